@@ -1,0 +1,66 @@
+// Package cli is the command line: flags, output and exit codes. It wires the other packages
+// together and holds no logic that the dashboard would also need.
+//
+// A command exits 0 on success, 1 on failure and 2 on bad usage, with "Error: cause" on stderr.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"inflight/internal/text"
+)
+
+// Main runs the command in os.Args and returns its exit code.
+func Main() int {
+	root := newRoot()
+	ran := false
+	markRuns(root, &ran)
+	command, err := root.ExecuteC()
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, "Error:", text.Block(err.Error()))
+	if _, usage := errors.AsType[usageError](err); usage || !ran {
+		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", command.CommandPath())
+		return 2
+	}
+	return 1
+}
+
+// usageError marks a mistake in the command line that only a command's own code can see.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// markRuns tells a command's own failure from cobra's refusal of its flags and arguments.
+func markRuns(command *cobra.Command, ran *bool) {
+	if run := command.RunE; run != nil {
+		command.RunE = func(c *cobra.Command, args []string) error {
+			*ran = true
+			return run(c, args)
+		}
+	}
+	for _, child := range command.Commands() {
+		markRuns(child, ran)
+	}
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{Use: "inflight", SilenceUsage: true, SilenceErrors: true}
+	root.AddCommand(slices.Concat(hubCommands(), runtimeCommands(), initCommands())...)
+	return root
+}
+
+// newLogger logs at the level in INFLIGHT_LOG. Its handler quotes control characters.
+func newLogger(to io.Writer) *slog.Logger {
+	var level slog.Level
+	_ = level.UnmarshalText([]byte(os.Getenv("INFLIGHT_LOG"))) // anything else means info
+	return slog.New(slog.NewTextHandler(to, &slog.HandlerOptions{Level: level}))
+}
