@@ -1,0 +1,88 @@
+// Package bintest runs the built inflight binary, and any v1 hub binary, as real processes.
+//
+// It promises that everything listens on loopback and lives in one private directory with its
+// own HOME, that a start returns only once the process is ready, and that clean-up ends each
+// process by its id and prints the end of its log if the test failed.
+package bintest
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync/atomic"
+	"time"
+)
+
+// Watchdog bounds every wait. It is far longer than any wait should be, for loaded machines.
+const Watchdog = 90 * time.Second
+
+// T is the part of [testing.TB] that this package needs, so that a command can use it too.
+type T interface {
+	Helper()
+	Cleanup(func())
+	Failed() bool
+	Fatalf(format string, args ...any)
+	Logf(format string, args ...any)
+}
+
+// Fleet is a directory and the processes started in it.
+type Fleet struct {
+	Dir   string
+	t     T
+	files atomic.Int64
+}
+
+// New makes an empty fleet, which t's clean-up stops and removes.
+func New(t T) *Fleet {
+	t.Helper()
+	// Not t.TempDir: a socket's path has room for about 100 bytes.
+	dir, err := os.MkdirTemp("", "fleet")
+	if err != nil {
+		t.Fatalf("making the fleet's directory: %v", err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return &Fleet{Dir: dir, t: t}
+}
+
+// Env is the whole environment of the fleet's processes. Of the caller's it has only PATH and
+// the variables that tune logging and the Go runtime.
+func (f *Fleet) Env() []string {
+	env := []string{"HOME=" + f.Dir, "TMPDIR=" + f.Dir, "USER=tester", "LANG=C.UTF-8", "RUST_LOG=warn"}
+	for _, kind := range []string{"CONFIG", "STATE", "CACHE", "DATA"} {
+		env = append(env, "XDG_"+kind+"_HOME="+f.Path("xdg", kind))
+	}
+	for _, name := range []string{"PATH", "INFLIGHT_LOG", "GOMAXPROCS", "GOGC", "GODEBUG"} {
+		if value, ok := os.LookupEnv(name); ok {
+			env = append(env, name+"="+value)
+		}
+	}
+	return env
+}
+
+// Path names a file in the fleet's directory.
+func (f *Fleet) Path(parts ...string) string { return filepath.Join(f.Dir, filepath.Join(parts...)) }
+
+// Write saves a private file in the fleet's directory and returns its path.
+func (f *Fleet) Write(name, content string) string {
+	f.t.Helper()
+	if err := os.WriteFile(f.Path(name), []byte(content), 0o600); err != nil {
+		f.t.Fatalf("%v", err)
+	}
+	return f.Path(name)
+}
+
+// unique returns a file name that no other process of the fleet uses.
+func (f *Fleet) unique(kind string) string { return kind + strconv.FormatInt(f.files.Add(1), 10) }
+
+// Eventually returns once holds does, and fails the test at the [Watchdog].
+// It polls, because another process has no way to announce most conditions.
+func Eventually(t T, what string, holds func() bool) {
+	t.Helper()
+	deadline := time.Now().Add(Watchdog)
+	for pause := time.Millisecond; !holds(); pause = min(2*pause, 50*time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+		time.Sleep(pause)
+	}
+}

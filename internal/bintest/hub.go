@@ -1,0 +1,106 @@
+package bintest
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"inflight/model/wire"
+)
+
+// Namespace is where identities live unless they name another.
+const Namespace wire.Namespace = "test"
+
+// Identity is one [[agents]] block. Names are unique in a fleet.
+type Identity struct {
+	Name      wire.AgentName `toml:"name"`
+	Type      wire.AgentType `toml:"type"`
+	Namespace wire.Namespace `toml:"namespace"` // empty means [Namespace]
+	Key       string         `toml:"key"`       // empty means a random one
+	Operator  bool           `toml:"operator,omitempty"`
+	Cap       int            `toml:"max_delegated_sessions_cap,omitempty"`
+}
+
+// HubOptions describe a hub's process and file.
+type HubOptions struct {
+	Command    []string // nil means [OurHub]
+	Identities []Identity
+	TOML       string // more of the file: top-level keys, then tables
+}
+
+// Hub is a running hub. It keeps its address across restarts.
+type Hub struct {
+	*Process
+	Address    string
+	ConfigPath string
+	identities map[wire.AgentName]Identity
+}
+
+// StartHub writes a hub's file, starts it and waits until it answers.
+func (f *Fleet) StartHub(options HubOptions) *Hub {
+	f.t.Helper()
+	h := &Hub{Address: f.ReserveAddress(), identities: map[wire.AgentName]Identity{}}
+	var file struct {
+		Agents []Identity `toml:"agents,omitempty"`
+	}
+	for _, identity := range options.Identities {
+		identity.Namespace = cmp.Or(identity.Namespace, Namespace)
+		identity.Key = cmp.Or(identity.Key, rand.Text())
+		h.identities[identity.Name] = identity
+		file.Agents = append(file.Agents, identity)
+	}
+	h.ConfigPath = f.Write(f.unique("hub")+".toml", fmt.Sprintf("listen = %q\n%s\n%s", h.Address, options.TOML, f.encode(file)))
+	command := options.Command
+	if command == nil {
+		command = OurHub(f.t)
+	}
+	argv := append(command[:len(command):len(command)], "-c", h.ConfigPath)
+	h.Process = f.start("hub", argv, func() bool { return Healthy(h.Address) })
+	return h
+}
+
+// URL is where clients connect.
+func (h *Hub) URL() string { return "ws://" + h.Address + "/cp" }
+
+// Identity returns a configured identity, with its key and namespace filled in.
+func (h *Hub) Identity(name wire.AgentName) Identity {
+	identity, ok := h.identities[name]
+	if !ok {
+		h.fleet.t.Helper()
+		h.fleet.t.Fatalf("the hub has no identity %q", name)
+	}
+	return identity
+}
+
+// ObserverFlags are the flags with which the dashboard or a read command connects as name.
+func (h *Hub) ObserverFlags(name wire.AgentName) []string {
+	identity := h.Identity(name)
+	keyFile := h.fleet.Write(h.fleet.unique("key"), identity.Key+"\n")
+	return []string{"--url", h.URL(), "--namespace", string(identity.Namespace), "--name", string(name), "--key-file", keyFile}
+}
+
+var prober = http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+
+// Healthy reports whether a hub answers at address.
+func Healthy(address string) bool {
+	response, err := prober.Get("http://" + address + "/health")
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	return response.StatusCode == http.StatusOK
+}
+
+func (f *Fleet) encode(file any) string {
+	f.t.Helper()
+	var out strings.Builder
+	if err := toml.NewEncoder(&out).Encode(file); err != nil {
+		f.t.Fatalf("%v", err)
+	}
+	return out.String()
+}
