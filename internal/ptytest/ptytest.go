@@ -1,0 +1,204 @@
+// Package ptytest runs a program in a real pseudo-terminal behind a terminal emulator, so that a
+// test sees the screen that a person would. Waits follow the screen's changes; the only timer is
+// a watchdog.
+package ptytest
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"os/exec"
+	"regexp"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/charmbracelet/x/vt"
+	"github.com/creack/pty"
+	"golang.org/x/term"
+)
+
+const (
+	watchdog    = 60 * time.Second
+	maxRawBytes = 4 << 20
+)
+
+// Options size the terminal. Mute makes it one that answers no query.
+type Options struct {
+	Width, Height int
+	Mute          bool
+}
+
+// Terminal is a running program and its screen.
+type Terminal struct {
+	t        testing.TB
+	cmd      *exec.Cmd
+	pty, tty *os.File
+	before   *term.State
+	exited   chan struct{}
+
+	mu      sync.Mutex
+	screen  *vt.Emulator
+	raw     []byte // the first maxRawBytes that the program wrote
+	changed chan struct{}
+}
+
+// Start runs cmd with the terminal as its controlling one, and kills it when the test ends.
+func Start(t testing.TB, cmd *exec.Cmd, o Options) *Terminal {
+	t.Helper()
+	master, tty, err := pty.Open()
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := &Terminal{t: t, cmd: cmd, pty: master, tty: tty, screen: vt.NewEmulator(o.Width, o.Height),
+		exited: make(chan struct{}), changed: make(chan struct{})}
+	s.Resize(o.Width, o.Height)
+	if s.before, err = term.GetState(int(tty.Fd())); err != nil {
+		t.Fatal(err)
+	}
+	cmd.Env = append(cmd.Environ(), "TERM=xterm-256color", "COLORTERM=truecolor", "LANG=C.UTF-8", "CI=")
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = tty, tty, tty
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	answers := io.Writer(master)
+	if o.Mute {
+		answers = io.Discard
+	}
+	var pumps sync.WaitGroup
+	pumps.Go(s.display)
+	pumps.Go(func() { _, _ = io.Copy(answers, s.screen) })
+	go func() {
+		_ = cmd.Wait() // ExitCode reports it
+		close(s.exited)
+	}()
+	t.Cleanup(func() {
+		_ = cmd.Process.Kill()
+		<-s.exited
+		tty.Close()
+		if pipe, ok := s.screen.InputPipe().(io.Closer); ok {
+			pipe.Close()
+		}
+		master.Close()
+		pumps.Wait()
+	})
+	return s
+}
+
+func (s *Terminal) display() {
+	buffer := make([]byte, 64<<10)
+	for {
+		n, err := s.pty.Read(buffer)
+		if err != nil {
+			return
+		}
+		s.mu.Lock()
+		_, _ = s.screen.Write(buffer[:n])
+		s.raw = append(s.raw, buffer[:min(n, maxRawBytes-len(s.raw))]...)
+		close(s.changed)
+		s.changed = make(chan struct{})
+		s.mu.Unlock()
+	}
+}
+
+// Process returns the program's process.
+func (s *Terminal) Process() *os.Process { return s.cmd.Process }
+
+// Type sends keys in one write.
+func (s *Terminal) Type(keys string) {
+	s.t.Helper()
+	if _, err := s.pty.WriteString(keys); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+// Resize changes the window, as dragging its corner would.
+func (s *Terminal) Resize(width, height int) {
+	s.t.Helper()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.screen.Resize(width, height)
+	if err := pty.Setsize(s.tty, &pty.Winsize{Cols: uint16(width), Rows: uint16(height)}); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+// Screen returns the text that is showing.
+func (s *Terminal) Screen() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.screen.String()
+}
+
+// Raw returns the bytes that the program has written, for tests of escape sequences.
+func (s *Terminal) Raw() []byte {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return bytes.Clone(s.raw)
+}
+
+// Until waits for a screen that satisfies ok, and returns it.
+func (s *Terminal) Until(what string, ok func(screen string) bool) string {
+	s.t.Helper()
+	expired := time.After(watchdog)
+	for {
+		s.mu.Lock()
+		screen, changed := s.screen.String(), s.changed
+		s.mu.Unlock()
+		if ok(screen) {
+			return screen
+		}
+		select {
+		case <-changed:
+		case <-expired:
+			s.t.Fatalf("the screen never showed %s:\n%s", what, screen)
+		}
+	}
+}
+
+// See waits for one screen that matches every pattern, and returns it.
+func (s *Terminal) See(patterns ...string) string {
+	s.t.Helper()
+	expressions := make([]*regexp.Regexp, len(patterns))
+	what := ""
+	for i, pattern := range patterns {
+		expressions[i] = regexp.MustCompile(pattern)
+		what += " /" + pattern + "/"
+	}
+	return s.Until(what, func(screen string) bool {
+		for _, expression := range expressions {
+			if !expression.MatchString(screen) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+// ExitCode waits for the program to end; -1 means that a signal ended it.
+func (s *Terminal) ExitCode() int {
+	s.t.Helper()
+	select {
+	case <-s.exited:
+	case <-time.After(watchdog):
+		s.t.Fatalf("the program did not exit:\n%s", s.Screen())
+	}
+	return s.cmd.ProcessState.ExitCode()
+}
+
+// Restored waits for the program to end, and checks that it left the terminal as it found it.
+func (s *Terminal) Restored() {
+	s.t.Helper()
+	s.ExitCode()
+	s.Until("the main screen, with its cursor", func(string) bool {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return !s.screen.IsAltScreen() && !s.screen.CursorHidden()
+	})
+	// Through the master: the end of the session has hung up the other side.
+	if after, err := term.GetState(int(s.pty.Fd())); err != nil || *after != *s.before {
+		s.t.Errorf("the terminal's modes were not restored (%v)", err)
+	}
+}
