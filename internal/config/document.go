@@ -1,0 +1,130 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+)
+
+// Loader reads one kind of file.
+type Loader[T any] func(path string) (T, Warnings, error)
+
+// Load reads any TOML file into the struct or map T, by its toml tags, with the tolerance and the
+// messages of the other loaders. An unknown key is an error. It is a [Loader].
+func Load[T any](path string) (T, Warnings, error) {
+	var value T
+	d, err := open(path, wordName)
+	if err != nil {
+		return value, nil, err
+	}
+	d.decode(&value, refuseUnknown)
+	return outcome(d, value)
+}
+
+// document is a parsed file, and what has been found wrong with it so far.
+// The zero document has no lines, and serves to validate a value that came from no file.
+type document struct {
+	file string
+	expansion
+	tree     map[string]any
+	lines    map[string]int
+	root     reflect.Type
+	used     map[int]bool // the lines whose values were read
+	first    *Problem
+	warnings Warnings
+}
+
+func open(path string, variables *regexp.Regexp) (*document, error) {
+	content, err := readText(path, maxFileBytes)
+	if err != nil {
+		return nil, err
+	}
+	return parse(path, content, variables)
+}
+
+func parse(path, content string, variables *regexp.Regexp) (*document, error) {
+	d := &document{file: path, expansion: expand(content, variables), used: map[int]bool{}}
+	if err := toml.Unmarshal([]byte(d.text), &d.tree); err != nil {
+		return nil, d.syntaxProblem(err)
+	}
+	d.lines = indexLines(d.text)
+	return d, nil
+}
+
+// outcome is what a loader returns: never a part of a value.
+func outcome[T any](d *document, value T) (T, Warnings, error) {
+	if d.first != nil {
+		var none T
+		return none, nil, d.first
+	}
+	for _, v := range d.variables {
+		if !v.set && d.used[v.line] {
+			d.warnings = append(d.warnings, &Problem{File: d.file, Line: v.line, Cause: v.describe() + ", so it reads as empty"})
+		}
+	}
+	slices.SortStableFunc(d.warnings, func(a, b *Problem) int { return cmp.Compare(a.Line, b.Line) })
+	return value, d.warnings, nil
+}
+
+func (d *document) err() error {
+	if d.first == nil {
+		return nil
+	}
+	return d.first
+}
+
+func (d *document) has(where place) bool { return d.lines[where.id()] != 0 }
+
+// line returns the line of a place, or of the nearest table around it that the file has.
+func (d *document) line(where place) int {
+	for ; len(where) > 0; where = where[:len(where)-1] {
+		if line := d.lines[where.id()]; line != 0 {
+			return d.fileLine(line)
+		}
+	}
+	return 0
+}
+
+// fail records the first error only: later ones often follow from it.
+func (d *document) fail(where place, format string, args ...any) {
+	if d.first != nil {
+		return
+	}
+	line := d.line(where)
+	d.first = &Problem{File: d.file, Line: line, Cause: fmt.Sprintf(format, args...) + d.unsetOn(line)}
+}
+
+func (d *document) warn(where place, format string, args ...any) {
+	d.warnings = append(d.warnings, &Problem{File: d.file, Line: d.line(where), Cause: fmt.Sprintf(format, args...)})
+}
+
+func (d *document) unsetOn(line int) string {
+	for _, v := range d.variables {
+		if v.line == line && !v.set {
+			return ": " + v.describe() + " in the environment"
+		}
+	}
+	return ""
+}
+
+// require fails on a blank value.
+func require[T ~string](d *document, where place, value T) {
+	switch {
+	case strings.TrimSpace(string(value)) != "":
+	case d.has(where):
+		d.fail(where, "%s is empty", where)
+	default:
+		d.fail(where, "%s is required%s", where, d.misspeltAs(where))
+	}
+}
+
+func atLeastOne[T ~int | ~uint32 | ~uint64](d *document, where place, value T) {
+	if value < 1 {
+		d.fail(where, "%s must be at least 1", where)
+	}
+}

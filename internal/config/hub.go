@@ -1,0 +1,245 @@
+package config
+
+import (
+	"errors"
+	"net"
+	"strconv"
+	"strings"
+
+	"inflight/internal/rpc"
+	"inflight/internal/secret"
+	"inflight/model/wire"
+)
+
+// Hub is OpenAB's cp.toml, with our additions.
+type Hub struct {
+	Listen            string `toml:"listen"`
+	AllowInsecureBind bool   `toml:"allow_insecure_bind"`
+	TLSCertFile       string `toml:"tls_cert_file"`
+	TLSKeyFile        string `toml:"tls_key_file"`
+	MetricsListen     string `toml:"metrics_listen"` // empty: no metrics
+
+	HeartbeatIntervalSecs Seconds `toml:"heartbeat_interval_secs"`
+	LeaseExpirySecs       Seconds `toml:"lease_expiry_secs"`
+	RegisterTimeoutSecs   Seconds `toml:"register_timeout_secs"`
+	WriteTimeoutSecs      Seconds `toml:"write_timeout_secs"`
+	ShutdownDrainSecs     Seconds `toml:"shutdown_drain_secs"`
+	MaxDeadlineSecs       Seconds `toml:"max_deadline_secs"`
+	StuckAfterSecs        Seconds `toml:"stuck_after_secs"`
+
+	MaxFrameBytes                  int    `toml:"max_frame_bytes"`
+	MaxPromptBytes                 int    `toml:"max_prompt_bytes"`
+	MaxResultBytes                 int    `toml:"max_result_bytes"`
+	MaxOutboundQueueBytes          int    `toml:"max_outbound_queue_bytes"`
+	MaxEventExcerptBytes           int    `toml:"max_event_excerpt_bytes"`
+	MaxConnectionsPerIdentity      int    `toml:"max_connections_per_identity"`
+	MaxObserversPerNamespace       int    `toml:"max_observers_per_namespace"`
+	MaxInflightDelegations         int    `toml:"max_inflight_delegations"`
+	DefaultMaxDelegatedSessionsCap uint32 `toml:"default_max_delegated_sessions_cap"`
+
+	Agents     []Identity                `toml:"agents"`
+	Namespaces map[wire.Namespace]Policy `toml:"namespaces"` // read it through [Hub.Policy]
+	History    History                   `toml:"history" unknown:"refuse"`
+}
+
+// Identity is what one key grants.
+type Identity struct {
+	Key                     secret.Key     `toml:"key"`
+	Namespace               wire.Namespace `toml:"namespace"`
+	Name                    wire.AgentName `toml:"name"`
+	Type                    wire.AgentType `toml:"type"`
+	MaxDelegatedSessionsCap *uint32        `toml:"max_delegated_sessions_cap"` // nil: the hub's default cap
+	Operator                bool           `toml:"operator"`
+}
+
+// Policy holds a namespace's rules.
+type Policy struct {
+	MaxDepth              int  `toml:"max_depth"`
+	AllowWorkerInitiation bool `toml:"allow_worker_initiation"`
+	MetadataOnly          bool `toml:"metadata_only"`
+}
+
+func (p *Policy) setDefaults() { p.MaxDepth = 1 }
+
+// History says where a hub keeps what happened, and how much of it.
+type History struct {
+	Path         string `toml:"path"` // empty: recent endings only, in memory
+	RetainDays   int    `toml:"retain_days"`
+	MaxMegabytes int    `toml:"max_megabytes"`
+}
+
+const maxExcerptBytes = 64 << 10
+
+// DefaultHub returns what an empty file means.
+func DefaultHub() Hub {
+	return Hub{
+		Listen:                         "127.0.0.1:9800",
+		HeartbeatIntervalSecs:          15,
+		LeaseExpirySecs:                45,
+		RegisterTimeoutSecs:            10,
+		WriteTimeoutSecs:               30,
+		ShutdownDrainSecs:              5,
+		MaxDeadlineSecs:                wire.MaxDeadlineSecs,
+		StuckAfterSecs:                 120,
+		MaxFrameBytes:                  wire.MaxFrameBytes,
+		MaxPromptBytes:                 wire.MaxPromptBytes,
+		MaxResultBytes:                 256 << 10,
+		MaxOutboundQueueBytes:          16 << 20,
+		MaxEventExcerptBytes:           4096,
+		MaxConnectionsPerIdentity:      8,
+		MaxObserversPerNamespace:       16,
+		MaxInflightDelegations:         4096,
+		DefaultMaxDelegatedSessionsCap: 16,
+		History:                        History{RetainDays: 30, MaxMegabytes: 1024},
+	}
+}
+
+// Policy returns a namespace's rules, which are the defaults when it is not listed.
+func (h Hub) Policy(ns wire.Namespace) Policy {
+	policy, listed := h.Namespaces[ns]
+	if !listed {
+		policy.setDefaults()
+	}
+	return policy
+}
+
+// LoadHub reads a hub's file.
+func LoadHub(path string) (Hub, Warnings, error) {
+	d, err := open(path, anyName)
+	if err != nil {
+		return Hub{}, nil, err
+	}
+	return decodeHub(d)
+}
+
+func decodeHub(d *document) (Hub, Warnings, error) {
+	hub := DefaultHub()
+	if d.has(at("control_plane")) && !d.has(at("agents")) {
+		d.fail(at("control_plane"), "this is a runtime's file; start it with 'inflight run'")
+	}
+	d.decode(&hub, warnUnknown)
+	d.resolve(&hub.TLSCertFile, &hub.TLSKeyFile, &hub.History.Path)
+	hub.check(d)
+	return outcome(d, hub)
+}
+
+// Validate holds a value that came from no file to the rules of [LoadHub].
+func (h Hub) Validate() error {
+	var d document
+	h.check(&d)
+	return d.err()
+}
+
+// checkReload refuses what an editor leaves between emptying a file and writing it.
+func (h Hub) checkReload() error {
+	if len(h.Agents) == 0 {
+		return errors.New("it has no [[agents]], which would revoke every key")
+	}
+	return nil
+}
+
+func (h Hub) check(d *document) {
+	h.checkListeners(d)
+	if h.LeaseExpirySecs <= h.HeartbeatIntervalSecs {
+		d.fail(d.either("lease_expiry_secs", "heartbeat_interval_secs"),
+			"lease_expiry_secs (%d) must be greater than heartbeat_interval_secs (%d)", h.LeaseExpirySecs, h.HeartbeatIntervalSecs)
+	}
+	if h.MaxOutboundQueueBytes <= h.MaxFrameBytes {
+		d.fail(d.either("max_outbound_queue_bytes", "max_frame_bytes"),
+			"max_outbound_queue_bytes (%d) must be greater than max_frame_bytes (%d)", h.MaxOutboundQueueBytes, h.MaxFrameBytes)
+	}
+	if h.MaxEventExcerptBytes < 1 || h.MaxEventExcerptBytes > maxExcerptBytes {
+		d.fail(at("max_event_excerpt_bytes"), "max_event_excerpt_bytes must be from 1 to %d", maxExcerptBytes)
+	}
+	atLeastOne(d, at("register_timeout_secs"), h.RegisterTimeoutSecs)
+	atLeastOne(d, at("write_timeout_secs"), h.WriteTimeoutSecs)
+	atLeastOne(d, at("shutdown_drain_secs"), h.ShutdownDrainSecs)
+	atLeastOne(d, at("stuck_after_secs"), h.StuckAfterSecs)
+	atLeastOne(d, at("max_frame_bytes"), h.MaxFrameBytes)
+	atLeastOne(d, at("max_connections_per_identity"), h.MaxConnectionsPerIdentity)
+	atLeastOne(d, at("max_observers_per_namespace"), h.MaxObserversPerNamespace)
+	atLeastOne(d, at("max_inflight_delegations"), h.MaxInflightDelegations)
+	atLeastOne(d, at("default_max_delegated_sessions_cap"), h.DefaultMaxDelegatedSessionsCap)
+	atLeastOne(d, at("history", "retain_days"), h.History.RetainDays)
+	atLeastOne(d, at("history", "max_megabytes"), h.History.MaxMegabytes)
+	if d.has(at("history")) && h.History.Path == "" {
+		d.warn(at("history"), "[history] has no path, so nothing is kept across a restart")
+	}
+	h.checkIdentities(d)
+}
+
+// either picks, of two keys that disagree, one that the file has.
+func (d *document) either(first, second string) place {
+	if d.has(at(first)) {
+		return at(first)
+	}
+	return at(second)
+}
+
+func (h Hub) checkListeners(d *document) {
+	if (h.TLSCertFile == "") != (h.TLSKeyFile == "") {
+		d.fail(d.either("tls_cert_file", "tls_key_file"), "tls_cert_file and tls_key_file must be set together")
+	}
+	if !listensOnLoopback(d, "listen", h.Listen) && !h.AllowInsecureBind && h.TLSCertFile == "" {
+		d.fail(at("listen"), "listen is not a loopback address, so keys would cross the network in clear text; "+
+			"set tls_cert_file and tls_key_file, or allow_insecure_bind = true behind a proxy that ends TLS")
+	}
+	if h.MetricsListen != "" && !listensOnLoopback(d, "metrics_listen", h.MetricsListen) && !h.AllowInsecureBind {
+		d.fail(at("metrics_listen"), "metrics_listen is not a loopback address, and metrics are served in clear text with no key; "+
+			"set allow_insecure_bind = true to allow that")
+	}
+}
+
+func listensOnLoopback(d *document, key, address string) bool {
+	host, port, err := net.SplitHostPort(address)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil {
+		d.fail(at(key), `%s must be a host and a port, such as "127.0.0.1:9800"`, key)
+	}
+	return rpc.IsLoopback(host)
+}
+
+func (h Hub) checkIdentities(d *document) {
+	type name struct {
+		wire.Namespace
+		wire.AgentName
+	}
+	owners, names, inUse := map[secret.Key]wire.AgentID{}, map[name]bool{}, map[wire.Namespace]bool{}
+	for i, agent := range h.Agents {
+		where, id := at("agents").index(i), agent.Namespace.Agent(agent.Name)
+		require(d, where.key("key"), agent.Key)
+		requirePresent(d, where.key("namespace"), agent.Namespace)
+		requirePresent(d, where.key("name"), agent.Name)
+		require(d, where.key("type"), agent.Type)
+		if owner, taken := owners[agent.Key]; taken {
+			d.fail(where.key("key"), "duplicate key: %s has the same key as %s; give each identity its own", id, owner)
+		}
+		if names[name{agent.Namespace, agent.Name}] {
+			d.fail(where.key("name"), "duplicate identity %s; replicas share one entry and one key", id)
+		}
+		if agent.Operator && agent.Type != wire.Primary {
+			d.fail(where.key("operator"), "operator is for a primary, and the type of %s is %s", id, agent.Type)
+		}
+		if strings.TrimSpace(string(agent.Key)) != string(agent.Key) {
+			d.warn(where.key("key"), "the key of %s starts or ends with white space, which no client can send", id)
+		}
+		owners[agent.Key], names[name{agent.Namespace, agent.Name}], inUse[agent.Namespace] = id, true, true
+	}
+	if len(h.Agents) == 0 {
+		d.warn(nil, "there are no [[agents]], so nothing can connect")
+	}
+	for ns := range h.Namespaces {
+		if !inUse[ns] {
+			d.warn(at("namespaces", string(ns)), "no agent is in namespace %q, so its policy has no effect", ns)
+		}
+	}
+}
+
+// requirePresent lets a value be empty, as OpenAB's hub does, but not absent.
+func requirePresent[T ~string](d *document, where place, value T) {
+	if !d.has(where) {
+		require(d, where, value)
+	}
+}

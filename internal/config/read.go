@@ -1,0 +1,77 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+)
+
+const maxFileBytes = 16 << 20
+
+// readText returns a file as UTF-8 with LF line ends, however it was saved.
+func readText(path string, limit int64) (string, error) {
+	if scheme, _, remote := strings.Cut(path, "://"); remote && !strings.Contains(scheme, "/") {
+		return "", &Problem{Cause: scheme + ":// sources are not supported; download the file and give its path"}
+	}
+	data, err := readUpTo(ExpandHome(path), limit+1)
+	if err != nil {
+		cause := err
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			cause = pathErr.Err
+		}
+		return "", &Problem{File: path, Cause: "cannot read it: " + cause.Error(), Err: err}
+	}
+	if int64(len(data)) > limit {
+		return "", &Problem{File: path, Cause: fmt.Sprintf("it is larger than the limit of %d bytes; is this the right file?", limit)}
+	}
+	return decodeText(path, data)
+}
+
+func readUpTo(path string, limit int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, limit))
+}
+
+func decodeText(path string, data []byte) (string, error) {
+	if order, wide := utf16Order(data); wide {
+		narrow, err := unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data)
+		if err != nil || len(data)%2 != 0 {
+			return "", &Problem{File: path, Cause: "it is cut-off or damaged UTF-16; save it as UTF-8"}
+		}
+		data = narrow
+	}
+	content := strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(string(data))
+	content = strings.TrimSuffix(content, "\x1a") // the end mark that some Windows tools append
+	lines := strings.Split(content, "\n")
+	for i, line := range lines {
+		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
+			return "", &Problem{File: path, Line: i + 1, Cause: "this line is not UTF-8 text; save the file as UTF-8"}
+		}
+		lines[i] = strings.TrimLeft(line, "\ufeff") // joining files leaves marks in the middle too
+	}
+	return strings.Join(lines, "\n"), nil
+}
+
+// utf16Order goes by the byte order mark, or else by the zero half of a first ASCII character.
+func utf16Order(data []byte) (order unicode.Endianness, wide bool) {
+	switch {
+	case len(data) < 2:
+		return order, false
+	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), data[0] != 0 && data[1] == 0:
+		return unicode.LittleEndian, true
+	case bytes.HasPrefix(data, []byte{0xfe, 0xff}), data[0] == 0 && data[1] != 0:
+		return unicode.BigEndian, true
+	}
+	return order, false
+}

@@ -1,0 +1,119 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// maxNameBytes is longer than any name that we know. A longer one may be a key pasted by mistake.
+const maxNameBytes = 40
+
+type fieldSet = map[string]reflect.StructField
+
+var fieldCache sync.Map // reflect.Type → fieldSet; one entry for each kind of table
+
+// fieldsOf returns a struct's fields by their names in a file.
+func fieldsOf(t reflect.Type) fieldSet {
+	cached, _ := fieldCache.Load(t)
+	if fields, ok := cached.(fieldSet); ok {
+		return fields
+	}
+	fields := fieldSet{}
+	for _, field := range reflect.VisibleFields(t) {
+		if name, _, _ := strings.Cut(field.Tag.Get("toml"), ","); field.IsExported() && !field.Anonymous && name != "-" {
+			if name == "" {
+				name = strings.ToLower(field.Name)
+			}
+			fields[name] = field
+		}
+	}
+	fieldCache.Store(t, fields)
+	return fields
+}
+
+func (d *document) unknown(where place, table reflect.Type, policy unknownKeys) {
+	name := where[len(where)-1]
+	cause := "unknown key with a very long name"
+	if len(name) <= maxNameBytes {
+		cause = fmt.Sprintf("unknown key %s", where)
+	}
+	if policy == warnUnknown {
+		cause += " is ignored"
+	}
+	known := slices.Sorted(maps.Keys(fieldsOf(table)))
+	if home, found := homeOf(name, d.root, nil); found {
+		cause += "; it belongs " + home
+	} else if near, found := nearest(name, known); found {
+		cause += "; did you mean " + near + "?"
+	} else if policy == refuseUnknown {
+		cause += "; the keys here are " + strings.Join(known, ", ")
+	}
+	if policy == refuseUnknown {
+		d.fail(where, "%s", cause)
+	} else {
+		d.warn(where, "%s", cause)
+	}
+}
+
+// homeOf says which table has a key. Adding one at the end of a file puts it in the wrong table.
+func homeOf(name string, t reflect.Type, where place) (home string, found bool) {
+	header := "under [" + where.String() + "]"
+	switch t.Kind() {
+	case reflect.Slice:
+		t, header = t.Elem(), "under [["+where.String()+"]]"
+	case reflect.Map:
+		t, header = t.Elem(), "under ["+where.String()+".NAME]"
+	}
+	if t.Kind() != reflect.Struct {
+		return "", false
+	}
+	if len(where) == 0 {
+		header = "at the top of the file, before any [section]"
+	}
+	fields := fieldsOf(t)
+	if _, ok := fields[name]; ok {
+		return header, true
+	}
+	for _, field := range slices.Sorted(maps.Keys(fields)) {
+		if home, found := homeOf(name, fields[field].Type, where.key(field)); found {
+			return home, true
+		}
+	}
+	return "", false
+}
+
+// nearest returns the candidate that name is most likely a slip for.
+func nearest(name string, candidates []string) (best string, found bool) {
+	if len(name) > maxNameBytes {
+		return "", false
+	}
+	name = strings.ReplaceAll(strings.ToLower(name), "-", "_")
+	least := max(2, len(name)/3) + 1
+	for _, candidate := range candidates {
+		distance := levenshtein.ComputeDistance(name, strings.ToLower(candidate))
+		if strings.HasPrefix(candidate, name+"_") || strings.HasSuffix(candidate, "_"+name) || strings.HasSuffix(name, "_"+candidate) {
+			distance = min(distance, 2)
+		}
+		if distance < least {
+			best, least, found = candidate, distance, true
+		}
+	}
+	return best, found
+}
+
+// misspeltAs points from a missing key to its likely misspelling, which was only a warning.
+func (d *document) misspeltAs(where place) string {
+	parent := where[:len(where)-1]
+	for _, warning := range d.warnings {
+		if warning.Line >= d.line(parent) && strings.HasSuffix(warning.Cause, "did you mean "+where[len(where)-1]+"?") {
+			return fmt.Sprintf(" (line %d: %s)", warning.Line, warning.Cause)
+		}
+	}
+	return ""
+}

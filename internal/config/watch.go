@@ -1,0 +1,107 @@
+package config
+
+import (
+	"context"
+	"os"
+	"reflect"
+	"time"
+
+	"github.com/jonboulle/clockwork"
+)
+
+const (
+	pollEvery = 250 * time.Millisecond
+	// A file is read once this many polls in a row, a second, have seen no further change.
+	pollsToSettle = 4
+)
+
+// WatchOptions configure [Memo.Watch].
+type WatchOptions[T any] struct {
+	// Apply gets each good version, with the warnings that the one before did not have.
+	Apply func(T, Warnings)
+	// Reject gets the error of each broken version. The last good one should stay in force.
+	Reject func(error)
+	// Force, which is for SIGHUP, has the file read even if it looks unchanged.
+	Force <-chan os.Signal
+	Clock clockwork.Clock // nil means the real one
+}
+
+// Watch follows the file from the version that [Memo.Get] last returned, until ctx ends. It waits
+// for the file to stop changing, forced or not, so that a save in progress is not taken for an
+// edit; and it counts a hub's file with no identities as broken. It calls back from its own goroutine,
+// one call at a time.
+func (m *Memo[T]) Watch(ctx context.Context, options WatchOptions[T]) {
+	if options.Clock == nil {
+		options.Clock = clockwork.NewRealClock()
+	}
+	m.mu.Lock()
+	w := watcher[T]{WatchOptions: options, memo: m, seen: m.stamp, quiet: pollsToSettle, told: m.last, warned: m.last.warnings}
+	m.mu.Unlock()
+	ticker := options.Clock.NewTicker(pollEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.Chan():
+			w.quiet = min(w.quiet+1, pollsToSettle)
+		case <-options.Force:
+			m.Forget()
+			w.due = true
+		}
+		w.poll()
+	}
+}
+
+type watcher[T any] struct {
+	WatchOptions[T]
+	memo   *Memo[T]
+	seen   stamp
+	quiet  int       // polls since seen changed
+	due    bool      // a change or a signal has not been answered yet
+	told   loaded[T] // the last answer
+	warned Warnings  // of the last good version
+}
+
+func (w *watcher[T]) poll() {
+	if !w.unchanged() || w.quiet < pollsToSettle {
+		return
+	}
+	result, read := w.memo.get(w.seen)
+	// A file that cannot be memoised is read at each poll, and is news only when it differs.
+	if !w.due && (!read || result.same(w.told)) {
+		return
+	}
+	if !w.unchanged() { // a save began during the read
+		w.memo.Forget()
+		return
+	}
+	w.due, w.told = false, result
+	if guarded, ok := any(result.value).(interface{ checkReload() error }); ok && result.err == nil {
+		if err := guarded.checkReload(); err != nil {
+			result.err = &Problem{File: w.memo.path, Cause: err.Error()}
+		}
+	}
+	if result.err != nil {
+		w.Reject(result.err)
+		return
+	}
+	w.Apply(result.value, result.warnings.without(w.warned))
+	w.warned = result.warnings
+}
+
+func (w *watcher[T]) unchanged() bool {
+	now := w.memo.look()
+	if now == w.seen {
+		return true
+	}
+	w.seen, w.quiet, w.due = now, 0, true
+	return false
+}
+
+func (l loaded[T]) same(other loaded[T]) bool {
+	if l.err != nil && other.err != nil {
+		return l.err.Error() == other.err.Error()
+	}
+	return l.err == nil && other.err == nil && reflect.DeepEqual(l.value, other.value)
+}
