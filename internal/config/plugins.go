@@ -10,7 +10,7 @@ import (
 
 // Limits that keep a worker's readiness within one frame.
 const (
-	MaxPlugins   = 64 // in a file; as many again may be added at run time
+	MaxPlugins   = 32 // in a file; as many again may be added at run time
 	MaxLocations = 64
 	maxName      = 64
 )
