@@ -1,5 +1,47 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"strings"
 
-func runtimeCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+
+	"inflight/internal/config"
+	"inflight/internal/socket"
+)
+
+func runtimeCommands() []*cobra.Command {
+	return []*cobra.Command{agentCommand(), mcpCommand(), pluginCommand()}
+}
+
+// socketFlag is the --socket of a command that talks to a runtime and to nothing else.
+type socketFlag struct{ given string }
+
+func addSocketFlag(command *cobra.Command, whose string) *socketFlag {
+	flag := new(socketFlag)
+	command.PersistentFlags().StringVar(&flag.given, "socket", "",
+		"`path` of "+whose+" socket (default $"+socket.PathVariable+", else ~/.openab/run/agent.sock)")
+	return flag
+}
+
+func (f *socketFlag) path() (string, error) {
+	if f.given == "" {
+		return socket.DefaultPath()
+	}
+	return config.ExpandHome(f.given), nil
+}
+
+// withVerbs makes a missing or unknown verb a mistake, where cobra would print the help and succeed.
+func withVerbs(group *cobra.Command, verbs ...*cobra.Command) *cobra.Command {
+	var names []string
+	for _, verb := range verbs {
+		names = append(names, verb.Name())
+	}
+	group.AddCommand(verbs...)
+	group.RunE = func(_ *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return usagef("unknown verb %q: use one of %s", args[0], strings.Join(names, ", "))
+		}
+		return usagef("a verb is needed: one of %s", strings.Join(names, ", "))
+	}
+	return group
+}
