@@ -25,7 +25,7 @@ const (
 	// CanConfirm says whether [Process.Stop] can ever return true on this system.
 	CanConfirm = supervisor.SeesWholeTree
 
-	killWait = 3500 * time.Millisecond // after SIGKILL, before a stop is called unconfirmed
+	killWait = 3 * time.Second // after SIGKILL, before a stop is called unconfirmed
 )
 
 // Spec says what to run.
@@ -41,7 +41,7 @@ type Spec struct {
 // Process is a running program and everything that it starts. Stop must be called, also after it has exited.
 type Process struct {
 	// Stdin is the program's input. Stop closes it, which ends a blocked write.
-	Stdin io.WriteCloser
+	Stdin *os.File
 	// Stdout ends when the program has exited and what it wrote has been read, even if a
 	// descendant still holds the pipe. Stop closes it, so read first.
 	Stdout io.ReadCloser
@@ -57,6 +57,8 @@ type Process struct {
 	gone    chan struct{}
 	emptied bool // set before gone closes
 
+	begin   sync.Once
+	giveUp  time.Time
 	stop    sync.Once
 	stopped bool
 }
@@ -126,13 +128,21 @@ func (p *Process) Wait() error {
 // Once the program has exited it includes the program's last words.
 func (p *Process) Stderr() string { return p.stderr.String() }
 
-// Stop sends SIGTERM to the whole tree and SIGKILL after the grace. It reports whether no process
-// is left, and gives up waiting (but not killing) 5 s in. It may be called again, from any goroutine.
-func (p *Process) Stop() (confirmed bool) {
-	p.stop.Do(func() {
+// BeginStop starts what Stop does and returns, for a caller that wants to read Stdout to its end.
+func (p *Process) BeginStop() {
+	p.begin.Do(func() {
+		p.giveUp = time.Now().Add(p.patience)
 		_ = p.Stdin.Close()
 		_, _ = p.control.Write([]byte{0})
-		limit := time.NewTimer(p.patience)
+	})
+}
+
+// Stop sends SIGTERM to the whole tree and SIGKILL after the grace. It reports whether no process
+// is left, and gives up waiting (but not killing) 3 s after that. It may be called again, from any goroutine.
+func (p *Process) Stop() (confirmed bool) {
+	p.BeginStop()
+	p.stop.Do(func() {
+		limit := time.NewTimer(time.Until(p.giveUp))
 		defer limit.Stop()
 		select {
 		case <-p.gone:
