@@ -41,6 +41,6 @@ func TestUsageSeesAChild(t *testing.T) {
 		if errors.Is(err, errors.ErrUnsupported) {
 			t.Skip(err)
 		}
-		return usage.Children == 1 && usage.Descriptors > 3 && usage.RSS > 0 && usage.CPU > 0
+		return usage.Children == 1 && usage.Descriptors > 3 && usage.RSS > 0
 	})
 }

@@ -15,15 +15,19 @@ import (
 // A test that times out runs no clean-up, so the kernel ends its children.
 func childAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
 
+// CPUOf returns the user and system time of all a process's threads. It works on Linux only.
+func CPUOf(pid int) (time.Duration, error) {
+	var cpu unix.Timespec
+	err := unix.ClockGettime(int32(^pid<<3|2), &cpu) // what clock_getcpuclockid(3) returns
+	return time.Duration(cpu.Nano()), err
+}
+
 // UsageOf measures a process. It works on Linux only.
 func UsageOf(pid int) (Usage, error) {
-	var cpu unix.Timespec
-	clockErr := unix.ClockGettime(int32(^pid<<3|2), &cpu) // what clock_getcpuclockid(3) returns
 	dir := fmt.Sprintf("/proc/%d/", pid)
 	status, statusErr := os.ReadFile(dir + "status")
 	descriptors, fdErr := os.ReadDir(dir + "fd")
 	usage := Usage{
-		CPU:         time.Duration(cpu.Nano()),
 		RSS:         statusBytes(string(status), "VmRSS:"),
 		PeakRSS:     statusBytes(string(status), "VmHWM:"),
 		Descriptors: len(descriptors),
@@ -33,7 +37,7 @@ func UsageOf(pid int) (Usage, error) {
 		children, _ := os.ReadFile(list) // the thread may have gone
 		usage.Children += len(strings.Fields(string(children)))
 	}
-	return usage, errors.Join(clockErr, statusErr, fdErr)
+	return usage, errors.Join(statusErr, fdErr)
 }
 
 func statusBytes(status, field string) int64 {

@@ -35,6 +35,18 @@ func TestDeadlinesGoOutInUTC(t *testing.T) {
 	}
 }
 
+func TestDeadlinesAreReadLeniently(t *testing.T) {
+	h := start(t, "")
+	planner, builder := h.join("planner"), h.join("builder", slots(8))
+	for _, deadline := range []string{
+		strings.ToLower(farDeadline), strings.Replace(farDeadline, "T", " ", 1), strings.Replace(farDeadline, "Z", "+0000", 1),
+	} {
+		planner.result("cp/delegate", work(deadline, "builder", object{"deadline": deadline}))
+		same(t, deadline, builder.next("cp/delegate")["deadline"], farDeadline)
+	}
+	planner.refused("cp/delegate", work("x", "builder", object{"deadline": strings.TrimSuffix(farDeadline, "Z")}), invalidParams)
+}
+
 func TestAdmissionsCountPerNamespaceAndIDsAreReusable(t *testing.T) {
 	h := start(t, "")
 	planner, builder := h.join("planner"), h.join("builder")

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"fmt"
+	"time"
+)
+
+const (
+	rounds        = 5
+	maxRoundTrips = 200_000
+	steadyRate    = 1000
+)
+
+// alternate gives each crowd the same burst in turn, several times over, so that whatever else the
+// machine does falls on all alike. The first round warms up and is left out.
+func (m meter) alternate(p plan, crowds ...*crowd) [][]cost {
+	p.count, p.limit = maxRoundTrips, m.span(time.Second)
+	costs := make([][]cost, len(crowds))
+	for round := range 1 + m.repeats(rounds) {
+		for i, c := range crowds {
+			if spent := c.drive(p); round > 0 {
+				costs[i] = append(costs[i], spent)
+			}
+		}
+	}
+	return costs
+}
+
+var targetings = []struct {
+	name string
+	plan plan
+}{{"by name", plan{}}, {"by label", plan{byLabel: true}}}
+
+func (m meter) roundTrips(workers int, target float64) {
+	crowds := []*crowd{gather(m, setup{command: m.hub, workers: m.size(workers)})}
+	if len(m.against) > 0 {
+		crowds = append(crowds, gather(m, setup{command: m.against, workers: m.size(workers)}))
+	}
+	compare := func(how string, p plan, target float64) {
+		costs := m.alternate(p, crowds...)
+		for i, hub := range []string{"hub", "other hub"}[:len(crowds)] {
+			m.report(figure{what: fmt.Sprintf("%s: %s CPU", how, hub), value: median(costs[i], cost.microsPerTrip), unit: "µs/trip"})
+			m.report(figure{what: fmt.Sprintf("%s: %s throughput", how, hub), value: median(costs[i], cost.perSecond), unit: "trips/s"})
+		}
+		own := func(c cost) float64 { return c.generator.Seconds() * 1e6 / float64(c.trips) }
+		m.report(figure{what: how + ": generator CPU", value: median(costs[0], own), unit: "µs/trip"})
+		if len(m.against) > 0 {
+			ratio := median(costs[0], cost.microsPerTrip) / median(costs[1], cost.microsPerTrip)
+			m.report(figure{what: how + ": hub CPU over the other's", value: ratio, unit: "times", atMost: target})
+		}
+	}
+	for _, targeting := range targetings {
+		compare(targeting.name, targeting.plan, target)
+	}
+	// Flat out, a hub shares wake-ups between frames. This shows what it costs when it cannot.
+	compare(fmt.Sprintf("by name at %d a second", steadyRate), plan{rate: steadyRate}, 0)
+}
+
+func (m meter) watchers() {
+	bare := gather(m, setup{command: m.hub, workers: 10})
+	watched := gather(m, setup{command: m.hub, workers: 10, watchers: 16, history: true})
+	costs := m.alternate(plan{}, bare, watched)
+	without, with := median(costs[0], cost.perSecond), median(costs[1], cost.perSecond)
+	m.report(figure{what: "no watcher, no history: throughput", value: without, unit: "trips/s"})
+	m.report(figure{what: "no watcher, no history: hub CPU", value: median(costs[0], cost.microsPerTrip), unit: "µs/trip"})
+	m.report(figure{what: "watched, with history: throughput", value: with, unit: "trips/s"})
+	m.report(figure{what: "watched, with history: hub CPU", value: median(costs[1], cost.microsPerTrip), unit: "µs/trip"})
+	m.report(figure{what: "records that history dropped", value: float64(watched.unwritten.Load()), unit: "records"})
+	m.report(figure{what: "throughput watched over unwatched", value: with / without, unit: "times", atLeast: 0.5})
+}
+
+func (m meter) largeFleet() {
+	large := gather(m, setup{command: m.hub, workers: m.size(10_000)})
+	memory := func(when string) {
+		each := float64(usageOf(m, large.hub.PID()).RSS) / 1e3 / float64(large.workers)
+		m.report(figure{what: "the hub's whole RSS for each agent, " + when, value: each, unit: "KB", atMost: 50})
+	}
+	memory("connected")
+	small := gather(m, setup{command: m.hub, workers: m.size(1000)})
+	for _, targeting := range targetings {
+		costs := m.alternate(targeting.plan, small, large)
+		few, many := median(costs[0], cost.microsPerTrip), median(costs[1], cost.microsPerTrip)
+		m.report(figure{what: targeting.name + ": hub CPU with 1,000", value: few, unit: "µs/trip"})
+		m.report(figure{what: targeting.name + ": hub CPU with 10,000", value: many, unit: "µs/trip"})
+		m.report(figure{what: targeting.name + ": 10,000 over 1,000", value: many / few, unit: "times", atMost: 2})
+	}
+	memory("after routing")
+}

@@ -1,0 +1,38 @@
+package main
+
+import (
+	"testing"
+	"time"
+)
+
+// meter is what a scenario measures with and reports to.
+type meter struct {
+	testing.TB
+	hub, against []string
+	scale        float64 // of times and counts of events
+	tiny         bool    // fleets are shrunk too, to test the generator itself
+	report       func(figure)
+}
+
+func (m meter) span(full time.Duration) time.Duration { return time.Duration(float64(full) * m.scale) }
+func (m meter) count(full int) int                    { return max(1, int(float64(full)*m.scale)) }
+func (m meter) repeats(full int) int                  { return min(full, max(1, m.count(3*full))) }
+
+func (m meter) size(full int) int {
+	if m.tiny {
+		return min(full, 100)
+	}
+	return full
+}
+
+type scenario struct {
+	name, title string
+	measure     func(meter)
+}
+
+var scenarios = []scenario{
+	{"hub-10", "Round trips with 10 workers", func(m meter) { m.roundTrips(10, 1) }},
+	{"hub-1000", "Round trips with 1,000 workers", func(m meter) { m.roundTrips(1000, 0.5) }},
+	{"hub-watchers", "16 watchers, one of them stalled, and history on", meter.watchers},
+	{"hub-10000", "10,000 agents connected", meter.largeFleet},
+}
