@@ -32,6 +32,7 @@ type setup struct {
 	watchers  int // the first of them never reads
 	dashboard bool
 	history   bool
+	quickAcks bool
 }
 
 // crowd is a hub with simulated agents connected. Workers answer at once.
@@ -103,7 +104,7 @@ func (c *crowd) connectAll(identities []bintest.Identity) {
 			if identity.Type == wire.Worker {
 				slots = c.live/c.workers + 1 + window
 			}
-			c.peers[i], err = connect(c.hub, identity, slots)
+			c.peers[i], err = c.connect(identity, slots)
 			return err
 		})
 	}

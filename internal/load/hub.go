@@ -32,9 +32,9 @@ var targetings = []struct {
 }{{"by name", plan{}}, {"by label", plan{byLabel: true}}}
 
 func (m meter) roundTrips(workers int, target float64) {
-	crowds := []*crowd{gather(m, setup{command: m.hub, workers: m.size(workers)})}
+	crowds := []*crowd{gather(m, setup{command: m.hub, workers: m.size(workers), quickAcks: true})}
 	if len(m.against) > 0 {
-		crowds = append(crowds, gather(m, setup{command: m.against, workers: m.size(workers)}))
+		crowds = append(crowds, gather(m, setup{command: m.against, workers: m.size(workers), quickAcks: true}))
 	}
 	compare := func(how string, p plan, target float64) {
 		costs := m.alternate(p, crowds...)

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strconv"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/gorilla/websocket"
@@ -27,10 +28,12 @@ type peer struct {
 	lastID uint64
 }
 
-var dialer = websocket.Dialer{HandshakeTimeout: bintest.Watchdog, WriteBufferSize: 256}
-
-func connect(hub *bintest.Hub, identity bintest.Identity, slots int) (*peer, error) {
-	conn, response, err := dialer.Dial(hub.URL(), http.Header{"Authorization": {"Bearer " + identity.Key}})
+func (c *crowd) connect(identity bintest.Identity, slots int) (*peer, error) {
+	dialer := websocket.Dialer{HandshakeTimeout: bintest.Watchdog, WriteBufferSize: 256}
+	if c.quickAcks {
+		dialer.NetDial = dialQuickAcks
+	}
+	conn, response, err := dialer.Dial(c.hub.URL(), http.Header{"Authorization": {"Bearer " + identity.Key}})
 	if err != nil {
 		return nil, fmt.Errorf("connecting %s: %w", identity.Name, err)
 	}
@@ -45,6 +48,26 @@ func connect(hub *bintest.Hub, identity bintest.Identity, slots int) (*peer, err
 		return nil, fmt.Errorf("registering %s: %.200s (%v)", identity.Name, ack, err) //nolint:errorlint // err may be nil
 	}
 	return p, conn.SetReadDeadline(time.Time{})
+}
+
+// quickAcks acknowledges TCP segments at once. OpenAB's hub leaves Nagle's algorithm on, and would
+// otherwise spend a comparison waiting 40 ms for each delayed acknowledgement.
+type quickAcks struct {
+	net.Conn
+	raw syscall.RawConn
+}
+
+func dialQuickAcks(network, address string) (net.Conn, error) {
+	var raw syscall.RawConn
+	dialer := net.Dialer{Control: func(_, _ string, c syscall.RawConn) error { raw = c; return nil }}
+	conn, err := dialer.Dial(network, address)
+	return quickAcks{conn, raw}, err
+}
+
+func (q quickAcks) Read(into []byte) (int, error) {
+	const tcpQuickAck = 12 // Linux's number; the kernel clears the option again as it sees fit
+	_ = q.raw.Control(func(fd uintptr) { _ = syscall.SetsockoptInt(int(fd), syscall.IPPROTO_TCP, tcpQuickAck, 1) })
+	return q.Conn.Read(into)
 }
 
 // read returns the next frame, which is valid until the one after.
