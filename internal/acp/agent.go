@@ -93,9 +93,10 @@ func Start(o Options) (*Agent, error) {
 }
 
 type greeting struct {
-	ProtocolVersion *int
-	AgentInfo       struct{ Name, Version string }
-	AuthMethods     []struct{ Name, Description string }
+	ProtocolVersion   *int
+	AgentInfo         struct{ Name, Version string }
+	AuthMethods       []struct{ Name, Description string }
+	AgentCapabilities struct{ MCPCapabilities struct{ HTTP, SSE bool } }
 }
 
 // Open does the handshake and opens the session. An option that cannot be set is only logged.
@@ -128,6 +129,16 @@ func (a *Agent) initialize(ctx context.Context) (err error) {
 }
 
 func (a *Agent) newSession(ctx context.Context, servers []sdk.McpServer) error {
+	// An agent would skip such a server without a word, and work with tools missing.
+	for _, s := range servers {
+		const unusable = "the agent does not support MCP over %s, which server %q needs; offer it over stdio"
+		switch can := a.hello.AgentCapabilities.MCPCapabilities; {
+		case s.Http != nil && !can.HTTP:
+			return fmt.Errorf(unusable, "HTTP", s.Http.Name)
+		case s.Sse != nil && !can.SSE:
+			return fmt.Errorf(unusable, "SSE", s.Sse.Name)
+		}
+	}
 	cwd, err := filepath.Abs(a.options.Process.Dir)
 	if err != nil {
 		return err

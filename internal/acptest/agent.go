@@ -91,7 +91,8 @@ func (a *agent) handle(m message, line []byte) {
 	case m.Method == "initialize":
 		a.answer(m, object{
 			"protocolVersion": 1, "agentInfo": object{"name": "acptest", "version": "1"},
-			"authMethods": []object{{"id": "login", "name": "Log in", "description": "Run `acptest login`"}},
+			"agentCapabilities": object{"mcpCapabilities": object{"http": true}},
+			"authMethods":       []object{{"id": "login", "name": "Log in", "description": "Run `acptest login`"}},
 		})
 	case m.Method == "session/new" && a.has(NeedsLogin):
 		fmt.Fprintln(os.Stderr, "no credentials found")
