@@ -1,5 +1,74 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
 
-func hubCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+
+	"inflight/internal/config"
+	"inflight/internal/hub"
+	"inflight/internal/version"
+)
+
+func hubCommands() []*cobra.Command {
+	var path string
+	command := &cobra.Command{
+		Use:   "hub",
+		Short: "Run the control plane",
+		Long: `Run the control plane: registry, router and policy. It reads OpenAB's cp.toml.
+
+Edits to the file take effect as it runs, and SIGHUP forces a read. SIGTERM or SIGINT drains the
+work in flight; a second one exits at once.`,
+		Example: "  inflight hub -c cp.toml",
+		Args:    cobra.NoArgs,
+		RunE:    func(c *cobra.Command, _ []string) error { return runHub(c, path) },
+	}
+	command.Flags().StringVarP(&path, "config", "c", "cp.toml", "the hub's `file`")
+	_ = command.MarkFlagFilename("config", "toml") // fails only for an unknown flag
+	return []*cobra.Command{command}
+}
+
+func runHub(command *cobra.Command, path string) error {
+	stop, reload := make(chan os.Signal, 2), make(chan os.Signal, 1)
+	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT)
+	signal.Notify(reload, syscall.SIGHUP)
+	signal.Ignore(syscall.SIGPIPE) // a log reader that goes away must not end the fleet's work
+
+	log := newLogger(command.ErrOrStderr())
+	memo := config.NewMemo(path, config.LoadHub)
+	cfg, warnings, err := memo.Get()
+	if err != nil {
+		return err
+	}
+	warnings.Log(log)
+	h, err := hub.Start(hub.Options{Config: cfg, Log: log})
+	if err != nil {
+		return err
+	}
+	log.Info("listening", "addr", h.Addr().String(), "url", h.URL(), "boot", h.Boot(), "version", version.Release())
+	if url := h.MetricsURL(); url != "" {
+		log.Info("serving metrics", "url", url)
+	}
+
+	watching, stopWatching := context.WithCancel(command.Context())
+	defer stopWatching()
+	go memo.Watch(watching, config.WatchOptions[config.Hub]{
+		Apply: func(cfg config.Hub, warnings config.Warnings) {
+			warnings.Log(log)
+			_ = h.Reload(cfg) // the hub logs a refusal, and shows it to watchers
+		},
+		Reject: func(err error) { _ = h.Reject(err) },
+		Force:  reload,
+	})
+
+	log.Info("stopping", "signal", (<-stop).String())
+	stopWatching()
+	go func() {
+		number, _ := (<-stop).(syscall.Signal)
+		os.Exit(128 + int(number))
+	}()
+	return h.Shutdown(command.Context())
+}

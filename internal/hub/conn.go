@@ -1,0 +1,158 @@
+package hub
+
+import (
+	"errors"
+	"runtime/debug"
+	"slices"
+	"sync/atomic"
+	"time"
+	"unicode/utf8"
+
+	"github.com/gorilla/websocket"
+	"github.com/jonboulle/clockwork"
+
+	"inflight/internal/hub/link"
+	"inflight/internal/hub/route"
+	"inflight/model/wire"
+)
+
+// closeReason is why the hub ends a connection.
+type closeReason struct {
+	code int // 0 sends no close frame
+	text string
+}
+
+var (
+	closeSilently   = closeReason{}
+	closeNoRegister = closeReason{websocket.ClosePolicyViolation, "registration timeout"}
+	closeLease      = closeReason{websocket.ClosePolicyViolation, "lease expired"}
+	closeOverflow   = closeReason{websocket.ClosePolicyViolation, "outbound queue overflow"}
+	closeRevoked    = closeReason{websocket.ClosePolicyViolation, "identity revoked"}
+	closeLagging    = closeReason{websocket.CloseTryAgainLater, "watcher too slow"}
+	closePanic      = closeReason{websocket.CloseInternalServerErr, "internal error"}
+	closeShutdown   = closeReason{websocket.CloseServiceRestart, textShuttingDown}
+)
+
+// conn is one socket, and once it has registered, one agent. The hub's lock guards its fields;
+// those that registration sets never change, so its own goroutine reads them freely.
+type conn struct {
+	hub      *Hub
+	ns       *namespace
+	identity *identity
+	id       wire.AgentID
+	role     wire.AgentType
+	link     *link.Link
+	dropped  atomic.Bool  // set under the lock
+	queries  atomic.Int32 // reads of history under way
+
+	registerTimer clockwork.Timer
+	row           wire.Agent // Registration is 0 until it has registered
+	granted       uint32     // the capacity that the ack promised
+	lease         time.Duration
+	renewed       time.Time
+	seat          *route.Seat[*conn] // workers only
+	watch         *watch
+
+	serving   entrySet
+	initiated entrySet
+	settling  entrySet // ended, and this worker has yet to send the final report
+}
+
+func (c *conn) has(feature wire.Feature) bool { return slices.Contains(c.row.Features, feature) }
+
+func (c *conn) registered() bool { return c.row.Registration != 0 }
+
+// run reads the connection until it ends.
+func (c *conn) run() {
+	defer c.close()
+	defer c.containPanic()
+	for !c.dropped.Load() {
+		message, text, err := c.link.Read()
+		switch {
+		case errors.Is(err, link.ErrTooLarge):
+			c.hub.log.Warn("dropping a connection", "agent", c.id, "cause", err)
+			return
+		case err != nil, !text && !c.registered(), text && !utf8.Valid(message):
+			return
+		case !c.registered():
+			c.register(message)
+		case text:
+			c.dispatch(message)
+		}
+	}
+}
+
+// containPanic must be deferred. It keeps a bug that one peer reaches from ending the others' work.
+func (c *conn) containPanic() {
+	if cause := recover(); cause != nil {
+		c.hub.log.Error("a connection panicked", "agent", c.id, "panic", cause, "stack", string(debug.Stack()))
+		c.hub.update(func() { c.dropLocked(closePanic) })
+	}
+}
+
+func (c *conn) close() {
+	defer c.hub.update(func() {
+		delete(c.identity.sockets, c)
+		delete(c.hub.conns, c)
+	})
+	defer c.link.Close()
+	defer c.containPanic()
+	c.hub.update(func() { c.dropLocked(closeSilently) })
+}
+
+// locked runs a request under the hub's lock, unless the connection has been dropped. The frames
+// that it queues for others are flushed when this connection runs out of input.
+func (c *conn) locked(request func() *wire.Error) *wire.Error {
+	h := c.hub
+	h.mu.Lock()
+	defer func() {
+		for _, l := range h.unflushed {
+			c.link.FlushBeforeRead(l)
+		}
+		clear(h.unflushed)
+		h.unflushed = h.unflushed[:0]
+		h.mu.Unlock()
+	}()
+	if c.dropped.Load() {
+		return wire.Errorf(wire.CodeNotRegistered, "this connection's registration has ended; reconnect")
+	}
+	return request()
+}
+
+// sendLocked queues a frame whatever the queue holds. Callers check for room where a peer could
+// otherwise make the queue grow without bound.
+func (c *conn) sendLocked(frame []byte) {
+	if c.link.Push(frame) {
+		c.hub.unflushed = append(c.hub.unflushed, c.link)
+	}
+}
+
+// requestLocked encodes a call from the hub, which never reads the answer.
+func requestLocked[P any](h *Hub, method wire.Method, params P) []byte {
+	h.calls++
+	frame, _ := wire.EncodeRequest(h.calls, method, params) // the hub's own types always encode
+	return frame
+}
+
+// dropLocked ends the connection and everything that depended on it. Only the first reason counts.
+func (c *conn) dropLocked(why closeReason) {
+	if c.dropped.Swap(true) {
+		return
+	}
+	c.link.End(why.code, why.text)
+	c.hub.unflushed = append(c.hub.unflushed, c.link)
+	if c.link.Unsent() < smallQueueBytes {
+		delete(c.identity.sockets, c) // so that it can redial at once; a large queue counts until it has gone
+	}
+	c.stopRegisterTimerLocked()
+	if c.registered() {
+		c.leaveLocked(why)
+	}
+}
+
+func (c *conn) stopRegisterTimerLocked() {
+	if c.registerTimer != nil {
+		c.registerTimer.Stop()
+		c.registerTimer = nil
+	}
+}

@@ -1,0 +1,164 @@
+package hub
+
+import (
+	_ "embed"
+
+	"inflight/model/wire"
+)
+
+//go:embed openrpc.json
+var document string
+
+// Document returns the OpenRPC document that rpc.discover answers with.
+func Document() []byte { return []byte(document) }
+
+// handler serves one request. It queues its own reply, or returns the refusal.
+type handler func(c *conn, id wire.CallID, params wire.Raw) *wire.Error
+
+// roles is a set of agent types.
+type roles uint8
+
+const (
+	primaries roles = 1 << iota
+	workers
+	observers
+	runtimes = primaries | workers
+	anyone   = runtimes | observers
+)
+
+func (r roles) include(role wire.AgentType) bool {
+	return role == wire.Primary && r&primaries != 0 || role == wire.Worker && r&workers != 0 || role == wire.Observer && r&observers != 0
+}
+
+type method struct {
+	callers roles
+	serve   handler
+}
+
+// methods is everything that a registered peer may call.
+var methods = map[wire.Method]method{
+	wire.MethodHeartbeat:  {anyone, withParams((*conn).heartbeat)},
+	wire.MethodListAgents: {anyone, (*conn).listAgents},
+	wire.MethodDelegate:   {runtimes, (*conn).delegate},
+	wire.MethodResult:     {runtimes, withParams((*conn).result)},
+	wire.MethodCancel:     {runtimes, withParams((*conn).cancel)},
+	wire.MethodDiscover:   {anyone, (*conn).discover},
+	wire.MethodWhoami:     {anyone, (*conn).whoami},
+	wire.MethodWatch:      {observers, (*conn).startWatch},
+	wire.MethodDescribe:   {observers | primaries, withParams((*conn).describe)},
+	wire.MethodHistory:    {observers | primaries, withParams((*conn).history)},
+	wire.MethodReadiness:  {workers, withParams((*conn).readiness)},
+	wire.MethodProgress:   {workers, withParams((*conn).progress)},
+	wire.MethodAct:        {primaries, withParams((*conn).act)},
+	wire.MethodRecall:     {primaries, withParams((*conn).recall)},
+}
+
+func withParams[P any](serve func(*conn, wire.CallID, *P) *wire.Error) handler {
+	return func(c *conn, id wire.CallID, raw wire.Raw) *wire.Error {
+		var params P
+		if refusal := decode(raw, &params); refusal != nil {
+			return refusal
+		}
+		return serve(c, id, &params)
+	}
+}
+
+func decode[P any](raw wire.Raw, into *P) *wire.Error {
+	if raw == nil {
+		return invalid("params are required")
+	}
+	if err := wire.Unmarshal(raw, into); err != nil {
+		return invalid("invalid params: %s", clip(err.Error(), maxNameBytes))
+	}
+	return nil
+}
+
+func invalid(format string, args ...any) *wire.Error {
+	return wire.Errorf(wire.CodeInvalidParams, format, args...)
+}
+
+func denied(format string, args ...any) *wire.Error {
+	return wire.Errorf(wire.CodePolicyDenied, format, args...)
+}
+
+func (c *conn) dispatch(message []byte) {
+	frame, err := wire.ParseFrame(message)
+	if err != nil {
+		c.refuse(0, malformed(err))
+		return
+	}
+	if frame.Method == nil {
+		return // an answer to one of the hub's calls
+	}
+	id, refusal := checkEnvelope(&frame)
+	if refusal == nil {
+		refusal = c.call(id, *frame.Method, frame.Params)
+	}
+	if refusal != nil {
+		c.refuse(id, refusal)
+	}
+}
+
+func (c *conn) call(id wire.CallID, name wire.Method, params wire.Raw) *wire.Error {
+	m, known := methods[name]
+	switch {
+	case !known:
+		return wire.Errorf(wire.CodeMethodNotFound, "no such method: %s", clip(name, maxNameBytes))
+	case !m.callers.include(c.role):
+		return denied("%s has the type %s, which may not call %s", c.id, c.role, name)
+	}
+	return m.serve(c, id, params)
+}
+
+func malformed(err error) *wire.Error {
+	return invalid("the message is not one JSON-RPC object with an unsigned integer id: %s", clip(err.Error(), maxNameBytes))
+}
+
+func checkEnvelope(frame *wire.Frame) (wire.CallID, *wire.Error) {
+	switch {
+	case frame.ID == nil:
+		return 0, wire.Errorf(wire.CodeInvalidRequest, "a request needs an id; the hub takes no notifications")
+	case frame.Version != wire.Version:
+		return *frame.ID, wire.Errorf(wire.CodeInvalidRequest, `"jsonrpc" must be %q`, wire.Version)
+	}
+	return *frame.ID, nil
+}
+
+// reply queues an answer, which the connection's own goroutine flushes before it next reads.
+func reply[R any](c *conn, id wire.CallID, result R) *wire.Error {
+	frame, err := wire.EncodeResult(id, result)
+	switch {
+	case err != nil:
+		return wire.Errorf(wire.CodeInternal, "encoding the answer: %v", err)
+	case len(frame) > wire.MaxFrameBytes:
+		return wire.Errorf(wire.CodeSaturated, "the answer would be %d bytes, over the frame limit of %d", len(frame), wire.MaxFrameBytes)
+	}
+	c.link.Push(frame)
+	return nil
+}
+
+var okResult = wire.Raw(`{"ok":true}`)
+
+// acknowledge runs a request under the lock and answers OK unless it is refused.
+func (c *conn) acknowledge(id wire.CallID, request func() *wire.Error) *wire.Error {
+	if refusal := c.locked(request); refusal != nil {
+		return refusal
+	}
+	return reply(c, id, okResult)
+}
+
+func (c *conn) refuse(id wire.CallID, refusal *wire.Error) {
+	refusal.Message = wire.Truncate(refusal.Message, maxMessageBytes)
+	frame, _ := wire.EncodeError(id, refusal) // a number and a string always encode
+	c.link.Push(frame)
+}
+
+func (c *conn) discover(id wire.CallID, _ wire.Raw) *wire.Error {
+	return reply(c, id, wire.Raw(document))
+}
+
+func (c *conn) whoami(id wire.CallID, _ wire.Raw) *wire.Error {
+	return c.locked(func() *wire.Error {
+		return reply(c, id, wire.Identity{Boot: c.hub.boot, Namespace: c.ns.name, Name: c.row.Name, Type: c.role, Operator: c.isOperatorLocked()})
+	})
+}

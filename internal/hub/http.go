@@ -1,0 +1,193 @@
+package hub
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/gorilla/websocket"
+
+	"inflight/internal/config"
+	"inflight/internal/hub/link"
+	"inflight/internal/secret"
+)
+
+const (
+	httpTimeout    = 10 * time.Second
+	maxHeaderBytes = 32 << 10
+)
+
+type listeners struct{ main, metrics net.Listener }
+
+func listen(cfg *config.Hub) (l listeners, err error) {
+	if l.main, err = net.Listen("tcp", cfg.Listen); err != nil {
+		return l, fmt.Errorf("%w; stop what holds the address, or change `listen`", err)
+	}
+	if cfg.MetricsListen != "" {
+		if l.metrics, err = net.Listen("tcp", cfg.MetricsListen); err != nil {
+			l.close()
+			return l, fmt.Errorf("%w; stop what holds the address, or change `metrics_listen`", err)
+		}
+	}
+	return l, nil
+}
+
+func (l listeners) close() {
+	_ = l.main.Close()
+	if l.metrics != nil {
+		_ = l.metrics.Close()
+	}
+}
+
+func (h *Hub) loadCertificate(cfg *config.Hub) error {
+	if cfg.TLSCertFile == "" {
+		return nil
+	}
+	pair, err := tls.LoadX509KeyPair(cfg.TLSCertFile, cfg.TLSKeyFile)
+	if err != nil {
+		return fmt.Errorf("tls_cert_file and tls_key_file must be a PEM certificate and its key: %w", err)
+	}
+	h.certificate.Store(&pair)
+	return nil
+}
+
+func (h *Hub) serve(l listeners) {
+	h.addr = l.main.Addr()
+	if h.certificate.Load() != nil {
+		l.main = tls.NewListener(l.main, &tls.Config{
+			MinVersion:     tls.VersionTLS12,
+			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return h.certificate.Load(), nil },
+		})
+	}
+	h.serveOn(l.main, "GET /cp", http.HandlerFunc(h.upgrade))
+	if l.metrics != nil {
+		h.metricsAddr = l.metrics.Addr()
+		h.serveOn(l.metrics, "GET /metrics", h.metrics.Handler())
+	}
+}
+
+func (h *Hub) serveOn(listener net.Listener, pattern string, handler http.Handler) {
+	mux := http.NewServeMux()
+	mux.Handle(pattern, handler)
+	mux.HandleFunc("GET /health", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok") })
+	mux.HandleFunc("GET /ready", h.ready)
+	server := &http.Server{
+		Handler:        mux,
+		ReadTimeout:    httpTimeout,
+		WriteTimeout:   httpTimeout,
+		MaxHeaderBytes: maxHeaderBytes,
+		ErrorLog:       slog.NewLogLogger(h.log.Handler(), slog.LevelWarn),
+	}
+	h.servers = append(h.servers, server)
+	h.loops.Go(func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			h.log.Error("no longer accepting connections", "addr", listener.Addr().String(), "cause", err)
+		}
+	})
+}
+
+// ready fails only for what stops routing. History and configuration trouble shows in the body:
+// a load balancer that took the one hub out for it would turn a full disk into an outage.
+func (h *Hub) ready(w http.ResponseWriter, _ *http.Request) {
+	// This check comes before the lock, which may be what the sweeper is waiting for.
+	if age := h.clock.Since(*h.swept.Load()); age > sweeperStall {
+		http.Error(w, fmt.Sprintf("not ready: the sweeper has not run for %s", age.Round(time.Second)), http.StatusServiceUnavailable)
+		return
+	}
+	var draining, badConfig bool
+	h.update(func() { draining, badConfig = h.draining, h.configError != "" })
+	body, status := "ready\n", http.StatusOK
+	if draining {
+		body, status = "not ready: draining\n", http.StatusServiceUnavailable
+	}
+	if health := h.historyHealth(); health.Error != "" {
+		body += fmt.Sprintf("history: failing: %s; %d dropped\n", health.Error, health.Dropped)
+	} else if health.Dropped > 0 {
+		body += fmt.Sprintf("history: writing; %d dropped\n", health.Dropped)
+	}
+	if badConfig {
+		body += "config: the last edit was refused; the log says why\n"
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.WriteHeader(status)
+	_, _ = io.WriteString(w, body)
+}
+
+// upgrade returns as soon as the connection has its own goroutine, which frees net/http's buffers and stack.
+func (h *Hub) upgrade(w http.ResponseWriter, r *http.Request) {
+	if !websocket.IsWebSocketUpgrade(r) {
+		http.Error(w, "/cp takes WebSocket connections only", http.StatusBadRequest)
+		return
+	}
+	who, status, why := h.reserve(r.Header.Get("Authorization"))
+	if who == nil {
+		h.log.Warn("refused a connection", "from", r.RemoteAddr, "status", status, "cause", why)
+		if w.WriteHeader(status); status != http.StatusUnauthorized {
+			_, _ = io.WriteString(w, why)
+		}
+		return
+	}
+	l, err := link.Accept(w, r, h.linkLimits)
+	if err != nil {
+		h.update(func() { who.upgrading-- })
+		h.readers.Done()
+		return
+	}
+	c := &conn{hub: h, ns: who.ns, identity: who, id: who.ns.name.Agent(who.name), role: who.role, link: l}
+	h.update(c.openLocked)
+	go func() {
+		defer h.readers.Done()
+		c.run()
+	}()
+}
+
+// reserve finds the key's identity, and holds one of its connections and a place among the readers.
+func (h *Hub) reserve(authorization string) (who *identity, status int, why string) {
+	key, bearer := strings.CutPrefix(authorization, "Bearer ")
+	hash, limit := hashKey(secret.Key(key)), h.config().MaxConnectionsPerIdentity
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch who = h.keys[hash]; {
+	case !bearer || who == nil:
+		return nil, http.StatusUnauthorized, "missing or unknown key"
+	case h.closed:
+		return nil, http.StatusServiceUnavailable, textShuttingDown
+	case len(who.sockets)+who.upgrading >= limit:
+		return nil, http.StatusServiceUnavailable, fmt.Sprintf("%s has %d connections, which is max_connections_per_identity", who.ns.name.Agent(who.name), limit)
+	}
+	who.upgrading++
+	h.readers.Add(1)
+	return who, http.StatusOK, ""
+}
+
+func (h *Hub) linkLimits() link.Limits {
+	cfg := h.config()
+	return link.Limits{MaxFrameBytes: cfg.MaxFrameBytes, MaxQueueBytes: cfg.MaxOutboundQueueBytes, WriteTimeout: cfg.WriteTimeoutSecs.Duration()}
+}
+
+// openLocked starts the wait for the first frame. The peer has not yet been sent the upgrade's answer.
+func (c *conn) openLocked() {
+	h, who := c.hub, c.identity
+	who.upgrading--
+	who.sockets[c], h.conns[c] = struct{}{}, struct{}{}
+	switch {
+	case h.closed:
+		c.dropLocked(closeShutdown)
+	case h.keys[who.key] != who:
+		c.dropLocked(closeRevoked)
+	default:
+		c.registerTimer = h.clock.AfterFunc(h.config().RegisterTimeoutSecs.Duration(), func() {
+			h.update(func() {
+				if !c.registered() {
+					c.dropLocked(closeNoRegister)
+				}
+			})
+		})
+	}
+}

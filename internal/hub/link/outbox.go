@@ -1,0 +1,216 @@
+package link
+
+import (
+	"crypto/tls"
+	"encoding/binary"
+	"net"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/gorilla/websocket"
+)
+
+const (
+	maxPooledBytes = 2 << 20
+	chunkBytes     = 64 << 10 // each must be taken within the write timeout
+	replyHeadroom  = 1 << 20  // so that a queue full of events does not stop heartbeats being read
+	linger         = time.Second
+)
+
+// outbox holds frames that are ready for the socket. Whoever sets writing owns the socket's write side.
+type outbox struct {
+	socket net.Conn
+	limits func() Limits
+	unsent atomic.Int64 // pending, and what the writer has yet to write
+
+	mu      sync.Mutex
+	changed sync.Cond
+	pending *[]byte
+	writing bool
+	ending  bool // nothing more may be queued
+	shut    bool // the end has been written
+
+	raw     syscall.RawConn // nil under TLS
+	writeFD func(fd uintptr) bool
+	rest    []byte // what the writer has yet to write
+}
+
+var batches = sync.Pool{New: func() any { return new([]byte) }}
+
+// Unsent returns how many queued bytes the socket has not taken.
+func (o *outbox) Unsent() int { return int(o.unsent.Load()) }
+
+// HasRoom reports whether size more bytes would stay within [Limits.MaxQueueBytes].
+func (o *outbox) HasRoom(size int) bool { return o.Unsent()+size <= o.limits().MaxQueueBytes }
+
+// Push queues a text message whatever the queue holds. It reports whether the caller owes a Flush.
+func (o *outbox) Push(message []byte) (flush bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	flush = o.pending == nil
+	o.frameLocked(websocket.TextMessage, message)
+	return flush
+}
+
+// End queues a close frame, or none for code 0. The Flush that sends it ends the connection.
+func (o *outbox) End(code int, reason string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if code != 0 {
+		o.frameLocked(websocket.CloseMessage, websocket.FormatCloseMessage(code, reason))
+	}
+	o.ending = true
+}
+
+// frameLocked writes the header itself: through the library, each message would be a write.
+func (o *outbox) frameLocked(opcode byte, payload []byte) {
+	const final = 0x80
+	header := append(make([]byte, 0, 10), final|opcode)
+	switch size := len(payload); {
+	case size < 126:
+		header = append(header, byte(size))
+	case size <= 0xffff:
+		header = binary.BigEndian.AppendUint16(append(header, 126), uint16(size))
+	default:
+		header = binary.BigEndian.AppendUint64(append(header, 127), uint64(size))
+	}
+	o.appendLocked(header)
+	o.appendLocked(payload)
+}
+
+func (o *outbox) pushRaw(p []byte) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.appendLocked(p)
+}
+
+func (o *outbox) appendLocked(p []byte) {
+	if o.ending {
+		return
+	}
+	if o.pending == nil {
+		o.pending, _ = batches.Get().(*[]byte)
+	}
+	*o.pending = append(*o.pending, p...)
+	o.unsent.Add(int64(len(p)))
+}
+
+// Flush writes what the socket takes at once and leaves the rest to a goroutine. It never waits.
+func (o *outbox) Flush() {
+	o.mu.Lock()
+	if o.writing || o.pending == nil && (!o.ending || o.shut) {
+		o.mu.Unlock()
+		return
+	}
+	o.writing = true
+	o.mu.Unlock()
+	batch := o.next(nil)
+	for ; batch != nil; batch = o.next(batch) {
+		if o.raw != nil {
+			_ = o.raw.Write(o.writeFD) // a failure leaves the rest, and the slow path meets it again
+		}
+		if len(o.rest) > 0 {
+			go o.writeSlowly(batch)
+			return
+		}
+	}
+}
+
+// writeNow makes one attempt on the socket, which never blocks.
+func (o *outbox) writeNow(fd uintptr) bool {
+	if n, _ := syscall.Write(int(fd), o.rest); n > 0 {
+		o.wrote(n)
+	}
+	return true
+}
+
+func (o *outbox) wrote(n int) {
+	o.rest = o.rest[n:]
+	o.unsent.Add(-int64(n))
+}
+
+func (o *outbox) writeSlowly(batch *[]byte) {
+	for ; batch != nil; batch = o.next(batch) {
+		for len(o.rest) > 0 {
+			_ = o.socket.SetWriteDeadline(time.Now().Add(o.limits().WriteTimeout))
+			n, err := o.socket.Write(o.rest[:min(len(o.rest), chunkBytes)])
+			if err != nil {
+				o.Abort()
+				break
+			}
+			o.wrote(n)
+			o.changed.Broadcast()
+		}
+		_ = o.socket.SetWriteDeadline(time.Time{})
+	}
+}
+
+// next gives the writer its next batch. When there is none, the caller is no longer the writer.
+func (o *outbox) next(done *[]byte) *[]byte {
+	if o.rest = nil; done != nil && cap(*done) <= maxPooledBytes {
+		*done = (*done)[:0]
+		batches.Put(done)
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.changed.Broadcast()
+	batch := o.pending
+	if o.pending = nil; batch != nil {
+		o.rest = *batch
+		return batch
+	}
+	if o.ending && !o.shut {
+		o.shut = true
+		o.shutWrite()
+	}
+	o.writing = false
+	return nil
+}
+
+// shutWrite shows the peer the end of the stream, and bounds the wait for its own.
+func (o *outbox) shutWrite() {
+	if tcp, ok := o.bare().(*net.TCPConn); ok {
+		_ = tcp.CloseWrite()
+	}
+	_ = o.socket.SetReadDeadline(time.Now().Add(linger))
+}
+
+// Abort drops the connection at once, with whatever is queued.
+func (o *outbox) Abort() {
+	o.mu.Lock()
+	o.ending, o.pending = true, nil
+	o.unsent.Store(0)
+	o.changed.Broadcast()
+	o.mu.Unlock()
+	_ = o.bare().Close()
+}
+
+// bare returns the socket under TLS, whose own Close would wait to write an alert.
+func (o *outbox) bare() net.Conn {
+	if secure, ok := o.socket.(*tls.Conn); ok {
+		return secure.NetConn()
+	}
+	return o.socket
+}
+
+func (o *outbox) flushAndAwaitRoom() {
+	o.Flush()
+	if o.HasRoom(-replyHeadroom) {
+		return
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for !o.HasRoom(-replyHeadroom) {
+		o.changed.Wait()
+	}
+}
+
+func (o *outbox) awaitWriter() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for o.writing {
+		o.changed.Wait()
+	}
+}

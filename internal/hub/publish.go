@@ -1,0 +1,107 @@
+package hub
+
+import (
+	"sync"
+	"time"
+
+	"inflight/internal/hub/feed"
+	"inflight/model/wire"
+)
+
+// The publisher's pace is a matter of cost, not of protocol, so it runs on real time whatever the hub's clock.
+const (
+	publishGap  = 25 * time.Millisecond // the least between rounds: what changes within it conflates
+	publishIdle = time.Second           // the most, for heartbeats and the health of history
+)
+
+// publisher takes changes to watchers. It holds the hub's lock only to copy records.
+type publisher struct {
+	mu    sync.Mutex // for a round; taken before the hub's
+	feeds map[*namespace]*publication
+}
+
+type publication struct {
+	feed     feed.Feed
+	changes  wire.Changes
+	joining  []*watch
+	snapshot *wire.Changes
+}
+
+func (h *Hub) publishChanges() {
+	timer := time.NewTimer(publishIdle)
+	defer timer.Stop()
+	for {
+		select {
+		case <-h.changed:
+		case <-timer.C:
+		case <-h.stop:
+			return
+		}
+		if behind := h.publish(); behind {
+			signal(h.changed)
+		}
+		timer.Reset(publishGap)
+		select {
+		case <-timer.C:
+			timer.Reset(publishIdle)
+		case <-h.stop:
+			return
+		}
+	}
+}
+
+// publish makes one round, and reports whether any watcher has a backlog left.
+func (h *Hub) publish() (anyBehind bool) {
+	p := &h.publisher
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	health := h.historyHealth()
+	h.update(func() { h.collectLocked(health) })
+	for _, pub := range p.feeds {
+		batch := feed.Encode(&pub.changes)
+		pub.feed.Publish(h.clock.Now(), batch, h.config().MaxOutboundQueueBytes)
+		if len(pub.joining) > 0 {
+			snapshot := feed.Encode(pub.snapshot)
+			for _, w := range pub.joining {
+				pub.feed.Join(h.clock.Now(), w, snapshot)
+			}
+			pub.joining, pub.snapshot = nil, nil
+		}
+		_, behind := pub.feed.Behind()
+		anyBehind = anyBehind || behind
+	}
+	return anyBehind
+}
+
+// collectLocked takes the changes and the snapshot at one instant, which is why a watch has no gap.
+func (h *Hub) collectLocked(health wire.HistoryHealth) {
+	feeds := h.publisher.feeds
+	for _, ns := range h.namespaces {
+		if !ns.changes.watched {
+			continue
+		}
+		if feeds[ns] == nil {
+			feeds[ns] = new(publication)
+		}
+		pub, status := feeds[ns], ns.statusLocked(health)
+		ns.takeChangesLocked(&pub.changes, status)
+		pub.joining, ns.changes.joining = ns.changes.joining, nil
+		if !ns.changes.watched {
+			delete(feeds, ns)
+		} else if len(pub.joining) > 0 {
+			pub.snapshot = ns.snapshotLocked(status)
+		}
+	}
+}
+
+// lag returns how long the namespace's slowest watcher has been behind.
+func (p *publisher) lag(ns *namespace, now time.Time) time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if pub := p.feeds[ns]; pub != nil {
+		if since, behind := pub.feed.Behind(); behind {
+			return now.Sub(since)
+		}
+	}
+	return 0
+}

@@ -1,0 +1,116 @@
+package hub
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+
+	"inflight/internal/config"
+	"inflight/internal/secret"
+)
+
+// keyHash stands for a key, so that the time a lookup takes says nothing about any key.
+type keyHash [sha256.Size]byte
+
+func hashKey(key secret.Key) keyHash { return sha256.Sum256([]byte(key)) }
+
+// Reload puts keys, policy, limits and the certificate into force, and closes the connections of
+// identities that are gone or changed. On an error the last good configuration stays in force.
+func (h *Hub) Reload(cfg config.Hub) error {
+	if err := cfg.Validate(); err != nil {
+		return h.Reject(err)
+	}
+	if len(cfg.Agents) == 0 {
+		return h.Reject(errors.New("it has no [[agents]], which would revoke every key"))
+	}
+	h.keepFixedSettings(&cfg)
+	if err := h.loadCertificate(&cfg); err != nil {
+		return h.Reject(err)
+	}
+	if h.store != nil {
+		h.store.SetRetention(retention(cfg.History))
+	}
+	h.update(func() { h.configureLocked(cfg) })
+	h.log.Info("reloaded the configuration", "identities", len(cfg.Agents))
+	return nil
+}
+
+// Reject shows watchers, until the next good [Hub.Reload], why an edit was refused. It returns cause.
+func (h *Hub) Reject(cause error) error {
+	h.log.Error("keeping the last good configuration", "cause", cause)
+	h.update(func() { h.configError = clip(cause.Error(), maxMessageBytes) })
+	signal(h.changed)
+	return cause
+}
+
+// keepFixedSettings undoes changes to what was bound or opened at the start.
+func (h *Hub) keepFixedSettings(cfg *config.Hub) {
+	old := h.config()
+	keep := func(key string, value *string, was string) {
+		if *value != was {
+			h.log.Warn("this setting changes only on a restart", "key", key)
+			*value = was
+		}
+	}
+	keep("listen", &cfg.Listen, old.Listen)
+	keep("metrics_listen", &cfg.MetricsListen, old.MetricsListen)
+	keep("history.path", &cfg.History.Path, old.History.Path)
+	if (cfg.TLSCertFile == "") != (old.TLSCertFile == "") {
+		keep("tls_cert_file", &cfg.TLSCertFile, old.TLSCertFile)
+		cfg.TLSKeyFile = old.TLSKeyFile
+	}
+}
+
+func (h *Hub) configureLocked(cfg config.Hub) {
+	h.settings.Store(&cfg)
+	h.configError = ""
+	old := h.keys
+	h.keys = make(map[keyHash]*identity, len(cfg.Agents))
+	for _, agent := range cfg.Agents {
+		ns, key := h.namespaceLocked(agent.Namespace), hashKey(agent.Key)
+		who := ns.identities[agent.Name]
+		if who == nil || who.key != key || who.role != agent.Type {
+			who = &identity{ns: ns, name: agent.Name, role: agent.Type, key: key, sockets: map[*conn]struct{}{}}
+			ns.identities[agent.Name] = who
+			ns.markAgentLocked(who.offlineKey())
+		}
+		h.keys[key] = who
+		capacity := *cmp.Or(agent.MaxDelegatedSessionsCap, &cfg.DefaultMaxDelegatedSessionsCap)
+		if who.operator != agent.Operator || who.capacity != capacity {
+			who.operator, who.capacity = agent.Operator, capacity
+			who.refreshLocked()
+		}
+	}
+	for _, ns := range h.namespaces {
+		was := ns.policy
+		if ns.policy = cfg.Policy(ns.name); ns.policy.MetadataOnly && !was.MetadataOnly {
+			ns.withholdAllLocked()
+		}
+	}
+	for key, who := range old {
+		if h.keys[key] != who {
+			who.revokeLocked()
+		}
+	}
+	signal(h.changed)
+}
+
+func (i *identity) revokeLocked() {
+	if i.ns.identities[i.name] == i {
+		delete(i.ns.identities, i.name)
+	}
+	i.ns.markAgentLocked(i.offlineKey())
+	for c := range i.sockets {
+		c.dropLocked(closeRevoked)
+	}
+}
+
+// refreshLocked brings the identity's rows up to date with its grants and cordons.
+func (i *identity) refreshLocked() {
+	i.ns.markAgentLocked(i.offlineKey())
+	for c := range i.sockets {
+		if c.registered() {
+			c.refreshLocked()
+		}
+	}
+}

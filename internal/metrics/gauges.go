@@ -1,0 +1,140 @@
+package metrics
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"inflight/model/wire"
+)
+
+// Gauges is a hub's state at one scrape.
+type Gauges struct {
+	Namespaces    []Namespace
+	InFlightLimit int
+	Draining      bool
+	ConfigError   bool
+	SweptAgo      time.Duration
+	History       wire.HistoryHealth
+}
+
+// Namespace is one namespace's part of [Gauges].
+type Namespace struct {
+	Name       wire.Namespace
+	Agents     []wire.Agent
+	Live       map[wire.State]int
+	Attention  map[string]int // by the model's fixed kinds of reason
+	Watchers   int
+	WatcherLag time.Duration
+}
+
+func gauge(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(prefix+name, help, labels, nil)
+}
+
+var (
+	agentsDesc    = gauge("agents", "Connections by type, and configured identities that have none.", "namespace", "type", "state")
+	cordonedDesc  = gauge("workers_cordoned", "Connected workers that are cordoned.", "namespace")
+	slotsDesc     = gauge("worker_slots", "Capacity of the connected workers that are not cordoned.", "namespace")
+	locationsDesc = gauge("locations", "Locations of connected workers, by plugin readiness.", "namespace", "state")
+	liveDesc      = gauge("delegations_in_flight", "Live delegations, by state.", "namespace", "state")
+	attentionDesc = gauge("delegations_needing_attention", "Delegations that need attention, by reason.", "namespace", "reason")
+	watchersDesc  = gauge("watchers", "Observers that watch.", "namespace")
+	lagDesc       = gauge("watcher_lag_seconds", "How long the slowest watcher has been behind.", "namespace")
+
+	limitDesc    = gauge("delegations_in_flight_limit", "The hub's max_inflight_delegations.")
+	drainingDesc = gauge("draining", "1 while the hub shuts down.")
+	configDesc   = gauge("config_refused", "1 while the last edit of the configuration is refused.")
+	sweptDesc    = gauge("sweep_age_seconds", "Time since leases and deadlines were last checked.")
+	enabledDesc  = gauge("history_persistent", "1 when the hub has a history file.")
+	failingDesc  = gauge("history_failing", "1 while the history file cannot be written.")
+	droppedDesc  = gauge("history_dropped_total", "Records and notes that history has dropped.")
+)
+
+var locationStates = []wire.LocationState{
+	wire.LocationActivating, wire.LocationReady, wire.LocationDegraded, wire.LocationFailed, wire.LocationEvicted, wire.LocationUnreported,
+}
+
+type collector func() Gauges
+
+// Describe sends nothing, which registers the collector without reading the hub.
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+func (read collector) Collect(out chan<- prometheus.Metric) {
+	g := read()
+	out <- level(limitDesc, g.InFlightLimit)
+	out <- flag(drainingDesc, g.Draining)
+	out <- flag(configDesc, g.ConfigError)
+	out <- level(sweptDesc, g.SweptAgo.Seconds())
+	out <- flag(enabledDesc, g.History.Persistent)
+	out <- flag(failingDesc, g.History.Error != "")
+	out <- prometheus.MustNewConstMetric(droppedDesc, prometheus.CounterValue, float64(g.History.Dropped))
+	for _, ns := range g.Namespaces {
+		name := string(ns.Name)
+		collectAgents(out, name, ns.Agents)
+		collectLocations(out, name, ns.Agents)
+		for _, state := range []wire.State{wire.StateWaiting, wire.StateRunning, wire.StateHeld} {
+			out <- level(liveDesc, ns.Live[state], name, string(state))
+		}
+		for reason, count := range ns.Attention {
+			out <- level(attentionDesc, count, name, reason)
+		}
+		out <- level(watchersDesc, ns.Watchers, name)
+		out <- level(lagDesc, ns.WatcherLag.Seconds(), name)
+	}
+}
+
+func collectAgents(out chan<- prometheus.Metric, ns string, agents []wire.Agent) {
+	online, offline := map[wire.AgentType]int{}, map[wire.AgentType]int{}
+	cordoned, slots := 0, 0
+	for i := range agents {
+		a := &agents[i]
+		if !a.Online {
+			offline[a.Type]++
+			continue
+		}
+		if online[a.Type]++; a.Cordon != nil {
+			cordoned++
+		} else if a.Type == wire.Worker {
+			slots += int(a.MaxSessions)
+		}
+	}
+	for _, role := range []wire.AgentType{wire.Primary, wire.Worker, wire.Observer} {
+		out <- level(agentsDesc, online[role], ns, string(role), "online")
+		out <- level(agentsDesc, offline[role], ns, string(role), "offline")
+	}
+	out <- level(cordonedDesc, cordoned, ns)
+	out <- level(slotsDesc, slots, ns)
+}
+
+func collectLocations(out chan<- prometheus.Metric, ns string, agents []wire.Agent) {
+	counts, total := map[wire.LocationState]int{}, 0
+	for i := range agents {
+		switch a := &agents[i]; {
+		case a.Readiness != nil:
+			for _, l := range a.Readiness.Locations {
+				counts[l.State]++
+				total++
+			}
+		case a.Online && a.Type == wire.Worker:
+			counts[wire.LocationUnreported]++
+			total++
+		}
+	}
+	for _, state := range locationStates {
+		out <- level(locationsDesc, counts[state], ns, string(state))
+		total -= counts[state]
+	}
+	out <- level(locationsDesc, total, ns, "unknown") // a worker's own word must not become a label
+}
+
+func level[N int | float64](desc *prometheus.Desc, value N, labels ...string) prometheus.Metric {
+	return prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
+}
+
+func flag(desc *prometheus.Desc, set bool) prometheus.Metric {
+	if set {
+		return level(desc, 1)
+	}
+	return level(desc, 0)
+}
