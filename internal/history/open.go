@@ -18,11 +18,14 @@ import (
 )
 
 const (
-	fileMode = 0o600
+	fileMode         = 0o600
+	smallestDatabase = 512
 	// checkBudget bounds the check of every page at start. Damage past it shows when it is read.
 	checkBudget = 3 * time.Second
 	moveAside   = "it was left as it is; move it aside, or set another [history] path"
 )
+
+var errNotSQLite = errors.New("it is corrupt, or not a SQLite database; " + moveAside)
 
 func (s *Store) open(path string) (err error) {
 	if s.path, err = resolve(path); err != nil {
@@ -82,6 +85,8 @@ func inspect(path string) (fresh bool, err error) {
 		return false, errors.New("it is not a regular file; [history] path must name a file")
 	case info.Size() == 0:
 		return true, nil
+	case info.Size() < smallestDatabase: // SQLite would take a lone byte for an empty database
+		return false, errNotSQLite
 	}
 	// A read-only connection never folds a WAL into the file, and an immutable one makes none.
 	parameters := "mode=ro&immutable=1"
@@ -120,6 +125,9 @@ func check(db *sql.DB) error {
 		}
 		prepared.Close()
 	}
+	if err := db.QueryRow("SELECT clean FROM meta").Scan(new(bool)); err != nil {
+		return fmt.Errorf("it is corrupt (its meta table: %w); %s", err, moveAside)
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), checkBudget)
 	defer cancel()
 	var verdict string
@@ -137,7 +145,7 @@ func check(db *sql.DB) error {
 func refusal(err error) error {
 	switch codeOf(err) {
 	case codes.SQLITE_NOTADB:
-		return errors.New("it is corrupt, or not a SQLite database; " + moveAside)
+		return errNotSQLite
 	case codes.SQLITE_CORRUPT:
 		return errors.New("it is corrupt; " + moveAside)
 	}

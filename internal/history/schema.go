@@ -8,7 +8,8 @@ const (
 )
 
 // schema is format 1, which docs/history.md describes. The columns of delegations are copies for
-// searching, named as the filter's fields; the record itself is in details.
+// searching, named as the filter's fields; the record itself is in details. The tables that each
+// record touches have no NOT NULL, which would make SQLite journal every statement.
 const schema = `
 PRAGMA page_size = 16384;
 PRAGMA auto_vacuum = INCREMENTAL;
@@ -28,8 +29,8 @@ CREATE TABLE delegations (
 	parent TEXT, retry_of TEXT, fingerprint TEXT, from_id TEXT, to_id TEXT
 );
 CREATE INDEX not_completed ON delegations (key, state, "from", "to") WHERE state != 'completed';
-CREATE TABLE details (key INTEGER PRIMARY KEY, detail TEXT NOT NULL);
-CREATE TABLE wholes (key INTEGER PRIMARY KEY, whole TEXT NOT NULL);
+CREATE TABLE details (key INTEGER PRIMARY KEY, detail TEXT);
+CREATE TABLE wholes (key INTEGER PRIMARY KEY, whole TEXT);
 CREATE TABLE blocks (id INTEGER PRIMARY KEY, unsettled BLOB NOT NULL, summary BLOB NOT NULL);
 CREATE TABLE notes (id INTEGER PRIMARY KEY, namespace INTEGER NOT NULL, at INTEGER NOT NULL, note TEXT NOT NULL);
 CREATE INDEX notes_by_namespace ON notes (namespace, id, at);
@@ -45,6 +46,7 @@ PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 PRAGMA wal_autocheckpoint = 512;
 PRAGMA journal_size_limit = 16777216;
+PRAGMA temp_store = MEMORY;
 PRAGMA cache_size = -8192;`
 
 // statement indexes [statements].
