@@ -170,7 +170,7 @@ func (s *Server) converse(conn *net.UnixConn, handle Handler) {
 		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
 			continue
 		}
-		stopWatching := onHangUp(conn, leave)
+		stopWatching := onHangUp(conn, leave) // after a panic, closing conn stops it
 		reply := encodeReply(answer(ctx, peer, lines.Bytes(), handle))
 		stopWatching()
 		stalled := s.clock.AfterFunc(writeTimeout, hangUp)
