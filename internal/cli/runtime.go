@@ -10,7 +10,7 @@ import (
 )
 
 func runtimeCommands() []*cobra.Command {
-	return []*cobra.Command{agentCommand(), mcpCommand(), pluginCommand()}
+	return []*cobra.Command{runCommand(), agentCommand(), mcpCommand(), pluginCommand()}
 }
 
 // socketFlag is the --socket of a command that talks to a runtime and to nothing else.

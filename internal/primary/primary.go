@@ -102,6 +102,13 @@ func (p *Primary) Link() (*rpc.Session, *rpc.Problem) {
 	return p.session, p.problem
 }
 
+// Live counts the delegations that have yet to end.
+func (p *Primary) Live() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.history.live)
+}
+
 // Session returns the session. It waits out a dial, but not a backoff.
 func (p *Primary) Session(ctx context.Context) (*rpc.Session, error) {
 	for {

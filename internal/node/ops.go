@@ -1,0 +1,117 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"inflight/internal/proc"
+	"inflight/internal/rpc"
+	"inflight/internal/socket"
+	"inflight/model/wire"
+)
+
+const whoamiTimeout = time.Second
+
+func (n *Node) answer(ctx context.Context, peer socket.Peer, request wire.SocketRequest) (wire.SocketReply, error) {
+	switch op := request.(type) {
+	case wire.SpawnOp:
+		return n.primary.Spawn(ctx, op)
+	case wire.AwaitOp:
+		return n.primary.Await(ctx, op)
+	case wire.CheckOp:
+		return n.primary.Check(op)
+	case wire.CancelOp:
+		return n.primary.Cancel(ctx, op)
+	case wire.ListAgentsOp:
+		return n.primary.ListAgents(ctx, op)
+	case wire.InfoOp:
+		return n.info(ctx), nil
+	}
+	// Whatever is not listed above is for people, so a new op starts out guarded.
+	if err := refuseAgents(peer, request.Op()); err != nil {
+		return nil, err
+	}
+	switch op := request.(type) {
+	case wire.ActOp:
+		op.User = peer.User()
+		return n.primary.Act(ctx, op.Act)
+	case wire.RecallOp:
+		return n.primary.Recall(ctx, op.Ref)
+	default:
+		revision, err := n.changePlugins(request)
+		return wire.RevisionReply{Revision: revision}, err
+	}
+}
+
+// refuseAgents keeps an agent, which shares its worker's user, from approving its own requests or
+// rewriting its own rules. A caller that cannot be traced is refused too.
+func refuseAgents(peer socket.Peer, op wire.Method) error {
+	switch agent, err := proc.InAgentTree(peer.PID); {
+	case err != nil:
+		return fmt.Errorf("%s is refused unless the caller is known not to be an agent: %w", op, err)
+	case agent:
+		return fmt.Errorf("%s is refused from an agent's process tree: only an operator may do it", op)
+	}
+	return nil
+}
+
+func (n *Node) changePlugins(request wire.SocketRequest) (wire.Revision, error) {
+	if n.worker == nil {
+		return 0, errors.New("this is a primary's socket, and only a worker has plugins: name a worker's with --socket")
+	}
+	switch op := request.(type) {
+	case wire.PluginAddOp:
+		return n.worker.Plugins().Add(op.PluginSpec)
+	case wire.PluginRemoveOp:
+		return n.worker.Plugins().Remove(op.Name)
+	case wire.PluginReloadOp:
+		if err := n.reread(); err != nil {
+			return 0, fmt.Errorf("nothing was reloaded: %w", err)
+		}
+		return n.worker.Plugins().Reload()
+	default:
+		return 0, fmt.Errorf("internal error: %s is not served", request.Op())
+	}
+}
+
+func (n *Node) reread() error {
+	if n.options.Reread == nil {
+		return nil
+	}
+	c, err := n.options.Reread()
+	if err != nil {
+		return err
+	}
+	return n.Reload(c)
+}
+
+func (n *Node) info(ctx context.Context) wire.InfoReply {
+	settings := n.dialled.Load()
+	info := wire.InfoReply{
+		Identity:   wire.Identity{Namespace: settings.Namespace, Name: settings.Name, Type: settings.Type},
+		InstanceID: n.instance, Problem: "still connecting",
+	}
+	info.URL, _ = rpc.HubURL(settings.URL) // checked when the settings were taken
+	s, problem := n.primary.Link()
+	if problem != nil {
+		info.Problem = problem.Error()
+	}
+	if s != nil {
+		info.Identity, info.URL, info.Connected, info.Problem = currentIdentity(ctx, s), s.URL, true, ""
+	}
+	return info
+}
+
+// currentIdentity asks again, because the hub's file can grant or withdraw operator at any time.
+func currentIdentity(ctx context.Context, s *rpc.Session) wire.Identity {
+	if s.Offer.Has(wire.MethodWhoami) {
+		ctx, stop := context.WithTimeout(ctx, whoamiTimeout)
+		defer stop()
+		if identity, err := rpc.Call[wire.Identity](ctx, s, wire.MethodWhoami, wire.Empty{}); err == nil {
+			return identity
+		}
+	}
+	return s.Identity
+}
