@@ -1,0 +1,149 @@
+// Package starter writes the files that a new user starts from. It writes all of a set or none of
+// it, readable by the user alone, and never replaces a file.
+package starter
+
+import (
+	"cmp"
+	"crypto/rand"
+	"embed"
+	"errors"
+	"fmt"
+	"net"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"text/template"
+
+	"inflight/internal/config"
+	"inflight/internal/rpc"
+	"inflight/internal/secret"
+	"inflight/model/wire"
+)
+
+// The files of a set.
+const (
+	HubFile       = "hub.toml"
+	PrimaryFile   = "primary.toml"
+	WorkerFile    = "worker.toml"
+	DashboardFile = "dashboard.toml"
+	KeyFile       = "observer.key"
+)
+
+// portableSocketBytes is the longest path of a socket that macOS takes; Linux takes a little more.
+const portableSocketBytes = 103
+
+//go:embed templates
+var templateFiles embed.FS
+
+// Options say what to write. Each kind of set uses the fields that it needs.
+type Options struct {
+	Dir       string // absolute
+	Namespace wire.Namespace
+	Name      wire.AgentName // the dashboard's
+
+	Listen string   // for [Fleet]
+	Agent  []string // for [Fleet]: a command and its arguments
+
+	URL           string // for [Observer], like the next two
+	CAFile        string
+	AllowInsecure bool
+}
+
+// values fill the templates.
+type values struct {
+	Options
+	Version                            int
+	PrimaryKey, WorkerKey, ObserverKey secret.Key
+	PrimarySocket, WorkerSocket        string
+	WorkingDir                         string
+}
+
+func newValues(options Options) (values, error) {
+	v := values{Options: options, Version: config.DashboardVersion, ObserverKey: secret.NewKey()}
+	return v, cmp.Or(config.CheckName("namespace", v.Namespace), config.CheckName("dashboard", v.Name))
+}
+
+// Fleet writes a hub, an operator primary, a worker and a dashboard context that belong together.
+// It returns the path of the primary's socket.
+func Fleet(options Options) (socket string, err error) {
+	v, err := newValues(options)
+	if err != nil {
+		return "", err
+	}
+	if host, port, err := net.SplitHostPort(v.Listen); err != nil || !rpc.IsLoopback(host) || !usablePort(port) {
+		return "", errors.New("the address to listen on must be a loopback host and a port, such as 127.0.0.1:9800; " + HubFile + " says how to serve other machines")
+	}
+	if v.Name == "primary" || v.Name == "worker" {
+		return "", fmt.Errorf("the name %s is a runtime's; give the dashboard another", v.Name)
+	}
+	v.URL, v.PrimaryKey, v.WorkerKey = "ws://"+v.Listen+"/cp", secret.NewKey(), secret.NewKey()
+	v.WorkingDir = filepath.Join(v.Dir, "work")
+	v.PrimarySocket, v.WorkerSocket = "run/primary.sock", "run/worker.sock"
+	if socket = filepath.Join(v.Dir, v.PrimarySocket); len(socket) > portableSocketBytes {
+		prefix := "~/.openab/run/" + strings.ToLower(rand.Text()[:6])
+		v.PrimarySocket, v.WorkerSocket = prefix+"-primary.sock", prefix+"-worker.sock"
+		socket = config.ExpandHome(v.PrimarySocket)
+	}
+	files, err := v.files(HubFile, PrimaryFile, WorkerFile, DashboardFile)
+	if err != nil {
+		return "", err
+	}
+	return socket, writeAll(v.Dir, files, v.WorkingDir)
+}
+
+func usablePort(port string) bool {
+	number, err := strconv.ParseUint(port, 10, 16)
+	return err == nil && number > 0
+}
+
+// Observer writes a dashboard context for a hub that exists, and returns the entry to add to that hub's file.
+func Observer(options Options) (entry string, err error) {
+	v, err := newValues(options)
+	if err != nil {
+		return "", err
+	}
+	if err := (rpc.Endpoint{URL: v.URL, CAFile: v.CAFile, AllowInsecure: v.AllowInsecure}).Check(); err != nil {
+		return "", err
+	}
+	v.URL, _ = rpc.HubURL(v.URL) // checked above
+	files, err := v.files(DashboardFile)
+	if err == nil {
+		entry, err = v.render("observer.toml")
+	}
+	if err != nil {
+		return "", err
+	}
+	return entry, writeAll(v.Dir, files)
+}
+
+// files renders the named templates, and adds the key file that a context needs.
+func (v values) files(names ...string) ([]file, error) {
+	var files []file
+	for _, name := range names {
+		content, err := v.render(name)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, file{name, content})
+	}
+	return append(files, file{KeyFile, string(v.ObserverKey) + "\n"}), nil
+}
+
+func (v values) render(name string) (string, error) {
+	templates, err := template.New("").Funcs(template.FuncMap{
+		"quote": func(value any) string { return quote(fmt.Sprint(value)) },
+		"key":   func(key secret.Key) string { return quote(string(key)) },
+	}).ParseFS(templateFiles, "templates/*")
+	if err != nil {
+		return "", err
+	}
+	var out strings.Builder
+	err = templates.ExecuteTemplate(&out, name, v)
+	return out.String(), err
+}
+
+// quote returns a TOML string, in which nothing will be taken for a variable.
+func quote(s string) string {
+	encoded, _ := wire.Marshal(s) // a string always encodes
+	return strings.NewReplacer("${", `\u0024{`, "\x7f", `\u007f`).Replace(string(encoded))
+}

@@ -1,0 +1,49 @@
+package starter
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+type file struct{ name, content string }
+
+// writeAll makes dir, the files in it and the extra directories, or leaves none of the files.
+func writeAll(dir string, files []file, extra ...string) (err error) {
+	var taken, written []string
+	for _, f := range files {
+		if _, err := os.Lstat(filepath.Join(dir, f.name)); err == nil {
+			taken = append(taken, f.name)
+		}
+	}
+	if len(taken) > 0 {
+		return fmt.Errorf("nothing was written, because these already exist in %s: %s; name another directory, or move them", dir, strings.Join(taken, ", "))
+	}
+	defer func() {
+		if err != nil {
+			for _, path := range written {
+				_ = os.Remove(path)
+			}
+			err = fmt.Errorf("nothing was written: %w", err)
+		}
+	}()
+	for _, path := range append([]string{dir}, extra...) {
+		if err := os.MkdirAll(path, 0o700); err != nil {
+			return err
+		}
+	}
+	for _, f := range files {
+		out, err := os.OpenFile(filepath.Join(dir, f.name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			return err
+		}
+		written = append(written, out.Name())
+		_, err = out.WriteString(f.content)
+		if err := errors.Join(err, out.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
