@@ -10,9 +10,8 @@ import (
 )
 
 const (
-	pollEvery = 250 * time.Millisecond
-	// A file is read once this many polls in a row, a second, have seen no further change.
-	pollsToSettle = 4
+	pollEvery  = 250 * time.Millisecond
+	settleTime = time.Second // how long a file must stay the same before it is read
 )
 
 // WatchOptions configure [Memo.Watch].
@@ -35,7 +34,7 @@ func (m *Memo[T]) Watch(ctx context.Context, options WatchOptions[T]) {
 		options.Clock = clockwork.NewRealClock()
 	}
 	m.mu.Lock()
-	w := watcher[T]{WatchOptions: options, memo: m, seen: m.stamp, quiet: pollsToSettle, told: m.last, warned: m.last.warnings}
+	w := watcher[T]{WatchOptions: options, memo: m, seen: m.stamp, told: m.last, warned: m.last.warnings}
 	m.mu.Unlock()
 	ticker := options.Clock.NewTicker(pollEvery)
 	defer ticker.Stop()
@@ -44,7 +43,6 @@ func (m *Memo[T]) Watch(ctx context.Context, options WatchOptions[T]) {
 		case <-ctx.Done():
 			return
 		case <-ticker.Chan():
-			w.quiet = min(w.quiet+1, pollsToSettle)
 		case <-options.Force:
 			m.Forget()
 			w.due = true
@@ -57,14 +55,14 @@ type watcher[T any] struct {
 	WatchOptions[T]
 	memo   *Memo[T]
 	seen   stamp
-	quiet  int       // polls since seen changed
+	readAt time.Time // when seen will have settled
 	due    bool      // a change or a signal has not been answered yet
 	told   loaded[T] // the last answer
 	warned Warnings  // of the last good version
 }
 
 func (w *watcher[T]) poll() {
-	if !w.unchanged() || w.quiet < pollsToSettle {
+	if !w.unchanged() || w.Clock.Now().Before(w.readAt) {
 		return
 	}
 	result, read := w.memo.get(w.seen)
@@ -95,7 +93,7 @@ func (w *watcher[T]) unchanged() bool {
 	if now == w.seen {
 		return true
 	}
-	w.seen, w.quiet, w.due = now, 0, true
+	w.seen, w.readAt, w.due = now, w.Clock.Now().Add(settleTime), true
 	return false
 }
 

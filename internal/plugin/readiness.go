@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
+	"inflight/internal/text"
 	"inflight/model/wire"
 )
 
@@ -23,8 +23,11 @@ func (m *Manager) Readiness() []wire.Location {
 		report = append(report, m.describeLocked(m.locations[name]))
 	}
 	m.mu.Unlock()
-	if encoded, _ := wire.Marshal(report); len(encoded) > maxReportBytes {
-		abridge(report)
+	for _, errorBytes := range []int{wire.MaxLineBytes, 16} {
+		if encoded, _ := wire.Marshal(report); len(encoded) <= maxReportBytes {
+			break
+		}
+		abridge(report, errorBytes)
 	}
 	return report
 }
@@ -92,12 +95,12 @@ func firstNames[M ~map[K]V, K ~string, V any](values M) []K {
 }
 
 // abridge keeps the states and the start of each error, so that the report still fits a frame.
-func abridge(report []wire.Location) {
+func abridge(report []wire.Location, errorBytes int) {
 	for i, l := range report {
 		report[i].Profiles = l.Profiles[:min(len(l.Profiles), maxReportedNames)]
 		for j, p := range l.Plugins {
 			l.Plugins[j].Contributed = wire.Contributed{}
-			l.Plugins[j].Error, _, _ = strings.Cut(wire.Clip(p.Error, 80), "\n")
+			l.Plugins[j].Error = wire.Clip(text.Line(p.Error), errorBytes)
 		}
 	}
 }
