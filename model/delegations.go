@@ -1,0 +1,284 @@
+package model
+
+import (
+	"maps"
+	"slices"
+	"unsafe"
+
+	"inflight/model/wire"
+)
+
+// The bounds on ended delegations. Past either, those that ended first are dropped.
+const (
+	maxEnded      = 10_000
+	maxEndedBytes = 16 << 20
+)
+
+type delegations struct {
+	table[wire.Ref, Delegation]
+	latest    map[wire.DelegationID]slot
+	byWorker  groups[wire.AgentName]   // live rows
+	byRequest groups[wire.Fingerprint] // live rows
+	byParent  groups[wire.Ref]
+	streaks   map[wire.Fingerprint]streak // each goes with the row of its last failure
+	reviews   alarms                      // when a row's cause may next change
+
+	retention      alarms // ended rows, by when they ended
+	endedBytes     int
+	evictedThrough millis
+}
+
+func (d *delegations) clone() delegations {
+	c := *d
+	c.table = d.table.clone()
+	c.latest, c.streaks = maps.Clone(d.latest), maps.Clone(d.streaks)
+	c.byWorker, c.byRequest, c.byParent = d.byWorker.clone(), d.byRequest.clone(), d.byParent.clone()
+	c.reviews, c.retention = d.reviews.clone(), d.retention.clone()
+	return c
+}
+
+// memberships are the groups that a row is in.
+type memberships struct {
+	worker  wire.AgentName
+	request wire.Fingerprint
+	parent  wire.Ref
+	barrier PluginKey
+}
+
+func membershipsOf(row *Delegation) (m memberships) {
+	if row == nil {
+		return m
+	}
+	// A parent is admitted before its child. Holding a hub to that rules out cycles.
+	if row.Parent.Admission < row.Admission && row.Parent != (wire.Ref{}) {
+		m.parent = row.Parent
+		m.parent.Boot = row.Boot
+	}
+	if row.State.Live() {
+		m.worker, m.request, m.barrier = row.worker(), row.Fingerprint, barrierOf(row)
+	}
+	return m
+}
+
+// record folds in a hub's whole record of one attempt, and returns its slot.
+func (f *Fleet) record(next *wire.Delegation) slot {
+	d := &f.delegations
+	at, old := d.find(next.Ref)
+	if old == nil {
+		if !next.State.Live() && d.evictedThrough != 0 && next.Ended.UnixMilli() < d.evictedThrough {
+			return noSlot // counted and dropped already
+		}
+		at = d.reserve(next.Ref)
+		if other, ok := d.latest[next.ID]; !ok || supersedes(next, &d.rows[other].Delegation) {
+			put(&d.latest, next.ID, at)
+		}
+	}
+	row := &Delegation{Delegation: *next}
+	f.replace(at, old, row)
+	f.logTransition(old, row)
+	if !row.State.Live() && row.State != wire.StateLost && (old == nil || old.State.Live() || old.State == wire.StateLost) {
+		f.countEnding(at, row)
+	}
+	return at
+}
+
+func supersedes(next, other *wire.Delegation) bool {
+	if next.Boot == other.Boot {
+		return next.Admission > other.Admission
+	}
+	return next.State.Live() || !next.Ended.Before(other.Ended.Time)
+}
+
+// replace puts row in old's place and keeps every index true. Either may be nil.
+func (f *Fleet) replace(at slot, old, row *Delegation) {
+	d := &f.delegations
+	from, to := membershipsOf(old), membershipsOf(row)
+	d.byWorker.move(at, from.worker, to.worker)
+	d.byRequest.move(at, from.request, to.request)
+	d.byParent.move(at, from.parent, to.parent)
+	review, retain := never, never
+	if old != nil {
+		f.counts.addDelegation(old, -1)
+		d.endedBytes -= endedSize(old)
+	}
+	if row != nil {
+		row.Cause, review = f.judge(at, row)
+		f.counts.addDelegation(row, 1)
+		d.endedBytes += endedSize(row)
+		if !row.State.Live() {
+			retain = row.Ended.UnixMilli()
+		}
+		if row.Cause != "" && (old == nil || old.Cause == "") {
+			f.raised++
+		}
+	}
+	d.reviews.set(at, review)
+	d.retention.set(at, retain)
+	d.set(at, row)
+	if row == nil || !row.State.Live() {
+		f.stock.expiries.set(at, never)
+	}
+	if from.barrier != to.barrier {
+		f.touchBarrier(from.barrier)
+		f.touchBarrier(to.barrier)
+	}
+	if from.request != to.request {
+		f.reviewLastFailure(from.request)
+		f.reviewLastFailure(to.request)
+	}
+}
+
+// review judges a row again, because the time or something that it depends on has changed.
+func (f *Fleet) review(at slot) {
+	old := f.delegations.rows[at]
+	if cause, next := f.judge(at, old); cause == old.Cause {
+		f.delegations.reviews.set(at, next)
+		return
+	}
+	row := *old
+	f.replace(at, old, &row)
+}
+
+func (f *Fleet) doubtLive() {
+	for at, old := range f.delegations.all() {
+		if old.State.Live() && !old.Unverified {
+			row := *old
+			row.Unverified = true
+			f.replace(at, old, &row)
+		}
+	}
+}
+
+func (f *Fleet) loseUnverified(why string) {
+	if f.counts.Unverified == 0 {
+		return
+	}
+	for at, row := range f.delegations.all() {
+		if row.Unverified {
+			f.lose(at, why)
+		}
+	}
+}
+
+// lose ends a row whose ending was not seen. The real ending replaces this one if it still comes.
+func (f *Fleet) lose(at slot, why string) {
+	row := f.delegations.rows[at].Delegation
+	row.State, row.Ended, row.Conclusion = wire.StateLost, f.clock.arrival(), "outcome unknown: "+why
+	row.Request, row.Asks = "", ""
+	f.record(&row)
+	if o := f.stock.origin(at); o != nil {
+		ended := *o
+		ended.ended = true
+		f.stock.setOrigin(at, &ended)
+	}
+}
+
+func (f *Fleet) evict() {
+	d := &f.delegations
+	for f.counts.Ended > maxEnded || f.counts.Ended > 0 && d.endedBytes+f.stock.endedBytes > maxEndedBytes {
+		oldest := d.retention.earliest()
+		row := d.rows[oldest.at]
+		d.evictedThrough = oldest.when
+		if d.latest[row.ID] == oldest.at {
+			delete(d.latest, row.ID)
+		}
+		if s, ok := d.streaks[row.Fingerprint]; ok && s.last == oldest.at {
+			f.setStreak(row.Fingerprint, streak{})
+		}
+		f.stock.setOrigin(oldest.at, nil)
+		f.replace(oldest.at, d.rows[oldest.at], nil)
+		d.remove(row.Ref, oldest.at)
+	}
+}
+
+const stringOverhead = 16
+
+// endedSize estimates the memory that an ended row holds. A live row is outside the budget.
+func endedSize(d *Delegation) int {
+	if d.State.Live() {
+		return 0
+	}
+	size := int(unsafe.Sizeof(*d)) + len(d.ID) + len(d.From) + len(d.To) + len(d.FromInstance) + len(d.ToInstance) +
+		len(d.Parent.ID) + len(d.RetryOf.ID) + len(d.Profile) + len(d.Location) + len(d.Fingerprint) + len(d.Summary) +
+		len(d.Tool) + len(d.Said) + len(d.WaitingOn) + len(d.Asks) + len(d.Conclusion) + len(d.ErrorKind) + len(d.CancelledBy.Reason)
+	for _, agent := range d.Chain {
+		size += stringOverhead + len(agent)
+	}
+	for key, value := range d.Target.Labels {
+		size += 4*stringOverhead + len(key) + len(value)
+	}
+	return size
+}
+
+func (f *Fleet) showDelegation(row *Delegation) Delegation {
+	shown := *row
+	shown.Attention = f.explain(row)
+	return shown
+}
+
+// Delegation returns the row of exactly this attempt.
+func (f *Fleet) Delegation(ref wire.Ref) (Delegation, bool) {
+	if _, row := f.delegations.find(ref); row != nil {
+		return f.showDelegation(row), true
+	}
+	return Delegation{}, false
+}
+
+// Find resolves a name that a person or a socket gave: no admission means the id's latest attempt,
+// and no boot means the latest with that id and admission.
+func (f *Fleet) Find(ref wire.Ref) (Delegation, bool) {
+	fits := func(row *Delegation) bool {
+		return row.ID == ref.ID && (ref.Admission == 0 || row.Admission == ref.Admission) && (ref.Boot == "" || row.Boot == ref.Boot)
+	}
+	if ref.Boot != "" && ref.Admission != 0 {
+		return f.Delegation(ref)
+	}
+	at, ok := f.delegations.latest[ref.ID]
+	if !ok {
+		return Delegation{}, false
+	}
+	if row := f.delegations.rows[at]; fits(row) {
+		return f.showDelegation(row), true
+	}
+	if found := f.collect(fits); len(found) > 0 {
+		return found[len(found)-1], true
+	}
+	return Delegation{}, false
+}
+
+// Retries returns the attempts that were spawned as a retry of ref, oldest first. It reads every row.
+func (f *Fleet) Retries(ref wire.Ref) []Delegation {
+	return f.collect(func(row *Delegation) bool { return row.RetryOf == ref && ref != wire.Ref{} })
+}
+
+func (f *Fleet) collect(wanted func(*Delegation) bool) (found []Delegation) {
+	for _, row := range f.delegations.all() {
+		if wanted(row) {
+			found = append(found, f.showDelegation(row))
+		}
+	}
+	return oldestFirst(found)
+}
+
+// Descendants returns the live work under ref, oldest first: what an operator's cancel ends with it.
+func (f *Fleet) Descendants(ref wire.Ref) (found []Delegation) {
+	for pending := []wire.Ref{ref}; len(pending) > 0; pending = pending[1:] {
+		for at := range f.delegations.byParent.members(pending[0]) {
+			row := f.delegations.rows[at]
+			if pending = append(pending, row.Ref); row.State.Live() {
+				found = append(found, f.showDelegation(row))
+			}
+		}
+	}
+	return oldestFirst(found)
+}
+
+func oldestFirst(rows []Delegation) []Delegation {
+	slices.SortFunc(rows, func(a, b Delegation) int {
+		if order := a.Started.Compare(b.Started.Time); order != 0 {
+			return order
+		}
+		return int(int64(a.Admission - b.Admission))
+	})
+	return rows
+}

@@ -1,0 +1,224 @@
+package model
+
+import (
+	"cmp"
+	"strings"
+
+	"inflight/internal/query"
+	"inflight/model/wire"
+)
+
+func fixed[N ~int | ~int64 | ~uint32 | ~uint64 | ~float64](n N) query.Quantity {
+	return query.Quantity{Base: float64(n), Set: true}
+}
+
+func fixedIf[N int64 | float64](known bool, n N) query.Quantity {
+	return query.Quantity{Base: float64(n), Set: known}
+}
+
+func since(t wire.Time, applies bool) query.Quantity {
+	return query.Quantity{Base: -float64(t.UnixMilli()), Rate: 1, Set: applies && !t.IsZero()}
+}
+
+func yesIf(condition bool) string {
+	if condition {
+		return "yes"
+	}
+	return ""
+}
+
+var delegationKind = kind[Delegation]{
+	schema: query.Delegations,
+	rows:   func(f *Fleet) *store[Delegation] { return &f.delegations.store },
+	tie:    func(d *Delegation) sortKey { return sortKey{serial: int64(d.Admission)} },
+	rank:   rankDelegation,
+	reader: query.Reader[Delegation]{
+		Labels: func(d *Delegation) map[string]string { return d.Target.Labels },
+		Text: map[query.Name]func(*Delegation) string{
+			query.ID:          func(d *Delegation) string { return string(d.ID) },
+			query.State:       func(d *Delegation) string { return string(d.State) },
+			query.From:        func(d *Delegation) string { return string(d.From.In(d.Namespace)) },
+			query.To:          func(d *Delegation) string { return string(d.worker()) },
+			query.FromID:      func(d *Delegation) string { return string(d.From) },
+			query.ToID:        func(d *Delegation) string { return string(d.To) },
+			query.Instance:    func(d *Delegation) string { return string(d.ToInstance) },
+			query.LabelText:   func(d *Delegation) string { return d.Target.Labels.String() },
+			query.Attention:   func(d *Delegation) string { return string(d.Cause) },
+			query.Prompt:      func(d *Delegation) string { return d.Summary },
+			query.Activity:    (*Delegation).Doing,
+			query.Result:      func(d *Delegation) string { return d.Conclusion },
+			query.ErrorText:   func(d *Delegation) string { return string(d.ErrorKind) },
+			query.Stop:        func(d *Delegation) string { return string(d.Stop) },
+			query.By:          func(d *Delegation) string { return string(d.CancelledBy.By.In(d.Namespace)) },
+			query.Profile:     func(d *Delegation) string { return string(d.Profile) },
+			query.Location:    func(d *Delegation) string { return string(d.Location) },
+			query.Parent:      func(d *Delegation) string { return string(d.Parent.ID) },
+			query.RetryOf:     func(d *Delegation) string { return string(d.RetryOf.ID) },
+			query.Fingerprint: func(d *Delegation) string { return string(d.Fingerprint) },
+			query.Unverified:  func(d *Delegation) string { return yesIf(d.Unverified) },
+		},
+		Quantity: map[query.Name]func(*Delegation) query.Quantity{
+			query.Age:  func(d *Delegation) query.Quantity { return since(d.Started, true) },
+			query.Idle: func(d *Delegation) query.Quantity { return since(d.LastActivity, d.State.Live()) },
+			query.Left: func(d *Delegation) query.Quantity {
+				return query.Quantity{Base: float64(d.Deadline.UnixMilli()), Rate: -1, Set: d.State.Live() && !d.Deadline.IsZero()}
+			},
+			query.Took: func(d *Delegation) query.Quantity {
+				if d.State.Live() {
+					return since(d.Started, true)
+				}
+				return fixedIf(!d.Started.IsZero() && !d.Ended.IsZero(), d.Ended.UnixMilli()-d.Started.UnixMilli())
+			},
+			query.Admission: func(d *Delegation) query.Quantity { return fixed(d.Admission) },
+			query.Changes:   func(d *Delegation) query.Quantity { return fixed(d.Changes) },
+			query.Tokens:    func(d *Delegation) query.Quantity { return fixed(d.Usage.Tokens) },
+			query.Cost:      func(d *Delegation) query.Quantity { return fixed(d.Usage.Cost) },
+		},
+	},
+}
+
+func rankDelegation(d *Delegation, key sortKey) sortKey {
+	key.number = float64(d.Started.UnixMilli())
+	switch d.Cause {
+	case CauseUnresponsive, CauseSilent, CauseOverdue, CauseDeadline:
+		return key
+	case CauseHeld:
+		key.group = 1
+	case CauseLooping:
+		key.group = 2
+	case CausePlugins:
+		key.group = 3
+	default:
+		key.group, key.number, key.serial = 4, -key.number, -key.serial
+		if !d.State.Live() {
+			key.group, key.number = 5, -float64(d.Ended.UnixMilli())
+		}
+	}
+	return key
+}
+
+var agentKind = kind[Agent]{
+	schema: query.Agents,
+	rows:   func(f *Fleet) *store[Agent] { return &f.agents.store },
+	tie:    func(a *Agent) sortKey { return sortKey{name: string(a.Name), serial: int64(a.Registration)} },
+	rank:   rankAgent,
+	reader: query.Reader[Agent]{
+		Labels: func(a *Agent) map[string]string { return a.Labels },
+		Text: map[query.Name]func(*Agent) string{
+			query.Agent:     func(a *Agent) string { return string(a.Name) },
+			query.AgentID:   func(a *Agent) string { return string(a.Namespace.Agent(a.Name)) },
+			query.State:     func(a *Agent) string { return string(a.State) },
+			query.Type:      func(a *Agent) string { return string(a.Type) },
+			query.Instance:  func(a *Agent) string { return string(a.InstanceID) },
+			query.Attention: func(a *Agent) string { return string(a.Cause) },
+			query.LabelText: func(a *Agent) string { return a.Labels.String() },
+			query.Cordoned:  func(a *Agent) string { return yesIf(a.Cordon != nil) },
+		},
+		Quantity: map[query.Name]func(*Agent) query.Quantity{
+			query.Active:   func(a *Agent) query.Quantity { return fixed(a.Active) },
+			query.Capacity: func(a *Agent) query.Quantity { return fixedIf(!a.Unsized, int64(a.MaxSessions)) },
+			query.Free: func(a *Agent) query.Quantity {
+				return fixedIf(!a.Unsized, max(int64(a.MaxSessions)-int64(a.Active), 0))
+			},
+			query.Replicas: func(a *Agent) query.Quantity { return fixed(a.Replicas) },
+			query.Ended:    func(a *Agent) query.Quantity { return fixed(a.Recent.Ended) },
+			query.Failure: func(a *Agent) query.Quantity {
+				return fixedIf(a.Recent.Ended > 0, float64(100*a.Recent.Failed)/float64(max(a.Recent.Ended, 1)))
+			},
+			query.P50:       func(a *Agent) query.Quantity { return fixedIf(a.Recent.P95MS > 0, a.Recent.P50MS) },
+			query.P95:       func(a *Agent) query.Quantity { return fixedIf(a.Recent.P95MS > 0, a.Recent.P95MS) },
+			query.Age:       func(a *Agent) query.Quantity { return since(a.Since, true) },
+			query.Heartbeat: func(a *Agent) query.Quantity { return since(a.LastHeartbeat, a.Online) },
+		},
+	},
+}
+
+func rankAgent(a *Agent, key sortKey) sortKey {
+	switch {
+	case a.Cause != "":
+	case !a.Online:
+		key.group = 4
+	case a.Type == wire.Worker:
+		key.group = 1
+	case a.Type == wire.Primary:
+		key.group = 2
+	default:
+		key.group = 3
+	}
+	return key
+}
+
+var pluginKind = kind[PluginRow]{
+	schema: query.Plugins,
+	rows:   func(f *Fleet) *store[PluginRow] { return &f.plugins.store },
+	tie: func(p *PluginRow) sortKey {
+		return sortKey{name: string(p.Agent) + " " + string(p.Name), serial: int64(p.Registration)}
+	},
+	rank: func(p *PluginRow, key sortKey) sortKey {
+		key.group = int8(min(locationRank(p.State), locationRank(wire.LocationUnreported)))
+		return key
+	},
+	reader: query.Reader[PluginRow]{
+		Labels: func(p *PluginRow) map[string]string { return p.Labels },
+		Text: map[query.Name]func(*PluginRow) string{
+			query.Agent:     func(p *PluginRow) string { return string(p.Agent) },
+			query.Location:  func(p *PluginRow) string { return string(p.Name) },
+			query.State:     func(p *PluginRow) string { return string(p.State) },
+			query.Instance:  func(p *PluginRow) string { return string(p.InstanceID) },
+			query.LabelText: func(p *PluginRow) string { return p.Labels.String() },
+			query.Plugin: func(p *PluginRow) string {
+				return joined(p.Plugins, func(p wire.Plugin) string { return string(p.Name) })
+			},
+			query.ErrorText: func(p *PluginRow) string { return joined(p.Plugins, func(p wire.Plugin) string { return p.Error }) },
+			query.Profile: func(p *PluginRow) string {
+				return joined(p.Profiles, func(p wire.ProfileName) string { return string(p) })
+			},
+		},
+		Quantity: map[query.Name]func(*PluginRow) query.Quantity{
+			query.Requested: func(p *PluginRow) query.Quantity { return fixed(p.Requested) },
+			query.Applied:   func(p *PluginRow) query.Quantity { return fixed(p.Applied) },
+			query.Waiting:   func(p *PluginRow) query.Quantity { return fixed(len(p.Waiting)) },
+			query.Took: func(p *PluginRow) query.Quantity {
+				var total int64
+				for _, plugin := range p.Plugins {
+					total += plugin.DurationMS
+				}
+				return fixedIf(len(p.Plugins) > 0, total)
+			},
+		},
+	},
+}
+
+func joined[T any](items []T, text func(T) string) string {
+	var texts []string
+	for _, item := range items {
+		if s := text(item); s != "" {
+			texts = append(texts, s)
+		}
+	}
+	return strings.Join(texts, ", ")
+}
+
+var eventKind = kind[Event]{
+	schema: query.Events,
+	rows:   func(f *Fleet) *store[Event] { return &f.events.store },
+	tie:    func(e *Event) sortKey { return sortKey{serial: int64(e.Seq)} },
+	rank:   func(_ *Event, key sortKey) sortKey { return key },
+	reader: query.Reader[Event]{
+		Text: map[query.Name]func(*Event) string{
+			query.Event:    func(e *Event) string { return string(e.Kind) },
+			query.ID:       func(e *Event) string { return string(e.ID) },
+			query.State:    func(e *Event) string { return string(e.State) },
+			query.From:     func(e *Event) string { return string(cmp.Or(e.From, e.Agent).In(e.Namespace)) },
+			query.To:       func(e *Event) string { return string(e.To.In(e.Namespace)) },
+			query.FromID:   func(e *Event) string { return string(cmp.Or(e.From, e.Agent)) },
+			query.ToID:     func(e *Event) string { return string(e.To) },
+			query.Instance: func(e *Event) string { return string(e.InstanceID) },
+			query.Message:  func(e *Event) string { return e.Text },
+		},
+		Quantity: map[query.Name]func(*Event) query.Quantity{
+			query.Age:       func(e *Event) query.Quantity { return since(e.At, true) },
+			query.Admission: func(e *Event) query.Quantity { return fixed(e.Admission) },
+		},
+	},
+}

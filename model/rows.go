@@ -1,0 +1,152 @@
+package model
+
+import (
+	"cmp"
+	"time"
+
+	"inflight/model/wire"
+)
+
+// Cause is the rule by which a row needs attention.
+type Cause string
+
+// The causes. A delegation that has several shows the first.
+const (
+	CauseUnresponsive Cause = "unresponsive" // an agent that misses heartbeats, and its work
+	CauseSilent       Cause = "silent"
+	CauseHeld         Cause = "held"
+	CausePlugins      Cause = "plugins" // work that waits on them, or a worker where they failed
+	CauseOverdue      Cause = "overdue"
+	CauseDeadline     Cause = "deadline" // most of it is used
+	CauseLooping      Cause = "looping"
+	CauseFailing      Cause = "failing" // a worker whose work all fails
+)
+
+// Standing is what the model adds to a hub's record.
+type Standing struct {
+	Attention  string `json:"attention,omitzero"` // why it needs some, in plain words; holds remote text
+	Cause      Cause  `json:"attention_cause,omitzero"`
+	Unverified bool   `json:"unverified,omitzero"` // it may have changed unseen
+}
+
+// Delegation is the row of one attempt.
+type Delegation struct {
+	wire.Delegation
+	Standing
+	Depth int  `json:"-"` // in a tree: how many of its ancestors are listed
+	Last  bool `json:"-"` // in a tree: it is the last child of its parent
+}
+
+// Doing returns what it is doing, or how it ended: the activity field of filters.
+func (d *Delegation) Doing() string { return cmp.Or(d.Conclusion, d.Asks, d.WaitingOn, d.Tool, d.Said) }
+
+// Duration returns how long it ran, or has run by now. It is unknown when the start was not seen.
+func (d *Delegation) Duration(now time.Time) (length time.Duration, known bool) {
+	if !d.State.Live() {
+		now = d.Ended.Time
+	}
+	if d.Started.IsZero() || now.IsZero() {
+		return 0, false
+	}
+	return max(now.Sub(d.Started.Time), 0), true
+}
+
+func (d *Delegation) worker() wire.AgentName { return d.To.In(d.Namespace) }
+
+// Failed reports whether an ending counts as a failure. Cancelled and lost do not.
+func Failed(state wire.State) bool {
+	return state == wire.StateFailed || state == wire.StateTimeout || state == wire.StateDisconnected
+}
+
+// AgentState is one word for whether an agent can take work.
+type AgentState string
+
+// The states of an agent. A connected worker has that of its worst location.
+const (
+	AgentReady                 = AgentState(wire.LocationReady)
+	AgentActivating            = AgentState(wire.LocationActivating)
+	AgentDegraded              = AgentState(wire.LocationDegraded)
+	AgentFailed                = AgentState(wire.LocationFailed)
+	AgentEvicted               = AgentState(wire.LocationEvicted)
+	AgentUnreported            = AgentState(wire.LocationUnreported)
+	AgentCordoned   AgentState = "cordoned"
+	AgentDraining   AgentState = "draining"
+	AgentOnline     AgentState = "online" // a primary or an observer
+	AgentOffline    AgentState = "offline"
+)
+
+// Agent is the row of one connection, or of a configured identity that has none.
+type Agent struct {
+	wire.Agent
+	Namespace wire.Namespace `json:"namespace"`
+	State     AgentState     `json:"state"`
+	Note      string         `json:"note,omitzero"` // on the state: "2/3: catalog", or the plugin that failed
+	Standing
+	Replicas int   `json:"replicas"`         // connections with its name
+	Earlier  int   `json:"earlier,omitzero"` // on a stock hub: work of its name that has no row
+	Unsized  bool  `json:"unsized,omitzero"` // on a stock hub: no roster has given its capacity yet
+	Recent   Stats `json:"recent"`           // of all its replicas together
+}
+
+// PluginKey names one location of one worker.
+type PluginKey struct {
+	Agent    wire.AgentKey
+	Location wire.LocationName
+}
+
+// PluginRow is the readiness of one location of one worker. A worker that reports none has one, unreported.
+type PluginRow struct {
+	Agent        wire.AgentName    `json:"agent"`
+	Registration wire.Registration `json:"registration"`
+	InstanceID   wire.InstanceID   `json:"instance_id"`
+	Labels       wire.Labels       `json:"labels,omitzero"`
+	wire.Location
+	Waiting    []wire.Ref `json:"waiting,omitzero"` // held at its barrier, oldest first
+	Unverified bool       `json:"unverified,omitzero"`
+}
+
+// Key returns the row's identity.
+func (p *PluginRow) Key() PluginKey {
+	return PluginKey{wire.AgentKey{Name: p.Agent, Registration: p.Registration}, p.Name}
+}
+
+// Counts sums up the rows that the fleet holds.
+type Counts struct {
+	Live, Running, Waiting, Held              int
+	Ended, Completed, Failed, Cancelled, Lost int
+	Attention, Unverified                     int // delegations
+	Earlier                                   int // on a stock hub: live work that has no row
+
+	Workers, Offline int // Workers includes the offline ones
+	Ready            int // ready or evicted, and needing no attention
+	Unreported       int
+	AgentAttention   int
+}
+
+func (c *Counts) addDelegation(d *Delegation, n int) {
+	addIf(&c.Live, n, d.State.Live())
+	addIf(&c.Running, n, d.State == wire.StateRunning)
+	addIf(&c.Waiting, n, d.State == wire.StateWaiting)
+	addIf(&c.Held, n, d.State == wire.StateHeld)
+	addIf(&c.Ended, n, !d.State.Live())
+	addIf(&c.Completed, n, d.State == wire.StateCompleted)
+	addIf(&c.Failed, n, Failed(d.State))
+	addIf(&c.Cancelled, n, d.State == wire.StateCancelled)
+	addIf(&c.Lost, n, d.State == wire.StateLost)
+	addIf(&c.Attention, n, d.Cause != "")
+	addIf(&c.Unverified, n, d.Unverified)
+}
+
+func (c *Counts) addAgent(a *Agent, n int) {
+	addIf(&c.Workers, n, a.Type == wire.Worker)
+	addIf(&c.Offline, n, a.Type == wire.Worker && !a.Online)
+	addIf(&c.Ready, n, (a.State == AgentReady || a.State == AgentEvicted) && a.Cause == "")
+	addIf(&c.Unreported, n, a.State == AgentUnreported)
+	addIf(&c.AgentAttention, n, a.Cause != "")
+}
+
+func addIf(count *int, n int, condition bool) {
+	if condition {
+		*count += n
+	}
+}

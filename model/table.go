@@ -1,0 +1,155 @@
+package model
+
+import (
+	"iter"
+	"maps"
+	"slices"
+)
+
+// slot is a row's place in its store. Indexes hold slots, so that a clone copies flat arrays.
+type slot int32
+
+const noSlot slot = -1
+
+// journalSize is how many changes a list may fall behind before it starts again from the rows.
+const journalSize = 1 << 14
+
+// store holds rows that are replaced and never edited, and remembers which slots changed last.
+type store[R any] struct {
+	rows    []*R // nil in a free slot
+	journal []slot
+	version uint64
+}
+
+func (s *store[R]) touch(at slot) {
+	if s.journal == nil {
+		s.journal = make([]slot, journalSize)
+	}
+	s.journal[s.version%journalSize] = at
+	s.version++
+}
+
+func (s *store[R]) set(at slot, row *R) {
+	s.rows = grown(s.rows, at)
+	s.rows[at] = row
+	s.touch(at)
+}
+
+func (s *store[R]) all() iter.Seq2[slot, *R] {
+	return func(yield func(slot, *R) bool) {
+		for at := range s.rows {
+			if row := s.rows[at]; row != nil && !yield(slot(at), row) {
+				return
+			}
+		}
+	}
+}
+
+func (s *store[R]) clone() store[R] { return store[R]{rows: slices.Clone(s.rows)} }
+
+// grown returns items with room for index at.
+func grown[T any](items []T, at slot) []T {
+	if missing := int(at) + 1 - len(items); missing > 0 {
+		return append(items, make([]T, missing)...)
+	}
+	return items
+}
+
+// table is a store whose rows have keys.
+type table[K comparable, R any] struct {
+	store[R]
+	index map[K]slot
+	free  []slot
+}
+
+func (t *table[K, R]) find(key K) (slot, *R) {
+	if at, ok := t.index[key]; ok {
+		return at, t.rows[at]
+	}
+	return noSlot, nil
+}
+
+// reserve gives a new key a slot, which the caller must set.
+func (t *table[K, R]) reserve(key K) slot {
+	at := slot(len(t.rows))
+	if n := len(t.free); n > 0 {
+		at, t.free = t.free[n-1], t.free[:n-1]
+	}
+	put(&t.index, key, at)
+	return at
+}
+
+func (t *table[K, R]) remove(key K, at slot) {
+	delete(t.index, key)
+	t.free = append(t.free, at)
+	t.set(at, nil)
+}
+
+func (t *table[K, R]) clone() table[K, R] {
+	return table[K, R]{t.store.clone(), maps.Clone(t.index), slices.Clone(t.free)}
+}
+
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}
+
+// groups sorts slots into linked lists by key. The zero key stands for no group.
+type groups[G comparable] struct {
+	heads map[G]slot
+	links []struct{ previous, next slot }
+}
+
+func (g *groups[G]) first(key G) slot {
+	if head, ok := g.heads[key]; ok {
+		return head
+	}
+	return noSlot
+}
+
+func (g *groups[G]) move(at slot, from, to G) {
+	var none G
+	if from == to {
+		return
+	}
+	if from != none {
+		g.unlink(at, from)
+	}
+	if to != none {
+		head := g.first(to)
+		g.links = grown(g.links, at)
+		g.links[at].previous, g.links[at].next = noSlot, head
+		if head != noSlot {
+			g.links[head].previous = at
+		}
+		put(&g.heads, to, at)
+	}
+}
+
+func (g *groups[G]) unlink(at slot, key G) {
+	link := g.links[at]
+	if link.next != noSlot {
+		g.links[link.next].previous = link.previous
+	}
+	switch {
+	case link.previous != noSlot:
+		g.links[link.previous].next = link.next
+	case link.next != noSlot:
+		g.heads[key] = link.next
+	default:
+		delete(g.heads, key)
+	}
+}
+
+// members yields a group, the latest to join first. The loop may not move any slot.
+func (g *groups[G]) members(key G) iter.Seq[slot] {
+	return func(yield func(slot) bool) {
+		for at := g.first(key); at != noSlot && yield(at); {
+			at = g.links[at].next
+		}
+	}
+}
+
+func (g *groups[G]) clone() groups[G] { return groups[G]{maps.Clone(g.heads), slices.Clone(g.links)} }
