@@ -141,14 +141,13 @@ func (w *Worker) Connected(session *rpc.Session) {
 // told, so the session must still be served meanwhile.
 func (w *Worker) Drain(ctx context.Context) {
 	w.mu.Lock()
+	timer := w.options.Clock.NewTimer(w.config.Pool.DrainSecs.Duration())
+	defer timer.Stop()
 	w.draining = true
-	limit := w.config.Pool.DrainSecs.Duration()
 	w.mu.Unlock()
 	w.readinessChanged()
 
 	idle := w.agents.none()
-	timer := w.options.Clock.NewTimer(limit)
-	defer timer.Stop()
 	select {
 	case <-idle:
 	case <-timer.Chan():
