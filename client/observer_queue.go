@@ -1,0 +1,61 @@
+package client
+
+import (
+	"sync"
+
+	"inflight/model"
+)
+
+// Changes are weighed by the frames that they came in.
+const (
+	maxQueuedBytes = 32 << 20
+	maxBatchBytes  = 256 << 10 // so that folding one batch never holds up a key press
+	changeOverhead = 256
+)
+
+// changeQueue never refuses a change. Once it is full its writer disconnects, and waits for it to drain.
+type changeQueue struct {
+	limit           int
+	filled, drained chan struct{}
+
+	mu      sync.Mutex
+	changes []model.Change
+	weights []int
+	bytes   int
+}
+
+func newChangeQueue(limit int) *changeQueue {
+	return &changeQueue{limit: limit, filled: make(chan struct{}, 1), drained: make(chan struct{}, 1)}
+}
+
+func (q *changeQueue) push(change model.Change, frameBytes int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.changes, q.weights = append(q.changes, change), append(q.weights, frameBytes+changeOverhead)
+	q.bytes += frameBytes + changeOverhead
+	signal(q.filled)
+}
+
+func (q *changeQueue) full() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.bytes > q.limit
+}
+
+func (q *changeQueue) take() []model.Change {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	n, taken := 0, 0
+	for ; n < len(q.changes) && taken < maxBatchBytes; n++ {
+		taken += q.weights[n]
+	}
+	batch := q.changes[:n:n]
+	q.changes, q.weights, q.bytes = q.changes[n:], q.weights[n:], q.bytes-taken
+	if len(q.changes) > 0 {
+		signal(q.filled)
+	} else {
+		q.changes, q.weights = nil, nil // the batch's array is the caller's now
+		signal(q.drained)
+	}
+	return batch
+}

@@ -1,0 +1,118 @@
+package client
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"inflight/internal/rpc"
+	"inflight/internal/text"
+	"inflight/model"
+	"inflight/model/wire"
+)
+
+// watcher turns a link's sessions into changes. The link calls its methods, and those given to
+// rpc.Send, one at a time; only drop is also called from elsewhere.
+type watcher struct {
+	*Observer
+	current   *rpc.Session
+	stock     bool
+	heard     time.Time
+	dropped   atomic.Pointer[rpc.Problem] // why we closed the session ourselves
+	refreshes sync.WaitGroup
+}
+
+func (w *watcher) emit(s *rpc.Session, change model.Change, frameBytes int) {
+	if w.dropped.Load() != nil {
+		return
+	}
+	w.heard = w.options.Clock.Now()
+	change.At = wire.At(w.heard)
+	if w.queue.push(change, frameBytes); w.queue.full() {
+		w.drop(s, "changes came faster than they could be shown", "it catches up by itself")
+	}
+}
+
+func (w *watcher) drop(s *rpc.Session, cause, fix string) {
+	if w.dropped.CompareAndSwap(nil, &rpc.Problem{Kind: rpc.Closed, Cause: text.Line(wire.Clip(cause, 500)), Fix: fix}) {
+		s.Close()
+	}
+}
+
+func (w *watcher) Connected(s *rpc.Session) {
+	w.current, w.stock = s, !s.Offer.Has(wire.MethodWatch)
+	w.emit(s, model.Change{Link: &model.Link{
+		State: model.LinkSyncing, URL: s.URL, Namespace: w.options.Namespace, Stock: w.stock, Boot: s.Identity.Boot,
+	}}, 0)
+	w.setSession(s, nil)
+	if w.stock {
+		w.refreshes.Go(func() { w.refresh(s, rosterPace, w.rosterFetcher(s)) })
+		return
+	}
+	// Sending fails only when the session has ended, which Disconnected reports.
+	_ = rpc.Send(w.ctx, s, wire.MethodWatch, wire.Empty{}, func(watching wire.Watching, err error) {
+		if err == nil {
+			w.emit(s, model.Change{Watching: &watching}, 0)
+		} else if !errors.Is(err, rpc.ErrDisconnected) {
+			w.drop(s, "the hub would not be watched: "+err.Error(), "check the hub's log")
+		}
+	})
+	if s.Offer.Has(wire.MethodDescribe) {
+		w.refreshes.Go(func() { w.refresh(s, detailPace, w.detailFetcher(s)) })
+	}
+}
+
+func (w *watcher) Handle(s *rpc.Session, frame wire.Frame) {
+	switch method := *frame.Method; {
+	case method == wire.MethodEvent && w.stock:
+		// One that cannot be read shows as a gap in the sequence.
+		if event := new(wire.Event); wire.Unmarshal(frame.Params, event) == nil {
+			w.emit(s, model.Change{Event: event}, len(frame.Params))
+		}
+		signal(w.wanted)
+	case method == wire.MethodChanges && !w.stock:
+		changes := new(wire.Changes)
+		if err := wire.Unmarshal(frame.Params, changes); err != nil {
+			w.drop(s, "the hub sent changes that cannot be read: "+err.Error(), "run the same version of inflight on both sides")
+			return
+		}
+		w.emit(s, model.Change{Changes: changes}, len(frame.Params))
+		if ref := w.following(); ref != (wire.Ref{}) && concerns(changes, ref) {
+			signal(w.wanted)
+		}
+	default:
+		s.Reply(frame, wire.Errorf(wire.CodeMethodNotFound, "an observer serves no methods"))
+	}
+}
+
+func concerns(changes *wire.Changes, ref wire.Ref) bool {
+	for i := range changes.Delegations {
+		if d := &changes.Delegations[i]; d.Ref == ref || d.Parent == ref || d.RetryOf == ref {
+			return true
+		}
+	}
+	return slices.ContainsFunc(changes.Notes, func(note wire.Note) bool { return note.Act != nil && note.Act.Ref == ref })
+}
+
+func (w *watcher) Disconnected(why *rpc.Problem, retryIn time.Duration) {
+	w.refreshes.Wait()
+	if dropped := w.dropped.Swap(nil); dropped != nil {
+		why = dropped
+	} else if w.current != nil && w.current.LastAnswered().After(w.heard) {
+		w.heard = w.current.LastAnswered()
+	}
+	w.current = nil
+	w.setSession(nil, why)
+	now := w.options.Clock.Now()
+	link := &model.Link{State: model.LinkDown, Namespace: w.options.Namespace, Cause: why.Cause, Fix: why.Fix, Heard: wire.At(w.heard), RetryAt: wire.At(now.Add(retryIn))}
+	link.URL, _ = rpc.HubURL(w.options.URL) // one that is refused may hold a password, and is left out
+	w.queue.push(model.Change{At: wire.At(now), Link: link}, 0)
+	for w.queue.full() && w.ctx.Err() == nil {
+		select {
+		case <-w.queue.drained:
+		case <-w.ctx.Done():
+		}
+	}
+}

@@ -1,0 +1,80 @@
+package export
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+
+	"inflight/model/wire"
+)
+
+// cell is one value, for a program and for a person. Both are empty when it is not known.
+type cell struct{ exact, shown string }
+
+// column is in every CSV file, and in tables if it has a heading.
+type column[R any] struct {
+	name, heading string
+	cell          func(row *R, now time.Time) cell
+}
+
+func plain[R any, S ~string](name, heading string, read func(*R) S) column[R] {
+	return column[R]{name, heading, func(row *R, _ time.Time) cell { return same(string(read(row))) }}
+}
+
+func timeless[R any](name, heading string, read func(*R) cell) column[R] {
+	return column[R]{name, heading, func(row *R, _ time.Time) cell { return read(row) }}
+}
+
+func same(s string) cell { return cell{s, s} }
+
+func number[N ~int | ~uint32 | ~uint64](n N) cell { return same(fmt.Sprint(n)) }
+
+func flag(set bool) cell { return same(strconv.FormatBool(set)) }
+
+func when(known bool, c cell) cell {
+	if known {
+		return c
+	}
+	return cell{}
+}
+
+func moment(t wire.Time) cell {
+	return when(!t.IsZero(), cell{t.UTC().Format(time.RFC3339Nano), t.UTC().Format(time.RFC3339)})
+}
+
+func age(t wire.Time, now time.Time) cell {
+	return when(!t.IsZero(), cell{moment(t).exact, brief(now.Sub(t.Time))})
+}
+
+func millis(ms int64) cell {
+	c := cell{strconv.FormatInt(ms, 10), brief(time.Duration(ms) * time.Millisecond)}
+	if ms < 1000 {
+		c.shown = c.exact + "ms"
+	}
+	return c
+}
+
+func share(part, whole float64) cell {
+	return when(whole > 0, cell{strconv.FormatFloat(part/whole, 'f', 4, 64), fmt.Sprintf("%.0f%%", 100*part/whole)})
+}
+
+func cost(u wire.Usage) cell {
+	return when(u.Cost != 0, cell{strconv.FormatFloat(u.Cost, 'f', -1, 64), fmt.Sprintf("%.2f %s", u.Cost, u.Currency)})
+}
+
+func reference(ref wire.Ref) cell { return when(ref != wire.Ref{}, same(ref.Label())) }
+
+func agent(id wire.AgentID, ns wire.Namespace) cell { return cell{string(id), string(id.In(ns))} }
+
+func brief(length time.Duration) string {
+	switch s := int64(max(length, 0) / time.Second); {
+	case s < 60:
+		return fmt.Sprintf("%ds", s)
+	case s < 3600:
+		return fmt.Sprintf("%dm%02ds", s/60, s%60)
+	case s < 86400:
+		return fmt.Sprintf("%dh%02dm", s/3600, s/60%60)
+	default:
+		return fmt.Sprintf("%dd%02dh", s/86400, s/3600%24)
+	}
+}
