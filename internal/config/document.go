@@ -11,6 +11,8 @@ import (
 	"github.com/pelletier/go-toml/v2"
 )
 
+const maxWarnings = 100
+
 // Loader reads one kind of file.
 type Loader[T any] func(path string) (T, Warnings, error)
 
@@ -64,7 +66,7 @@ func outcome[T any](d *document, value T) (T, Warnings, error) {
 	}
 	for _, v := range d.variables {
 		if !v.set && d.used[v.line] {
-			d.warnings = append(d.warnings, &Problem{File: d.file, Line: v.line, Cause: v.describe() + ", so it reads as empty"})
+			d.warnAt(v.line, v.describe()+", so it reads as empty")
 		}
 	}
 	slices.SortStableFunc(d.warnings, func(a, b *Problem) int { return cmp.Compare(a.Line, b.Line) })
@@ -100,7 +102,17 @@ func (d *document) fail(where place, format string, args ...any) {
 }
 
 func (d *document) warn(where place, format string, args ...any) {
-	d.warnings = append(d.warnings, &Problem{File: d.file, Line: d.line(where), Cause: fmt.Sprintf(format, args...)})
+	d.warnAt(d.line(where), fmt.Sprintf(format, args...))
+}
+
+// warnAt says each thing once, at its first line.
+func (d *document) warnAt(line int, cause string) {
+	if len(d.warnings) == maxWarnings {
+		line, cause = 0, "there are more warnings than these"
+	}
+	if len(d.warnings) <= maxWarnings && !d.warnings.has(cause) {
+		d.warnings = append(d.warnings, &Problem{File: d.file, Line: line, Cause: cause})
+	}
 }
 
 func (d *document) unsetOn(line int) string {

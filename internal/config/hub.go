@@ -49,7 +49,7 @@ type Identity struct {
 	Name                    wire.AgentName `toml:"name"`
 	Type                    wire.AgentType `toml:"type"`
 	MaxDelegatedSessionsCap *uint32        `toml:"max_delegated_sessions_cap"` // nil: the hub's default cap
-	Operator                bool           `toml:"operator"`
+	Operator                bool           `toml:"operator"`                   // counts only for a primary
 }
 
 // Policy holds a namespace's rules.
@@ -220,11 +220,11 @@ func (h Hub) checkIdentities(d *document) {
 			d.fail(where.key("name"), "duplicate identity %s; replicas share one entry and one key", id)
 		}
 		if agent.Operator && agent.Type != wire.Primary {
-			d.fail(where.key("operator"), "operator is for a primary, and the type of %s is %s", id, agent.Type)
+			d.warn(where.key("operator"), "operator is ignored: only a primary can be one, and the type of %s is %s", id, agent.Type)
 		}
-		if strings.TrimSpace(string(agent.Key)) != string(agent.Key) {
-			d.warn(where.key("key"), "the key of %s starts or ends with white space, which no client can send", id)
-		}
+		warnOfSpace(d, where.key("key"), agent.Key, id)
+		warnOfSpace(d, where.key("namespace"), agent.Namespace, id)
+		warnOfSpace(d, where.key("name"), agent.Name, id)
 		owners[agent.Key], names[name{agent.Namespace, agent.Name}], inUse[agent.Namespace] = id, true, true
 	}
 	if len(h.Agents) == 0 {
@@ -234,6 +234,12 @@ func (h Hub) checkIdentities(d *document) {
 		if !inUse[ns] {
 			d.warn(at("namespaces", string(ns)), "no agent is in namespace %q, so its policy has no effect", ns)
 		}
+	}
+}
+
+func warnOfSpace[T ~string](d *document, where place, value T, owner wire.AgentID) {
+	if value == "" || strings.TrimSpace(string(value)) != string(value) {
+		d.warn(where, "the %s of %q is empty or has white space at an end, so its client is unlikely to match it", where[len(where)-1], owner)
 	}
 }
 

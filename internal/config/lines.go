@@ -6,6 +6,9 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 )
 
+// maxDepth is deeper than any key that is read. Below it a value has the line of its table.
+const maxDepth = 8
+
 // lineIndex finds the line of every table, key and array element in valid TOML.
 type lineIndex struct {
 	lines  map[string]int // by place id
@@ -35,7 +38,7 @@ func indexLines(content string) map[string]int {
 
 // key follows a dotted key or a table header from parent, and returns the place that it names.
 func (x *lineIndex) key(parent place, node *unstable.Node) place {
-	for parts := node.Key(); parts.Next(); {
+	for parts := node.Key(); parts.Next() && len(parent) < maxDepth; {
 		parent = parent.key(string(parts.Node().Data))
 		x.note(parent, parts.Node())
 		if node.Kind == unstable.ArrayTable && parts.IsLast() {
@@ -50,7 +53,7 @@ func (x *lineIndex) key(parent place, node *unstable.Node) place {
 }
 
 func (x *lineIndex) value(where place, node *unstable.Node) {
-	for i, children := 0, node.Children(); children.Next(); i++ {
+	for i, children := 0, node.Children(); children.Next() && len(where) < maxDepth; i++ {
 		if child := children.Node(); node.Kind == unstable.InlineTable {
 			x.value(x.key(where, child), child.Value())
 		} else {

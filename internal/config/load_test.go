@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -169,6 +170,29 @@ env = { TOKEN = "${UNSET_TOKEN}" }
 		`:9: no agent is in namespace "lba", so its policy has no effect`,
 	})
 	same(t, warningsOf(t, LoadHub, ""), []string{": there are no [[agents]], so nothing can connect"})
+}
+
+func TestOperatorOnAWorkerIsAWarning(t *testing.T) {
+	same(t, warningsOf(t, LoadHub, oneAgent+"operator = true"), []string{":6: operator is ignored: only a primary can be one, and the type of lab/w is worker"})
+}
+
+func TestAnEmptyOrPaddedNameIsAWarning(t *testing.T) {
+	for _, name := range []string{`""`, `"lab "`} {
+		if got := warningsOf(t, LoadHub, swap(oneAgent, `"lab"`, name)); len(got) != 1 || !strings.HasPrefix(got[0], ":3: the namespace of") {
+			t.Errorf("%s: %q", name, got)
+		}
+	}
+}
+
+func TestWarningsAreBounded(t *testing.T) {
+	var content strings.Builder
+	for i := range 2 * maxWarnings {
+		fmt.Fprintf(&content, "odd%d = 1\n", i)
+	}
+	got := warningsOf(t, LoadHub, content.String())
+	if len(got) != maxWarnings+1 || got[0] != ": there are more warnings than these" {
+		t.Errorf("%d warnings, the first %q", len(got), got[0])
+	}
 }
 
 func TestChoosingAContext(t *testing.T) {

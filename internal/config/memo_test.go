@@ -200,6 +200,16 @@ func TestASaveThatBeginsDuringTheReadRevokesNoOne(t *testing.T) {
 	})
 }
 
+func TestAPipeIsReadOnce(t *testing.T) {
+	path := t.TempDir() + "/pipe"
+	same(t, syscall.Mkfifo(path, 0o600), nil)
+	go func() { _ = os.WriteFile(path, []byte(agents("a")), 0o600) }()
+	memo := NewMemo(path, LoadHub)
+	hub, _, _ := memo.Get()
+	same(t, namesIn(hub), "a")
+	memo.Watch(t.Context(), WatchOptions[Hub]{}) // returns at once
+}
+
 func BenchmarkLoadHubWithTenThousandIdentities(b *testing.B) {
 	names := make([]string, 10_000)
 	for i := range names {

@@ -42,9 +42,11 @@ func (w Warnings) Log(log *slog.Logger) {
 
 // without leaves out what was said before, even if it has since moved to another line.
 func (w Warnings) without(said Warnings) Warnings {
-	return slices.DeleteFunc(slices.Clone(w), func(p *Problem) bool {
-		return slices.ContainsFunc(said, func(old *Problem) bool { return old.Cause == p.Cause })
-	})
+	return slices.DeleteFunc(slices.Clone(w), func(p *Problem) bool { return said.has(p.Cause) })
+}
+
+func (w Warnings) has(cause string) bool {
+	return slices.ContainsFunc(w, func(p *Problem) bool { return p.Cause == cause })
 }
 
 // place is the path to a value: table and key names, and positions in arrays.

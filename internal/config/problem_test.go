@@ -59,7 +59,7 @@ func TestBrokenHubFiles(t *testing.T) {
 		{aWorker, 1, "inflight run"},
 		{oneAgent + oneAgent, 7, "same key"},
 		{oneAgent + swap(oneAgent, theKey, "other"), 9, "duplicate identity lab/w"},
-		{oneAgent + "operator = true", 6, "for a primary"},
+		{"```toml\n" + oneAgent + "```", 1, "remove the ```"},
 		{oneAgent + "key = '" + theKey + "'", 6, "already defined"},
 		{swap(oneAgent, "[[agents]]", "[agents]"), 1, "[[agents]]"},
 		{swap(oneAgent, "worker", "wroker"), 5, "wroker"},
@@ -126,6 +126,7 @@ func TestBrokenDashboardFiles(t *testing.T) {
 		{"url = 'x'", 1, "under [contexts.NAME]"},
 		{"[contexts.a]\nurl = 'ftp://x'", 2, "ws://"},
 		{"[contexts.a]\nsocket = 's'\noperator = 'o'", 3, "keep one"},
+		{"current_context = '缴璃傈罕'\n[contexts.lab]", 1, "the contexts are lab"},
 		{"current_context = 'pord'\n[contexts.prod]", 1, "did you mean prod?"},
 	})
 }

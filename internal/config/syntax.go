@@ -41,6 +41,8 @@ func (d *document) syntaxHint(line string, number int, cause string) string {
 	switch {
 	case strings.Contains(cause, "already"):
 		return ""
+	case strings.HasPrefix(strings.TrimSpace(line), "```"):
+		return "; remove the ``` lines that were copied with it"
 	case strings.ContainsAny(line, "“”‘’„"):
 		return "; replace the curly quotes with straight ones"
 	case strings.ContainsAny(line, "\u00a0\u200b\u202f\u3000"):

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -94,7 +95,8 @@ func nearest(name string, candidates []string) (best string, found bool) {
 		return "", false
 	}
 	name = strings.ReplaceAll(strings.ToLower(name), "-", "_")
-	least := max(2, len(name)/3) + 1
+	length := utf8.RuneCountInString(name)
+	least := min(max(2, length/3)+1, length)
 	for _, candidate := range candidates {
 		distance := levenshtein.ComputeDistance(name, strings.ToLower(candidate))
 		if strings.HasPrefix(candidate, name+"_") || strings.HasSuffix(candidate, "_"+name) || strings.HasSuffix(name, "_"+candidate) {

@@ -30,6 +30,9 @@ type WatchOptions[T any] struct {
 // edit; and it counts a hub's file with no identities as broken. It calls back from its own goroutine,
 // one call at a time.
 func (m *Memo[T]) Watch(ctx context.Context, options WatchOptions[T]) {
+	if info, err := m.stat(ExpandHome(m.path)); err == nil && !info.Mode().IsRegular() {
+		return // a pipe, as in -c <(…), has one version, and reading it again could block
+	}
 	if options.Clock == nil {
 		options.Clock = clockwork.NewRealClock()
 	}

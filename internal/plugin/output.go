@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -43,6 +44,8 @@ type profile struct {
 // Unknown names are refused, unlike on the wire: a misspelt "permissions" must not mean "allow".
 var strictly = json.RejectUnknownMembers(true)
 
+var trailingComma = regexp.MustCompile(`^,\s*[}\]]`)
+
 // parseOutput reads an exec plugin's stdout. Its errors never repeat a value, which may be a secret.
 func parseOutput(output []byte) (contribution, error) {
 	var gave contribution
@@ -65,9 +68,13 @@ func parseOutput(output []byte) (contribution, error) {
 
 func explain(err error, output []byte) error {
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		line := 1 + bytes.Count(output[:min(int(syntax.ByteOffset), len(output))], []byte("\n"))
+		offset := min(int(syntax.ByteOffset), len(output))
+		line := 1 + bytes.Count(output[:offset], []byte("\n"))
 		if errors.Is(err, jsontext.ErrDuplicateName) {
 			return fmt.Errorf("%.128s appears twice", syntax.JSONPointer)
+		}
+		if trailingComma.Match(output[offset:]) {
+			return fmt.Errorf("a trailing comma on line %d", line)
 		}
 		return fmt.Errorf("bad JSON on line %d", line)
 	}

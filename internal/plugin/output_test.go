@@ -10,6 +10,7 @@ import (
 
 var badOutputs = map[string]string{
 	"hunter2":                       "does not start with {",
+	"{\"env\": {},\n}":              "a trailing comma on line 1",
 	"null":                          "does not start with {",
 	`[{}]`:                          "does not start with {",
 	"{}\n{}":                        "bad JSON on line 2",
