@@ -37,6 +37,9 @@ func (c *call) over() bool { return !c.Ended.IsZero() }
 type ledger struct {
 	calls []*call
 	cut   int
+	// ended keeps what was running at the ending in progress. An agent that is cancelled calls such
+	// work failed, or even completed, which would hide that it was cut off half-way.
+	ended bool
 }
 
 // note folds in news of a call, and reports whether the entries changed.
@@ -49,6 +52,9 @@ func (l *ledger) note(tool acp.Tool, announced bool, now wire.Time) (c *call, ch
 		c.merge(tool, now)
 		l.trim(c.harmless)
 		return c, !c.harmless
+	}
+	if l.ended && (tool.Status == wire.StepFailed || tool.Over() && c.Status == wire.StepInProgress) {
+		tool.Status = ""
 	}
 	before := *c
 	c.merge(tool, now)

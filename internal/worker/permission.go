@@ -71,8 +71,11 @@ func (w warden) Permit(ctx context.Context, request acp.Permission) acp.Verdict 
 	default:
 		verdict = w.ask(ctx, asked)
 	}
-	if verdict.Choice == acp.Reject {
+	switch verdict.Choice {
+	case acp.Reject:
 		w.deny(request.Tool.ID, asked, verdict)
+	case acp.AllowOnce, acp.AllowAlways: // not every agent says that it has begun
+		w.Update(acp.Update{Kind: acp.ToolChanged, Tool: acp.Tool{ID: request.Tool.ID, Status: wire.StepInProgress}})
 	}
 	return verdict
 }
@@ -106,6 +109,7 @@ func (p *progress) describe(request acp.Permission) wire.Hold {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.activity.LastActivity = wire.At(p.clock.Now())
+	request.Tool.Status = wire.StepPending // some agents call it running while they ask
 	c, changed := p.ledger.note(request.Tool, true, p.activity.LastActivity)
 	if changed {
 		p.raiseLocked(vital)

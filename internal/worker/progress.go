@@ -72,7 +72,7 @@ func (p *progress) enter(phase wire.Phase) {
 	if p.activity.Phase == wire.PhaseStopping {
 		return
 	}
-	if phase != wire.PhaseStopping { // being stopped is no sign of life
+	if p.ledger.ended = phase == wire.PhaseStopping; !p.ledger.ended { // being stopped is no sign of life
 		p.activity.LastActivity = wire.At(p.clock.Now())
 	}
 	p.activity.Phase, p.activity.WaitingOn, p.hold = phase, "", nil

@@ -127,6 +127,23 @@ func TestLedgerFollowsCallsAsAgentsDescribeThem(t *testing.T) {
 	}
 }
 
+func TestCallsThatTheEndingCutOffStayOpen(t *testing.T) {
+	t.Parallel()
+	p := newProgress(clockwork.NewFakeClock())
+	say := func(statuses ...wire.StepStatus) {
+		for i, status := range statuses {
+			p.Update(acp.Update{Kind: acp.ToolChanged, Tool: acp.Tool{ID: acp.ToolID(fmt.Sprint(i)), Status: status}})
+		}
+	}
+	say(wire.StepInProgress, wire.StepInProgress, wire.StepPending, wire.StepPending)
+	p.enter(wire.PhaseStopping)
+	say(wire.StepFailed, wire.StepCompleted, wire.StepFailed, wire.StepCompleted, wire.StepInProgress)
+	want := []string{"in_progress other ", "in_progress other ", "pending other ", "completed other ", "in_progress other "}
+	if diff := cmp.Diff(want, lines(p.report(wire.Attempt{}).Ledger)); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestReportIsBoundedAndSaysWhatWasCut(t *testing.T) {
 	t.Parallel()
 	p := newProgress(clockwork.NewFakeClockAt(time.Unix(1, 1)))
