@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"inflight/internal/dirlock"
 )
 
 // PathVariable names the socket for runtimes and for their clients, as in OpenAB.
@@ -19,7 +21,6 @@ const PathVariable = "OPENAB_AGENT_SOCKET"
 const (
 	maxPathBytes = len(unix.RawSockaddrUnix{}.Path) - 1
 	probeTimeout = 2 * time.Second
-	lockTimeout  = 10 * time.Second
 	elsewhere    = "choose another path with --socket or [socket] path"
 )
 
@@ -55,6 +56,7 @@ type binding struct {
 	node fs.FileInfo
 }
 
+// bind holds the directory's lock, so that no other runtime acts between a check and what follows from it.
 func bind(path string) (*binding, error) {
 	if err := checkLength(path); err != nil {
 		return nil, err
@@ -62,7 +64,7 @@ func bind(path string) (*binding, error) {
 	if err := prepareDir(filepath.Dir(path)); err != nil {
 		return nil, err
 	}
-	unlock, err := lockDir(filepath.Dir(path))
+	unlock, err := dirlock.Lock(filepath.Dir(path))
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +89,7 @@ func bind(path string) (*binding, error) {
 // which keeps the inode from being reused and any successor from taking the node for a leftover.
 func (b *binding) release() {
 	defer b.Close()
-	unlock, err := lockDir(filepath.Dir(b.path))
+	unlock, err := dirlock.Lock(filepath.Dir(b.path))
 	if err != nil {
 		return // the next runtime removes the leftover
 	}
@@ -134,22 +136,6 @@ func ensureDir(dir string, forbidden fs.FileMode) error {
 func ours(info fs.FileInfo) bool {
 	stat, ok := info.Sys().(*syscall.Stat_t)
 	return ok && int(stat.Uid) == os.Geteuid()
-}
-
-// lockDir makes checking and then changing a node in dir one step among runtimes.
-func lockDir(dir string) (unlock func(), err error) {
-	file, err := os.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	for giveUp := time.Now().Add(lockTimeout); time.Now().Before(giveUp); time.Sleep(5 * time.Millisecond) {
-		// Any other error means a file system that has no such locks.
-		if err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) {
-			return func() { _ = unix.Flock(int(file.Fd()), unix.LOCK_UN); _ = file.Close() }, nil
-		}
-	}
-	_ = file.Close()
-	return nil, fmt.Errorf("another process keeps %s locked: stop it, or %s", dir, elsewhere)
 }
 
 // removeLeftover removes only a socket of ours that refuses connections.
