@@ -125,3 +125,13 @@ func (d *dashboard) differsFrom(hub state) string {
 	}
 	return ""
 }
+
+// wake cuts short a backoff that has grown with each fault. A live link is left alone, since a new
+// snapshot would mend whatever the changes had got wrong.
+func (d *dashboard) wake() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.fleet.Link().State == model.LinkStale {
+		d.observer.Redial()
+	}
+}

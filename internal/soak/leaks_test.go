@@ -89,32 +89,34 @@ func (f *fleet) checkHoldings(before map[string]bintest.Usage) {
 	}
 }
 
-// longLived are the processes whose goroutines are counted, in the order in which they are ended.
+// longLived are the processes whose goroutines are counted.
 var longLived = []string{"worker-0", "primary-0", "hub"}
 
 var (
-	creator    = regexp.MustCompile(`(?m)^created by (\S+)`)
-	passingBy  = regexp.MustCompile(`^goroutine \d+ [^[]*\[(running|runnable)`)
-	dumpBegins = "SIGQUIT: quit"
+	creator   = regexp.MustCompile(`(?m)^created by (\S+)`)
+	passingBy = regexp.MustCompile(`^goroutine \d+ [^[]*\[(running|runnable)`)
 )
 
 // goroutines counts each long-lived process's waiting goroutines by who started them. It ends
-// those processes: SIGQUIT is how to ask a Go program that has no debug endpoint. The others are
-// frozen meanwhile, so that none reacts to the end of another.
+// those processes: SIGQUIT is how to ask a Go program that has no debug endpoint. The links are
+// stalled meanwhile, so that none reacts to the end of another.
 func (f *fleet) goroutines() map[string]map[string]int {
 	f.t.Helper()
 	processes, counts := f.processes(), map[string]map[string]int{}
+	f.heal()
+	for _, m := range f.members() {
+		m.relay.stall(bintest.Watchdog)
+		defer m.relay.cut()
+	}
 	for _, name := range longLived {
-		processes[name].Signal(syscall.SIGSTOP)
+		processes[name].Signal(syscall.SIGQUIT)
 	}
 	for _, name := range longLived {
 		p := processes[name]
-		p.Signal(syscall.SIGQUIT)
-		p.Signal(syscall.SIGCONT)
 		p.Wait()
 		log := p.Log()
 		counts[name] = map[string]int{}
-		for stack := range strings.SplitSeq(log[max(0, strings.LastIndex(log, dumpBegins)):], "\n\n") {
+		for stack := range strings.SplitSeq(log[max(0, strings.LastIndex(log, "SIGQUIT: quit")):], "\n\n") {
 			by := creator.FindStringSubmatch(stack)
 			if by != nil && !strings.HasPrefix(by[1], "runtime.") && !passingBy.MatchString(stack) {
 				counts[name][by[1]]++

@@ -20,7 +20,7 @@ var (
 
 const (
 	maxDelegations     = 1_000_000 // each is kept in memory for the last checks
-	delegationsPerDeck = 10_000
+	delegationsPerDeck = 20_000
 )
 
 // The dashboard's observer runs in this process, so this is the check of its goroutines.
@@ -42,8 +42,7 @@ func TestSoak(t *testing.T) {
 
 	f.storm(book)
 	f.heal()
-	f.witness.link.Redial() // their backoff has grown with each fault
-	board.observer.Redial()
+	board.wake()
 	release := f.linger(book)
 	f.settles(func() string { return board.differsFrom(f.snapshot()) })
 	release()
@@ -52,7 +51,9 @@ func TestSoak(t *testing.T) {
 	f.settles(func() string { return board.differsFrom(f.snapshot()) })
 	f.checkEndings(book, board)
 	f.checkHoldings(holdings)
-	f.checkGoroutines(goroutines)
+	if !t.Failed() { // the dumps would bury the logs
+		f.checkGoroutines(goroutines)
+	}
 }
 
 // freshGoroutines counts those of a fleet that has done only a little work, then starts it again.
@@ -95,6 +96,9 @@ func (f *fleet) storm(book *journal) {
 		if fault.inject(f, random); f.t.Failed() {
 			f.t.FailNow()
 		}
+		if fault.restartHub {
+			f.witness.link.Redial() // so that it misses little
+		}
 	}
 	f.reach(book, base+*delegations)
 	stop()
@@ -134,8 +138,8 @@ func (f *fleet) checkEndings(book *journal, board *dashboard) {
 	}
 	rows := board.delegations()
 	for _, row := range rows {
-		if row.State == wire.StateLost && f.killedBoots[row.Boot] {
-			row.State = "" // it was over before the dashboard was back, and may be too old for a snapshot
+		if row.State == wire.StateLost {
+			row.State = "" // it ended while the dashboard was away; those that a snapshot has were compared with it
 		}
 		r.agrees("the dashboard", row.Ref, row.State)
 	}
