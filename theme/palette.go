@@ -38,7 +38,7 @@ func (s Scheme) For(dark bool) Palette {
 
 var (
 	dark = Palette{
-		Background: 0x16181d, Selection: 0x2a3040, Text: 0xe6e9ef, Muted: 0x98a1b3, Border: 0x4a5263,
+		Background: 0x121419, Selection: 0x2a3040, Text: 0xe6e9ef, Muted: 0x98a1b3, Border: 0x4a5263,
 		Accent: 0x8ab4ff, Active: 0x62c9dc, Good: 0x7fd18b, Warn: 0xf0c05a, Bad: 0xff8585, Held: 0xd7a1f9,
 	}
 	light = Palette{
@@ -58,7 +58,7 @@ var (
 	// Good and bad differ along blue and orange, which red-green colour blindness keeps apart.
 	colourBlind = Scheme{
 		Dark: Palette{
-			Background: 0x16181d, Selection: 0x2a3040, Text: 0xe6e9ef, Muted: 0x98a1b3, Border: 0x4a5263,
+			Background: 0x121419, Selection: 0x2a3040, Text: 0xe6e9ef, Muted: 0x98a1b3, Border: 0x4a5263,
 			Accent: 0xc4c9ff, Active: 0xa8e4ee, Good: 0x56b4e9, Warn: 0xf0e442, Bad: 0xff8c42, Held: 0xe3a0c6,
 		},
 		Light: Palette{
