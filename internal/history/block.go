@@ -125,16 +125,25 @@ func (b *block) widen(m measure, value float64) {
 	b.setBounds(m, min(least, value), max(greatest, value))
 }
 
-// bit is a place in the Bloom filter.
-type bit uint32
+// bit names one bit of the Bloom filter.
+type bit uint64
 
-func (b *block) set(at bit)      { b.summary[boundsBytes+int(at/8)] |= 1 << (at % 8) }
-func (b *block) has(at bit) bool { return b.summary[boundsBytes+int(at/8)]&(1<<(at%8)) != 0 }
-
-func bitOf(hash uint64) bit {
-	hash *= 0x9e3779b97f4a7c15
+// place differs from block to block, so that a rare text does not collide with a common one in them all.
+func (b *block) place(of bit) (at *byte, mask byte) {
+	hash := (uint64(of) ^ uint64(b.id)<<32) * 0x9e3779b97f4a7c15
 	hash = (hash ^ hash>>32) * 0xd6e8feb86659fd93
-	return bit((hash >> 32) * (filterBytes * 8) >> 32)
+	n := (hash >> 32) * (filterBytes * 8) >> 32
+	return &b.summary[boundsBytes+int(n/8)], 1 << (n % 8)
+}
+
+func (b *block) set(of bit) {
+	at, mask := b.place(of)
+	*at |= mask
+}
+
+func (b *block) has(of bit) bool {
+	at, mask := b.place(of)
+	return *at&mask != 0
 }
 
 func labelField(name string) query.Name { return query.LabelSet + query.Name(":"+name) }
@@ -151,7 +160,7 @@ func valueBits(field query.Name, value string, visit func(bit)) {
 		}
 	}
 	for i := range uint64(hashes) {
-		visit(bitOf(hash + i))
+		visit(bit(hash + i))
 	}
 }
 
@@ -161,10 +170,10 @@ func gramBits(value string, visit func(bit)) {
 	for i := range len(value) {
 		window = window<<8 | uint32(fold(value[i]))
 		if i >= 2 {
-			visit(bitOf(uint64(window & 0xffffff)))
+			visit(bit(window & 0xffffff))
 		}
 		if i >= 3 {
-			visit(bitOf(uint64(window)))
+			visit(bit(window))
 		}
 	}
 }

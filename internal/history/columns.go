@@ -64,7 +64,11 @@ func appendRow(row []any, d *wire.Delegation) []any {
 	row = append(row, settled(d), millis(d.Started), ended, deadline, lastActivity,
 		int64(d.Changes), float64(d.Usage.Tokens), d.Usage.Cost, d.Usage.Currency, labelsColumn(d.Target.Labels))
 	for _, column := range &textColumns {
-		row = append(row, searchable(column.value(d)))
+		value := searchable(column.value(d))
+		if column.field != query.ToID { // which names the agent in its statistics
+			value = query.Fold(value)
+		}
+		row = append(row, value)
 	}
 	return row
 }
@@ -82,7 +86,7 @@ func labelsColumn(labels wire.Labels) any {
 	}
 	clean := make(map[string]string, len(labels))
 	for key, value := range labels {
-		clean[searchable(key)] = searchable(value)
+		clean[searchable(key)] = query.Fold(searchable(value))
 	}
 	encoded, _ := wire.Marshal(clean) // a map of valid strings always encodes
 	return string(encoded)

@@ -1,26 +1,29 @@
 package history
 
 import (
-	"errors"
 	"time"
 
+	"inflight/model"
 	"inflight/model/wire"
 )
 
-func failed(s wire.State) bool {
-	return s == wire.StateFailed || s == wire.StateTimeout || s == wire.StateDisconnected
+func rowFilter(source string, now time.Time) (func(*wire.Delegation) bool, error) {
+	filter, err := model.ParseFilter[model.Delegation](source)
+	if err != nil {
+		return nil, badQuery(err)
+	}
+	var row model.Delegation
+	return func(d *wire.Delegation) bool {
+		row.Delegation = *d
+		return filter.Match(&row, now)
+	}, nil
 }
 
-func rowFilter(source string, _ time.Time) (func(*wire.Delegation) bool, error) {
-	if source != "" {
-		return nil, badQuery(errors.New("filters need a history file"))
+// noteFilter reads a filter as the Events view does.
+func noteFilter(source string, now time.Time) (func(wire.Note) bool, error) {
+	filter, err := model.ParseFilter[model.Event](source)
+	if err != nil {
+		return nil, badQuery(err)
 	}
-	return func(*wire.Delegation) bool { return true }, nil
-}
-
-func noteFilter(source string, _ time.Time) (func(wire.Note) bool, error) {
-	if source != "" {
-		return nil, badQuery(errors.New("notes cannot be filtered"))
-	}
-	return func(wire.Note) bool { return true }, nil
+	return func(note wire.Note) bool { return filter.Match(new(model.EventOf(note)), now) }, nil
 }

@@ -48,11 +48,12 @@ func (s *Store) Get(ctx context.Context, namespace wire.Namespace, ref wire.Ref)
 
 func get(ctx context.Context, sc scan, ref wire.Ref) (record Record, err error) {
 	if ref.Admission == 0 {
-		sc.filter, sc.columns = query.Text{Field: query.ID, Pattern: query.Pattern{query.Fold(searchable(string(ref.ID)))}}, "id"
+		sc.filter = query.Text{Field: query.ID, Pattern: query.Pattern{query.Fold(searchable(string(ref.ID)))}}
+		sc.columns = detailSQL
 		_, err = sc.run(ctx, func(rows *sql.Rows) error {
 			var k key
-			var id string
-			if err := rows.Scan(&k, &id); err != nil || id != searchable(string(ref.ID)) {
+			var found wire.Ref
+			if err := rows.Scan(&k, asJSON(&found)); err != nil || found.ID != ref.ID {
 				return err // filters fold case, and ids do not
 			}
 			ref.Admission = k.admission()
@@ -158,7 +159,7 @@ func within(filter query.Node, q wire.HistoryQuery, now int64) query.Node {
 }
 
 func queryDelegations(ctx context.Context, sc scan, p *pager) error {
-	sc.columns = "(SELECT detail FROM details WHERE details.key = delegations.key)"
+	sc.columns = detailSQL
 	sc.from, sc.pause = wire.Admission(min(p.below-1, int64(maxAdmission))), time.Now().Add(pageBudget)
 	paused, err := sc.run(ctx, func(rows *sql.Rows) error {
 		var k key

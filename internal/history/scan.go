@@ -14,6 +14,9 @@ import (
 // blocksPerStep bounds one statement, and so the time between two looks at the clock.
 const blocksPerStep = 32
 
+// detailSQL is a row's record, for a scan's columns.
+const detailSQL = "(SELECT detail FROM details WHERE details.key = delegations.key)"
+
 // scan walks the matching rows of one namespace, newest first.
 type scan struct {
 	conn    *sql.Conn

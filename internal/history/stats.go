@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"inflight/model"
 	"inflight/model/wire"
 )
 
@@ -41,7 +42,7 @@ func (t tally) add(agent wire.AgentID, state wire.State, took sql.NullInt64, usa
 	a.Ended++
 	if state == wire.StateCompleted {
 		a.Completed++
-	} else if failed(state) {
+	} else if model.Failed(state) {
 		a.Failed++
 	}
 	a.spend(usage)

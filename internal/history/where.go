@@ -67,6 +67,8 @@ func (w *where) text(text query.Text) error {
 	switch _, stored := textColumnOf(text.Field); {
 	case text.Field == query.Activity:
 		w.match("iif(result != '', result, doing)", text.Pattern)
+	case text.Field == query.ToID:
+		w.match("lower(to_id)", text.Pattern)
 	case stored:
 		w.match(`"`+string(text.Field)+`"`, text.Pattern)
 	case text.Field == query.Attention, text.Field == query.Unverified:
@@ -77,15 +79,19 @@ func (w *where) text(text query.Text) error {
 	return nil
 }
 
+// match tests text that is folded already.
 func (w *where) match(expression string, pattern query.Pattern) {
-	w.WriteString(expression)
-	if len(pattern) == 1 {
-		w.WriteString(" = ? COLLATE NOCASE")
+	switch {
+	case len(pattern) == 1:
+		w.WriteString(expression + " = ?")
 		w.arguments = append(w.arguments, pattern[0])
-		return
+	case len(pattern) == 3 && pattern[0] == "" && pattern[2] == "": // free text, where LIKE is slower
+		w.WriteString("instr(" + expression + ", ?) > 0")
+		w.arguments = append(w.arguments, pattern[1])
+	default:
+		w.WriteString(expression + ` LIKE ? ESCAPE '\'`)
+		w.arguments = append(w.arguments, pattern.Like())
 	}
-	w.WriteString(` LIKE ? ESCAPE '\'`)
-	w.arguments = append(w.arguments, pattern.Like())
 }
 
 func (w *where) compare(c query.Compare) error {

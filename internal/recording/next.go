@@ -1,0 +1,154 @@
+package recording
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"inflight/model"
+	"inflight/model/wire"
+)
+
+// maxBatchBytes of the file go into one batch, so that keys are answered at any speed.
+const maxBatchBytes = 512 << 10
+
+var errClosed = errors.New("the replay is closed")
+
+// Next waits for the changes that are due. At the end it pauses, and waits for a seek.
+func (p *Player) Next(ctx context.Context) ([]model.Change, error) {
+	for {
+		if err := p.stopped(ctx); err != nil {
+			return nil, err
+		}
+		changes, wait := p.advance(ctx)
+		if len(changes) > 0 {
+			return changes, nil
+		}
+		p.sleep(ctx, wait)
+	}
+}
+
+func (p *Player) stopped(ctx context.Context) error {
+	select {
+	case <-p.closed:
+		return errClosed
+	default:
+		return ctx.Err()
+	}
+}
+
+// sleep waits for the controls or the index, and with a wait above zero for no longer than that.
+func (p *Player) sleep(ctx context.Context, wait time.Duration) {
+	var due <-chan time.Time
+	if wait > 0 {
+		timer := p.clock.NewTimer(wait)
+		defer timer.Stop()
+		due = timer.Chan()
+	}
+	select {
+	case <-due:
+	case <-p.wake:
+	case <-p.closed:
+	case <-ctx.Done():
+	}
+}
+
+// advance does what the controls ask for. It reads without the lock, so that they never wait.
+func (p *Player) advance(ctx context.Context) (changes []model.Change, wait time.Duration) {
+	p.mu.Lock()
+	p.jumpLocked()
+	aim, moves, seeking, stepping := p.aimLocked(), p.moves, p.seeking, p.steps > 0 && p.jumps == 0
+	p.mu.Unlock()
+	switch {
+	case seeking:
+		if changes = p.restore(ctx, aim); changes == nil {
+			return nil, 0
+		}
+	case stepping && !p.tape.ended:
+		changes = []model.Change{p.take()}
+	default:
+		for from := p.tape.offset; p.tape.due(aim) && p.tape.offset-from < maxBatchBytes; {
+			changes = append(changes, p.take())
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.moves != moves {
+		return changes, 0
+	}
+	if seeking {
+		p.seeking = false
+		p.placeLocked(aim)
+	} else if stepping {
+		p.steps--
+	}
+	return p.settleLocked(changes)
+}
+
+// settleLocked brings the position into line with the tape, and says how long until the next change.
+func (p *Player) settleLocked(changes []model.Change) ([]model.Change, time.Duration) {
+	t := p.tape
+	p.horizon = t.after.time
+	switch aim := p.aimLocked(); {
+	case t.ended:
+		if !p.paused && len(changes) == 0 {
+			changes = []model.Change{{At: wire.At(t.time)}} // so that the pause is seen
+		}
+		p.paused, p.steps = true, 0
+		p.placeLocked(t.time)
+	case p.paused:
+		p.placeLocked(latest(p.position, t.time))
+	case t.due(aim): // reading has fallen behind; the clock waits for it rather than run up a debt
+		p.placeLocked(p.horizon)
+		p.signal()
+	default:
+		return changes, max(scaled(p.horizon.Sub(aim), 1/p.speed), 1)
+	}
+	return changes, 0
+}
+
+func (p *Player) jumpLocked() {
+	for ; p.jumps > 0; p.jumps-- {
+		mark, final := p.index.markAfter(p.positionLocked())
+		if !final {
+			return
+		}
+		if !mark.IsZero() {
+			p.seekLocked(mark)
+			p.paused = true
+		}
+	}
+}
+
+func (p *Player) take() model.Change {
+	change := p.tape.take()
+	p.fleetMu.Lock()
+	defer p.fleetMu.Unlock()
+	p.fleet.Apply(change)
+	return change
+}
+
+// restore brings the fleet to a time, from where it is or from the nearest checkpoint. It returns
+// nil while the index has yet to get there.
+func (p *Player) restore(ctx context.Context, to time.Time) []model.Change {
+	nearest, final := p.index.before(to)
+	if !final {
+		return nil
+	}
+	if p.tape.time.After(to) || p.tape.offset < nearest.offset {
+		fleet := nearest.fleet.thaw()
+		p.fleetMu.Lock()
+		p.fleet, p.tape = fleet, newTape(p.file, nearest.place)
+		p.fleetMu.Unlock()
+	}
+	for p.tape.due(to) {
+		if p.stopped(ctx) != nil {
+			return nil
+		}
+		p.take()
+	}
+	p.fleetMu.Lock()
+	defer p.fleetMu.Unlock()
+	p.fleet.Tick(to)
+	return []model.Change{{Restore: p.fleet.Clone()}}
+}

@@ -1,0 +1,227 @@
+package recording
+
+import (
+	"errors"
+	"math"
+	"math/rand/v2"
+	"reflect"
+	"testing"
+	"time"
+
+	"inflight/model"
+	"inflight/model/wire"
+)
+
+func TestReplayShowsWhatLiveDidHoweverItGotThere(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(12) {
+		source := newSession(seed, seed%3 == 0, 20*time.Second)
+		changes := source.take(500)
+		end := source.now.Add(5 * time.Minute)
+		s, dice := replay(t, record(t, changes, end, false)), rand.New(rand.NewPCG(seed, 2))
+		for move := range 30 {
+			switch dice.IntN(7) {
+			case 0:
+				s.Seek(epoch.Add(time.Duration(dice.Int64N(int64(end.Sub(epoch))))))
+			case 1:
+				s.Seek(changes[dice.IntN(len(changes))].At.Add(time.Duration(dice.IntN(3) - 1)))
+			case 2:
+				s.Step()
+			case 3:
+				s.NextAttention()
+			case 4:
+				s.SetSpeed(float64(1 + dice.IntN(40)))
+			default:
+				s.Pause(false)
+				s.clock.Advance(time.Duration(dice.IntN(30)) * time.Second)
+			}
+			s.catchUp()
+			if want, got := liveAt(changes, s.Playback().Position), viewOf(s.fleet); !reflect.DeepEqual(want, got) {
+				t.Logf("seed %d, move %d", seed, move)
+				same(t, want, got)
+			}
+		}
+		if len(s.index.checkpoints) < 5 {
+			t.Fatalf("seed %d had only %d checkpoints to test", seed, len(s.index.checkpoints))
+		}
+	}
+}
+
+func at(seconds float64) time.Time { return epoch.Add(time.Duration(seconds * float64(time.Second))) }
+
+// story has a row that falls silent at 130 s, in a quiet that lasts until it is held at 400 s.
+func story() []model.Change {
+	row := wire.Delegation{Ref: wire.Ref{Boot: "b", ID: "job", Admission: 1}, Namespace: "prod", To: "prod/w", State: wire.StateRunning, Started: wire.At(at(10))}
+	row.Phase = wire.PhaseWorking
+	changes := []model.Change{
+		{At: wire.At(at(0)), Watching: &wire.Watching{Boot: "b", Namespace: "prod"}},
+		{At: wire.At(at(0)), Changes: &wire.Changes{Status: &wire.HubStatus{StuckAfterSecs: 120}, Synced: true}},
+	}
+	tell := func(seconds float64, state wire.State) {
+		row.State, row.LastActivity = state, wire.At(at(seconds))
+		changes = append(changes, model.Change{At: row.LastActivity, Changes: &wire.Changes{Delegations: []wire.Delegation{row}}})
+	}
+	tell(10, wire.StateRunning)
+	tell(390, wire.StateRunning)
+	tell(400, wire.StateHeld)
+	return append(changes, model.Change{At: wire.At(at(410)), Detail: &wire.Detail{Delegation: row, Prompt: "migrate", Progress: wire.Progress{Ledger: []wire.LedgerEntry{}}}})
+}
+
+func TestChangesComeAtTheirOwnPace(t *testing.T) {
+	s := replay(t, record(t, story(), at(500), false))
+	same(t, 2, s.next())
+	s.SetSpeed(4)
+	s.clock.Advance(2 * time.Second)
+	s.catchUp()
+	same(t, at(8), s.Playback().Position)
+	same(t, 0, s.fleet.Counts().Live)
+
+	s.Pause(true)
+	s.clock.Advance(time.Hour)
+	same(t, at(8), s.Playback().Position)
+	s.Pause(false)
+	select {
+	case <-s.wake: // so that Next waits only once
+	default:
+	}
+	go func() {
+		if s.clock.BlockUntilContext(t.Context(), 1) == nil {
+			s.clock.Advance(time.Second / 2)
+		}
+	}()
+	same(t, 1, s.next())
+	same(t, 1, s.fleet.Counts().Live)
+
+	s.clock.Advance(time.Hour)
+	same(t, at(390), s.Playback().Position) // it waits for the change that it has not given
+	s.catchUp()
+	same(t, model.Playback{Start: at(0), End: at(500), Position: at(500), Paused: true, Speed: 4, Marks: []time.Time{at(130), at(400)}}, s.Playback())
+	s.Pause(false)
+	s.next()
+	same(t, at(0), s.Playback().Position)
+	same(t, 0, s.fleet.Counts().Live)
+}
+
+func TestStepPlaysOneChangeAndPauses(t *testing.T) {
+	s := replay(t, record(t, story(), at(500), false))
+	s.next()
+	for _, seconds := range []float64{10, 390, 400, 410, 500} {
+		s.Step()
+		same(t, 1, s.next())
+		same(t, at(seconds), s.Playback().Position)
+		same(t, true, s.Playback().Paused)
+	}
+}
+
+func TestNextAttentionFindsWhatTimeAloneBrought(t *testing.T) {
+	s := replay(t, record(t, story(), at(500), false))
+	for _, want := range []model.Cause{model.CauseSilent, model.CauseHeld} {
+		s.NextAttention()
+		s.catchUp()
+		row, _ := s.fleet.Find(wire.Ref{ID: "job"})
+		same(t, want, row.Cause)
+		same(t, true, s.Playback().Paused)
+	}
+	s.NextAttention()
+	s.catchUp()
+	same(t, at(400), s.Playback().Position)
+}
+
+func TestControlsStayWithinTheRecording(t *testing.T) {
+	s := replay(t, record(t, story(), at(500), false))
+	s.Pause(true)
+	for _, c := range [][2]time.Time{{at(1e6), at(500)}, {{}, at(0)}} {
+		s.Seek(c[0])
+		s.next()
+		same(t, c[1], s.Playback().Position)
+	}
+	for _, c := range [][2]float64{{-1, minSpeed}, {math.Inf(1), maxSpeed}, {math.NaN(), maxSpeed}} {
+		s.SetSpeed(c[0])
+		same(t, c[1], s.Playback().Speed)
+	}
+}
+
+func TestDescribeNeverKnowsTheFuture(t *testing.T) {
+	s := replay(t, record(t, story(), at(500), false))
+	ref := wire.Ref{Boot: "b", ID: "job", Admission: 1}
+	s.Seek(at(410))
+	s.next()
+	detail, err := s.Describe(t.Context(), ref)
+	must(t, err)
+	same(t, "migrate", detail.Prompt)
+	s.Seek(at(409))
+	s.next()
+	_, err = s.Describe(t.Context(), ref)
+	mentions(t, err, "not in the recording")
+}
+
+func TestAClockThatWasSetBackIsUndone(t *testing.T) {
+	changes := story()
+	for i := 4; i < len(changes); i++ {
+		changes[i].At = changes[i].At.Shifted(-time.Hour)
+	}
+	s := replay(t, record(t, changes, at(500-3600), false))
+	s.catchUp()
+	same(t, at(490), s.Playback().End) // only the 10 s in which it happened are lost
+	same(t, []time.Time{at(130), at(390)}, s.Playback().Marks)
+}
+
+func TestCloseEndsAWaitingNext(t *testing.T) {
+	s := replay(t, record(t, story(), at(500), false))
+	s.next()
+	go func() {
+		_ = s.clock.BlockUntilContext(t.Context(), 1)
+		s.Close()
+	}()
+	_, err := s.Next(t.Context())
+	same(t, true, errors.Is(err, errClosed))
+}
+
+func TestCheckpointsKeepToTheirBudgetAndSpanTheFile(t *testing.T) {
+	t.Parallel()
+	source := newSession(1, false, time.Second)
+	file := record(t, source.take(8000), source.now, false)
+	s := replay(t, file)
+	<-s.index.done
+	total, last := 0, int64(0)
+	for _, c := range s.index.checkpoints[1:] {
+		total, last = total+len(c.fleet), c.offset
+	}
+	if total > 1<<20 || total < 1<<19 || last < int64(len(file))*3/4 {
+		t.Errorf("checkpoints take %d bytes, and reach %d of %d", total, last, len(file))
+	}
+}
+
+func TestAFrozenFleetThawsToItsClone(t *testing.T) {
+	for _, stock := range []bool{false, true} {
+		fleet := model.New()
+		for i, change := range append(newSession(5, stock, time.Minute).take(300), everyChange()...) {
+			if fleet.Apply(change); (i < 5 || i > 290) && !reflect.DeepEqual(fleet.Clone(), freeze(fleet).thaw()) {
+				t.Fatalf("they differ after change %d", i)
+			}
+		}
+	}
+}
+
+func TestAFleetIsPlainData(t *testing.T) {
+	var walk func(typ reflect.Type, path string, depth int)
+	walk = func(typ reflect.Type, path string, depth int) {
+		switch kind := typ.Kind(); {
+		case depth > 32:
+			t.Fatalf("%s: freeze cannot pack a type that may hold a cycle", path)
+		case typ == timeType, kind >= reflect.Bool && kind <= reflect.Float64, kind == reflect.String:
+		case kind == reflect.Struct:
+			for field := range typ.Fields() {
+				walk(field.Type, path+"."+field.Name, depth+1)
+			}
+		case kind == reflect.Map:
+			walk(typ.Key(), path, depth+1)
+			fallthrough
+		case kind == reflect.Slice, kind == reflect.Array, kind == reflect.Pointer:
+			walk(typ.Elem(), path, depth+1)
+		default:
+			t.Errorf("%s: freeze cannot pack a %s", path, kind)
+		}
+	}
+	walk(reflect.TypeFor[model.Fleet](), "Fleet", 0)
+}

@@ -1,0 +1,139 @@
+package recording
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/jonboulle/clockwork"
+
+	"inflight/internal/secret"
+	"inflight/model"
+	"inflight/model/wire"
+)
+
+func TestEveryFieldComesBackFromAPrivateFile(t *testing.T) {
+	path, changes := filepath.Join(t.TempDir(), "night.jsonl"), everyChange()
+	r, err := Create(path, Options{Clock: clockwork.NewFakeClockAt(changes[0].At.Time)})
+	must(t, err)
+	feed(t, r.Wrap(script{changes: changes}))
+	must(t, r.Close())
+	info, err := os.Stat(path)
+	must(t, err)
+	same(t, 0o600, info.Mode().Perm())
+
+	p, err := Open(path, nil)
+	must(t, err)
+	defer p.Close()
+	got, err := p.Next(t.Context())
+	must(t, err)
+	same(t, append(changes, model.Change{At: changes[0].At}), got)
+	must(t, p.Problem())
+}
+
+func TestAFileIsNeverReplaced(t *testing.T) {
+	dir := t.TempDir()
+	path, link := filepath.Join(dir, "night.jsonl"), filepath.Join(dir, "link")
+	must(t, os.WriteFile(path, []byte("last night"), 0o600))
+	must(t, os.Symlink(filepath.Join(dir, "elsewhere"), link))
+	for _, name := range []string{path, link} {
+		_, err := Create(name, Options{})
+		mentions(t, err, "exists already")
+	}
+	kept, err := os.ReadFile(path)
+	must(t, err)
+	same(t, "last night", string(kept))
+	_, err = Create(filepath.Join(dir, "missing", "night.jsonl"), Options{})
+	mentions(t, err, "no such file or directory")
+}
+
+func TestNoKeyIsWritten(t *testing.T) {
+	var file memoryFile
+	r, err := start("memory", &file, Options{})
+	must(t, err)
+	key := secret.NewKey()
+	link := &model.Link{State: model.LinkDown, URL: "wss://me:hunter2@hub.example/cp?token=hunter2"}
+	feed(t, r.Wrap(script{changes: []model.Change{{Link: link}, {Detail: &wire.Detail{Result: "INFLIGHT_KEY=" + string(key)}}}}, key, "down"))
+	must(t, r.Close())
+	for text, want := range map[string]bool{string(key): false, "hunter2": false, `"wss://hub.example/cp"`: true, `"down"`: true} {
+		same(t, want, strings.Contains(file.String(), text))
+	}
+	same(t, true, strings.Contains(link.URL, "hunter2"))
+}
+
+func TestAnotherContextBeginsWithAnEmptyFleet(t *testing.T) {
+	var file memoryFile
+	r, err := start("memory", &file, Options{Clock: clockwork.NewFakeClockAt(at(600))})
+	must(t, err)
+	other := []model.Change{{At: wire.At(at(450)), Link: &model.Link{State: model.LinkSyncing, Namespace: "dev"}}}
+	first, second := r.Wrap(script{changes: story()}), r.Wrap(script{changes: other})
+	feed(t, first)
+	feed(t, second)
+	feed(t, first) // a late batch, which the dashboard does not show
+	must(t, r.Close())
+	s := replay(t, file.Bytes())
+	s.Seek(at(449))
+	s.next()
+	same(t, liveAt(story(), at(449)), viewOf(s.fleet))
+	s.clock.Advance(time.Hour)
+	s.catchUp()
+	same(t, liveAt(other, at(600)), viewOf(s.fleet))
+}
+
+// disk takes room bytes, then stalls until stalled is closed, or is full if that is nil.
+type disk struct {
+	memoryFile
+	room    int
+	stalled chan struct{}
+}
+
+func (d *disk) Write(p []byte) (int, error) {
+	if d.Len()+len(p) <= d.room {
+		return d.memoryFile.Write(p)
+	}
+	if d.stalled != nil {
+		<-d.stalled
+		return d.memoryFile.Write(p)
+	}
+	n, _ := d.memoryFile.Write(p[:d.room-d.Len()])
+	return n, &os.PathError{Op: "write", Path: "night.jsonl", Err: syscall.ENOSPC}
+}
+
+func TestAFullDiskStopsTheRecordingAndNotTheDashboard(t *testing.T) {
+	file := &disk{room: 700}
+	r, err := start("night.jsonl", file, Options{})
+	must(t, err)
+	source := r.Wrap(script{changes: story()})
+	feed(t, source)
+	<-r.done
+	mentions(t, r.Err(), "night.jsonl stopped: no space left on device")
+	changes, err := source.Next(t.Context())
+	must(t, err)
+	same(t, story(), changes)
+	mentions(t, r.Close(), "no space left")
+	same(t, true, replay(t, file.Bytes()).Playback().Cut)
+}
+
+func TestAStalledDiskNeverHoldsUpTheDashboard(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		file := &disk{room: 200, stalled: make(chan struct{})}
+		r, err := start("night.jsonl", file, Options{})
+		must(t, err)
+		source := r.Wrap(script{changes: story()})
+		batches := 0
+		for ; r.Err() == nil; batches++ {
+			feed(t, source)
+		}
+		mentions(t, r.Close(), "not keeping up")
+		close(file.stalled)
+		<-r.done
+		if lines := bytes.Count(file.Bytes(), []byte("\n")); lines < (batches-1)*len(story()) || batches > maxQueuedRows {
+			t.Errorf("%d lines of %d batches were written", lines, batches)
+		}
+	})
+}

@@ -1,0 +1,118 @@
+package recording
+
+import (
+	"bytes"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"inflight/internal/fieldguard"
+	"inflight/model"
+	"inflight/model/wire"
+)
+
+// everyChange is one change of each kind, with every field set.
+func everyChange() (changes []model.Change) {
+	full := fieldguard.Full[model.Change]()
+	full.Restore, full.Link.URL = nil, "wss://hub.example/cp"
+	for field, value := range reflect.ValueOf(full).Fields() {
+		if field.Type.Kind() == reflect.Pointer && !value.IsNil() {
+			change := model.Change{At: full.At}
+			reflect.ValueOf(&change).Elem().FieldByIndex(field.Index).Set(value)
+			changes = append(changes, change)
+		}
+	}
+	return changes
+}
+
+// content lists the texts that redaction removes. It removes an unlisted one too; the list is here
+// so that someone decides about each new field.
+var content = []string{
+	"Act.Reason", "Act.User", "Activity.Said", "Activity.Tool", "Actor.Reason", "Actor.User",
+	"Delegation.Asks", "Delegation.Conclusion", "Delegation.Summary", "Detail.Error", "Detail.Prompt", "Detail.Result",
+	"Event.Error", "Event.PromptExcerpt", "Event.ResultExcerpt", "HistoryHealth.Error", "Hold.Input", "HubStatus.ConfigError",
+	"Link.Cause", "Link.Fix", "Link.URL", "PlanStep.Text", "Plugin.Error", "Progress.Output", "ToolCall.Paths", "ToolCall.Title",
+}
+
+// texts visits every value that can hold text.
+func texts(v reflect.Value, in fieldName, visit func(fieldName, reflect.Value)) {
+	switch kind := v.Kind(); {
+	case v.Type() == timeType, v.Type() == reflect.TypeFor[*model.Fleet]():
+	case kind == reflect.String, kind == reflect.Map, kind == reflect.Interface, kind == reflect.Slice && v.Type().Elem().Kind() == reflect.Uint8:
+		visit(in, v)
+	case kind == reflect.Pointer && !v.IsNil():
+		texts(v.Elem(), in, visit)
+	case kind == reflect.Slice, kind == reflect.Array:
+		for i := range v.Len() {
+			texts(v.Index(i), in, visit)
+		}
+	case kind == reflect.Struct:
+		for field, value := range v.Fields() {
+			texts(value, fieldName{v.Type().Name(), field.Name}, visit)
+		}
+	}
+}
+
+func TestEveryTextIsRedactedOrListedAsSafe(t *testing.T) {
+	original, redacted := everyChange(), everyChange()
+	shared := slices.Clone(redacted)
+	for i := range redacted {
+		redacted[i] = newRedactor().change(redacted[i])
+	}
+	same(t, original, shared) // what is on screen was not touched
+
+	var before []any
+	texts(reflect.ValueOf(original), fieldName{}, func(_ fieldName, v reflect.Value) { before = append(before, v.Interface()) })
+	removed, unusedTypes, unusedFields := map[string]bool{}, maps.Clone(typeTreatments), maps.Clone(fieldTreatments)
+	texts(reflect.ValueOf(redacted), fieldName{}, func(in fieldName, v reflect.Value) {
+		how, listed := typeTreatments[v.Type()]
+		if !listed {
+			how, listed = fieldTreatments[in]
+		}
+		if !listed {
+			removed[in.owner+"."+in.field] = true
+		}
+		delete(unusedTypes, v.Type())
+		delete(unusedFields, in)
+		if kept := reflect.DeepEqual(before[0], v.Interface()); kept != (how == keep) || !kept && !strings.HasPrefix(v.String(), "[redacted") {
+			t.Errorf("%v was %q and is %q", in, before[0], v)
+		}
+		before = before[1:]
+	})
+	same(t, content, slices.Sorted(maps.Keys(removed)))
+	if len(unusedTypes)+len(unusedFields) > 0 {
+		t.Errorf("no change holds %v or %v", unusedTypes, unusedFields)
+	}
+}
+
+func TestARedactedRecordingTellsTheSameStoryWithoutItsTexts(t *testing.T) {
+	causes := map[model.Cause]bool{}
+	for _, stock := range []bool{false, true} {
+		source := newSession(3, stock, 10*time.Second)
+		changes := source.take(600)
+		plain, redacted := record(t, changes, source.now, false), record(t, changes, source.now, true)
+		same(t, true, bytes.Contains(plain, []byte("PRIVATE")))
+		same(t, false, bytes.Contains(redacted, []byte("PRIVATE")) || bytes.Contains(redacted, []byte("/srv")))
+		s := replay(t, redacted)
+		same(t, true, s.Redacted())
+		for i := 0; i < len(changes); i += 20 {
+			s.Seek(changes[i].At.Time)
+			s.next()
+			want, got := liveAt(changes, changes[i].At.Time), viewOf(s.fleet)
+			same(t, want.Counts, got.Counts)
+			for j, row := range want.Delegations {
+				same(t, [3]any{row.Ref, row.State, row.Cause}, [3]any{got.Delegations[j].Ref, got.Delegations[j].State, got.Delegations[j].Cause})
+				causes[row.Cause] = true
+			}
+		}
+	}
+	same(t, true, causes[model.CauseLooping])
+}
+
+func TestWhyAnAgentLeftIsKept(t *testing.T) {
+	event := &wire.Event{Reason: new(wire.ReasonLeaseExpired)}
+	same(t, event, newRedactor().change(model.Change{Event: event}).Event)
+}
