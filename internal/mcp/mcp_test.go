@@ -1,0 +1,192 @@
+package mcp
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/jonboulle/clockwork"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"go.uber.org/goleak"
+
+	"inflight/internal/fieldguard"
+	"inflight/internal/socket"
+	"inflight/internal/socket/sockettest"
+	"inflight/model/wire"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// bench is an MCP client of the tools, over a socket that records what it is asked.
+type bench struct {
+	*sdk.ClientSession
+	clock    *clockwork.FakeClock
+	asked    chan wire.SocketRequest
+	endings  chan wire.Outcome
+	progress chan float64
+	server   *socket.Server
+}
+
+func newBench(t *testing.T) *bench {
+	b := &bench{
+		clock: clockwork.NewFakeClock(), asked: make(chan wire.SocketRequest, 8),
+		endings: make(chan wire.Outcome, 1), progress: make(chan float64, 1),
+	}
+	var err error
+	b.server, err = socket.Listen(sockettest.Path(t), socket.Options{})
+	must(t, err)
+	t.Cleanup(b.server.Close)
+	b.server.Serve(b.answer)
+
+	near, far := sdk.NewInMemoryTransports()
+	serving, err := NewServer(Options{Socket: b.server.Path(), Token: "t", Clock: b.clock}).Connect(t.Context(), far, nil)
+	must(t, err)
+	b.ClientSession, err = sdk.NewClient(&sdk.Implementation{Name: "test"}, &sdk.ClientOptions{
+		Capabilities: &sdk.ClientCapabilities{},
+		ProgressNotificationHandler: func(_ context.Context, r *sdk.ProgressNotificationClientRequest) {
+			b.progress <- r.Params.Progress
+		},
+	}).Connect(t.Context(), near, nil)
+	must(t, err)
+	t.Cleanup(func() { _, _ = b.Close(), serving.Wait() })
+	return b
+}
+
+func (b *bench) answer(ctx context.Context, _ socket.Peer, request wire.SocketRequest) (wire.SocketReply, error) {
+	b.asked <- request
+	switch request.(type) {
+	case wire.SpawnOp:
+		return wire.SpawnedReply{Handle: "h", AssignedTo: "lab/heron"}, nil
+	case wire.AwaitOp:
+		select {
+		case outcome := <-b.endings:
+			return wire.TerminalReply{Outcome: outcome}, nil
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	case wire.CancelOp:
+		return wire.CancelledReply{}, nil
+	default:
+		return wire.ErrorReply{Message: "unknown handle token"}, nil
+	}
+}
+
+func (b *bench) call(t *testing.T, tool, arguments string) (text string, isError bool) {
+	t.Helper()
+	result, err := b.CallTool(t.Context(), &sdk.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments)})
+	must(t, err)
+	item, ok := result.Content[0].(*sdk.TextContent)
+	if !ok || len(result.Content) != 1 || result.StructuredContent != nil {
+		t.Fatalf("got %+v, want one text item", result)
+	}
+	return item.Text, result.IsError
+}
+
+func TestInputThatBreaksASchemaNeverReachesTheSocket(t *testing.T) {
+	b := newBench(t)
+	for tool, inputs := range map[string][]string{
+		"spawn_agent": {
+			`{}`, `{"prompt":"p"}`, `{"prompt":"","target":{"name":"w"}}`, `{"prompt":"p","target":{}}`,
+			`{"prompt":"p","target":{"name":""}}`, `{"prompt":"p","target":{"labels":{}}}`, `{"prompt":"p","target":{"labels":{"a":1}}}`,
+			`{"prompt":"p","target":{"name":"w","labels":{"a":"b"}}}`, `{"prompt":"p","target":{"name":"w"},"deadline_secs":0}`,
+			`{"prompt":"p","target":{"name":"w"},"deadline_secs":1801}`, `{"prompt":"p","target":{"name":"w"},"async":"yes"}`,
+		},
+		"check_delegation":  {`{}`, `{"handle":""}`},
+		"cancel_delegation": {`{}`, `{"handle":"h","reason":1}`},
+		"list_agents":       {`{"all":true}`},
+	} {
+		for _, input := range inputs {
+			if text, isError := b.call(t, tool, input); !isError || json.Valid([]byte(text)) || len(b.asked) > 0 {
+				t.Fatalf("%s %s: got %s", tool, input, text)
+			}
+		}
+	}
+}
+
+func TestDefaultsAndTheCredentialAreSent(t *testing.T) {
+	b := newBench(t)
+	b.endings <- wire.Outcome{Status: wire.Failed, Error: new("<no>")}
+	text, isError := b.call(t, "spawn_agent", `{"prompt":"p","target":{"labels":{"a":"b"}},"unknown":1,"token":"another's"}`)
+	if isError || text != `{"kind":"terminal","status":"failed","error":"<no>"}` {
+		t.Errorf("got %s, isError %v", text, isError)
+	}
+	b.call(t, "cancel_delegation", `{"handle":"h"}`)
+	caller := wire.Caller{Token: "t"}
+	spawn, _ := (<-b.asked).(wire.SpawnOp)
+	if spawn.DeadlineSecs != 300 || spawn.Caller != caller || spawn.Parent != nil || spawn.Target.Labels["a"] != "b" {
+		t.Errorf("got %+v", spawn)
+	}
+	for _, want := range []wire.SocketRequest{
+		wire.AwaitOp{Handle: "h", Caller: caller},
+		wire.CancelOp{Handle: "h", Reason: "cancelled by initiating agent", Caller: caller},
+	} {
+		if got := <-b.asked; got != want {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+	}
+}
+
+func TestEveryAuthoredFieldIsInTheSchemaAndIsSent(t *testing.T) {
+	b, input := newBench(t), fieldguard.Full[spawnInput]()
+	input.Target.Labels = nil
+	arguments, _ := wire.Marshal(input)
+	if text, _ := b.call(t, "spawn_agent", string(arguments)); text != `{"kind":"spawned","handle":"h","assigned_to":"lab/heron"}` {
+		t.Fatalf("got %s", text)
+	}
+	if spawn, _ := (<-b.asked).(wire.SpawnOp); !cmp.Equal(spawn.Request, input.Request) || *spawn.Parent != *input.Parent {
+		t.Errorf("got %+v", spawn)
+	}
+	var fields map[string]any
+	var schema struct{ Properties map[string]any }
+	encoded, _ := json.Marshal(spawnTool.InputSchema)
+	must(t, json.Unmarshal(arguments, &fields))
+	must(t, json.Unmarshal(encoded, &schema))
+	if diff := cmp.Diff(slices.Sorted(maps.Keys(fields)), slices.Sorted(maps.Keys(schema.Properties))); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestARefusalIsJSONAndAMissingSocketIsPlainText(t *testing.T) {
+	b := newBench(t)
+	if text, isError := b.call(t, "check_delegation", `{"handle":"x"}`); !isError || text != `{"kind":"error","message":"unknown handle token"}` {
+		t.Errorf("got %s, isError %v", text, isError)
+	}
+	b.server.Close()
+	if text, isError := b.call(t, "list_agents", `{}`); !isError || !strings.HasPrefix(text, "cannot connect to") || !strings.Contains(text, "Fix: ") {
+		t.Errorf("got %s, isError %v", text, isError)
+	}
+}
+
+func TestALongSpawnReportsProgressAndHoldsUpNothing(t *testing.T) {
+	b := newBench(t)
+	params := &sdk.CallToolParams{Name: "spawn_agent", Arguments: json.RawMessage(`{"prompt":"p","target":{"name":"w"}}`)}
+	params.SetProgressToken("long")
+	ctx, giveUp := context.WithCancel(t.Context())
+	returned := make(chan error)
+	go func() {
+		_, err := b.CallTool(ctx, params)
+		returned <- err
+	}()
+	_, _ = <-b.asked, <-b.asked // the spawn and the await
+	b.clock.Advance(progressInterval)
+	if got := <-b.progress; got != progressInterval.Seconds() {
+		t.Errorf("got %v", got)
+	}
+	b.call(t, "check_delegation", `{"handle":"x"}`)
+	<-b.asked
+	giveUp()
+	if err := <-returned; err == nil || len(b.asked) > 0 {
+		t.Errorf("got %v, and %d more requests", err, len(b.asked))
+	}
+}

@@ -1,0 +1,114 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"inflight/internal/acptest"
+	"inflight/internal/config"
+	"inflight/internal/hubtest"
+	"inflight/internal/socket"
+	"inflight/internal/socket/sockettest"
+	"inflight/model/wire"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func must(t *testing.T, errs ...error) {
+	t.Helper()
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantError(t *testing.T, err error, part string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), part) {
+		t.Fatalf("got %v, want an error with %q", err, part)
+	}
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	again, watchdog := time.Tick(5*time.Millisecond), time.After(sockettest.Watchdog)
+	for !holds() {
+		select {
+		case <-again:
+		case <-watchdog:
+			t.Fatal("never happened: " + what)
+		}
+	}
+}
+
+func startHub(t *testing.T, options ...hubtest.Option) *hubtest.Hub {
+	return hubtest.Start(t, append(options, hubtest.Primary("desk"), hubtest.Operator("oncall"), hubtest.Worker("heron"))...)
+}
+
+func settingsOf(t *testing.T, hub *hubtest.Hub, name wire.AgentName) config.Runtime {
+	c, identity, agent := config.DefaultRuntime(), hub.Identity(name), acptest.Command()
+	link := &c.ControlPlane
+	link.URL, link.AuthKey, link.Namespace, link.Name, link.Type = hub.URL(), identity.Key, identity.Namespace, name, identity.Type
+	c.Agent.Command, c.Agent.Args, c.Agent.WorkingDir = agent[0], agent[1:], t.TempDir()
+	c.Socket.Path = sockettest.Path(t)
+	return c
+}
+
+// start returns a node that stops at once, without draining, when the test ends.
+func start(t *testing.T, c config.Runtime) *Node {
+	t.Helper()
+	n, err := Start(t.Context(), Options{Config: c, Executable: "/bin/inflight"})
+	must(t, err)
+	t.Cleanup(n.Close)
+	return n
+}
+
+func join(t *testing.T, c config.Runtime) *Node {
+	t.Helper()
+	n := start(t, c)
+	must(t, n.Connected(t.Context()))
+	return n
+}
+
+func try[R wire.SocketReply](t *testing.T, n *Node, request wire.SocketRequest) (R, error) {
+	ctx, stop := context.WithTimeout(t.Context(), sockettest.Watchdog)
+	defer stop()
+	return socket.Call[R](ctx, n.Socket(), request)
+}
+
+func ask[R wire.SocketReply](t *testing.T, n *Node, request wire.SocketRequest) R {
+	t.Helper()
+	reply, err := try[R](t, n, request)
+	must(t, err)
+	return reply
+}
+
+func spawnOp(prompt string) wire.SpawnOp {
+	return wire.SpawnOp{
+		DelegationID: socket.NewDelegationID(), Caller: wire.Caller{Extended: true},
+		Request: wire.Request{Target: wire.ByName("heron"), Prompt: prompt, DeadlineSecs: 600},
+	}
+}
+
+func spawn(t *testing.T, n *Node, prompt string) wire.SpawnedReply {
+	t.Helper()
+	return ask[wire.SpawnedReply](t, n, spawnOp(prompt))
+}
+
+func await(t *testing.T, n *Node, spawned wire.SpawnedReply) wire.Outcome {
+	t.Helper()
+	return ask[wire.TerminalReply](t, n, wire.AwaitOp{Handle: spawned.Handle, Caller: wire.Caller{Extended: true}}).Outcome
+}
+
+func result(t *testing.T, n *Node, prompt string) string {
+	t.Helper()
+	outcome := await(t, n, spawn(t, n, prompt))
+	if outcome.Status != wire.Completed {
+		t.Fatalf("%s: %s", outcome.Status, wire.Text(outcome.Error))
+	}
+	return *outcome.Result
+}
