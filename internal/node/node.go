@@ -69,7 +69,8 @@ func Start(ctx context.Context, o Options) (*Node, error) {
 		return nil, err
 	}
 	role := o.Config.ControlPlane.Type
-	o.Log.Info("listening on the local socket", "path", n.Socket(), "type", role, "instance", n.instance)
+	o.Log.Info("listening on the local socket", "path", n.Socket(), "type", role, "instance", n.instance,
+		"mcp", "over stdio, with `inflight mcp`; no port is open")
 	n.config.Store(&o.Config)
 	n.dialled.Store(&o.Config.ControlPlane)
 	n.primary = primary.New(primary.Options{Role: role, Clock: o.Clock, Log: o.Log})

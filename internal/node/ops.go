@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,17 +31,27 @@ func (n *Node) answer(ctx context.Context, peer socket.Peer, request wire.Socket
 		return n.info(ctx), nil
 	}
 	// Whatever is not listed above is for people, so a new op starts out guarded.
+	user := peer.User()
+	log := n.options.Log.With("op", request.Op(), "user", user, "pid", peer.PID)
 	if err := refuseAgents(peer, request.Op()); err != nil {
+		log.Warn("refused a socket request", "error", err)
 		return nil, err
 	}
 	switch op := request.(type) {
 	case wire.ActOp:
-		op.User = peer.User()
-		return n.primary.Act(ctx, op.Act)
+		op.User = user
+		acted, err := n.primary.Act(ctx, op.Act)
+		if err == nil && !op.DryRun { // a stock hub keeps no record of who it was
+			log.Info("acted", "act", op.Kind, "target", cmp.Or(string(op.Agent), op.Ref.Label()), "reason", wire.Headline(op.Reason))
+		}
+		return acted, err
 	case wire.RecallOp:
 		return n.primary.Recall(ctx, op.Ref)
 	default:
 		revision, err := n.changePlugins(request)
+		if err == nil {
+			log.Info("changed the plugins", "revision", revision)
+		}
 		return wire.RevisionReply{Revision: revision}, err
 	}
 }

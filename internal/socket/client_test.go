@@ -90,3 +90,19 @@ func TestAContextEndsACall(t *testing.T) {
 	wantError(t, err, "no patience")
 	receive(t, w.left)
 }
+
+func TestASpawnGivesUpShortlyAfterItsDeadlineWithoutCancelling(t *testing.T) {
+	w, brief := newWaits(), plainSpawn
+	brief.DeadlineSecs = 1
+	server := serve(t, Options{}, func(ctx context.Context, peer Peer, request wire.SocketRequest) (wire.SocketReply, error) {
+		switch request.Op() {
+		case wire.OpSpawn:
+			return wire.SpawnedReply{}, nil
+		case wire.OpCancel:
+			t.Error("it cancelled")
+		}
+		return w.handle(ctx, peer, request)
+	})
+	_, err := Spawn(t.Context(), server.Path(), brief, false)
+	wantError(t, err, "timed out after 6s waiting for d, which was not cancelled", "inflight describe d")
+}

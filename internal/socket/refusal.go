@@ -40,7 +40,7 @@ var fixes = []struct {
 	part, fix string
 }{
 	{wire.OpSpawn, code(wire.CodeNoTarget), "choose a worker that is connected; `inflight agent list` shows names and labels"},
-	{wire.OpSpawn, code(wire.CodeSaturated), "try again when a worker is free; `inflight get agents` shows what each is doing"},
+	{wire.OpSpawn, code(wire.CodeSaturated), "try again when a worker is free (a primary never is); `inflight get agents` shows what each is doing"},
 	{wire.OpSpawn, code(wire.CodeDuplicate), "use a new id, or wait for that delegation to end"},
 	{wire.OpSpawn, code(wire.CodeTargetDisconnected), "try again; the worker left while the work was being routed"},
 	{wire.OpSpawn, code(wire.CodePolicyDenied), "change the request, or the hub's policy (max_deadline_secs, max_depth, allow_worker_initiation)"},
