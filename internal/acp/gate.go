@@ -54,6 +54,14 @@ type envelope struct {
 	} `json:"params"`
 }
 
+// parseEnvelope is as strict as the SDK outside params: a line that the SDK would skip must not be
+// counted as a request or a response.
+func parseEnvelope(line []byte) (m envelope, readable bool) {
+	err := json.Unmarshal(line, &m)
+	mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	return m, err == nil || ok && strings.HasPrefix(mistyped.Field, "params")
+}
+
 func newGate(stdout io.Reader, listener Listener) *gate {
 	g := &gate{
 		lines: bufio.NewScanner(stdout), listener: listener, requests: make(chan struct{}, maxOpenRequests),
@@ -87,15 +95,10 @@ func (g *gate) next() error {
 		return errors.New("closed its output")
 	}
 	line := g.lines.Bytes()
-	var m envelope
-	err := json.Unmarshal(line, &m)
-	// What the SDK could not parse either must not be counted as a request or a response.
-	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && strings.HasPrefix(mistyped.Field, "params") {
-		err = nil
-	}
+	m, readable := parseEnvelope(line)
 	hasID := m.ID != nil && string(m.ID) != "null"
 	switch {
-	case err != nil || !hasID && m.Method == "":
+	case !readable || !hasID && m.Method == "":
 		g.skip(line)
 		return nil
 	case !hasID && m.Method == sdk.ClientMethodSessionUpdate:

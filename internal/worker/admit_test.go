@@ -180,6 +180,25 @@ func TestAnyOrderOfWorkAndCancelsEndsEachAttemptOnce(t *testing.T) {
 	}
 }
 
+func TestAThousandSessionsLeaveNothingBehind(t *testing.T) {
+	t.Parallel()
+	const slots, agent = 8, `for id in 1 2 3; do read line; echo '{"id":'$id',"result":{"sessionId":"s"}}'; done`
+	r := newRig(t, func(s *setup) {
+		s.stock, s.slots, s.Config.Agent.Command, s.Config.Agent.Args = true, slots, "sh", []string{"-c", agent}
+	})
+	for range 1000 / slots {
+		var batch [slots]wire.Attempt
+		for i := range batch {
+			batch[i] = r.assign(wire.DelegationID(fmt.Sprint(r.last)), "hi")
+		}
+		for _, a := range batch {
+			r.expect(a, wire.Completed)
+		}
+		r.hub.locked(func() { r.hub.frames = nil })
+	}
+	r.idle()
+}
+
 func BenchmarkDelegation(b *testing.B) {
 	r := newRig(b)
 	r.run("open the location")

@@ -209,7 +209,7 @@ func (r *rig) inTool(a wire.Attempt, title string) wire.Report {
 	return r.report(a, func(got wire.Report) bool { return got.Tool == title })
 }
 
-func (r *rig) readiness(match func(wire.Readiness) bool) wire.Readiness {
+func (r *rig) readiness(match func(wire.Readiness) bool) {
 	r.t.Helper()
-	return first(r.hub, wire.MethodReadiness, match)
+	first(r.hub, wire.MethodReadiness, match)
 }

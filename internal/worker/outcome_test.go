@@ -2,6 +2,7 @@ package worker
 
 import (
 	"fmt"
+	"log/slog"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"inflight/internal/acptest"
+	"inflight/internal/config"
 	"inflight/model/wire"
 )
 
@@ -64,6 +66,17 @@ func TestStartFailuresGiveTheCauseAndFreeTheSlot(t *testing.T) {
 		r := newRig(t, change)
 		r.expect(r.assign("d", "hi"), wire.Failed, want)
 		r.expect(r.assign("d", "hi"), wire.Failed, want)
+	}
+}
+
+func TestMissingCommandIsLoggedBeforeAnyWork(t *testing.T) {
+	t.Parallel()
+	var log strings.Builder
+	c := config.DefaultRuntime()
+	c.Agent.Command, c.Agent.WorkingDir = "no-such-agent", t.TempDir()
+	New(Options{Config: c, Log: slog.New(slog.NewTextHandler(&log, nil))}).Close()
+	if !strings.Contains(log.String(), "is not on PATH; install it") {
+		t.Errorf("logged: %s", &log)
 	}
 }
 

@@ -169,3 +169,15 @@ func TestDrainEndsWhatOutlastsIt(t *testing.T) {
 		r.final(a)
 	}
 }
+
+func TestDrainDoesNotWaitForAHubThatTakesNothing(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, func(s *setup) { s.Config.Pool.DrainSecs = 0 })
+	a := r.assign("a", "@pid agent", "@hang psql")
+	r.inTool(a, "psql")
+	r.hub.ignore(wire.MethodResult, wire.MethodProgress)
+	r.worker.Drain(t.Context())
+	if acptest.Alive(r.pid("agent")) || r.worker.untold.count() != 1 {
+		t.Error("Drain left the agent, or outwaited the call")
+	}
+}

@@ -62,8 +62,17 @@ func New(o Options) *Worker {
 		o.Log = slog.New(slog.DiscardHandler)
 	}
 	w := &Worker{options: o, config: o.Config}
+	w.checkAgent(o.Config)
 	w.plugins = plugin.New(plugin.Options{Config: o.Config, Env: w.environment(o.Config), Clock: o.Clock, Log: o.Log, OnChange: w.readinessChanged})
 	return w
+}
+
+// checkAgent only warns: a plugin may yet install the command, or supply a profile with another.
+func (w *Worker) checkAgent(c config.Runtime) {
+	spec := proc.Spec{Command: c.Agent.Command, Dir: c.Dirs()[wire.DefaultLocation], Env: w.environment(c)}
+	if err := proc.Check(spec); err != nil {
+		w.options.Log.Warn("work that needs the [agent] command will fail", "error", err)
+	}
 }
 
 func (w *Worker) environment(c config.Runtime) []string {
@@ -107,6 +116,7 @@ func (w *Worker) Reload(c config.Runtime) {
 	w.config = c
 	w.slots.resize(w.capacityLocked())
 	w.mu.Unlock()
+	w.checkAgent(c)
 	w.plugins.SetFile(c, w.environment(c))
 }
 

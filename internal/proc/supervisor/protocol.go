@@ -12,8 +12,9 @@ import (
 	"time"
 )
 
-// Name is the supervisor's argv[0].
-const Name = "inflight-supervisor"
+// Name is the supervisor's argv[0]. It leaves out "inflight", so that someone who kills that
+// by name does not also kill what would clean up after it.
+const Name = "tree-supervisor"
 
 // ControlFD is the supervisor's end of the control socket.
 const ControlFD = 3

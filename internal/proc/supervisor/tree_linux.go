@@ -58,7 +58,7 @@ func listedChildren(pid int) (children []int) {
 	tasks := "/proc/" + strconv.Itoa(pid) + "/task/"
 	for _, task := range numberedEntries(tasks) {
 		list, _ := os.ReadFile(tasks + strconv.Itoa(task) + "/children") // gone means no children
-		for _, field := range bytes.Fields(list) {
+		for field := range bytes.FieldsSeq(list) {
 			if child, err := strconv.Atoi(string(field)); err == nil {
 				children = append(children, child)
 			}
