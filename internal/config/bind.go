@@ -32,7 +32,7 @@ func (d *document) bind(where place, value any, into reflect.Value, policy unkno
 		d.fail(where, "%s uses ${secrets.*}, which is not supported; put the value in an environment variable and write ${NAME}", where)
 		return
 	}
-	if parser, ok := into.Addr().Interface().(encoding.TextUnmarshaler); ok {
+	if parser, ok := reflect.TypeAssert[encoding.TextUnmarshaler](into.Addr()); ok {
 		if s, ok := expect[string](d, where, value, "text in quotes"); ok {
 			if err := parser.UnmarshalText([]byte(s)); err != nil {
 				d.fail(where, "%s: %v", where, err)
@@ -102,7 +102,7 @@ func (d *document) bindList(where place, value any, into reflect.Value, policy u
 // newValue makes an element of a list or a map, with its type's defaults.
 func newValue(t reflect.Type) reflect.Value {
 	value := reflect.New(t)
-	if element, ok := value.Interface().(interface{ setDefaults() }); ok {
+	if element, ok := reflect.TypeAssert[interface{ setDefaults() }](value); ok {
 		element.setDefaults()
 	}
 	return value.Elem()

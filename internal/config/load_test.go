@@ -154,12 +154,12 @@ channel = "${UNSET_CHANNEL}"
 [secrets.refs]
 discord = "exec://print-token"
 [agent]
-permisions = "deny"
+permission = "deny"
 env = { TOKEN = "${UNSET_TOKEN}" }
 [pol]
 `), []string{
 		": ignoring OpenAB sections that inflight does not use: [discord], [secrets]",
-		":14: unknown key agent.permisions is ignored; did you mean permissions?",
+		":14: unknown key agent.permission is ignored; did you mean permissions?",
 		":15: ${UNSET_TOKEN} is not set, so it reads as empty",
 		":16: unknown key pol is ignored; did you mean pool?",
 	})

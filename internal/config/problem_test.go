@@ -74,7 +74,7 @@ func TestBrokenHubFiles(t *testing.T) {
 		{swap(oneAgent, theKey+`"`, theKey), 2, "invalid TOML"},
 		{"agents = [\n{key = 'a', namespace = 'n', name = 'a', type = 'worker'},\n{key = 7},\n]", 3, "agents.key must be text"},
 	}
-	for _, key := range strings.Fields(`register_timeout_secs write_timeout_secs shutdown_drain_secs stuck_after_secs
+	for key := range strings.FieldsSeq(`register_timeout_secs write_timeout_secs shutdown_drain_secs stuck_after_secs
 		max_connections_per_identity max_observers_per_namespace max_inflight_delegations default_max_delegated_sessions_cap`) {
 		cases = append(cases, refusal{key + " = 0", 1, key + " must be at least 1"})
 	}

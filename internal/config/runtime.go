@@ -205,9 +205,7 @@ func (c *ControlPlane) check(d *document) {
 	}
 	atLeastOne(d, where.key("max_delegated_sessions"), c.MaxDelegatedSessions)
 	c.URL = checkURL(d, where.key("url"), c.URL)
-	if inClearText(c.URL) && c.AllowInsecureTransport {
-		d.warn(where.key("url"), "the key and every prompt cross the network in clear text (allow_insecure_transport)")
-	} else if inClearText(c.URL) {
+	if inClearText(c.URL) && !c.AllowInsecureTransport {
 		d.fail(where.key("url"), "control_plane.url would send the key over the network in clear text; use wss://, or set allow_insecure_transport = true")
 	}
 }

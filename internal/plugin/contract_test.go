@@ -107,7 +107,7 @@ func TestLine4EditsApplyInTheBackgroundAndConflate(t *testing.T) {
 		same(t, r.delegate().got(), "a")
 		r.pass("b", "v999")
 		same(t, r.state(), "ready 1002/1002 v999=ready")
-		same(t, r.started, 3)
+		same(t, r.started.Load(), 3)
 	})
 }
 
@@ -253,7 +253,7 @@ func TestLine8AWaiterThatLeavesEndsOnlyItsWait(t *testing.T) {
 		}
 		r.boot("a")
 		same(t, r.state(), "ready 1/1 a=ready")
-		same(t, r.started, 1)
+		same(t, r.started.Load(), 1)
 		r.after(idleTime)
 		same(t, r.state(), "evicted 0/1 a=pending") // so neither kept a lease
 	})
@@ -261,14 +261,12 @@ func TestLine8AWaiterThatLeavesEndsOnlyItsWait(t *testing.T) {
 
 func TestLine9ObservingNeverWaitsOrMisleads(t *testing.T) {
 	gated(t, fileWith(spec("a"), spec("b")), func(t *testing.T, r *rig) {
-		told := 0
 		shows := func(state, waitingOn string) {
 			t.Helper()
 			same(t, []string{r.state(), r.WaitingOn("")}, []string{state, waitingOn})
-			if r.changes == told {
+			if r.changes.Swap(0) == 0 {
 				t.Fatalf("no OnChange for %s", state)
 			}
-			told = r.changes
 		}
 		shows("activating 0/1 a=activating b=pending", "0/2: a")
 		r.after(2 * time.Second)

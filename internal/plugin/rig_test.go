@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -72,10 +73,10 @@ type rig struct {
 	*Manager
 	t reporter
 
-	mu      sync.Mutex
-	gates   []*gate
-	started int
-	changes int
+	started, changes atomic.Int32
+
+	mu    sync.Mutex
+	gates []*gate
 }
 
 type gate struct {
@@ -93,7 +94,7 @@ func gated(t *testing.T, file config.Runtime, test func(t *testing.T, r *rig)) {
 
 func newRig(t reporter, file config.Runtime) *rig {
 	r := &rig{t: t}
-	r.Manager = newManager(Options{Config: file, OnChange: func() { r.locked(func() { r.changes++ }) }}, r.hold)
+	r.Manager = newManager(Options{Config: file, OnChange: func() { r.changes.Add(1) }}, r.hold)
 	synctest.Wait()
 	return r
 }
@@ -106,7 +107,8 @@ func (r *rig) locked(do func()) {
 
 func (r *rig) hold(ctx context.Context, job job) (contribution, error) {
 	g := &gate{job, make(chan func() (contribution, error))}
-	r.locked(func() { r.gates, r.started = append(r.gates, g), r.started+1 })
+	r.started.Add(1)
+	r.locked(func() { r.gates = append(r.gates, g) })
 	defer r.locked(func() { r.gates = slices.DeleteFunc(r.gates, func(other *gate) bool { return other == g }) })
 	select {
 	case outcome := <-g.open:
