@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"inflight/internal/export"
 	"inflight/internal/mcp"
 	"inflight/internal/socket"
-	"inflight/internal/text"
 	"inflight/model/wire"
 )
 
@@ -190,23 +190,14 @@ func printReply(c *cobra.Command, at *socketFlag, ask func(path string) (wire.So
 	if err != nil {
 		return err
 	}
+	printable, err := export.Marshal(wire.Raw(line))
+	if err != nil {
+		return err
+	}
 	var indented bytes.Buffer
-	if err := json.Indent(&indented, escapeUnsafe(line), "", "  "); err != nil {
+	if err := json.Indent(&indented, []byte(printable), "", "  "); err != nil {
 		return err
 	}
 	_, err = fmt.Fprintln(c.OutOrStdout(), &indented)
 	return err
-}
-
-// escapeUnsafe returns the same compact JSON without the controls that JSON allows raw and a terminal obeys.
-func escapeUnsafe(compact []byte) []byte {
-	escaped := make([]byte, 0, len(compact))
-	for _, r := range string(compact) {
-		if text.Unsafe(r) {
-			escaped = fmt.Appendf(escaped, `\u%04x`, r)
-		} else {
-			escaped = utf8.AppendRune(escaped, r)
-		}
-	}
-	return escaped
 }

@@ -45,9 +45,15 @@ working_dir = %q
 // labhub starts a hub, sets $HUB to its URL, and writes two runtime files for it: primary.toml, for
 // lab/desk on the default socket, and worker.toml, for lab/heron on $HERON. The worker runs the agent
 // of package acptest, and its file ends within [agent]. A script's own file of either name is appended.
+// The hub also knows the observer watch and the operator oncall, and calls work stuck after a second.
+// Each key is key-of-NAME.
 func labHub(ts *testscript.TestScript, _ bool, _ []string) {
 	settings := config.DefaultHub()
-	settings.Listen = "127.0.0.1:0"
+	settings.Listen, settings.StuckAfterSecs = "127.0.0.1:0", 1
+	settings.Agents = []config.Identity{
+		{Key: "key-of-watch", Namespace: "lab", Name: "watch", Type: wire.Observer},
+		{Key: "key-of-oncall", Namespace: "lab", Name: "oncall", Type: wire.Primary, Operator: true},
+	}
 	roles := map[wire.AgentName]wire.AgentType{"desk": wire.Primary, "heron": wire.Worker}
 	for name, role := range roles {
 		settings.Agents = append(settings.Agents, config.Identity{Key: "key-of-" + secret.Key(name), Namespace: "lab", Name: name, Type: role})

@@ -104,9 +104,10 @@ func await(t *testing.T, n *Node, spawned wire.SpawnedReply) wire.Outcome {
 	return ask[wire.TerminalReply](t, n, wire.AwaitOp{Handle: spawned.Handle, Caller: wire.Caller{Extended: true}}).Outcome
 }
 
-func result(t *testing.T, n *Node, prompt string) string {
+// seenByAgent returns what a new agent says that it was given, as JSON.
+func seenByAgent(t *testing.T, n *Node) string {
 	t.Helper()
-	outcome := await(t, n, spawn(t, n, prompt))
+	outcome := await(t, n, spawn(t, n, "@seen"))
 	if outcome.Status != wire.Completed {
 		t.Fatalf("%s: %s", outcome.Status, wire.Text(outcome.Error))
 	}

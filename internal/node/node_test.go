@@ -92,11 +92,11 @@ func TestToolsFollowTheHubsPolicyAndCarryNoKey(t *testing.T) {
 	settings := settingsOf(t, hub, "heron")
 	settings.Agent.DelegationTools = true // which only a stock hub leaves to the file
 	heron, desk := join(t, settings), join(t, settingsOf(t, hub, "desk"))
-	if seen := result(t, desk, "@seen"); strings.Contains(seen, "/bin/inflight") {
+	if seen := seenByAgent(t, desk); strings.Contains(seen, "/bin/inflight") {
 		t.Errorf("tools were offered against policy: %s", seen)
 	}
 	hub.Edit(hubtest.Policy(config.Policy{MaxDepth: 2, AllowWorkerInitiation: true}))
-	text := result(t, desk, "@seen")
+	text := seenByAgent(t, desk)
 	var seen struct {
 		Servers []acptest.MCPServer `json:"mcpServers"`
 	}

@@ -64,12 +64,12 @@ func TestAFleetOnAStockHub(t *testing.T) {
 	initiating.ControlPlane.URL = serving.ControlPlane.URL
 	heron, oncall := join(t, serving), join(t, initiating)
 
-	if seen := result(t, oncall, "@seen"); strings.Contains(seen, "/bin/inflight") {
+	if seen := seenByAgent(t, oncall); strings.Contains(seen, "/bin/inflight") {
 		t.Errorf("tools were offered unasked: %s", seen)
 	}
 	serving.Agent.DelegationTools = true
 	must(t, heron.Reload(serving))
-	if seen := result(t, oncall, "@seen"); !strings.Contains(seen, "/bin/inflight") {
+	if seen := seenByAgent(t, oncall); !strings.Contains(seen, "/bin/inflight") {
 		t.Errorf("delegation_tools offered none: %s", seen)
 	}
 
