@@ -16,18 +16,6 @@ const maxWarnings = 100
 // Loader reads one kind of file.
 type Loader[T any] func(path string) (T, Warnings, error)
 
-// Load reads any TOML file into the struct or map T, by its toml tags, with the tolerance and the
-// messages of the other loaders. An unknown key is an error. It is a [Loader].
-func Load[T any](path string) (T, Warnings, error) {
-	var value T
-	d, err := open(path, wordName)
-	if err != nil {
-		return value, nil, err
-	}
-	d.decode(&value, refuseUnknown)
-	return outcome(d, value)
-}
-
 // document is a parsed file, and what has been found wrong with it so far.
 // The zero document has no lines, and serves to validate a value that came from no file.
 type document struct {
@@ -42,7 +30,7 @@ type document struct {
 }
 
 func open(path string, variables *regexp.Regexp) (*document, error) {
-	content, err := readText(path, maxFileBytes)
+	content, err := ReadText(path)
 	if err != nil {
 		return nil, err
 	}

@@ -225,18 +225,6 @@ func TestTheDashboardsPath(t *testing.T) {
 	}
 }
 
-func TestLoadReadsAnyStruct(t *testing.T) {
-	type palette struct {
-		Base   string            `toml:"base"`
-		Ratio  float64           `toml:"ratio"`
-		Colors map[string]string `toml:"colors"`
-	}
-	same(t, mustLoad(t, Load[palette], save(t, "\ufeffbase = 'dark'\r\nratio = 4\r\ncolors.ok = '#0f0'")), palette{"dark", 4, map[string]string{"ok": "#0f0"}})
-	if _, _, err := Load[palette](save(t, "\n[colours]")); err == nil || !strings.HasSuffix(err.Error(), ":2: unknown key colours; did you mean colors?") {
-		t.Error(err)
-	}
-}
-
 func TestStrictest(t *testing.T) {
 	order := []Permissions{"", Allow, Ask, Deny}
 	for i, a := range order {

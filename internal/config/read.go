@@ -15,7 +15,9 @@ import (
 
 const maxFileBytes = 16 << 20
 
-// readText returns a file as UTF-8 with LF line ends, however it was saved.
+// ReadText returns a file that a person wrote as UTF-8 with LF line ends, however it was saved.
+func ReadText(path string) (string, error) { return readText(path, maxFileBytes) }
+
 func readText(path string, limit int64) (string, error) {
 	if scheme, _, remote := strings.Cut(path, "://"); remote && !strings.Contains(scheme, "/") {
 		return "", &Problem{Cause: scheme + ":// sources are not supported; download the file and give its path"}

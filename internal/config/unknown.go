@@ -27,12 +27,7 @@ func fieldsOf(t reflect.Type) fieldSet {
 	}
 	fields := fieldSet{}
 	for _, field := range reflect.VisibleFields(t) {
-		if name, _, _ := strings.Cut(field.Tag.Get("toml"), ","); field.IsExported() && !field.Anonymous && name != "-" {
-			if name == "" {
-				name = strings.ToLower(field.Name)
-			}
-			fields[name] = field
-		}
+		fields[field.Tag.Get("toml")] = field
 	}
 	fieldCache.Store(t, fields)
 	return fields
