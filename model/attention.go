@@ -9,10 +9,11 @@ import (
 )
 
 const (
-	deadlineShare = 0.8 // "most of the deadline"
-	streakLength  = 3
-	streakWindow  = 10 * time.Minute
-	maxSeconds    = 1 << 32 // keeps a hub's thresholds from overflowing
+	deadlineShare  = 0.8 // "most of the deadline"
+	streakLength   = 3
+	streakWindow   = 10 * time.Minute
+	heartbeatSlack = 1500 * time.Millisecond // a hub may sit on the news of a heartbeat for a second
+	maxSeconds     = 1 << 32                 // keeps a hub's thresholds from overflowing
 )
 
 // streak is a run of failures with no success between them.
@@ -121,7 +122,7 @@ func (f *Fleet) judgeAgent(a *Agent) (Cause, millis) {
 		if lease > beat {
 			patience = min(patience, (beat+lease)/2) // say so before the lease ends its work
 		}
-		v.from(a.LastHeartbeat.UnixMilli()+patience, CauseUnresponsive)
+		v.from(a.LastHeartbeat.UnixMilli()+max(patience, beat+heartbeatSlack.Milliseconds()), CauseUnresponsive)
 	}
 	state, _ := worstLocation(a.Readiness)
 	v.when(state == AgentFailed || state == AgentDegraded, CausePlugins)
