@@ -65,7 +65,7 @@ func (f *Fleet) record(next *wire.Delegation) slot {
 	d := &f.delegations
 	at, old := d.find(next.Ref)
 	if old == nil {
-		if !next.State.Live() && d.evictedThrough != 0 && next.Ended.UnixMilli() < d.evictedThrough {
+		if !next.State.Live() && !f.link.Stock && d.evictedThrough != 0 && next.Ended.UnixMilli() < d.evictedThrough {
 			return noSlot // counted and dropped already
 		}
 		at = d.reserve(next.Ref)

@@ -188,7 +188,7 @@ func (f *Fleet) goLive() {
 
 // changeHub drops what belonged to a hub that has restarted, or been replaced by the other kind.
 func (f *Fleet) changeHub() {
-	f.status, f.agents.streaks = wire.HubStatus{}, nil
+	f.status, f.agents.streaks, f.delegations.evictedThrough = wire.HubStatus{}, nil, 0
 	f.stock.forgetHub()
 	f.counts.Earlier = 0
 	if f.link.Stock {

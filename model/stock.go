@@ -202,9 +202,7 @@ func (f *Fleet) applyEnding(e *wire.Event) {
 
 func (f *Fleet) recordStock(row *wire.Delegation, o origin) slot {
 	at := f.record(row)
-	if at != noSlot {
-		f.stock.setOrigin(at, &o)
-	}
+	f.stock.setOrigin(at, &o)
 	return at
 }
 

@@ -35,10 +35,10 @@ func (p *parser) term() Node {
 func (p *parser) unknownField(where span, name, sign string) Node {
 	_, labelled := p.schema.Field(LabelSet)
 	switch near := nearest(name, p.schema.names()); {
-	case near != "":
-		return p.fail(where, "no field %q; did you mean %s?", name, near)
 	case labelled && sign == "=":
 		return p.fail(where, "no field %q; for a label write label:%s=…, or quote it to search for the text", name, name)
+	case near != "":
+		return p.fail(where, "no field %q; did you mean %s? To search for the text, quote it", name, near)
 	}
 	return p.fail(where, "no field %q; quote it to search for the text, or use one of: %s", name, strings.Join(p.schema.names(), " "))
 }
