@@ -40,6 +40,15 @@ type Options struct {
 	Clock         clockwork.Clock // nil means the real one
 }
 
+// Check reports an unknown theme or a bad key remapping, as [Run] would. It does no I/O.
+func (o Options) Check() error {
+	_, err := newKeymap(o.Keys)
+	if err == nil && o.UserTheme == nil {
+		_, err = theme.Builtin(o.Theme)
+	}
+	return err
+}
+
 // Session is one hub, or one recording, on screen.
 type Session struct {
 	Source     Source
@@ -55,7 +64,8 @@ type Session struct {
 	OwnsFleet   bool // every live delegation ends with the session
 	OwnsSpawned bool // those spawned from this session do
 
-	Close func() error // may be nil
+	Problem func() error // a lasting problem to show, such as a recording that fails; read for each frame; may be nil
+	Close   func() error // may be nil
 }
 
 // Source feeds the dashboard. Its methods are called from several goroutines.

@@ -1,0 +1,233 @@
+package ui
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"inflight/model"
+	"inflight/model/wire"
+	"inflight/theme"
+	"inflight/ui/internal/draw"
+)
+
+// figure is one item of the header, with a shorter form for narrow windows.
+type figure struct{ long, short draw.Line }
+
+func labelled(label string, style theme.Style, value string) draw.Line {
+	return draw.Line{{Style: theme.Muted, Text: label}, {Style: style, Text: value}}
+}
+
+func (a *app) drawHeader(row draw.Area) {
+	s := a.session
+	x := row.Text(0, theme.Accent|theme.Bold, "inflight")
+	if title := s.title(); title != "" {
+		x = row.Sub(0, 0, x+2+row.W/5, 1).Text(x+2, theme.Bold, title)
+	}
+	x = row.Line(x+2, s.linkState())
+	if badge := s.badge(); badge != nil {
+		x = row.Line(x+2, badge)
+	}
+	if !s.live() && !s.stale() {
+		return
+	}
+	row.CutLeft(x + 2)
+	counts, rates := s.counts(), s.rates(row.W)
+	left, right := figureLine(counts, false, 3), figureLine(rates, false, 2)
+	if left.Width()+right.Width()+4 > row.W {
+		rates = rates[1:]
+		left, right = figureLine(counts, false, 2), figureLine(rates, false, 2)
+	}
+	if left.Width()+right.Width()+2 > row.W {
+		left = figureLine(counts, true, 2)
+	}
+	for ; len(rates) > 0 && left.Width()+right.Width()+2 > row.W; right = figureLine(rates, true, 2) {
+		rates = rates[:len(rates)-1]
+	}
+	row.Line(min(max(row.W-left.Width()-right.Width()-4, 0), 2), left)
+	row.Right(right)
+	if s.stale() {
+		fade(row)
+	}
+}
+
+func figureLine(figures []figure, short bool, gap int) (line draw.Line) {
+	for _, f := range figures {
+		form := f.long
+		if short && f.short != nil {
+			form = f.short
+		}
+		if len(line) > 0 && len(form) > 0 {
+			line = line.Add(theme.Plain, "   "[:gap])
+		}
+		line = append(line, form...)
+	}
+	return line
+}
+
+func (s *session) linkState() draw.Line {
+	switch state := s.fleet.Link().State; {
+	case s.stale():
+		return draw.Styled(theme.Bad|theme.Bold, "▲ stale "+span(s.fleet.StaleFor()))
+	case state == model.LinkDown:
+		return draw.Styled(theme.Bad|theme.Bold, "✗ down")
+	case state != model.LinkLive:
+		return draw.Styled(theme.Warn, "◌ "+string(state))
+	case s.Player != nil:
+		return draw.Styled(theme.Muted, "○ recorded")
+	}
+	return draw.Styled(theme.Good, "● live")
+}
+
+func (s *session) badge() draw.Line {
+	if s.Player != nil {
+		return draw.Styled(theme.Held|theme.Inverse|theme.Bold, " "+cmp.Or(s.Badge, "REPLAY")+" ")
+	}
+	if s.Badge != "" {
+		return draw.Styled(theme.Warn|theme.Inverse|theme.Bold, " "+s.Badge+" ")
+	}
+	return nil
+}
+
+func (s *session) counts() []figure {
+	c := s.fleet.Counts()
+	style := theme.Bold
+	if c.AgentAttention > 0 {
+		style |= theme.Warn
+	}
+	ready := draw.Styled(style, count(c.Ready)+"/"+count(c.Workers)).Add(theme.Muted, " ready")
+	if c.Ready == 0 && c.Unreported > 0 {
+		ready = draw.Styled(style, count(c.Workers-c.Offline)).Add(theme.Muted, " online")
+	}
+	running := count(c.Live + c.Earlier)
+	attention := figure{long: labelled("attention ", theme.Bold, "0"), short: draw.Line{}}
+	if c.Attention > 0 {
+		attention = figure{
+			long:  draw.Styled(theme.Warn, "attention ").Add(theme.Warn|theme.Bold, count(c.Attention)),
+			short: draw.Styled(theme.Warn|theme.Bold, "▲ "+count(c.Attention)),
+		}
+	}
+	return []figure{
+		{long: slices.Concat(draw.Styled(theme.Muted, "agents "), ready), short: ready},
+		{long: labelled("running ", theme.Bold, running), short: draw.Styled(theme.Bold, running).Add(theme.Muted, " running")},
+		attention,
+	}
+}
+
+// rates starts with the sparkline.
+func (s *session) rates(room int) []figure {
+	stats, points := s.fleet.Stats(), min(max((room-80)/2, 8), 30)
+	figures := []figure{
+		{long: draw.Styled(theme.Active, sparkline(s.fleet.Sparkline(points), points))},
+		{long: draw.Styled(theme.Bold, count(stats.PerMinute)).Add(theme.Muted, "/min")},
+	}
+	if stats.Ended == 0 {
+		figures[0].long[0].Style = theme.Border
+		return figures
+	}
+	style := theme.Bold
+	if stats.Failed > 0 {
+		style |= theme.Bad
+	}
+	return append(figures,
+		figure{long: labelled("p95 ", theme.Bold, latency(time.Duration(stats.P95MS)*time.Millisecond))},
+		figure{long: labelled("failed ", style, percent(stats.FailureRate()))})
+}
+
+// linkSummary says which hub is on screen, and as whom it would be written to.
+func (a *app) linkSummary() string {
+	s, writer := a.session, ""
+	if s.access.Socket == model.SocketOurs {
+		writer = "as " + string(s.access.Info.Name)
+	}
+	return joined(" · ", s.fleet.Link().URL, string(s.fleet.Link().Namespace), writer)
+}
+
+// banners are the conditions that hold for the whole screen, the gravest first.
+func (a *app) banners(width int) (lines []draw.Line) {
+	add := func(style theme.Style, glyph, text string, limit int) {
+		if text != "" {
+			lines = append(lines, clipped(draw.Wrap(draw.Styled(style, glyph+" "), style, text, width-2), limit)...)
+		}
+	}
+	s := a.session
+	status := s.fleet.Status()
+	add(theme.Bad, "▲", a.linkTrouble(), 3)
+	if status.Draining {
+		add(theme.Warn, "▲", "The hub is shutting down and takes no new work.", 1)
+	}
+	if status.ConfigError != "" {
+		add(theme.Warn, "▲", "The hub refused its edited config and keeps the last good one: "+status.ConfigError, 2)
+	}
+	add(theme.Warn, "▲", historyTrouble(status.History), 2)
+	add(theme.Warn, "▲", s.problem(), 2)
+	if a.look.problem != "" {
+		add(theme.Warn, "▲", "Theme file not reloaded: "+a.look.problem, 2)
+	}
+	if why := s.whyReadOnly(); why != "" && s.Player == nil {
+		add(theme.Muted, "○", readOnlyBanner(why), 2)
+	} else if why == "" && s.live() && s.accessSettled {
+		add(theme.Warn, "▲", prefixed("Writes are blocked: ", s.whyNoWrites()), 2)
+	}
+	if s.fleet.Link().Stock {
+		add(theme.Muted, "○", "Stock hub: readiness, progress and ledgers are not reported.", 1)
+	}
+	add(theme.Muted, "›", strings.Join(s.Settings, " · "), 3)
+	return lines
+}
+
+func (s *session) problem() (words string) {
+	if s.Problem != nil {
+		words = sentence(why(s.Problem()))
+	}
+	if words == "" && s.Player != nil && s.Player.Playback().Cut {
+		return "This recording is cut off mid-line; it plays up to the cut."
+	}
+	return words
+}
+
+func readOnlyBanner(why string) string {
+	if !strings.HasPrefix(strings.ToLower(why), "read-only") {
+		why = "read-only: " + why
+	}
+	return why
+}
+
+func prefixed(prefix, s string) string {
+	if s == "" {
+		return ""
+	}
+	return prefix + s
+}
+
+func (s *session) whyNoWrites() string {
+	return cmp.Or(s.whyReadOnly(), why(s.fleet.CanWrite(s.access)))
+}
+
+func (a *app) linkTrouble() string {
+	s := a.session
+	link, retry := s.fleet.Link(), ""
+	if wait := link.RetryAt.Sub(a.clock.Now()); s.Player == nil && wait > 0 {
+		retry = fmt.Sprintf("Retrying in %s; %s retries now.", span(wait+time.Second-1), a.keys.key("refresh"))
+	}
+	switch {
+	case s.stale():
+		return joined(" ", "Stale: last heard from the hub "+span(s.fleet.StaleFor())+" ago.",
+			sentence(cmp.Or(link.Cause, "resyncing")), sentence(link.Fix), retry)
+	case link.State == model.LinkDown:
+		return joined(" ", "Not connected"+prefixed(" to ", link.URL)+".", retry)
+	}
+	return ""
+}
+
+func historyTrouble(h wire.HistoryHealth) string {
+	switch {
+	case h.Error != "":
+		return fmt.Sprintf("History is not being written (%s dropped): %s", count(h.Dropped), h.Error)
+	case h.Dropped > 0:
+		return fmt.Sprintf("History is being written again, but lacks %s that were dropped.", plural(int(h.Dropped), "record"))
+	}
+	return ""
+}

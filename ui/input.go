@@ -1,0 +1,122 @@
+package ui
+
+import (
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"inflight/theme"
+)
+
+// readMsg comes before the keys of each read from the terminal. A confirmation waits for one, so
+// that keys which arrived together with the one that opened it cannot answer it.
+type readMsg struct{}
+
+// keyboard is the terminal as Bubble Tea reads it.
+type keyboard struct {
+	*os.File
+	send     func(tea.Msg)
+	overflow bool    // the last read filled its buffer, so this one continues it
+	last     [2]byte // the two bytes before this read
+}
+
+// Bubble Tea drops U+FFFD from input. It crosses as a noncharacter that differs in the last byte.
+const replacementInTransit = '\uFFFE'
+
+func (k *keyboard) Read(buffer []byte) (int, error) {
+	n, err := k.File.Read(buffer)
+	if n > 0 && !k.overflow {
+		k.send(readMsg{})
+	}
+	k.overflow = n == len(buffer)
+	for i, b := range buffer[:n] {
+		if k.last == [2]byte{0xef, 0xbf} && b == 0xbd {
+			buffer[i] = 0xbe
+		}
+		k.last = [2]byte{k.last[1], b}
+	}
+	return n, err
+}
+
+// pasted returns what was on the clipboard. Terminals send its line feeds as carriage returns.
+func pasted(key tea.KeyMsg) string {
+	s := strings.ReplaceAll(string(key.Runes), string(replacementInTransit), string(utf8.RuneError))
+	if strings.Contains(s, "\n") {
+		return s
+	}
+	return strings.ReplaceAll(s, "\r", "\n")
+}
+
+// presses splits runes that arrived together into the keys that were pressed.
+func presses(key tea.KeyMsg) []tea.KeyMsg {
+	if key.Type != tea.KeyRunes || len(key.Runes) < 2 {
+		return []tea.KeyMsg{key}
+	}
+	keys := make([]tea.KeyMsg, len(key.Runes))
+	for i := range keys {
+		keys[i] = tea.KeyMsg{Type: tea.KeyRunes, Runes: key.Runes[i : i+1]}
+	}
+	return keys
+}
+
+func keyName(key tea.KeyMsg) string {
+	if name := key.String(); name != " " {
+		return name
+	}
+	return "space"
+}
+
+const backgroundQuery = "\x1b]11;?\a"
+
+var (
+	backgroundSoFar = regexp.MustCompile(`^(1(1(;(r(g(b(a?(:[[:xdigit:]/]{0,19})?)?)?)?)?)?)?)?$`)
+	backgroundWhole = regexp.MustCompile(`^11;rgba?:([[:xdigit:]]{1,4})/([[:xdigit:]]{1,4})/([[:xdigit:]]{1,4})`)
+)
+
+// backgroundReply picks the answer to backgroundQuery out of the keys, which is how Bubble Tea
+// delivers it: alt+], some runes, then BEL or ESC \, cut wherever the reads fell.
+type backgroundReply struct {
+	open        bool
+	afterEscape bool
+	body        string
+}
+
+// take reports whether key was part of the reply, and the colour once all of it has come.
+func (r *backgroundReply) take(key tea.KeyMsg) (taken bool, color *theme.Color) {
+	name, afterEscape := key.String(), r.afterEscape
+	r.afterEscape = name == "esc"
+	switch {
+	case name == "alt+]", afterEscape && name == "]":
+		r.open, r.body = true, ""
+		return true, nil
+	case !r.open:
+		return false, nil
+	case name == "esc" && r.body != "":
+		return true, nil
+	case name == "ctrl+g", name == `alt+\`, afterEscape && name == `\`:
+		r.open = false
+		return true, parseBackground(r.body)
+	case !afterEscape && backgroundSoFar.MatchString(r.body+name):
+		r.body += name
+		return true, nil
+	}
+	r.open = false
+	return false, nil
+}
+
+func parseBackground(body string) *theme.Color {
+	channels := backgroundWhole.FindStringSubmatch(body)
+	if channels == nil {
+		return nil
+	}
+	var color theme.Color
+	for _, digits := range channels[1:] {
+		value, _ := strconv.ParseUint(digits, 16, 16) // the pattern allows only what parses
+		color = color<<8 | theme.Color(value*255/(1<<(4*len(digits))-1))
+	}
+	return &color
+}

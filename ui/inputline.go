@@ -1,0 +1,162 @@
+package ui
+
+import (
+	"errors"
+	"strings"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"inflight/model"
+	"inflight/theme"
+	"inflight/ui/internal/draw"
+)
+
+// filterable is a page whose rows a filter selects.
+type filterable interface {
+	filter() string
+	setFilter(source string) error
+	completions(source string) []model.Completion
+}
+
+// inputLine takes a filter, a search or a time range in place of the footer, and applies it as it is typed.
+type inputLine struct {
+	label    string
+	field    *field
+	before   string
+	apply    func(value string) error
+	complete func(value string) []model.Completion // may be nil
+
+	problem error
+	stem    string // what the offers complete
+	offers  []model.Completion
+	chosen  int // -1 until tab is pressed
+}
+
+func (a *app) startInput(in *inputLine, placeholder string) tea.Cmd {
+	in.field = newField(in.before, placeholder)
+	in.offer()
+	a.input = in
+	return nil
+}
+
+func (a *app) startFilter() tea.Cmd {
+	list := a.page().(filterable)
+	return a.startInput(&inputLine{label: "/", before: list.filter(), apply: list.setFilter, complete: list.completions},
+		"text, field:value, -not, a OR b, age:>5m")
+}
+
+func (a *app) startSearch() tea.Cmd {
+	text := a.page().(searcher)
+	return a.startInput(&inputLine{label: "/", apply: func(query string) error {
+		text.search(query)
+		return nil
+	}}, "search")
+}
+
+func (in *inputLine) offer() {
+	in.stem, in.offers, in.chosen = in.field.value(), nil, -1
+	if in.complete != nil {
+		in.offers = in.complete(in.stem)
+	}
+}
+
+func (in *inputLine) key(a *app, press tea.KeyMsg) tea.Cmd {
+	switch press.Type {
+	case tea.KeyEsc:
+		a.input, in.problem = nil, in.apply(in.before)
+	case tea.KeyEnter:
+		if in.problem == nil {
+			a.input = nil
+		}
+	case tea.KeyTab:
+		in.cycle(1)
+	case tea.KeyShiftTab:
+		in.cycle(-1)
+	case tea.KeyUp:
+		a.page().move(motion{lines: -1})
+	case tea.KeyDown:
+		a.page().move(motion{lines: 1})
+	default:
+		if in.field.key(press) {
+			in.problem = in.apply(in.field.value())
+			in.offer()
+		}
+	}
+	return nil
+}
+
+func (in *inputLine) cycle(by int) {
+	if len(in.offers) == 0 {
+		return
+	}
+	in.chosen = (max(in.chosen+by, -1) + len(in.offers)) % len(in.offers)
+	offer := in.offers[in.chosen]
+	in.field.set(in.stem[:offer.Start] + offer.Text)
+	in.problem = in.apply(in.field.value())
+	if len(in.offers) == 1 {
+		in.offer() // a field's values come next
+	}
+}
+
+// draw takes the footer, and the lines above it for completions and an error.
+func (in *inputLine) draw(screen *draw.Area) {
+	row := screen.CutBottom(1).Pad(1)
+	row.CutLeft(row.Text(0, theme.Accent|theme.Bold, in.label))
+	if row.W > 70 {
+		row.W = row.Right(hintLine([]hint{{key: "enter", does: "keep"}, {key: "esc", does: "undo"}})) - 2
+	}
+	in.field.draw(row, true, "")
+	if in.complete != nil {
+		in.drawOffers(screen.CutBottom(1).Pad(1))
+	}
+	if in.problem == nil {
+		return
+	}
+	message, style := in.problem.Error(), theme.Bad
+	if len(in.offers) > 0 {
+		style = theme.Muted // it is only unfinished
+	}
+	if fault, ok := errors.AsType[*model.FilterError](in.problem); ok {
+		if value := in.field.value(); style == theme.Bad && fault.End <= len(value) && draw.Width(value) < row.W-1 {
+			row.Sub(draw.Width(value[:fault.Start]), 0, draw.Width(value[fault.Start:fault.End]), 1).
+				Restyle(func(theme.Style) theme.Style { return theme.Bad | theme.Inverse })
+		}
+	}
+	lines := clipped(draw.Wrap(draw.Styled(style, "✗ "), style, message, screen.W-2), 2)
+	screen.CutBottom(len(lines)).Pad(1).Lines(lines)
+}
+
+func (in *inputLine) drawOffers(row draw.Area) {
+	if len(in.offers) == 0 {
+		return
+	}
+	texts := make([]string, len(in.offers))
+	for i, offer := range in.offers {
+		texts[i] = offer.Text
+	}
+	line := draw.Styled(theme.Accent, "tab ")
+	if only := in.offers[max(in.chosen, 0)]; len(in.offers) == 1 || in.chosen >= 0 {
+		if strings.TrimSpace(only.Help) != "" {
+			row.W = row.Right(draw.Styled(theme.Muted, only.Help)) - 2
+		}
+	}
+	row.Line(0, append(line, choicesLine(texts, in.chosen, row.W-4)...))
+}
+
+// choicesLine lays choices side by side, scrolled so that the chosen one is in view.
+func choicesLine(choices []string, chosen, width int) (line draw.Line) {
+	first, used := max(chosen, 0), 0
+	for ; first > 0; first-- {
+		if used += draw.Width(choices[first]) + 2; used+draw.Width(choices[first-1])+2 > width {
+			break
+		}
+	}
+	for i := first; i < len(choices) && i <= first+width/3; i++ {
+		style := theme.Muted
+		if i == chosen {
+			style = theme.Accent | theme.Inverse
+		}
+		line = line.Add(theme.Plain, " ").Add(style, choices[i]).Add(theme.Plain, " ")
+	}
+	return line
+}

@@ -1,0 +1,195 @@
+package ui
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/charmbracelet/bubbles/key"
+	tea "github.com/charmbracelet/bubbletea"
+)
+
+// scope is a set of the places where an action applies.
+type scope uint16
+
+const (
+	inDelegations scope = 1 << iota // Overview too
+	inAgents
+	inPlugins
+	inEvents
+	inHistory
+	inDetail // of a delegation
+	inSheet  // any other page of text
+	inSearch // a page of text with a search in force
+
+	inLists    = inDelegations | inAgents | inPlugins | inEvents | inHistory
+	inText     = inDetail | inSheet | inSearch
+	onWork     = inDelegations | inHistory | inDetail
+	everywhere = inLists | inText
+)
+
+// mode says in which kind of session an action exists.
+type mode uint8
+
+const (
+	always mode = iota
+	onHub
+	inReplay
+)
+
+// action is everything about one thing that a key does.
+type action struct {
+	name    string // in the config file
+	keys    []string
+	help    string
+	scope   scope
+	mode    mode
+	writes  bool
+	hint    string              // its word in the footer; empty leaves it to help
+	offered func(a *app) bool   // whether the footer has it now; nil means always
+	why     func(a *app) string // why it cannot run now, or ""
+	run     func(a *app) tea.Cmd
+
+	group   string
+	binding key.Binding
+}
+
+// keymap is the action table with the user's keys.
+type keymap []action
+
+// These are harmless in one popular tool and destructive in another.
+var habitKeys = []string{"c", "r", "ctrl+d", "ctrl+k", "enter", "esc", "y"}
+
+func newKeymap(remapped map[string][]string) (keymap, error) {
+	m := actions()
+	for _, name := range slices.Sorted(maps.Keys(remapped)) {
+		act := m.named(name)
+		if act == nil {
+			return nil, fmt.Errorf("keys: there is no action %q: use one of %s", name, strings.Join(m.names(), ", "))
+		}
+		if err := act.remap(remapped[name]); err != nil {
+			return nil, fmt.Errorf("keys: %s: %w", name, err)
+		}
+	}
+	for i := range m {
+		act := &m[i]
+		act.binding = key.NewBinding(key.WithKeys(act.keys...), key.WithHelp(strings.Join(act.keys, " "), act.help))
+		for _, other := range m[:i] {
+			if shared := act.clash(other); shared != "" {
+				return nil, fmt.Errorf("keys: %q would be both %s and %s: give one of them another key", shared, other.name, act.name)
+			}
+		}
+	}
+	return m, nil
+}
+
+func (act *action) remap(keys []string) error {
+	for _, name := range keys {
+		switch {
+		case !isKey(name):
+			return fmt.Errorf("%q is not a key: write one character, or a name such as enter, space, f5 or ctrl+x", name)
+		case name == "ctrl+c":
+			return fmt.Errorf("%q always quits: choose another key", name)
+		case act.writes && slices.Contains(habitKeys, name):
+			return fmt.Errorf("%q is pressed by habit, so it may never write: choose another key", name)
+		}
+	}
+	act.keys = keys
+	return nil
+}
+
+func (act *action) clash(other action) string {
+	if act.scope&other.scope == 0 || (act.mode != other.mode && act.mode != always && other.mode != always) {
+		return ""
+	}
+	for _, name := range act.keys {
+		if slices.Contains(other.keys, name) {
+			return name
+		}
+	}
+	return ""
+}
+
+func isKey(name string) bool {
+	name = strings.TrimPrefix(name, "alt+")
+	if r, size := utf8.DecodeRuneInString(name); size == len(name) {
+		return size > 0 && unicode.IsGraphic(r) && r != ' '
+	}
+	for t := tea.KeyF20; t <= tea.KeyBackspace; t++ {
+		if t != tea.KeyRunes && keyName(tea.KeyMsg{Type: t}) == name {
+			return true
+		}
+	}
+	return false
+}
+
+func (m keymap) named(name string) *action {
+	if i := slices.IndexFunc(m, func(act action) bool { return act.name == name }); i >= 0 {
+		return &m[i]
+	}
+	return nil
+}
+
+func (m keymap) names() []string {
+	names := make([]string, len(m))
+	for i, act := range m {
+		names[i] = act.name
+	}
+	return names
+}
+
+// key returns the first key of an action, for a sentence on screen.
+func (m keymap) key(name string) string {
+	if keys := m.named(name).keys; len(keys) > 0 {
+		return keys[0]
+	}
+	return "(" + name + ", unbound)"
+}
+
+func (m keymap) is(press tea.KeyMsg, name string) bool {
+	return slices.Contains(m.named(name).binding.Keys(), keyName(press))
+}
+
+// motion returns the movement that a key stands for, so that dialogs scroll as pages do.
+func (m keymap) motion(press tea.KeyMsg) (motion, bool) {
+	for name, found := range motions {
+		if m.is(press, name) {
+			return found, true
+		}
+	}
+	return motion{}, false
+}
+
+// exists reports whether the action belongs to this kind of session.
+func (a *app) exists(act *action) bool {
+	return act.mode == always || (act.mode == inReplay) == (a.session.Player != nil)
+}
+
+// disabled says why an action cannot run now, or returns "".
+func (a *app) disabled(act *action) string {
+	if why := a.session.whyReadOnly(); act.writes && why != "" {
+		return why
+	}
+	if act.why == nil {
+		return ""
+	}
+	return act.why(a)
+}
+
+func (a *app) dispatch(press tea.KeyMsg) tea.Cmd {
+	name, here := keyName(press), a.page().scope()
+	for i := range a.keys {
+		act := &a.keys[i]
+		if act.scope&here == 0 || !a.exists(act) || !slices.Contains(act.binding.Keys(), name) {
+			continue
+		}
+		if why := a.disabled(act); why != "" {
+			return a.refuse(why)
+		}
+		return act.run(a)
+	}
+	return nil
+}

@@ -1,0 +1,75 @@
+package ui
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"inflight/theme"
+	"inflight/ui/internal/draw"
+)
+
+const (
+	shortSeek          = 10 * time.Second
+	leapsInAll         = 20
+	minSpeed, maxSpeed = 0.25, 256
+)
+
+func steer(do func(Player)) func(*app) tea.Cmd {
+	return func(a *app) tea.Cmd {
+		do(a.session.Player)
+		return nil
+	}
+}
+
+func togglePause(p Player) { p.Pause(!p.Playback().Paused) }
+
+func rewind(p Player) { p.Seek(p.Playback().Start) }
+
+func seekBy(by time.Duration) func(Player) {
+	return func(p Player) { p.Seek(p.Playback().Position.Add(by)) }
+}
+
+func leap(direction time.Duration) func(Player) {
+	return func(p Player) {
+		at := p.Playback()
+		p.Seek(at.Position.Add(direction * at.End.Sub(at.Start) / leapsInAll))
+	}
+}
+
+func scaleSpeed(factor float64) func(Player) {
+	return func(p Player) { p.SetSpeed(min(max(p.Playback().Speed*factor, minSpeed), maxSpeed)) }
+}
+
+// drawTimeline shows where the replay stands, and where something needed attention.
+func drawTimeline(a *app, row draw.Area) {
+	player := a.session.Player
+	at := player.Playback()
+	state := "▶ playing"
+	if at.Paused && !at.Position.Before(at.End) {
+		state = "■ at the end"
+	} else if at.Paused {
+		state = "‖ paused"
+	}
+	speed := strconv.FormatFloat(at.Speed, 'f', -1, 64) + "×"
+	row.CutLeft(row.Line(0, draw.Styled(theme.Held|theme.Bold, state).Add(theme.Plain, " "+speed+"  "+dateTime(at.Position))) + 2)
+	length := at.End.Sub(at.Start)
+	row.W = max(row.Right(draw.Styled(theme.Muted, span(at.Position.Sub(at.Start))+" of "+span(length)))-2, 0)
+	column := func(t time.Time) int {
+		return int(min(max(float64(t.Sub(at.Start))/float64(max(length, 1)), 0), 1) * float64(row.W-1))
+	}
+	row.Fill('─', theme.Border)
+	row.Sub(0, 0, column(at.Position), 1).Fill('━', theme.Held)
+	for x := range row.W {
+		from := at.Start.Add(time.Duration(float64(length) * float64(x) / float64(max(row.W-1, 1))))
+		if i, _ := slices.BinarySearchFunc(at.Marks, from, time.Time.Compare); i < len(at.Marks) && column(at.Marks[i]) <= x {
+			row.Text(x, theme.Warn, "▲")
+		}
+		if a.opts.Mouse {
+			a.clickable(row.Sub(x, 0, 1, 1), steer(func(p Player) { p.Seek(from) }))
+		}
+	}
+	row.Text(column(at.Position), theme.Held|theme.Bold, "●")
+}
