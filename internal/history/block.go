@@ -25,7 +25,7 @@ const (
 	blockBits    = 8
 	blockKeys    = 1 << blockBits
 	boundsBytes  = int(measures) * 16
-	filterBytes  = 8000 // two blocks fit a page
+	filterBytes  = 16000 // a block fills a page
 	summaryBytes = boundsBytes + filterBytes
 )
 

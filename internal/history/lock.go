@@ -7,7 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-var errInUse = errors.New("another hub is using it; stop that hub, or give this one its own [history] path")
+// ErrInUse is in the chain of the error that [Open] gives while another hub has the file.
+var ErrInUse = errors.New("another hub is using it; stop that hub, or give this one its own [history] path")
 
 // fileLock keeps a second hub off a history. It is a file of its own, because closing any
 // descriptor of the database would drop SQLite's locks, and on macOS the two kinds of lock collide.
@@ -23,7 +24,7 @@ func acquireLock(path string) (*fileLock, error) {
 		if err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
 			file.Close()
 			if errors.Is(err, unix.EWOULDBLOCK) {
-				return nil, errInUse
+				return nil, ErrInUse
 			}
 			return nil, &os.PathError{Op: "lock", Path: path, Err: err}
 		}
@@ -35,7 +36,7 @@ func acquireLock(path string) (*fileLock, error) {
 		}
 		file.Close()
 	}
-	return nil, errInUse
+	return nil, ErrInUse
 }
 
 func (l *fileLock) release() error {

@@ -117,7 +117,7 @@ func TestASecondHubIsRefusedUnderAnyName(t *testing.T) {
 	link := filepath.Join(t.TempDir(), "link.db")
 	must(t, os.Symlink(path, link))
 	for _, name := range []string{path, link, path} {
-		if _, err := Open(name, Options{}); !errors.Is(err, errInUse) {
+		if _, err := Open(name, Options{}); !errors.Is(err, ErrInUse) {
 			t.Fatalf("%s: got %v", name, err)
 		}
 	}

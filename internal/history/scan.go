@@ -3,9 +3,14 @@ package history
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
+
+	"modernc.org/sqlite"
 
 	"inflight/internal/query"
 	"inflight/model/wire"
@@ -48,9 +53,10 @@ func (sc scan) run(ctx context.Context, visit func(*sql.Rows) error) (paused wir
 		return 0, err
 	}
 	defer statement.Close()
-	mayMatch := sieve(sc.filter, sc.now)
+	test := lend(sieve(sc.filter, sc.now))
+	defer lent.Delete(test)
 	for last := sc.space.key(sc.from); ; {
-		ranges, lowest, err := sc.candidates(ctx, last, mayMatch)
+		ranges, lowest, err := sc.candidates(ctx, last, test)
 		if err != nil {
 			return 0, err
 		}
@@ -74,24 +80,22 @@ func (sc scan) run(ctx context.Context, visit func(*sql.Rows) error) (paused wir
 
 // candidates reads the next blocks, from the one that holds last downwards. It returns the keys worth
 // searching, and the lowest key that it has accounted for.
-func (sc scan) candidates(ctx context.Context, last key, mayMatch func(*block) bool) (ranges []keyRange, lowest key, err error) {
-	const next = "SELECT id, unsettled, summary FROM blocks WHERE id BETWEEN ? AND ? ORDER BY id DESC LIMIT ?"
+func (sc scan) candidates(ctx context.Context, last key, test sieveID) (ranges []keyRange, lowest key, err error) {
+	const next = "SELECT id, inflight_sieve(?, id, unsettled, summary) FROM blocks WHERE id BETWEEN ? AND ? ORDER BY id DESC LIMIT ?"
 	floor, read := sc.space.key(0), 0
-	var b block
-	err = each(ctx, sc.conn, next, []any{floor.block(), last.block(), blocksPerStep}, func(rows *sql.Rows) error {
-		if err := rows.Scan(&b.id, (*sql.RawBytes)(&b.unsettled), (*sql.RawBytes)(&b.summary)); err != nil {
+	err = each(ctx, sc.conn, next, []any{test, floor.block(), last.block(), blocksPerStep}, func(rows *sql.Rows) error {
+		var id blockID
+		var mayMatch bool
+		if err := rows.Scan(&id, &mayMatch); err != nil {
 			return err
 		}
-		if err := b.check(); err != nil {
-			return err
-		}
-		read, lowest = read+1, b.id.first()
+		read, lowest = read+1, id.first()
 		switch n := len(ranges); {
-		case !mayMatch(&b):
-		case n > 0 && ranges[n-1].first == b.id.last()+1:
-			ranges[n-1].first = b.id.first()
+		case !mayMatch:
+		case n > 0 && ranges[n-1].first == id.last()+1:
+			ranges[n-1].first = id.first()
 		default:
-			ranges = append(ranges, keyRange{b.id.first(), min(b.id.last(), last)})
+			ranges = append(ranges, keyRange{id.first(), min(id.last(), last)})
 		}
 		return nil
 	})
@@ -99,4 +103,36 @@ func (sc scan) candidates(ctx context.Context, last key, mayMatch func(*block) b
 		lowest = floor
 	}
 	return ranges, lowest, err
+}
+
+// A sieve runs inside SQLite, as a function, because copying each block out would cost more than testing it.
+type sieveID int64
+
+var (
+	lent      sync.Map // sieveID → func(*block) bool, for the scans in progress
+	lastSieve atomic.Int64
+)
+
+func lend(test func(*block) bool) sieveID {
+	id := sieveID(lastSieve.Add(1))
+	lent.Store(id, test)
+	return id
+}
+
+func init() {
+	sqlite.MustRegisterFunction("inflight_sieve", &sqlite.FunctionImpl{NArgs: 4, VolatileArgs: true, Scalar: runSieve})
+}
+
+func runSieve(_ *sqlite.FunctionContext, arguments []driver.Value) (driver.Value, error) {
+	number, _ := arguments[0].(int64)
+	id, _ := arguments[1].(int64)
+	b := &block{id: blockID(id)}
+	b.unsettled, _ = arguments[2].([]byte)
+	b.summary, _ = arguments[3].([]byte)
+	if err := b.check(); err != nil {
+		return nil, err
+	}
+	found, _ := lent.Load(sieveID(number))
+	test, ok := found.(func(*block) bool)
+	return !ok || test(b), nil
 }

@@ -54,6 +54,12 @@ func BenchmarkDay(b *testing.B) {
 	defer p.Close()
 	<-p.index.done
 	indexing := time.Since(began)
+	b.Run("ten-seconds-back", func(b *testing.B) {
+		for to := epoch.Add(20 * time.Hour); b.Loop(); to = to.Add(-10 * time.Second) {
+			p.Seek(to)
+			feed(b, p)
+		}
+	})
 	b.Run("seek", func(b *testing.B) {
 		dice, fleet := rand.New(rand.NewPCG(1, 2)), model.New()
 		for b.Loop() {

@@ -35,10 +35,11 @@ type header struct {
 	Redacted bool      `json:"redacted,omitzero"`
 }
 
-// line is each line after the first. One with nothing but its time says that the recording lasted until then.
+// line is each line after the first.
 type line struct {
 	model.Change
 	Reset bool `json:"reset,omitzero"` // the dashboard turned to another hub, and began with an empty fleet
+	End   bool `json:"end,omitzero"`   // nothing arrived; the recording lasted until now
 }
 
 func parseHeader(text []byte) (h header, err error) {
@@ -62,21 +63,21 @@ func parseHeader(text []byte) (h header, err error) {
 	return h, nil
 }
 
-func parseLine(text []byte) (model.Change, error) {
+func parseLine(text []byte) (line, error) {
 	var l line
 	if err := checkSize(text); err != nil {
-		return l.Change, err
+		return l, err
 	}
 	if err := wire.Unmarshal(text, &l); err != nil {
-		return l.Change, err
+		return l, err
 	}
 	if l.At.IsZero() {
-		return l.Change, errors.New("it has no time")
+		return l, errors.New("it has no time")
 	}
 	if l.Reset {
 		l.Restore = model.New()
 	}
-	return l.Change, nil
+	return l, nil
 }
 
 var errLongLine = fmt.Errorf("it is longer than %d MiB", maxLineBytes>>20)

@@ -51,11 +51,12 @@ func TestFormat1PlaysWhole(t *testing.T) {
 	must(t, problem)
 	lines := slices.Collect(bytes.Lines(fixture(t)))[1:]
 	same(t, len(lines), len(changes))
-	for i, change := range changes { // a field that is no longer read would be missing here
+	for i, change := range changes[:len(changes)-1] { // a field that is no longer read would be missing here
 		again, err := wire.Marshal(change)
 		must(t, err)
 		same(t, string(lines[i]), string(again)+"\n")
 	}
+	same(t, at(500), s.Playback().End)
 	s.NextAttention()
 	s.catchUp()
 	row, _ := s.fleet.Find(wire.Ref{ID: "job"})
@@ -84,7 +85,7 @@ func TestAFileCutAnywherePlaysUpToTheCutAndSaysSo(t *testing.T) {
 		if midLine {
 			mentions(t, problem, "cut off in line")
 		}
-		s.Close()
+		must(t, s.Close())
 	}
 }
 

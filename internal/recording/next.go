@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"inflight/model"
-	"inflight/model/wire"
 )
 
 // maxBatchBytes of the file go into one batch, so that keys are answered at any speed.
@@ -92,7 +91,7 @@ func (p *Player) settleLocked(changes []model.Change) ([]model.Change, time.Dura
 	switch aim := p.aimLocked(); {
 	case t.ended:
 		if !p.paused && len(changes) == 0 {
-			changes = []model.Change{{At: wire.At(t.time)}} // so that the pause is seen
+			changes = []model.Change{{}} // so that the pause is seen
 		}
 		p.paused, p.steps = true, 0
 		p.placeLocked(t.time)
@@ -135,20 +134,42 @@ func (p *Player) restore(ctx context.Context, to time.Time) []model.Change {
 	if !final {
 		return nil
 	}
-	if p.tape.time.After(to) || p.tape.offset < nearest.offset {
-		fleet := nearest.fleet.thaw()
-		p.fleetMu.Lock()
-		p.fleet, p.tape = fleet, newTape(p.file, nearest.place)
-		p.fleetMu.Unlock()
+	usable := func(from place) bool { return !from.time.After(to) && from.offset >= nearest.offset }
+	switch {
+	case usable(p.tape.place):
+	case p.behind.fleet != nil && usable(p.behind.place):
+		p.rewind(p.behind.place, p.behind.fleet.Clone())
+	default:
+		p.rewind(nearest.place, nearest.fleet.thaw())
 	}
-	for p.tape.due(to) {
-		if p.stopped(ctx) != nil {
-			return nil
-		}
-		p.take()
+	if p.runTo(ctx, to.Add(-scrubReach)); p.behind.fleet == nil || !usable(p.behind.place) || to.Sub(p.behind.time) > 2*scrubReach {
+		p.behind = foothold{p.tape.place, p.fleet.Clone()}
 	}
+	if p.runTo(ctx, to); p.tape.due(to) {
+		return nil
+	}
+	restored := p.fleet.Clone()
+	restored.Tick(to)
+	return []model.Change{{Restore: restored}}
+}
+
+// foothold is a fleet from a little before the last seek, so that short seeks back from there cost little.
+type foothold struct {
+	place
+	fleet *model.Fleet
+}
+
+const scrubReach = 2 * time.Minute
+
+func (p *Player) rewind(to place, fleet *model.Fleet) {
+	p.tape = newTape(p.file, to)
 	p.fleetMu.Lock()
 	defer p.fleetMu.Unlock()
-	p.fleet.Tick(to)
-	return []model.Change{{Restore: p.fleet.Clone()}}
+	p.fleet = fleet
+}
+
+func (p *Player) runTo(ctx context.Context, to time.Time) {
+	for p.tape.due(to) && p.stopped(ctx) == nil {
+		p.take()
+	}
 }

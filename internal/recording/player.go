@@ -35,7 +35,8 @@ type Player struct {
 	closed <-chan struct{}
 	close  func() error
 
-	tape    *tape // Next's own
+	tape    *tape // these two are Next's own
+	behind  foothold
 	fleetMu sync.Mutex
 	fleet   *model.Fleet // after every change that Next has given
 

@@ -19,8 +19,10 @@ func TestReplayShowsWhatLiveDidHoweverItGotThere(t *testing.T) {
 		changes := source.take(500)
 		end := source.now.Add(5 * time.Minute)
 		s, dice := replay(t, record(t, changes, end, false)), rand.New(rand.NewPCG(seed, 2))
-		for move := range 30 {
-			switch dice.IntN(7) {
+		for move := range 40 {
+			switch dice.IntN(9) {
+			case 5, 6:
+				s.Seek(s.Playback().Position.Add(time.Duration(dice.IntN(90)-70) * time.Second))
 			case 0:
 				s.Seek(epoch.Add(time.Duration(dice.Int64N(int64(end.Sub(epoch))))))
 			case 1:

@@ -135,7 +135,7 @@ func (r *Recorder) add(source int, changes []model.Change) {
 			r.failLocked(errors.New("the disk is not keeping up"))
 			break
 		}
-		r.queue = append(r.queue, line{change, r.current != 0 && source > r.current})
+		r.queue = append(r.queue, line{Change: change, Reset: r.current != 0 && source > r.current})
 		r.current = source
 	}
 	r.signal()
@@ -190,7 +190,7 @@ func (r *Recorder) Err() error {
 func (r *Recorder) Close() error {
 	r.mu.Lock()
 	if !r.closed && r.err == nil {
-		r.queue = append(r.queue, line{Change: model.Change{At: wire.At(r.clock.Now())}})
+		r.queue = append(r.queue, line{Change: model.Change{At: wire.At(r.clock.Now())}, End: true})
 	}
 	r.closed = true
 	r.mu.Unlock()

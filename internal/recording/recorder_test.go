@@ -32,7 +32,7 @@ func TestEveryFieldComesBackFromAPrivateFile(t *testing.T) {
 	defer p.Close()
 	got, err := p.Next(t.Context())
 	must(t, err)
-	same(t, append(changes, model.Change{At: changes[0].At}), got)
+	same(t, append(changes, model.Change{}), got)
 	must(t, p.Problem())
 }
 

@@ -97,7 +97,7 @@ func (s *session) next() model.Change {
 
 func (s *session) happen() {
 	dice := s.IntN(1000)
-	if dice < 3 {
+	if s.Int64N(int64(time.Hour)) < int64(s.gap) { // a few times an hour
 		s.pending = append(s.pending, model.Change{Link: &model.Link{State: model.LinkDown, Cause: s.text(), Heard: wire.At(s.now)}})
 		s.connect()
 		return

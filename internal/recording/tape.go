@@ -71,9 +71,13 @@ func (t *tape) read() error {
 		default:
 			continue
 		}
-		switch t.ahead, err = parseLine(content); {
+		l, err := parseLine(content)
+		switch {
 		case err == nil:
-			t.keepOrder()
+			t.ahead = l.Change
+			if t.keepOrder(); l.End {
+				t.ahead = model.Change{} // the fleet takes a change's time as news from the hub
+			}
 			return nil
 		case last:
 			return fmt.Errorf("it is cut off in line %d", t.after.lines)
