@@ -2,6 +2,7 @@ package wire
 
 import (
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -36,8 +37,16 @@ func (t Time) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON reads RFC 3339 at any offset.
 func (t *Time) UnmarshalJSON(data []byte) error {
-	if err := t.Time.UnmarshalJSON(data); err != nil {
-		return fmt.Errorf("%s is not an RFC 3339 time", Clip(string(data), 64))
+	if t.Time.UnmarshalJSON(data) != nil {
+		// OpenAB also takes a lower-case t or z, a space for the T, and an offset with no colon.
+		relaxed := strings.Replace(strings.ToUpper(string(data)), " ", "T", 1)
+		var err error
+		if t.Time, err = time.Parse(`"`+time.RFC3339+`"`, relaxed); err != nil {
+			t.Time, err = time.Parse(`"2006-01-02T15:04:05Z0700"`, relaxed)
+		}
+		if err != nil {
+			return fmt.Errorf("%s is not an RFC 3339 time", Clip(string(data), 64))
+		}
 	}
 	t.Time = t.UTC()
 	// An offset can carry a time out of the years that RFC 3339 can write again.
