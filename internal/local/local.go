@@ -1,0 +1,160 @@
+// Package local runs hubs and runtimes inside this process, on loopback and with keys that exist
+// only in memory. Closing one stops every agent that it started and removes every file that it made.
+package local
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"inflight/internal/config"
+	"inflight/internal/hub"
+	"inflight/internal/node"
+	"inflight/internal/rpc"
+	"inflight/internal/secret"
+	"inflight/model/wire"
+)
+
+// The identities that every fleet has.
+const (
+	Observer wire.AgentName = "dashboard"
+	Operator wire.AgentName = "operator"
+)
+
+// Plan describes a fleet. Addresses, keys and identities are filled in.
+type Plan struct {
+	Namespace wire.Namespace
+	Hub       config.Hub
+	Runtimes  []config.Runtime // beside the Operator
+	Env       []string         // for agents and plugins; nil means scrubbed
+	Log       *slog.Logger
+}
+
+// Fleet is a hub, an operator's primary and the planned runtimes.
+type Fleet struct {
+	Namespace wire.Namespace
+	Endpoint  rpc.Endpoint // the Observer's
+
+	dir                string
+	hub                *hub.Hub
+	primaries, workers []*node.Node
+}
+
+// Runtime returns the defaults for one member of a fleet.
+func Runtime(name wire.AgentName, role wire.AgentType) config.Runtime {
+	r := config.DefaultRuntime()
+	r.ControlPlane.Name, r.ControlPlane.Type = name, role
+	return r
+}
+
+// Start starts the fleet and returns without waiting for its runtimes to connect.
+func Start(ctx context.Context, plan Plan) (_ *Fleet, err error) {
+	f := &Fleet{Namespace: plan.Namespace, Endpoint: rpc.Endpoint{Key: secret.NewKey()}}
+	if f.dir, err = socketDir(); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			f.Close()
+		}
+	}()
+	runtimes := append([]config.Runtime{Runtime(Operator, wire.Primary)}, plan.Runtimes...)
+	plan.Hub.Listen = "127.0.0.1:0"
+	plan.Hub.Agents = []config.Identity{{Key: f.Endpoint.Key, Namespace: plan.Namespace, Name: Observer, Type: wire.Observer}}
+	for i := range runtimes {
+		plane := &runtimes[i].ControlPlane
+		plane.AuthKey, plane.Namespace = secret.NewKey(), plan.Namespace
+		plan.Hub.Agents = append(plan.Hub.Agents, config.Identity{
+			Key: plane.AuthKey, Namespace: plane.Namespace, Name: plane.Name, Type: plane.Type, Operator: plane.Name == Operator,
+		})
+	}
+	if f.hub, err = hub.Start(hub.Options{Config: plan.Hub, Log: plan.Log}); err != nil {
+		return nil, err
+	}
+	f.Endpoint.URL = f.hub.URL()
+	for _, runtime := range runtimes {
+		runtime.ControlPlane.URL = f.Endpoint.URL
+		if err := f.add(ctx, node.Options{Config: runtime, Env: plan.Env, Log: plan.Log}); err != nil {
+			return nil, err
+		}
+	}
+	return f, nil
+}
+
+// StartOperator starts only a primary, on a hub that runs elsewhere. Its socket is that of [Operator].
+func StartOperator(ctx context.Context, endpoint rpc.Endpoint, namespace wire.Namespace, name wire.AgentName) (_ *Fleet, err error) {
+	f := &Fleet{Namespace: namespace}
+	if f.dir, err = socketDir(); err != nil {
+		return nil, err
+	}
+	runtime := Runtime(name, wire.Primary)
+	plane := &runtime.ControlPlane
+	plane.URL, plane.AuthKey, plane.Namespace = endpoint.URL, endpoint.Key, namespace
+	plane.CAFile, plane.AllowInsecureTransport = endpoint.CAFile, endpoint.AllowInsecure
+	if err := f.add(ctx, node.Options{Config: runtime, Socket: f.Socket(Operator)}); err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *Fleet) add(ctx context.Context, options node.Options) error {
+	plane := options.Config.ControlPlane
+	if options.Socket == "" {
+		options.Socket = f.Socket(plane.Name)
+	}
+	options.Config.Pool.DrainSecs = 0 // quitting has been confirmed, and ends the work
+	started, err := node.Start(context.WithoutCancel(ctx), options) // Close stops it, in order
+	switch {
+	case err != nil:
+		return fmt.Errorf("starting %s: %w", plane.Name, err)
+	case plane.Type == wire.Primary:
+		f.primaries = append(f.primaries, started)
+	default:
+		f.workers = append(f.workers, started)
+	}
+	return nil
+}
+
+// Socket returns the path of a runtime's socket.
+func (f *Fleet) Socket(name wire.AgentName) string { return filepath.Join(f.dir, string(name)+".sock") }
+
+// Close stops the primaries first, so that history shows their work as cancelled.
+func (f *Fleet) Close() {
+	for _, group := range [][]*node.Node{f.primaries, f.workers} {
+		var closing sync.WaitGroup
+		for _, n := range group {
+			closing.Go(n.Close)
+		}
+		closing.Wait()
+	}
+	if f.hub != nil {
+		now, cancel := context.WithCancel(context.Background())
+		cancel()
+		_ = f.hub.Shutdown(now) // its error says only that it did not wait
+	}
+	_ = os.RemoveAll(f.dir)
+}
+
+// Connected waits until every runtime is registered, or one has failed to dial.
+func (f *Fleet) Connected(ctx context.Context) error {
+	for _, n := range slices.Concat(f.primaries, f.workers) {
+		if err := n.Connected(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// socketDir makes a private directory with a path short enough for a socket's address.
+func socketDir() (string, error) {
+	parent := os.TempDir()
+	if len(parent) > 60 {
+		parent = "/tmp"
+	}
+	return os.MkdirTemp(parent, "inflight-")
+}
