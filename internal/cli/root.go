@@ -19,6 +19,7 @@ import (
 
 // Main runs the command in os.Args and returns its exit code.
 func Main() int {
+	cobra.EnableCommandSorting = false
 	root := newRoot()
 	ran := false
 	markRuns(root, &ran)
@@ -53,8 +54,25 @@ func markRuns(command *cobra.Command, ran *bool) {
 }
 
 func newRoot() *cobra.Command {
-	root := &cobra.Command{Use: "inflight", SilenceUsage: true, SilenceErrors: true}
-	root.AddCommand(slices.Concat(hubCommands(), runtimeCommands(), initCommands())...)
+	root := dashboardCommand()
+	root.SilenceUsage, root.SilenceErrors, root.Version = true, true, versionLine()
+	root.SetVersionTemplate("inflight {{.Version}}\n")
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Watch:", []*cobra.Command{demoCommand(), upCommand(), replayCommand()}},
+		{"Read:", []*cobra.Command{getCommand(), describeCommand(), eventsCommand(), historyCommand()}},
+		{"Act:", actCommands()},
+		{"Run a fleet:", slices.Concat(initCommands(), hubCommands(), runtimeCommands())},
+		{"Check:", []*cobra.Command{doctorCommand(), discoverCommand(), versionCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, command := range group.commands {
+			command.GroupID = group.title
+			root.AddCommand(command)
+		}
+	}
 	return root
 }
 

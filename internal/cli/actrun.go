@@ -1,0 +1,225 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"inflight/client"
+	"inflight/internal/export"
+	"inflight/internal/text"
+	"inflight/model"
+	"inflight/model/wire"
+)
+
+// A hub calls a stop unconfirmed after ten seconds, so this ends a wait only when the hub is lost.
+const stopWait = 15 * time.Second
+
+type actFlags struct {
+	*readFlags
+	yes, dryRun bool
+	reason      string
+}
+
+func addActFlags(c *cobra.Command) *actFlags {
+	f := &actFlags{readFlags: addReadFlags(c)}
+	c.ValidArgsFunction = cobra.NoFileCompletions
+	c.Flags().Lookup("output").Usage = "the output's format; csv is not offered here"
+	c.Flags().BoolVarP(&f.yes, "yes", "y", false, "do not ask; needed when there is no terminal")
+	c.Flags().BoolVar(&f.dryRun, "dry-run", false, "check everything and change nothing")
+	c.Flags().StringVar(&f.reason, "reason", "", "why, for the audit trail")
+	return f
+}
+
+// item is one act and what came of it.
+type item struct {
+	wire.Act
+	wire.Acted
+	OK    bool      `json:"ok"`
+	Error string    `json:"error,omitzero"`
+	Stop  wire.Stop `json:"stop,omitzero"`
+}
+
+func (it *item) fail(err error) { it.OK, it.Error = false, err.Error() }
+
+// run picks the items from the fleet as it stands, asks, and then does exactly those.
+func (f *actFlags) run(c *cobra.Command, pick func(reading) []item) error {
+	asks := !f.yes && !f.dryRun
+	if asks && !term.IsTerminal(int(os.Stdin.Fd())) {
+		return errors.New("there is no terminal to confirm on: add --yes, or --dry-run to see what would happen")
+	}
+	if f.format == export.CSV {
+		return usagef("the outcome of an act is a table or JSON")
+	}
+	s, err := f.settings()
+	if err != nil {
+		return err
+	}
+	if s.ReadOnly {
+		return errors.New("read-only: --read-only, or read_only in the context, forbids this")
+	}
+	ctx, stop := interruptible(c)
+	defer stop()
+	return s.write(ctx, func(r reading, operator *client.Operator, access model.Access) error {
+		items := pick(r)
+		for i := range items {
+			it := &items[i]
+			it.Reason, it.DryRun, it.OK = f.reason, f.dryRun, it.Error == ""
+			if err := r.CanAct(access, it.Act); it.OK && err != nil {
+				it.fail(err)
+			}
+		}
+		if asks && slices.ContainsFunc(items, func(it item) bool { return it.OK }) && !confirm(ctx, c, r, items) {
+			return errors.New("not confirmed; nothing was changed")
+		}
+		perform(ctx, operator, items)
+		awaitStops(ctx, r, items)
+		return report(c, f.format, items)
+	})
+}
+
+func confirm(ctx context.Context, c *cobra.Command, r reading, items []item) bool {
+	count := 0
+	for _, it := range items {
+		if !it.OK {
+			continue
+		}
+		count++
+		about := ""
+		if row, ok := r.Delegation(it.Ref); ok {
+			about = fmt.Sprintf("  %s → %s  %s, %d changes  %s", row.From.In(row.Namespace), row.To.In(row.Namespace), row.State, row.Changes, row.Summary)
+			if it.Kind != wire.ActCancel {
+				about = "  asks: " + row.Asks
+			}
+		}
+		note(c, "  %s%s", it.target(), about)
+		for _, child := range r.Descendants(it.Ref) {
+			if it.Kind == wire.ActCancel {
+				note(c, "    and its child %s  %s", child.Label(), child.Summary)
+			}
+		}
+	}
+	fmt.Fprintf(c.ErrOrStderr(), "%s %d in %s? [y/N] ", items[0].Kind, count, text.Line(string(r.Link().Namespace)))
+	answered := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(io.LimitReader(c.InOrStdin(), 256)).ReadString('\n')
+		answered <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case answer := <-answered:
+		return answer == "y" || answer == "yes"
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func perform(ctx context.Context, operator *client.Operator, items []item) {
+	endedWithParent := map[wire.Attempt]bool{}
+	for i := range items {
+		it := &items[i]
+		if !it.OK || endedWithParent[it.Ref.Attempt()] {
+			continue
+		}
+		act := it.Act
+		act.Ref = model.HubRef(act.Ref)
+		var err error
+		if it.Acted, err = operator.Act(ctx, act); err != nil {
+			it.fail(err)
+		}
+		for _, child := range it.Children {
+			endedWithParent[child.Attempt()] = true
+		}
+	}
+}
+
+// awaitStops follows each cancel until its worker has said whether it stopped.
+func awaitStops(ctx context.Context, r reading, items []item) {
+	ctx, cancel := context.WithTimeout(ctx, stopWait)
+	defer cancel()
+	for i := range items {
+		it := &items[i]
+		if !it.OK || it.Kind != wire.ActCancel || it.DryRun {
+			continue
+		}
+		it.Stop = wire.StopUnconfirmed
+		for !r.Link().Stock {
+			if row, _ := r.Delegation(it.Ref); row.Stop == wire.StopConfirmed || row.Stop == wire.StopUnconfirmed {
+				it.Stop = row.Stop
+				break
+			}
+			if r.advance(ctx) != nil {
+				break
+			}
+		}
+	}
+}
+
+func report(c *cobra.Command, format export.Format, items []item) error {
+	failed := 0
+	for _, it := range items {
+		if !it.OK {
+			failed++
+		}
+		if format == export.Table {
+			fmt.Fprintln(c.OutOrStdout(), text.Line(it.target()+": "+it.outcome()))
+		}
+	}
+	if format == export.JSON {
+		encoded, err := export.Marshal(items)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintln(c.OutOrStdout(), encoded)
+	}
+	switch {
+	case len(items) == 0:
+		note(c, "nothing live matches the filter")
+	case len(items) == 1 && failed == 1:
+		return errors.New(items[0].Error)
+	case failed > 0:
+		return fmt.Errorf("%d of %d failed", failed, len(items))
+	}
+	return nil
+}
+
+func (it item) target() string {
+	switch {
+	case it.InstanceID != "":
+		return withInstance(wire.AgentID(it.Agent), it.InstanceID)
+	case it.Agent != "":
+		return string(it.Agent)
+	case it.Ref.Admission == 0:
+		return string(it.Ref.ID)
+	}
+	return it.Ref.Label()
+}
+
+func (it item) outcome() string {
+	done := map[wire.ActKind]string{
+		wire.ActCancel: "cancelled", wire.ActApprove: "approved", wire.ActDeny: "denied",
+		wire.ActCordon: "cordoned", wire.ActUncordon: "uncordoned",
+	}[it.Kind]
+	if len(it.Children) > 0 {
+		done += " with " + labels(it.Children...)
+	}
+	switch {
+	case !it.OK:
+		return "failed: " + it.Error
+	case it.DryRun:
+		return "would be " + done
+	case it.Stop == wire.StopConfirmed:
+		return done + "; stopped"
+	case it.Stop != "":
+		return done + "; the stop is unconfirmed, so its processes may still be running"
+	}
+	return done
+}

@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"inflight/model"
+	"inflight/model/wire"
+)
+
+func actCommands() []*cobra.Command {
+	return []*cobra.Command{
+		cancelCommand(),
+		decideCommand(wire.ActApprove, "Let a held delegation do the one thing that it asked"),
+		decideCommand(wire.ActDeny, "Refuse a held delegation the one thing that it asked"),
+		cordonCommand(wire.ActCordon, "Give a worker no new work; it finishes what it has"),
+		cordonCommand(wire.ActUncordon, "Give a cordoned worker work again"),
+	}
+}
+
+func cancelCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "cancel REF... | --filter FILTER",
+		Short: "Cancel delegations, and wait to see them stop",
+		Long: `Cancel delegations, with the work that they delegated, and wait to see them stop.
+
+REF is id#admission, or an id alone for its latest attempt. The attempts are fixed before you are
+asked, so one that starts meanwhile is never touched.`,
+		Example: `  inflight cancel 'migrate-7f3a#412' --reason 'holds a lock on orders'
+  inflight cancel --filter 'to:db-1 is:stuck' --dry-run
+  inflight cancel --filter 'to:db-1 is:stuck' --operator oncall --yes`,
+	}
+	flags := addActFlags(command)
+	source := command.Flags().String("filter", "", "cancel every live delegation that matches this `filter`")
+	_ = command.RegisterFlagCompletionFunc("filter", completeFilter[model.Delegation])
+	command.RunE = func(c *cobra.Command, args []string) error {
+		filtered := c.Flags().Changed("filter")
+		switch {
+		case filtered == (len(args) > 0):
+			return usagef("name the delegations, or give --filter; not both")
+		case filtered && strings.TrimSpace(*source) == "":
+			return usagef("the filter is empty; to cancel everything say --filter is:live")
+		}
+		filter, err := parseFilter[model.Delegation]([]string{*source})
+		if err != nil {
+			return err
+		}
+		return flags.run(c, func(r reading) (items []item) {
+			if !filtered {
+				return itemsFor(r, wire.Act{Kind: wire.ActCancel}, args)
+			}
+			r.noteUnlisted(c)
+			for _, row := range r.Delegations(filter, model.Sort{}).All() {
+				if row.State.Live() {
+					items = append(items, item{Act: wire.Act{Kind: wire.ActCancel, Ref: row.Ref}})
+				}
+			}
+			return items
+		})
+	}
+	return command
+}
+
+func decideCommand(kind wire.ActKind, short string) *cobra.Command {
+	command := &cobra.Command{
+		Use: string(kind) + " REF --request ID", Short: short,
+		Long:    short + ".\n\n\"inflight describe REF\" shows the request and its id. Each request is decided once.",
+		Example: fmt.Sprintf("  inflight %s deploy-91c0 --request ID --reason 'checked the diff'", kind),
+		Args:    cobra.ExactArgs(1),
+	}
+	flags := addActFlags(command)
+	request := command.Flags().String("request", "", "the `id` of the request to decide")
+	command.RunE = func(c *cobra.Command, args []string) error {
+		if *request == "" {
+			return usagef("--request is needed; \"inflight describe %s\" shows its id", args[0])
+		}
+		return flags.run(c, func(r reading) []item {
+			return itemsFor(r, wire.Act{Kind: kind, Request: wire.RequestID(*request)}, args)
+		})
+	}
+	return command
+}
+
+func cordonCommand(kind wire.ActKind, short string) *cobra.Command {
+	command := &cobra.Command{
+		Use: string(kind) + " AGENT...", Short: short,
+		Example: fmt.Sprintf("  inflight %s db-1 --reason 'disk is failing'\n  inflight %[1]s builder --instance ID", kind),
+		Args:    cobra.MinimumNArgs(1),
+	}
+	flags := addActFlags(command)
+	instance := command.Flags().String("instance", "", "only the replica with this instance `id`")
+	command.RunE = func(c *cobra.Command, args []string) error {
+		return flags.run(c, func(r reading) (items []item) {
+			for _, name := range args {
+				agent := wire.AgentID(name).In(r.Link().Namespace)
+				items = append(items, item{Act: wire.Act{Kind: kind, Agent: agent, InstanceID: wire.InstanceID(*instance)}})
+			}
+			return items
+		})
+	}
+	return command
+}
+
+// itemsFor fixes each typed name to one attempt.
+func itemsFor(r reading, act wire.Act, typed []string) (items []item) {
+	for _, name := range typed {
+		it := item{Act: act}
+		it.Ref = parseRef(name)
+		if row, found := r.Find(it.Ref); found {
+			it.Ref = row.Ref
+		} else if !r.Link().Stock { // a stock hub lists nothing, and the socket may still know it
+			it.fail(errors.New("the hub has no such live or recent delegation"))
+		}
+		if !slices.ContainsFunc(items, func(other item) bool { return other.Ref == it.Ref }) {
+			items = append(items, it)
+		}
+	}
+	return items
+}

@@ -1,0 +1,179 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"inflight/client"
+	"inflight/internal/config"
+	"inflight/internal/rpc"
+	"inflight/internal/text"
+	"inflight/model"
+	"inflight/model/wire"
+	"inflight/ui"
+)
+
+func doctorCommand() *cobra.Command {
+	var flags hubFlags
+	command := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check the settings, the hub and the socket, and say what to fix",
+		Long: `Check what the dashboard would need with the same flags: its file, the key, the hub, the
+identity, the hub's features, the socket and what you may do through it. It exits 1 if any fails.`,
+		Example: `  inflight doctor
+  inflight doctor --context prod --operator oncall`,
+		Args: cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) error {
+			ctx, stop := interruptible(c)
+			defer stop()
+			d := doctor{command: c}
+			if s, ok := d.checkConfig(&flags); ok && d.checkKey(s) && d.checkHub(s) {
+				d.checkSocket(ctx, s)
+			}
+			if d.failed {
+				return errors.New("a check failed; those that depend on it were not run")
+			}
+			return nil
+		},
+	}
+	flags.register(command)
+	return command
+}
+
+type doctor struct {
+	command *cobra.Command
+	failed  bool
+}
+
+type verdict string
+
+const (
+	passes verdict = "ok"
+	limits verdict = "note"
+	fails  verdict = "FAIL"
+)
+
+func (d *doctor) say(v verdict, check, finding, fix string) (ok bool) {
+	if fix != "" {
+		finding += "\nFix: " + fix
+	}
+	fmt.Fprintf(d.command.OutOrStdout(), "%-4s  %-11s  %s\n", v, check, strings.ReplaceAll(text.Block(finding), "\n", "\n"+strings.Repeat(" ", 19)))
+	d.failed = d.failed || v == fails
+	return v != fails
+}
+
+func (d *doctor) fail(check string, err error) (ok bool) {
+	if problem, ok := errors.AsType[*rpc.Problem](err); ok {
+		return d.say(fails, check, problem.Cause, problem.Fix)
+	}
+	return d.say(fails, check, err.Error(), "")
+}
+
+func (d *doctor) checkConfig(flags *hubFlags) (s settings, ok bool) {
+	file, warnings, err := flags.load()
+	if err == nil {
+		s, err = flags.resolve(file)
+	}
+	if err == nil {
+		var options ui.Options
+		if options, err = new(lookFlags).options(file); err == nil {
+			err = options.Check()
+		}
+	}
+	if err == nil {
+		err = s.complete()
+	}
+	if err != nil {
+		return s, d.fail("config", err)
+	}
+	for _, warning := range warnings {
+		d.say(limits, "config", warning.Error(), "")
+	}
+	if s.contextName == "" {
+		return s, d.say(passes, "config", "from flags and the environment", "")
+	}
+	return s, d.say(passes, "config", fmt.Sprintf("context %s in %s", s.contextName, cmp.Or(flags.namedFile(), config.DashboardPath())), "")
+}
+
+func (d *doctor) checkKey(s settings) bool {
+	if _, err := s.observerEndpoint(); err != nil {
+		if _, aboutTheHub := errors.AsType[*rpc.Problem](err); aboutTheHub {
+			return d.fail("hub", err)
+		}
+		return d.fail("key", err)
+	}
+	for _, path := range []string{s.KeyFile, s.OperatorKeyFile} {
+		if info, err := os.Stat(path); err == nil && info.Mode().Perm()&0o077 != 0 {
+			d.say(limits, "permissions", "other users can read "+path, pasteable("chmod", "600", path))
+		}
+	}
+	return d.say(passes, "key", "from "+cmp.Or(s.KeyFile, "INFLIGHT_KEY"), "")
+}
+
+func (d *doctor) checkHub(s settings) bool {
+	session, err := s.dial(d.command)
+	if err != nil {
+		stage, answered := map[rpc.ProblemKind]string{rpc.WrongKey: "key", rpc.Mismatch: "identity"}[rpc.ProblemOf(err).Kind]
+		if answered {
+			d.say(passes, "hub", s.URL+" answers", "")
+		}
+		return d.fail(cmp.Or(stage, "hub"), err)
+	}
+	d.say(passes, "hub", session.URL+" answers", "")
+	d.say(passes, "identity", "the observer "+string(s.Namespace.Agent(s.Name)), "")
+	if !session.Offer.Has(wire.MethodWatch) {
+		return d.say(limits, "features", "a stock hub: no earlier work, progress, readiness, history or operator acts", "run inflight hub on the same file")
+	}
+	if err := s.read(d.command.Context(), d.checkFeatures); err != nil {
+		return d.fail("features", err)
+	}
+	return true
+}
+
+func (d *doctor) checkFeatures(r reading) error {
+	d.say(passes, "features", "inflight hub "+r.Link().Version+": earlier work, progress, readiness and operator acts", "")
+	status := r.Status()
+	if status.ConfigError != "" {
+		d.say(limits, "features", "the hub refused the last edit of its file: "+status.ConfigError, "correct the file")
+	}
+	if status.History.Error != "" {
+		d.say(limits, "features", "the hub cannot write its history: "+status.History.Error, "see the hub's disk and log")
+	} else if !status.History.Persistent {
+		d.say(limits, "features", "history lasts only until the hub stops", "set [history] path in the hub's file")
+	}
+	if stock := r.Counts().Unreported; stock > 0 {
+		d.say(limits, "features", fmt.Sprintf("%d workers report no readiness or progress", stock), "run them with inflight run")
+	}
+	return nil
+}
+
+func (d *doctor) checkSocket(ctx context.Context, s settings) {
+	err := s.write(ctx, func(_ reading, operator *client.Operator, access model.Access) error {
+		if access.Socket == model.SocketStock {
+			d.say(passes, "socket", s.Socket+" is a stock runtime's", "")
+			d.say(limits, "permissions", "you can spawn, and cancel what your dashboard spawned", "for more, use --operator or the socket of inflight run")
+			return operator.HandlesProblem()
+		}
+		d.say(passes, "socket", fmt.Sprintf("%s is the primary %s on this hub", cmp.Or(s.Socket, "a private one"), access.Info.Name), "")
+		switch {
+		case s.ReadOnly:
+			d.say(limits, "permissions", "read-only was asked for", "drop --read-only, or read_only in the context")
+		case access.Info.Operator:
+			d.say(passes, "permissions", "you can act on anything in "+string(s.Namespace), "")
+		default:
+			d.say(limits, "permissions", "you can act only on what that primary initiated", "set operator = true on its [[agents]] entry, on inflight hub")
+		}
+		return nil
+	})
+	if errors.Is(err, errNoSocket) {
+		d.say(limits, "socket", "none, so the dashboard is read-only", "give --socket, or --operator with a primary's name and key")
+	} else if err != nil {
+		d.fail("socket", err)
+	}
+}

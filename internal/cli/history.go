@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"inflight/internal/export"
+	"inflight/internal/query"
+	"inflight/model"
+	"inflight/model/wire"
+)
+
+const (
+	historyTableRows = 100
+	historyPageRows  = 500
+)
+
+type historyFlags struct {
+	*readFlags
+	since, until string
+	limit        uint
+	stats, notes bool
+}
+
+func historyCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "history [FILTER]",
+		Short: "List what the hub remembers, newest first",
+		Long: `List the delegations that the hub remembers, newest first.
+
+A time is an age (90m, 2d), a local time (03:00, 2027-03-04, "2027-03-04 03:00") or RFC 3339.`,
+		Example: `  inflight history is:failed --since 02:30 --until 03:30
+  inflight history to:db-1 -o csv > db-1.csv
+  inflight history --stats --since 7d
+  inflight history --notes`,
+		ValidArgsFunction: completeFilter[model.Delegation],
+	}
+	f := historyFlags{readFlags: addReadFlags(command)}
+	flags := command.Flags()
+	flags.StringVar(&f.since, "since", "", "only what started at or after this `time`")
+	flags.StringVar(&f.until, "until", "", "only what started before this `time`")
+	flags.UintVar(&f.limit, "limit", 0, "stop after this many `rows`; 0 means all (default 100 for a table, else all)")
+	flags.BoolVar(&f.stats, "stats", false, "sum up by agent: success rate, p50, p95, tokens and cost")
+	flags.BoolVar(&f.notes, "notes", false, "list arrivals, departures, readiness changes, refusals and operator acts")
+	command.MarkFlagsMutuallyExclusive("stats", "notes")
+	command.RunE = func(c *cobra.Command, args []string) error {
+		if f.format == export.Table && !flags.Changed("limit") && !f.stats {
+			f.limit = historyTableRows
+		}
+		var err error
+		if f.notes {
+			_, err = parseFilter[model.Event](args)
+		} else {
+			_, err = parseFilter[model.Delegation](args)
+		}
+		if err != nil {
+			return err
+		}
+		return f.read(c.Context(), func(r reading) error { return f.print(c, r, strings.Join(args, " ")) })
+	}
+	return command
+}
+
+func (f historyFlags) print(c *cobra.Command, r reading, filter string) (err error) {
+	q := wire.HistoryQuery{Filter: filter}
+	if q.Since, err = parseMoment(f.since, r.Now()); err != nil {
+		return err
+	}
+	if q.Until, err = parseMoment(f.until, r.Now()); err != nil {
+		return err
+	}
+	switch health := r.Status().History; {
+	case r.Link().Stock: // the query's own error says it
+	case !health.Persistent:
+		note(c, "this hub remembers only recent endings, until it stops; set [history] path in its file to keep them")
+	case health.Error != "" || health.Dropped > 0:
+		note(c, "history is incomplete: %d records were dropped (%s)", health.Dropped, cmp.Or(health.Error, "it is being written again"))
+	}
+	switch {
+	case f.stats:
+		q.View = wire.HistoryStats
+		return printPages(c, f, r, q, func(page wire.HistoryPage) []wire.AgentStats { return page.Stats })
+	case f.notes:
+		q.View = wire.HistoryNotes
+		return printPages(c, f, r, q, func(page wire.HistoryPage) (events []model.Event) {
+			for _, n := range page.Notes {
+				events = append(events, model.EventOf(n))
+			}
+			return events
+		})
+	}
+	return printPages(c, f, r, q, func(page wire.HistoryPage) (rows []model.Delegation) {
+		for _, d := range page.Delegations {
+			rows = append(rows, model.Delegation{Delegation: d})
+		}
+		return rows
+	})
+}
+
+// printPages holds one page at a time, however many there are.
+func printPages[R export.Row](c *cobra.Command, f historyFlags, r reading, q wire.HistoryQuery, rowsOf func(wire.HistoryPage) []R) error {
+	out := export.NewWriter[R](c.OutOrStdout(), f.format)
+	for printed := uint(0); ; {
+		if q.Limit = historyPageRows; f.limit > 0 {
+			q.Limit = int(min(f.limit-printed, historyPageRows))
+		}
+		page, err := r.observer.History(c.Context(), q)
+		if err != nil {
+			return err
+		}
+		rows := rowsOf(page)
+		if err := out.Write(rows, r.Now()); err != nil {
+			return err
+		}
+		if q.Cursor = page.Next; q.Cursor == "" {
+			return out.Close()
+		}
+		if printed += uint(len(rows)); f.limit > 0 && printed >= f.limit {
+			defer note(c, "stopped after %d rows; --limit 0 lists them all", printed)
+			return out.Close()
+		}
+	}
+}
+
+// parseMoment reads a time as people type it. A time of day means the last time the clock showed it.
+func parseMoment(typed string, now time.Time) (wire.Time, error) {
+	if typed == "" {
+		return wire.Time{}, nil
+	}
+	if age, ok := query.ParseDuration(typed); ok {
+		return wire.At(now.Add(-age)), nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly, "2006-01-02 15:04", "2006-01-02T15:04", "2006-01-02T15:04:05"} {
+		if t, err := time.ParseInLocation(layout, typed, time.Local); err == nil {
+			return wire.At(t), nil
+		}
+	}
+	for _, layout := range []string{"15:04", time.TimeOnly} {
+		if clock, err := time.Parse(layout, typed); err == nil {
+			year, month, day := now.Local().Date()
+			t := time.Date(year, month, day, clock.Hour(), clock.Minute(), clock.Second(), 0, time.Local)
+			if t.After(now) {
+				t = t.AddDate(0, 0, -1)
+			}
+			return wire.At(t), nil
+		}
+	}
+	return wire.Time{}, usagef("%q is not a time: use an age such as 90m, 03:00, 2027-03-04 or RFC 3339", typed)
+}

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"inflight/internal/config"
+	"inflight/theme"
+	"inflight/ui"
+)
+
+// lookFlags say how the dashboard looks and behaves, whatever it shows.
+type lookFlags struct {
+	theme              string
+	ascii, mouse, bell bool
+	changed            func(flag string) bool // nil when there are no flags
+}
+
+func addLookFlags(c *cobra.Command) *lookFlags {
+	flags := c.Flags()
+	f := &lookFlags{changed: flags.Changed}
+	flags.StringVar(&f.theme, "theme", "", "a theme's `name` ("+strings.Join(theme.Names(), ", ")+") or a theme file")
+	flags.BoolVar(&f.ascii, "ascii", false, "draw with ASCII only")
+	flags.BoolVar(&f.mouse, "mouse", false, "use the mouse")
+	flags.BoolVar(&f.bell, "bell", false, "ring when something first needs attention")
+	_ = c.RegisterFlagCompletionFunc("theme", cobra.FixedCompletions(theme.Names(), cobra.ShellCompDirectiveDefault))
+	return f
+}
+
+func (f *lookFlags) options(file config.Dashboard) (ui.Options, error) {
+	choose := func(flag string, given, saved bool) bool {
+		if f.changed != nil && f.changed(flag) {
+			return given
+		}
+		return saved
+	}
+	options := ui.Options{
+		ASCII: choose("ascii", f.ascii, file.ASCII), Mouse: choose("mouse", f.mouse, file.Mouse), Bell: choose("bell", f.bell, file.Bell),
+		Theme: cmp.Or(f.theme, file.Theme), Keys: map[string][]string{},
+	}
+	for action, keys := range file.Keys {
+		options.Keys[action] = keys
+	}
+	if slices.Contains(theme.Names(), options.Theme) || !strings.ContainsAny(options.Theme, "."+string(filepath.Separator)) {
+		return options, nil
+	}
+	memo := config.NewMemo(config.ExpandHome(options.Theme), loadTheme)
+	options.Theme, options.UserTheme = "", func() (theme.Scheme, error) {
+		scheme, _, err := memo.Get()
+		return scheme, err
+	}
+	_, err := options.UserTheme()
+	return options, err
+}
+
+func loadTheme(path string) (theme.Scheme, config.Warnings, error) {
+	source, err := config.ReadText(path)
+	if err != nil {
+		return theme.Scheme{}, nil, err
+	}
+	scheme, err := theme.Parse([]byte(source))
+	if err != nil {
+		err = &config.Problem{File: path, Cause: err.Error()}
+	}
+	return scheme, nil, err
+}
