@@ -127,10 +127,14 @@ func (c *conn) sendLocked(frame []byte) {
 	}
 }
 
+func (h *Hub) nextCallLocked() wire.CallID {
+	h.calls++
+	return h.calls
+}
+
 // requestLocked encodes a call from the hub, which never reads the answer.
 func requestLocked[P any](h *Hub, method wire.Method, params P) []byte {
-	h.calls++
-	frame, _ := wire.EncodeRequest(h.calls, method, params) // the hub's own types always encode
+	frame, _ := wire.EncodeRequest(h.nextCallLocked(), method, params) // the hub's own types always encode
 	return frame
 }
 

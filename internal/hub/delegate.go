@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"inflight/internal/hub/hot"
 	"inflight/internal/metrics"
 	"inflight/model/wire"
 )
@@ -17,17 +18,21 @@ type refusal struct {
 
 func (c *conn) delegate(id wire.CallID, params wire.Raw) *wire.Error {
 	var p wire.Delegate
-	flaw := decode(params, &p)
+	return c.admit(id, &p, decode(params, &p))
+}
+
+// admit takes a request, and its flaw if it could not be decoded, so that every refusal is counted.
+func (c *conn) admit(id wire.CallID, p *wire.Delegate, flaw *wire.Error) *wire.Error {
 	if flaw == nil {
-		flaw = checkDelegate(&p, c.hub.config().MaxPromptBytes)
+		flaw = checkDelegate(p, c.hub.config().MaxPromptBytes)
 	}
 	if flaw != nil {
-		return c.locked(func() *wire.Error { return c.refusedLocked(&p, &refusal{metrics.Invalid, flaw}) })
+		return c.locked(func() *wire.Error { return c.refusedLocked(p, &refusal{metrics.Invalid, flaw}) })
 	}
-	e := c.newEntry(&p)
+	e := c.newEntry(p)
 	return c.locked(func() *wire.Error {
-		if why := c.admitLocked(id, &p, e); why != nil {
-			return c.refusedLocked(&p, why)
+		if why := c.admitLocked(id, p, e); why != nil {
+			return c.refusedLocked(p, why)
 		}
 		return nil
 	})
@@ -70,7 +75,7 @@ func (c *conn) admitLocked(id wire.CallID, p *wire.Delegate, e *entry) *refusal 
 	if flaw != nil {
 		return &refusal{metrics.Invalid, flaw}
 	}
-	worker, why := c.pickLocked(&p.Request)
+	worker, why := c.pickLocked(&e.whole.Request)
 	if why != nil {
 		return why
 	}
@@ -145,8 +150,8 @@ func (e *entry) assignLocked(parent *entry, worker *conn, now time.Time) {
 // startLocked admits the entry. The ack is queued under the same lock as the assignment, so no
 // result can overtake it.
 func (e *entry) startLocked(id wire.CallID) *refusal {
-	ns, worker, initiator := e.ns, e.worker, e.initiator
-	assignment := requestLocked(ns.hub, wire.MethodDelegate, wire.Assignment{
+	h, ns, worker, initiator := e.ns.hub, e.ns, e.worker, e.initiator
+	h.scratch = hot.AppendAssignment(h.scratch[:0], h.nextCallLocked(), &wire.Assignment{
 		Attempt:     e.Attempt(),
 		Prompt:      e.whole.Request.Prompt,
 		Deadline:    e.Deadline,
@@ -155,16 +160,17 @@ func (e *entry) startLocked(id wire.CallID) *refusal {
 		Placement:   e.Placement,
 		MayInitiate: worker.has(wire.FeatureInitiate) && ns.policy.AllowWorkerInitiation && len(e.Chain) < ns.policy.MaxDepth,
 	})
-	if len(assignment) > wire.MaxFrameBytes {
-		return &refusal{metrics.Invalid, invalid("the prompt makes a frame of %d bytes as JSON, over the %d that a worker takes", len(assignment), wire.MaxFrameBytes)}
+	if len(h.scratch) > wire.MaxFrameBytes {
+		return &refusal{metrics.Invalid, invalid("the prompt makes a frame of %d bytes as JSON, over the %d that a worker takes", len(h.scratch), wire.MaxFrameBytes)}
 	}
 	e.enrolLocked()
-	if !worker.link.HasRoom(len(assignment)) {
+	if !worker.link.HasRoom(len(h.scratch)) {
 		e.endLocked(notForwarded)
 		return &refusal{metrics.Unreachable, wire.Errorf(wire.CodeTargetDisconnected, "%s is not reading its connection", e.To)}
 	}
-	_ = reply(initiator, id, wire.Admitted{Attempt: e.Attempt(), AssignedTo: e.To}) // it is smaller than the assignment
-	worker.sendLocked(assignment)
+	worker.sendLocked(h.scratch)
+	h.scratch = hot.AppendAdmitted(h.scratch[:0], id, &wire.Admitted{Attempt: e.Attempt(), AssignedTo: e.To})
+	initiator.link.Push(h.scratch)
 	return nil
 }
 

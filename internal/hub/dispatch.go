@@ -3,6 +3,7 @@ package hub
 import (
 	_ "embed"
 
+	"inflight/internal/hub/hot"
 	"inflight/model/wire"
 )
 
@@ -82,6 +83,23 @@ func denied(format string, args ...any) *wire.Error {
 }
 
 func (c *conn) dispatch(message []byte) {
+	var call hot.Call
+	var refusal *wire.Error
+	switch kind := hot.Parse(message, &call); {
+	case kind == hot.Answer:
+	case kind == hot.Other, !runtimes.include(c.role):
+		c.dispatchAny(message)
+	case kind == hot.Delegate:
+		refusal = c.admit(call.ID, &call.Delegate, nil)
+	case kind == hot.Result:
+		refusal = c.result(call.ID, &call.Result)
+	}
+	if refusal != nil {
+		c.refuse(call.ID, refusal)
+	}
+}
+
+func (c *conn) dispatchAny(message []byte) {
 	frame, err := wire.ParseFrame(message)
 	if err != nil {
 		c.refuse(0, malformed(err))
@@ -137,14 +155,13 @@ func reply[R any](c *conn, id wire.CallID, result R) *wire.Error {
 	return nil
 }
 
-var okResult = wire.Raw(`{"ok":true}`)
-
 // acknowledge runs a request under the lock and answers OK unless it is refused.
 func (c *conn) acknowledge(id wire.CallID, request func() *wire.Error) *wire.Error {
 	if refusal := c.locked(request); refusal != nil {
 		return refusal
 	}
-	return reply(c, id, okResult)
+	c.link.Push(hot.AppendOK(make([]byte, 0, 80), id))
+	return nil
 }
 
 func (c *conn) refuse(id wire.CallID, refusal *wire.Error) {

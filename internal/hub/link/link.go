@@ -9,11 +9,13 @@ package link
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"runtime"
 	"sync"
 	"syscall"
 	"time"
@@ -38,6 +40,8 @@ type Link struct {
 	message *bytes.Buffer // what Read last returned
 	limited io.LimitedReader
 	owed    []*Link
+	reading reading
+	tryRead func(fd uintptr) bool
 }
 
 var upgrader = websocket.Upgrader{
@@ -73,7 +77,7 @@ func (h hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	h.link.socket = socket
 	if plain, ok := socket.(syscall.Conn); ok {
 		h.link.raw, _ = plain.SyscallConn() // without it, every write takes the slow path
-		h.link.writeFD = h.link.writeNow
+		h.link.tryWrite, h.link.tryRead = h.link.writeNow, h.link.readNow
 	}
 	return transport{socket, h.link}, buffers, socket.SetDeadline(time.Time{})
 }
@@ -87,8 +91,33 @@ type transport struct {
 
 func (t transport) Read(p []byte) (int, error) {
 	t.link.flushOwed()
-	t.link.flushAndAwaitRoom()
-	return t.Conn.Read(p)
+	t.link.awaitRoom()
+	if t.link.raw == nil {
+		return t.Conn.Read(p)
+	}
+	r := &t.link.reading
+	*r = reading{into: p}
+	err := t.link.raw.Read(t.link.tryRead)
+	if r.into = nil; err == nil && r.n <= 0 {
+		err = cmp.Or(r.err, io.EOF)
+	}
+	return max(r.n, 0), err
+}
+
+// reading is the arguments and results of readNow, which as a closure would be allocated for each read.
+type reading struct {
+	into []byte
+	n    int
+	err  error
+}
+
+// readNow reports false when the socket has nothing yet.
+func (l *Link) readNow(fd uintptr) bool {
+	r := &l.reading
+	for r.err = syscall.EINTR; errors.Is(r.err, syscall.EINTR); {
+		r.n, r.err = readFD(fd, r.into)
+	}
+	return !errors.Is(r.err, syscall.EAGAIN)
 }
 
 func (t transport) Write(p []byte) (int, error) {
@@ -137,9 +166,18 @@ func (l *Link) FlushBeforeRead(other *Link) {
 	}
 }
 
+// flushOwed lets other readers run before it writes to a busy link, so that their frames share the write.
 func (l *Link) flushOwed() {
+	l.owed = append(l.owed, l)
+	busy := false
 	for _, other := range l.owed {
-		other.Flush()
+		busy = other.flushUnlessBusy() || busy
+	}
+	if busy {
+		runtime.Gosched()
+		for _, other := range l.owed {
+			other.Flush()
+		}
 	}
 	clear(l.owed)
 	if l.owed = l.owed[:0]; cap(l.owed) > 256 {
@@ -150,9 +188,8 @@ func (l *Link) flushOwed() {
 // Close sends what is queued, gives the peer a moment to take it, and frees the socket.
 func (l *Link) Close() {
 	l.releaseMessage()
-	l.flushOwed()
 	l.End(0, "")
-	l.Flush()
+	l.flushOwed()
 	// Closing with input unread would reset the connection and lose our last frames.
 	_, _ = io.Copy(io.Discard, l.socket)
 	l.awaitWriter()

@@ -16,6 +16,7 @@ const (
 	maxPooledBytes = 2 << 20
 	chunkBytes     = 64 << 10 // each must be taken within the write timeout
 	replyHeadroom  = 1 << 20  // so that a queue full of events does not stop heartbeats being read
+	busyWindow     = time.Millisecond
 	linger         = time.Second
 )
 
@@ -28,13 +29,14 @@ type outbox struct {
 	mu      sync.Mutex
 	changed sync.Cond
 	pending *[]byte
+	flushed time.Duration // when the last write began
 	writing bool
 	ending  bool // nothing more may be queued
 	shut    bool // the end has been written
 
-	raw     syscall.RawConn // nil under TLS
-	writeFD func(fd uintptr) bool
-	rest    []byte // what the writer has yet to write
+	raw      syscall.RawConn // nil under TLS
+	tryWrite func(fd uintptr) bool
+	rest     []byte // what the writer has yet to write
 }
 
 var batches = sync.Pool{New: func() any { return new([]byte) }}
@@ -97,6 +99,21 @@ func (o *outbox) appendLocked(p []byte) {
 	o.unsent.Add(int64(len(p)))
 }
 
+var start = time.Now()
+
+func sinceStart() time.Duration { return time.Since(start) }
+
+// flushUnlessBusy leaves frames queued for a link that was written to a moment ago, since more are likely to follow.
+func (o *outbox) flushUnlessBusy() (left bool) {
+	o.mu.Lock()
+	left = o.pending != nil && sinceStart()-o.flushed < busyWindow
+	o.mu.Unlock()
+	if !left {
+		o.Flush()
+	}
+	return left
+}
+
 // Flush writes what the socket takes at once and leaves the rest to a goroutine. It never waits.
 func (o *outbox) Flush() {
 	o.mu.Lock()
@@ -104,12 +121,12 @@ func (o *outbox) Flush() {
 		o.mu.Unlock()
 		return
 	}
-	o.writing = true
+	o.writing, o.flushed = true, sinceStart()
 	o.mu.Unlock()
 	batch := o.next(nil)
 	for ; batch != nil; batch = o.next(batch) {
 		if o.raw != nil {
-			_ = o.raw.Write(o.writeFD) // a failure leaves the rest, and the slow path meets it again
+			_ = o.raw.Write(o.tryWrite) // a failure leaves the rest, and the slow path meets it again
 		}
 		if len(o.rest) > 0 {
 			go o.writeSlowly(batch)
@@ -120,7 +137,7 @@ func (o *outbox) Flush() {
 
 // writeNow makes one attempt on the socket, which never blocks.
 func (o *outbox) writeNow(fd uintptr) bool {
-	if n, _ := syscall.Write(int(fd), o.rest); n > 0 {
+	if n, _ := writeFD(fd, o.rest); n > 0 {
 		o.wrote(n)
 	}
 	return true
@@ -195,8 +212,7 @@ func (o *outbox) bare() net.Conn {
 	return o.socket
 }
 
-func (o *outbox) flushAndAwaitRoom() {
-	o.Flush()
+func (o *outbox) awaitRoom() {
 	if o.HasRoom(-replyHeadroom) {
 		return
 	}
