@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -12,6 +13,9 @@ import (
 	"inflight/internal/hub"
 	"inflight/internal/version"
 )
+
+// A hub's live heap is small and turns over fast, so Go's default of 100 would have it collecting all the time.
+const hubGCPercent = 200
 
 func hubCommands() []*cobra.Command {
 	var path string
@@ -36,6 +40,10 @@ func runHub(command *cobra.Command, path string) error {
 	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT)
 	signal.Notify(reload, syscall.SIGHUP)
 	signal.Ignore(syscall.SIGPIPE) // a log reader that goes away must not end the fleet's work
+
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(hubGCPercent)
+	}
 
 	log := newLogger(command.ErrOrStderr())
 	memo := config.NewMemo(path, config.LoadHub)

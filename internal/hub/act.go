@@ -131,7 +131,7 @@ func (c *conn) auditLocked(p *wire.Act, target string) wire.Note {
 	note := c.note(wire.EventAct, p.Reason)
 	note.Act = p
 	note = c.ns.noteLocked(note)
-	c.hub.log.Info("operator act", "act", p.Kind, "target", target, "by", c.id, "user", p.User, "reason", note.Text)
+	c.hub.logLocked("operator act", "act", p.Kind, "target", target, "by", c.id, "user", p.User, "reason", note.Text)
 	return note
 }
 

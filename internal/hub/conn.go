@@ -11,6 +11,7 @@ import (
 	"github.com/gorilla/websocket"
 	"github.com/jonboulle/clockwork"
 
+	"inflight/internal/hub/hot"
 	"inflight/internal/hub/link"
 	"inflight/internal/hub/route"
 	"inflight/model/wire"
@@ -44,6 +45,8 @@ type conn struct {
 	link     *link.Link
 	dropped  atomic.Bool  // set under the lock
 	queries  atomic.Int32 // reads of history under way
+
+	current hot.Call // its own goroutine's; a local one would be allocated for each frame
 
 	registerTimer clockwork.Timer
 	row           wire.Agent // Registration is 0 until it has registered
@@ -111,7 +114,7 @@ func (c *conn) locked(request func() *wire.Error) *wire.Error {
 		}
 		clear(h.unflushed)
 		h.unflushed = h.unflushed[:0]
-		h.mu.Unlock()
+		h.write(h.unlock())
 	}()
 	if c.dropped.Load() {
 		return wire.Errorf(wire.CodeNotRegistered, "this connection's registration has ended; reconnect")

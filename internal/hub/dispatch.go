@@ -83,9 +83,10 @@ func denied(format string, args ...any) *wire.Error {
 }
 
 func (c *conn) dispatch(message []byte) {
-	var call hot.Call
+	call := &c.current
+	defer func() { *call = hot.Call{} }()
 	var refusal *wire.Error
-	switch kind := hot.Parse(message, &call); {
+	switch kind := hot.Parse(message, call); {
 	case kind == hot.Answer:
 	case kind == hot.Other, !runtimes.include(c.role):
 		c.dispatchAny(message)

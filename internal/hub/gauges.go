@@ -8,26 +8,20 @@ import (
 // gauges reads the hub for one scrape.
 func (h *Hub) gauges() metrics.Gauges {
 	now := h.clock.Now()
-	g := metrics.Gauges{InFlightLimit: h.config().MaxInflightDelegations, SweptAgo: now.Sub(*h.swept.Load()), History: h.historyHealth()}
-	snapshots := map[*namespace]*wire.Changes{}
-	watchers := map[*namespace]int{}
+	g := metrics.Gauges{Boot: h.boot, InFlightLimit: h.config().MaxInflightDelegations, SweptAgo: now.Sub(*h.swept.Load()), History: h.historyHealth()}
+	lags := h.publisher.lags(now)
 	h.update(func() {
 		g.Draining, g.ConfigError = h.draining, h.configError != ""
 		for _, ns := range h.namespaces {
-			snapshots[ns] = ns.snapshotLocked(ns.statusLocked(g.History))
+			part := metrics.Namespace{Name: ns.name, Snapshot: ns.snapshotLocked(ns.statusLocked(g.History)), WatcherLag: lags[ns]}
+			part.Snapshot.Now, part.Snapshot.Synced = wire.At(now), true
 			for _, o := range ns.observers {
 				if o.watch != nil {
-					watchers[ns]++
+					part.Watchers++
 				}
 			}
+			g.Namespaces = append(g.Namespaces, part)
 		}
 	})
-	for ns, snapshot := range snapshots {
-		part := metrics.Namespace{Name: ns.name, Agents: snapshot.Agents, Live: map[wire.State]int{}, Watchers: watchers[ns], WatcherLag: h.publisher.lag(ns, now)}
-		for i := range snapshot.Delegations {
-			part.Live[snapshot.Delegations[i].State]++
-		}
-		g.Namespaces = append(g.Namespaces, part)
-	}
 	return g
 }

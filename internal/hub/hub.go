@@ -75,6 +75,7 @@ type Hub struct {
 	closed           bool
 	scratch          []byte       // a frame on its way to a queue
 	unflushed        []*link.Link // have frames that the lock's holder queued
+	unlogged         []logLine
 }
 
 // Start opens the history, binds the listeners and serves until [Hub.Shutdown].
@@ -151,12 +152,35 @@ func (h *Hub) update(change func()) {
 	defer func() {
 		unflushed := h.unflushed
 		h.unflushed = nil
-		h.mu.Unlock()
+		lines := h.unlock()
 		for _, l := range unflushed {
 			l.Flush()
 		}
+		h.write(lines)
 	}()
 	change()
+}
+
+type logLine struct {
+	message string
+	args    []any
+}
+
+// logLocked leaves a line for after the lock, so that a log that nobody reads cannot stop routing.
+func (h *Hub) logLocked(message string, args ...any) {
+	h.unlogged = append(h.unlogged, logLine{message, args})
+}
+
+func (h *Hub) unlock() (lines []logLine) {
+	lines, h.unlogged = h.unlogged, nil
+	h.mu.Unlock()
+	return lines
+}
+
+func (h *Hub) write(lines []logLine) {
+	for _, line := range lines {
+		h.log.Info(line.message, line.args...)
+	}
 }
 
 // signal wakes the reader of a channel with room for one.

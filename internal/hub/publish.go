@@ -94,14 +94,15 @@ func (h *Hub) collectLocked(health wire.HistoryHealth) {
 	}
 }
 
-// lag returns how long the namespace's slowest watcher has been behind.
-func (p *publisher) lag(ns *namespace, now time.Time) time.Duration {
+// lags returns how long each namespace's slowest watcher has been behind.
+func (p *publisher) lags(now time.Time) map[*namespace]time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if pub := p.feeds[ns]; pub != nil {
+	lags := map[*namespace]time.Duration{}
+	for ns, pub := range p.feeds {
 		if since, behind := pub.feed.Behind(); behind {
-			return now.Sub(since)
+			lags[ns] = max(now.Sub(since), 0)
 		}
 	}
-	return 0
+	return lags
 }

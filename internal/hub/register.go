@@ -99,7 +99,7 @@ func (c *conn) joinLocked(id wire.CallID, p *wire.Register) *wire.Error {
 		return wire.Event{Kind: wire.EventRegistered, Agent: c.id, Type: c.role, InstanceID: p.InstanceID, Labels: c.row.Labels}
 	})
 	ns.noteLocked(c.note(wire.EventRegistered, string(c.role)))
-	h.log.Info("registered", "agent", c.id, "type", c.role, "instance", p.InstanceID)
+	h.logLocked("registered", "agent", c.id, "type", c.role, "instance", p.InstanceID)
 	return nil
 }
 
@@ -130,7 +130,7 @@ func (c *conn) leaveLocked(why closeReason) {
 		reason += ": " + why.text
 	}
 	ns.noteLocked(c.note(wire.EventDeregistered, reason))
-	c.hub.log.Info("deregistered", "agent", c.id, "instance", c.row.InstanceID, "reason", reason)
+	c.hub.logLocked("deregistered", "agent", c.id, "instance", c.row.InstanceID, "reason", reason)
 
 	for _, e := range c.serving.ordered() {
 		e.endLocked(workerGone(e))

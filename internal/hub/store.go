@@ -24,10 +24,15 @@ func (h *Hub) openHistory() (err error) {
 		Clock:     h.clock,
 		Log:       h.log,
 	})
-	if err == nil {
-		h.update(func() { h.resumeLocked(h.store.Resume()) })
+	if err != nil {
+		return err
 	}
-	return err
+	past := h.store.Resume()
+	if past.Lost > 0 {
+		h.log.Warn("delegations were in flight when the hub last stopped, and are now lost", "count", past.Lost)
+	}
+	h.update(func() { h.resumeLocked(past) })
+	return nil
 }
 
 // resumeLocked takes up the admission numbers, cordons, endings and notes of earlier runs.
@@ -49,9 +54,6 @@ func (h *Hub) resumeLocked(past history.Resume) {
 		if ns.admissions = past.Admission(ns.name); ns.policy.MetadataOnly {
 			ns.withholdAllLocked()
 		}
-	}
-	if past.Lost > 0 {
-		h.log.Warn("delegations were in flight when the hub last stopped, and are now lost", "count", past.Lost)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 // Gauges is a hub's state at one scrape.
 type Gauges struct {
+	Boot          wire.BootID
 	Namespaces    []Namespace
 	InFlightLimit int
 	Draining      bool
@@ -21,9 +22,7 @@ type Gauges struct {
 // Namespace is one namespace's part of [Gauges].
 type Namespace struct {
 	Name       wire.Namespace
-	Agents     []wire.Agent
-	Live       map[wire.State]int
-	Attention  map[string]int // by the model's fixed kinds of reason
+	Snapshot   *wire.Changes // as a new watcher would get it
 	Watchers   int
 	WatcherLag time.Duration
 }
@@ -38,7 +37,6 @@ var (
 	slotsDesc     = gauge("worker_slots", "Capacity of the connected workers that are not cordoned.", "namespace")
 	locationsDesc = gauge("locations", "Locations of connected workers, by plugin readiness.", "namespace", "state")
 	liveDesc      = gauge("delegations_in_flight", "Live delegations, by state.", "namespace", "state")
-	attentionDesc = gauge("delegations_needing_attention", "Delegations that need attention, by reason.", "namespace", "reason")
 	watchersDesc  = gauge("watchers", "Observers that watch.", "namespace")
 	lagDesc       = gauge("watcher_lag_seconds", "How long the slowest watcher has been behind.", "namespace")
 
@@ -71,16 +69,22 @@ func (read collector) Collect(out chan<- prometheus.Metric) {
 	out <- prometheus.MustNewConstMetric(droppedDesc, prometheus.CounterValue, float64(g.History.Dropped))
 	for _, ns := range g.Namespaces {
 		name := string(ns.Name)
-		collectAgents(out, name, ns.Agents)
-		collectLocations(out, name, ns.Agents)
-		for _, state := range []wire.State{wire.StateWaiting, wire.StateRunning, wire.StateHeld} {
-			out <- level(liveDesc, ns.Live[state], name, string(state))
-		}
-		for reason, count := range ns.Attention {
-			out <- level(attentionDesc, count, name, reason)
-		}
+		collectAgents(out, name, ns.Snapshot.Agents)
+		collectLocations(out, name, ns.Snapshot.Agents)
+		collectLive(out, name, ns.Snapshot.Delegations)
+		collectAttention(out, g.Boot, ns)
 		out <- level(watchersDesc, ns.Watchers, name)
 		out <- level(lagDesc, ns.WatcherLag.Seconds(), name)
+	}
+}
+
+func collectLive(out chan<- prometheus.Metric, ns string, rows []wire.Delegation) {
+	counts := map[wire.State]int{}
+	for i := range rows {
+		counts[rows[i].State]++
+	}
+	for _, state := range []wire.State{wire.StateWaiting, wire.StateRunning, wire.StateHeld} {
+		out <- level(liveDesc, counts[state], ns, string(state))
 	}
 }
 

@@ -9,8 +9,6 @@ package feed
 import (
 	"slices"
 	"time"
-
-	"inflight/model/wire"
 )
 
 // windowBytes is how much may be queued for a watcher before its changes start to conflate.
@@ -124,6 +122,3 @@ func (w *watcher) drain(now time.Time, p *packer) {
 		w.order, w.backlog, w.snapshotBytes = nil, nil, 0
 	}
 }
-
-// MaxRecordBytes is the largest encoded record that is sure to fit a frame.
-const MaxRecordBytes = wire.MaxFrameBytes - frameBytes - 32<<10

@@ -45,7 +45,7 @@ type Link struct {
 }
 
 var upgrader = websocket.Upgrader{
-	ReadBufferSize:  2048,
+	ReadBufferSize:  4096,
 	WriteBufferPool: new(sync.Pool),                           // never drawn on: it only stops each connection from holding a buffer
 	CheckOrigin:     func(*http.Request) bool { return true }, // the bearer key is the credential, and browsers cannot send one
 }

@@ -44,8 +44,11 @@ var batches = sync.Pool{New: func() any { return new([]byte) }}
 // Unsent returns how many queued bytes the socket has not taken.
 func (o *outbox) Unsent() int { return int(o.unsent.Load()) }
 
-// HasRoom reports whether size more bytes would stay within [Limits.MaxQueueBytes].
-func (o *outbox) HasRoom(size int) bool { return o.Unsent()+size <= o.limits().MaxQueueBytes }
+// HasRoom reports whether size more bytes would stay within [Limits.MaxQueueBytes]. An empty queue takes anything.
+func (o *outbox) HasRoom(size int) bool {
+	unsent := o.Unsent()
+	return unsent == 0 || unsent+size <= o.limits().MaxQueueBytes
+}
 
 // Push queues a text message whatever the queue holds. It reports whether the caller owes a Flush.
 func (o *outbox) Push(message []byte) (flush bool) {

@@ -1,0 +1,91 @@
+# Example Prometheus rules for a hub that is scraped as the job "inflight". See metrics.md.
+groups:
+  - name: inflight-hub
+    rules:
+      - alert: InflightHubDown
+        expr: up{job="inflight"} == 0
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: "The hub at {{ $labels.instance }} does not answer"
+      - alert: InflightSweeperStalled
+        expr: inflight_sweep_age_seconds > 10
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: Leases and deadlines are not being enforced
+      - alert: InflightNearInFlightLimit
+        expr: sum without (namespace, state) (inflight_delegations_in_flight) > 0.8 * inflight_delegations_in_flight_limit
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: More than 80% of max_inflight_delegations is in use
+      - alert: InflightConfigRefused
+        expr: inflight_config_refused == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The hub's file has an error, and the hub would not restart with it
+      - alert: InflightHistoryFailing
+        expr: inflight_history_failing == 1 or increase(inflight_history_dropped_total[10m]) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: History is not being written in full; GET /ready says why
+
+  - name: inflight-fleet
+    rules:
+      - alert: InflightDelegationStuck
+        expr: inflight_delegations_needing_attention{cause=~"silent|unresponsive"} > 0
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $value }} {{ $labels.cause }} in {{ $labels.namespace }}; they are the dashboard's top rows"
+      - alert: InflightDelegationHeld
+        expr: inflight_delegations_in_flight{state="held"} > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} held for a decision in {{ $labels.namespace }}"
+      - alert: InflightRequestLooping
+        expr: inflight_delegations_needing_attention{cause="looping"} > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The same request keeps failing in {{ $labels.namespace }}"
+      - alert: InflightManyFailures
+        expr: |
+          sum without (status) (increase(inflight_delegations_ended_total{status=~"failed|timeout|target_disconnected"}[15m])) > 5
+          and
+          sum without (status) (rate(inflight_delegations_ended_total{status=~"failed|timeout|target_disconnected"}[15m]))
+            > 0.25 * sum without (status) (rate(inflight_delegations_ended_total[15m]))
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: "More than a quarter of the work in {{ $labels.namespace }} is failing"
+      - alert: InflightWorkRefused
+        expr: rate(inflight_delegations_refused_total{cause=~"saturated|no_target|hub_full"}[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Work in {{ $labels.namespace }} is being refused: {{ $labels.cause }}"
+      - alert: InflightNoWorkers
+        expr: |
+          inflight_agents{type="worker", state="online"} == 0
+          and ignoring (state) inflight_agents{type="worker", state="offline"} > 0
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: "No worker of {{ $labels.namespace }} is connected"
+      - alert: InflightPluginsFailing
+        expr: inflight_locations{state=~"failed|degraded"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} locations are {{ $labels.state }} in {{ $labels.namespace }}; see inflight get plugins"
+      - alert: InflightWatcherLagging
+        expr: inflight_watcher_lag_seconds > 10
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A dashboard on {{ $labels.namespace }} cannot keep up"

@@ -1,0 +1,94 @@
+package link
+
+import (
+	"bytes"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	"github.com/gorilla/websocket"
+	"go.uber.org/goleak"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+var roomy = Limits{MaxFrameBytes: 1000, MaxQueueBytes: 2000, WriteTimeout: time.Minute}
+
+// connect runs serve on the hub's end, and closes done once that end is closed.
+func connect(t *testing.T, limits Limits, serve func(*Link)) (client *websocket.Conn, done <-chan struct{}) {
+	closed := make(chan struct{})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		defer close(closed)
+		if l, err := Accept(w, r, func() Limits { return limits }); err == nil {
+			defer l.Close()
+			serve(l)
+		}
+	}))
+	client, response, err := websocket.DefaultDialer.Dial("ws://"+server.Listener.Addr().String(), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	t.Cleanup(func() {
+		_ = client.Close()
+		<-closed
+		server.Close()
+	})
+	return client, closed
+}
+
+func TestFramesOfEverySizeArriveInOrderAndThenTheReason(t *testing.T) {
+	sizes := []int{0, 125, 126, 0xffff, 0x10000, 8 << 20, 1}
+	client, _ := connect(t, roomy, func(l *Link) {
+		for _, size := range sizes {
+			l.Push(bytes.Repeat([]byte{'x'}, size))
+			l.Flush()
+		}
+		l.End(websocket.CloseServiceRestart, "bye")
+		l.Push([]byte("too late"))
+	})
+	for _, size := range sizes {
+		if kind, message, err := client.ReadMessage(); err != nil || kind != websocket.TextMessage || len(message) != size {
+			t.Fatalf("got %d bytes and %v, want %d", len(message), err, size)
+		}
+	}
+	if _, _, err := client.ReadMessage(); !websocket.IsCloseError(err, websocket.CloseServiceRestart) {
+		t.Fatalf("got %v, want the close frame", err)
+	}
+}
+
+func TestAMessageOverTheLimitDropsTheSocketWithNoCloseFrame(t *testing.T) {
+	client, _ := connect(t, roomy, func(l *Link) {
+		if message, _, err := l.Read(); len(message) != 1000 {
+			t.Errorf("at the limit: %d bytes, %v", len(message), err)
+		}
+		if _, _, err := l.Read(); !errors.Is(err, ErrTooLarge) {
+			t.Errorf("over the limit: %v", err)
+		}
+	})
+	for _, size := range []int{1000, 1001} {
+		_ = client.WriteMessage(websocket.TextMessage, make([]byte, size))
+	}
+	if _, _, err := client.ReadMessage(); !websocket.IsCloseError(err, websocket.CloseAbnormalClosure) {
+		t.Fatalf("got %v, want a bare end", err)
+	}
+}
+
+func TestAPeerThatNeverReadsIsNotReadFromAndThenDropped(t *testing.T) {
+	limits, most := roomy, 0
+	limits.WriteTimeout = 200 * time.Millisecond
+	answer := make([]byte, 10_000)
+	client, done := connect(t, limits, func(l *Link) {
+		for _, _, err := l.Read(); err == nil; _, _, err = l.Read() {
+			l.Push(answer)
+			most = max(most, l.Unsent())
+		}
+	})
+	for client.WriteMessage(websocket.TextMessage, make([]byte, 500)) == nil { //nolint:revive // the write is the loop's work
+	}
+	if <-done; most > 2*replyHeadroom {
+		t.Fatalf("the queue reached %d bytes", most)
+	}
+}

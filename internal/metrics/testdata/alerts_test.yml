@@ -1,0 +1,29 @@
+rule_files: [../../../docs/alerts.yml]
+tests:
+  - name: a fleet in trouble
+    interval: 1m
+    input_series:
+      - {series: 'inflight_delegations_needing_attention{namespace="prod",cause="silent"}', values: 0 1x20}
+      - {series: 'inflight_agents{namespace="prod",type="worker",state="online"}', values: 0x20}
+      - {series: 'inflight_agents{namespace="prod",type="worker",state="offline"}', values: 2x20}
+      - {series: 'inflight_delegations_ended_total{namespace="prod",status="completed"}', values: 0+2x20}
+      - {series: 'inflight_delegations_ended_total{namespace="prod",status="timeout"}', values: 0+2x20}
+      - {series: 'inflight_delegations_in_flight{namespace="prod",state="running"}', values: 90x20}
+      - {series: inflight_delegations_in_flight_limit, values: 100x20}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="InflightDelegationStuck"}', value: 1}
+          - {labels: '{alertname="InflightNoWorkers"}', value: 1}
+          - {labels: '{alertname="InflightManyFailures"}', value: 1}
+          - {labels: '{alertname="InflightNearInFlightLimit"}', value: 1}
+  - name: cancels are not failures, and a namespace with no workers configured is not an outage
+    interval: 1m
+    input_series:
+      - {series: 'inflight_agents{namespace="prod",type="worker",state="online"}', values: 0x20}
+      - {series: 'inflight_agents{namespace="prod",type="worker",state="offline"}', values: 0x20}
+      - {series: 'inflight_delegations_ended_total{namespace="prod",status="cancelled"}', values: 0+9x20}
+      - {series: 'inflight_delegations_ended_total{namespace="prod",status="failed"}', values: 0+1x20}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 20m, exp_samples: []}
