@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -91,7 +92,7 @@ func BenchmarkFold(b *testing.B) {
 func benchmarkFold(b *testing.B, t *traffic) {
 	list := t.Delegations(filterOf[Delegation](b, "tests -to:worker-1 age:<1h"), Sort{By: "to"})
 	list.Len()
-	var decoding, folding time.Duration
+	var decoding, folding []time.Duration
 	frames, changes := make([][]byte, frameEvents), make([]Change, frameEvents)
 	for b.Loop() {
 		for i := range frames {
@@ -114,13 +115,17 @@ func benchmarkFold(b *testing.B, t *traffic) {
 			t.Apply(change)
 		}
 		list.At(0)
-		decoding, folding = decoding+decoded.Sub(start), folding+time.Since(decoded)
+		decoding, folding = append(decoding, decoded.Sub(start)), append(folding, time.Since(decoded))
 	}
-	events := float64(b.N * frameEvents)
+	// The median frame is not one that another process interrupted.
+	perEvent := func(frames []time.Duration) float64 {
+		slices.Sort(frames)
+		return float64(frames[len(frames)/2]) / frameEvents
+	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(decoding)/events, "decode-ns/event")
-	b.ReportMetric(float64(folding)/events, "fold-ns/event")
-	b.ReportMetric(float64(folding)/float64(decoding), "fold/decode")
+	b.ReportMetric(perEvent(decoding), "decode-ns/event")
+	b.ReportMetric(perEvent(folding), "fold-ns/event")
+	b.ReportMetric(perEvent(folding)/perEvent(decoding), "fold/decode")
 }
 
 // BenchmarkRead has what a frame, a key in the filter and a replay checkpoint ask of a full fleet.

@@ -2,7 +2,6 @@ package model
 
 import (
 	"maps"
-	"slices"
 	"unsafe"
 
 	"inflight/model/wire"
@@ -72,6 +71,9 @@ func (f *Fleet) record(next *wire.Delegation) slot {
 		if other, ok := d.latest[next.ID]; !ok || supersedes(next, &d.rows[other].Delegation) {
 			put(&d.latest, next.ID, at)
 		}
+	} else if old.Fingerprint != next.Fingerprint {
+		f.dropStreak(at, old)
+		old = d.rows[at]
 	}
 	row := &Delegation{Delegation: *next}
 	f.replace(at, old, row)
@@ -182,9 +184,7 @@ func (f *Fleet) evict() {
 		if d.latest[row.ID] == oldest.at {
 			delete(d.latest, row.ID)
 		}
-		if s, ok := d.streaks[row.Fingerprint]; ok && s.last == oldest.at {
-			f.setStreak(row.Fingerprint, streak{})
-		}
+		f.dropStreak(oldest.at, row)
 		f.stock.setOrigin(oldest.at, nil)
 		f.replace(oldest.at, d.rows[oldest.at], nil)
 		d.remove(row.Ref, oldest.at)
@@ -208,77 +208,4 @@ func endedSize(d *Delegation) int {
 		size += 4*stringOverhead + len(key) + len(value)
 	}
 	return size
-}
-
-func (f *Fleet) showDelegation(row *Delegation) Delegation {
-	shown := *row
-	shown.Attention = f.explain(row)
-	return shown
-}
-
-// Delegation returns the row of exactly this attempt.
-func (f *Fleet) Delegation(ref wire.Ref) (Delegation, bool) {
-	if _, row := f.delegations.find(ref); row != nil {
-		return f.showDelegation(row), true
-	}
-	return Delegation{}, false
-}
-
-// Find resolves a name that a person or a socket gave: no admission means the id's latest attempt,
-// and no boot means the latest with that id and admission.
-func (f *Fleet) Find(ref wire.Ref) (Delegation, bool) {
-	fits := func(row *Delegation) bool {
-		return row.ID == ref.ID && (ref.Admission == 0 || row.Admission == ref.Admission) && (ref.Boot == "" || row.Boot == ref.Boot)
-	}
-	if ref.Boot != "" && ref.Admission != 0 {
-		return f.Delegation(ref)
-	}
-	at, ok := f.delegations.latest[ref.ID]
-	if !ok {
-		return Delegation{}, false
-	}
-	if row := f.delegations.rows[at]; fits(row) {
-		return f.showDelegation(row), true
-	}
-	if found := f.collect(fits); len(found) > 0 {
-		return found[len(found)-1], true
-	}
-	return Delegation{}, false
-}
-
-// Retries returns the attempts that were spawned as a retry of ref, oldest first. It reads every row.
-func (f *Fleet) Retries(ref wire.Ref) []Delegation {
-	return f.collect(func(row *Delegation) bool { return row.RetryOf == ref && ref != wire.Ref{} })
-}
-
-func (f *Fleet) collect(wanted func(*Delegation) bool) (found []Delegation) {
-	for _, row := range f.delegations.all() {
-		if wanted(row) {
-			found = append(found, f.showDelegation(row))
-		}
-	}
-	return oldestFirst(found)
-}
-
-// Descendants returns the live work under ref, oldest first: what an operator's cancel ends with it.
-func (f *Fleet) Descendants(ref wire.Ref) (found []Delegation) {
-	for pending := []wire.Ref{ref}; len(pending) > 0; pending = pending[1:] {
-		for at := range f.delegations.byParent.members(pending[0]) {
-			row := f.delegations.rows[at]
-			if pending = append(pending, row.Ref); row.State.Live() {
-				found = append(found, f.showDelegation(row))
-			}
-		}
-	}
-	return oldestFirst(found)
-}
-
-func oldestFirst(rows []Delegation) []Delegation {
-	slices.SortFunc(rows, func(a, b Delegation) int {
-		if order := a.Started.Compare(b.Started.Time); order != 0 {
-			return order
-		}
-		return int(int64(a.Admission - b.Admission))
-	})
-	return rows
 }

@@ -122,17 +122,23 @@ func (k *kind[R]) keyFor(by Sort) (key func(*R) sortKey, descending bool) {
 	return func(row *R) sortKey {
 		key := k.tie(row)
 		if quantity != nil {
-			// Moving and fixed values would overtake each other, so each kind is sorted apart.
-			if q := quantity(row); !q.Set {
-				key.group = groupLacking
-			} else if key.number = q.Base; q.Rate == 0 {
-				key.group = groupFixed
-			}
-		} else if key.text = text(row); key.text == "" {
+			key.setQuantity(quantity(row))
+		} else if value := text(row); value == "" {
 			key.group = groupLacking
 		} else if field.Kind == query.Enum {
-			key.number = float64(slices.Index(field.Values, key.text))
+			key.setNumber(float64(slices.Index(field.Values, value)))
+		} else {
+			key.setText(value)
 		}
 		return key
 	}, by.Descending
+}
+
+// setQuantity sorts moving and fixed values apart, since they would overtake each other.
+func (k *sortKey) setQuantity(q query.Quantity) {
+	if !q.Set {
+		k.group = groupLacking
+	} else if k.setNumber(q.Base); q.Rate == 0 {
+		k.group = groupFixed
+	}
 }

@@ -78,10 +78,9 @@ var delegationKind = kind[Delegation]{
 }
 
 func rankDelegation(d *Delegation, key sortKey) sortKey {
-	key.number = float64(d.Started.UnixMilli())
+	when := d.Started.UnixMilli()
 	switch d.Cause {
 	case CauseUnresponsive, CauseSilent, CauseOverdue, CauseDeadline:
-		return key
 	case CauseHeld:
 		key.group = 1
 	case CauseLooping:
@@ -89,18 +88,19 @@ func rankDelegation(d *Delegation, key sortKey) sortKey {
 	case CausePlugins:
 		key.group = 3
 	default:
-		key.group, key.number, key.serial = 4, -key.number, -key.serial
+		key.group, key.serial, when = 4, -key.serial, -when
 		if !d.State.Live() {
-			key.group, key.number = 5, -float64(d.Ended.UnixMilli())
+			key.group, when = 5, -d.Ended.UnixMilli()
 		}
 	}
+	key.setNumber(float64(when))
 	return key
 }
 
 var agentKind = kind[Agent]{
 	schema: query.Agents,
 	rows:   func(f *Fleet) *store[Agent] { return &f.agents.store },
-	tie:    func(a *Agent) sortKey { return sortKey{name: string(a.Name), serial: int64(a.Registration)} },
+	tie:    func(a *Agent) sortKey { return sortKey{name: collated(a.Name), serial: int64(a.Registration)} },
 	rank:   rankAgent,
 	reader: query.Reader[Agent]{
 		Labels: func(a *Agent) map[string]string { return a.Labels },
@@ -152,7 +152,7 @@ var pluginKind = kind[PluginRow]{
 	schema: query.Plugins,
 	rows:   func(f *Fleet) *store[PluginRow] { return &f.plugins.store },
 	tie: func(p *PluginRow) sortKey {
-		return sortKey{name: string(p.Agent) + " " + string(p.Name), serial: int64(p.Registration)}
+		return sortKey{name: collated(p.Agent) + "\x00" + collated(p.Name), serial: int64(p.Registration)}
 	},
 	rank: func(p *PluginRow, key sortKey) sortKey {
 		key.group = int8(min(locationRank(p.State), locationRank(wire.LocationUnreported)))

@@ -2,80 +2,96 @@ package model
 
 import (
 	"cmp"
+	"encoding/binary"
+	"math"
 	"strings"
 )
 
-// sortKey places a row. Fields count in order; only the value is reversed by a descending sort.
+// sortKey places a row. Its value is held as two words, so that most comparisons follow no pointer.
+// Only the value is reversed by a descending sort.
 type sortKey struct {
-	number float64 // the value
-	text   string  // the value
-	name   string
-	serial int64
-	at     slot
-	branch int32 // in a tree: the place within the family, whose members share the rest of the key
-	group  int8  // counts first
+	high, low uint64 // the value: a number, or the head of a collated text
+	serial    int64
+	at        slot
+	branch    int32  // in a tree: the place within the family, whose members share the rest of the key
+	group     int8   // counts first
+	rest      string // of the collated text
+	name      string // collated; breaks ties before serial does
 }
 
-func (a *sortKey) compare(b *sortKey, descending bool) int {
-	if a.group != b.group {
-		return int(a.group) - int(b.group)
+func (k *sortKey) setNumber(n float64) {
+	if k.high = math.Float64bits(n); n < 0 {
+		k.high = ^k.high
+	} else {
+		k.high |= 1 << 63
 	}
-	order := cmp.Compare(a.number, b.number)
-	if order == 0 {
-		order = naturally(a.text, b.text)
+}
+
+func (k *sortKey) setText(text string) {
+	var buffer [64]byte
+	whole := appendCollated(buffer[:0], text)
+	var head [16]byte
+	k.rest = string(whole[copy(head[:], whole):])
+	k.high, k.low = binary.BigEndian.Uint64(head[:8]), binary.BigEndian.Uint64(head[8:])
+}
+
+func (k *sortKey) compare(other *sortKey, descending bool) int {
+	var order int
+	switch {
+	case k.group != other.group:
+		return int(k.group) - int(other.group)
+	case k.high != other.high:
+		order = cmp.Compare(k.high, other.high)
+	case k.low != other.low:
+		order = cmp.Compare(k.low, other.low)
+	case k.rest != other.rest:
+		order = strings.Compare(k.rest, other.rest)
+	case k.name != other.name:
+		return strings.Compare(k.name, other.name)
+	case k.serial != other.serial:
+		return cmp.Compare(k.serial, other.serial)
+	default:
+		return cmp.Or(cmp.Compare(k.at, other.at), cmp.Compare(k.branch, other.branch))
 	}
 	if descending {
-		order = -order
+		return -order
 	}
-	if order == 0 {
-		order = naturally(a.name, b.name)
-	}
-	if order != 0 {
-		return order
-	}
-	return cmp.Or(cmp.Compare(a.serial, b.serial), cmp.Compare(a.at, b.at), cmp.Compare(a.branch, b.branch))
+	return order
 }
 
-// naturally orders text as people do: w2 before w10, and a before B.
-func naturally(a, b string) int {
-	if a == b {
-		return 0
-	}
-	i, j := 0, 0
-	for i < len(a) && j < len(b) {
-		if isDigit(a[i]) && isDigit(b[j]) {
-			var x, y string
-			x, i = digitsAt(a, i)
-			y, j = digitsAt(b, j)
-			if order := cmp.Or(len(x)-len(y), strings.Compare(x, y)); order != 0 {
-				return order
-			}
+// maxCollatedBytes bounds a key. Texts that differ only further on are ties.
+const maxCollatedBytes = 256
+
+// appendCollated writes text so that its bytes sort as people do: w2 before w10, and a before B.
+func appendCollated(out []byte, text string) []byte {
+	text = text[:min(len(text), maxCollatedBytes)]
+	for i := 0; i < len(text); {
+		end := i
+		for end < len(text) && '0' <= text[end] && text[end] <= '9' {
+			end++
+		}
+		if end == i {
+			out, i = append(out, lower(text[i])), i+1
 			continue
 		}
-		if x, y := lower(a[i]), lower(b[j]); x != y {
-			return int(x) - int(y)
+		// A number goes by its length first, written as nines and one smaller digit.
+		digits := strings.TrimLeft(text[i:end], "0")
+		for range len(digits) / 9 {
+			out = append(out, '9')
 		}
-		i, j = i+1, j+1
+		out, i = append(append(out, '0'+byte(len(digits)%9)), digits...), end
 	}
-	return cmp.Or((len(a)-i)-(len(b)-j), strings.Compare(a, b))
+	return out
 }
 
-func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+func collated[S ~string](text S) string {
+	var buffer [64]byte
+	return string(appendCollated(buffer[:0], string(text)))
+}
 
 func lower(c byte) byte {
 	if 'A' <= c && c <= 'Z' {
 		return c + 'a' - 'A'
 	}
 	return c
-}
-
-// digitsAt returns the number that starts at i, without leading zeros, and where it ends.
-func digitsAt(s string, i int) (digits string, end int) {
-	for i < len(s) && s[i] == '0' {
-		i++
-	}
-	for end = i; end < len(s) && isDigit(s[end]); {
-		end++
-	}
-	return s[i:end], end
 }

@@ -258,15 +258,15 @@ func TestAnIncrementalListEqualsOneFromScratch(t *testing.T) {
 func TestARankingEqualsASortedSlice(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 4))
 	var r ranking
-	keys := map[slot]float64{}
+	keys := map[slot]uint64{}
 	for step := range 60_000 {
 		at := slot(random.IntN(3000))
 		if shrinking := step/10_000%2 == 1; random.IntN(100) < 10 || shrinking && random.IntN(100) < 97 {
 			r.remove(at)
 			delete(keys, at)
 		} else {
-			keys[at] = float64(random.IntN(500))
-			r.put(at, sortKey{number: keys[at], at: at})
+			keys[at] = random.Uint64N(500)
+			r.put(at, sortKey{high: keys[at], at: at})
 		}
 		if step%1000 != 0 {
 			continue

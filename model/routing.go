@@ -83,7 +83,7 @@ func locationFor(a *wire.Agent, r *wire.Request) (location *wire.Location, liste
 }
 
 func lacksProfile(location *wire.Location, r *wire.Request) bool {
-	return r.Profile != "" && location.State == wire.LocationReady && !slices.Contains(location.Profiles, r.Profile)
+	return r.Profile != "" && location.State != wire.LocationEvicted && !slices.Contains(location.Profiles, r.Profile)
 }
 
 // ExplainFit says in plain words why an agent fits as it does. It holds remote text.
@@ -114,7 +114,7 @@ func ExplainFit(a *wire.Agent, r *wire.Request) string {
 		return "readiness not reported"
 	case location.State == wire.LocationActivating:
 		return "plugins activating" + prefixed(" ", activation(location))
-	case location.State == wire.LocationFailed, location.State == wire.LocationDegraded:
+	case location.State == wire.LocationFailed, location.State == wire.LocationDegraded && !lacksProfile(location, r):
 		return pluginFailure(location)
 	case lacksProfile(location, r):
 		return "has no profile " + wire.Headline(string(r.Profile))
@@ -173,7 +173,7 @@ func (f *Fleet) Candidates(r wire.Request) (found []Candidate) {
 		case a.Fit.CanTake():
 			return cmp.Or(cmp.Compare(a.Active, b.Active), newest)
 		}
-		return cmp.Or(naturally(string(a.Name), string(b.Name)), newest)
+		return cmp.Or(strings.Compare(collated(a.Name), collated(b.Name)), newest)
 	})
 	return found
 }

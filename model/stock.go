@@ -162,10 +162,10 @@ func (f *Fleet) supersede(at slot, old *Delegation, admission wire.Admission) {
 
 func (f *Fleet) applyRequested(e *wire.Event) {
 	row, o := f.newStockRow(e)
-	if _, known := f.delegations.find(row.Ref); known != nil {
+	at, old := f.current(row.ID)
+	if old != nil && old.Ref == row.Ref {
 		return
 	}
-	at, old := f.current(row.ID)
 	f.supersede(at, old, e.Admission)
 	prompt := wire.Text(e.PromptExcerpt)
 	row.State, row.Started, row.Deadline, row.Chain, row.Summary = wire.StateRunning, e.At, e.Deadline, e.Chain, wire.Headline(prompt)
@@ -179,7 +179,8 @@ func (f *Fleet) applyRequested(e *wire.Event) {
 func (f *Fleet) applyEnding(e *wire.Event) {
 	row, o := f.newStockRow(e)
 	at, old := f.current(row.ID)
-	if old != nil && old.Admission == e.Admission && old.From == e.From && old.To == e.To {
+	awaited := old != nil && (old.State.Live() || old.State == wire.StateLost || old.Boot == row.Boot)
+	if awaited && old.Admission == e.Admission && old.From == e.From && old.To == e.To {
 		row, o = old.Delegation, *f.stock.origin(at)
 	} else {
 		f.supersede(at, old, e.Admission)

@@ -28,7 +28,7 @@ type treeNode struct {
 }
 
 func (t *tree) clear() {
-	t.nodes = nil
+	t.nodes = make([]treeNode, len(t.delegations.rows))
 	t.order.reset(nil)
 }
 

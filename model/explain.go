@@ -1,0 +1,95 @@
+package model
+
+import (
+	"fmt"
+
+	"inflight/model/wire"
+)
+
+// explain puts a row's cause into words. They hold ages, so they are made when a row is read.
+func (f *Fleet) explain(d *Delegation) string {
+	var words string
+	switch d.Cause {
+	case CauseUnresponsive:
+		words = fmt.Sprintf("worker %s: %s", d.worker(), f.explainAgent(f.server(d)))
+	case CauseSilent:
+		words = "silent " + span(f.judged-lastSign(d)) + silentIn(d)
+	case CauseHeld:
+		words = "held for a decision" + prefixed(": ", d.Asks)
+	case CausePlugins:
+		words = "waiting on plugins" + prefixed(" ", d.WaitingOn)
+	case CauseOverdue, CauseDeadline:
+		return f.explainDeadline(d) + prefixed(" in: ", d.Tool)
+	case CauseLooping:
+		return fmt.Sprintf("looping: the same request has failed %d times in a row", f.delegations.streaks[d.Fingerprint].count)
+	default:
+		return ""
+	}
+	if f.judged >= nearDeadline(d) {
+		words += "; " + f.explainDeadline(d)
+	}
+	return words
+}
+
+func silentIn(d *Delegation) string {
+	if d.Tool == "" && d.Phase != wire.PhaseWorking {
+		return " while " + string(d.Phase)
+	}
+	return prefixed(" in: ", d.Tool)
+}
+
+func (f *Fleet) explainDeadline(d *Delegation) string {
+	left := d.Deadline.UnixMilli() - f.judged
+	if left <= 0 {
+		return span(-left) + " past its deadline"
+	}
+	return "close to its deadline, " + span(left) + " left"
+}
+
+func (f *Fleet) explainAgent(a *Agent) string {
+	switch a.Cause {
+	case CauseUnresponsive:
+		return "no heartbeat for " + span(f.judged-a.LastHeartbeat.UnixMilli())
+	case CausePlugins:
+		_, location := worstLocation(a.Readiness)
+		return pluginFailure(location)
+	case CauseFailing:
+		return fmt.Sprintf("failing everything: its last %d delegations failed", f.agents.streaks[f.streakKey(a.AgentKey)].count)
+	}
+	return ""
+}
+
+func pluginFailure(location *wire.Location) string {
+	words := "plugins failed"
+	if location.State == wire.LocationDegraded {
+		words = "plugin reload failed"
+	}
+	if location.Name != wire.DefaultLocation {
+		words += " in " + string(location.Name)
+	}
+	if plugin := firstFailed(location); plugin != nil {
+		words += ": " + string(plugin.Name) + prefixed(": ", wire.Headline(plugin.Error))
+	}
+	return words
+}
+
+func prefixed(prefix, text string) string {
+	if text == "" {
+		return ""
+	}
+	return prefix + text
+}
+
+// span writes a length of time as people say it: 45s, 4m, 2h05m, 3d.
+func span(length millis) string {
+	switch s := max(length, 0) / 1000; {
+	case s < 120:
+		return fmt.Sprintf("%ds", s)
+	case s < 3600:
+		return fmt.Sprintf("%dm", s/60)
+	case s < 48*3600:
+		return fmt.Sprintf("%dh%02dm", s/3600, s/60%60)
+	default:
+		return fmt.Sprintf("%dd", s/86400)
+	}
+}

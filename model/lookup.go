@@ -1,0 +1,78 @@
+package model
+
+import (
+	"cmp"
+	"slices"
+
+	"inflight/model/wire"
+)
+
+func (f *Fleet) showDelegation(row *Delegation) Delegation {
+	shown := *row
+	shown.Attention = f.explain(row)
+	return shown
+}
+
+// Delegation returns the row of exactly this attempt.
+func (f *Fleet) Delegation(ref wire.Ref) (Delegation, bool) {
+	if _, row := f.delegations.find(ref); row != nil {
+		return f.showDelegation(row), true
+	}
+	return Delegation{}, false
+}
+
+// Find resolves a name that a person or a socket gave: no admission means the id's latest attempt,
+// and no boot means the latest with that id and admission.
+func (f *Fleet) Find(ref wire.Ref) (Delegation, bool) {
+	fits := func(row *Delegation) bool {
+		return row.ID == ref.ID && (ref.Admission == 0 || row.Admission == ref.Admission) && (ref.Boot == "" || row.Boot == ref.Boot)
+	}
+	if ref.Boot != "" && ref.Admission != 0 {
+		return f.Delegation(ref)
+	}
+	at, ok := f.delegations.latest[ref.ID]
+	if !ok {
+		return Delegation{}, false
+	}
+	if row := f.delegations.rows[at]; fits(row) {
+		return f.showDelegation(row), true
+	}
+	if found := f.collect(fits); len(found) > 0 {
+		return found[len(found)-1], true
+	}
+	return Delegation{}, false
+}
+
+// Retries returns the attempts that were spawned as a retry of ref, oldest first. It reads every row.
+func (f *Fleet) Retries(ref wire.Ref) []Delegation {
+	return f.collect(func(row *Delegation) bool { return row.RetryOf == ref && ref != wire.Ref{} })
+}
+
+func (f *Fleet) collect(wanted func(*Delegation) bool) (found []Delegation) {
+	for _, row := range f.delegations.all() {
+		if wanted(row) {
+			found = append(found, f.showDelegation(row))
+		}
+	}
+	return oldestFirst(found)
+}
+
+// Descendants returns the live work under ref, oldest first: what an operator's cancel ends with it.
+func (f *Fleet) Descendants(ref wire.Ref) (found []Delegation) {
+	for pending := []wire.Ref{ref}; len(pending) > 0; pending = pending[1:] {
+		for at := range f.delegations.byParent.members(pending[0]) {
+			row := f.delegations.rows[at]
+			if pending = append(pending, row.Ref); row.State.Live() {
+				found = append(found, f.showDelegation(row))
+			}
+		}
+	}
+	return oldestFirst(found)
+}
+
+func oldestFirst(rows []Delegation) []Delegation {
+	slices.SortFunc(rows, func(a, b Delegation) int {
+		return cmp.Or(a.Started.Compare(b.Started.Time), cmp.Compare(a.Admission, b.Admission))
+	})
+	return rows
+}
