@@ -136,7 +136,7 @@ func (r *rig) idle() {
 	<-w.untold.none()
 	w.slots.mu.Lock()
 	defer w.slots.mu.Unlock()
-	if w.slots.taken != 0 || len(w.slots.waiting) != 0 || w.Active() != 0 {
+	if w.slots.taken != 0 || len(w.slots.waiting) != 0 || w.Active() != 0 || !w.Idle() {
 		r.t.Errorf("%d slots taken, %d waiting, %d active", w.slots.taken, len(w.slots.waiting), w.Active())
 	}
 }

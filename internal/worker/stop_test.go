@@ -177,7 +177,7 @@ func TestDrainDoesNotWaitForAHubThatTakesNothing(t *testing.T) {
 	r.inTool(a, "psql")
 	r.hub.ignore(wire.MethodResult, wire.MethodProgress)
 	r.worker.Drain(t.Context())
-	if acptest.Alive(r.pid("agent")) || r.worker.untold.count() != 1 {
+	if acptest.Alive(r.pid("agent")) || r.worker.Idle() {
 		t.Error("Drain left the agent, or outwaited the call")
 	}
 }

@@ -110,6 +110,9 @@ func (w *Worker) Active() uint32 {
 	return uint32(len(w.link.live))
 }
 
+// Idle reports whether no agent is left and the hub has taken every result and final report.
+func (w *Worker) Idle() bool { return w.agents.count() == 0 && w.untold.count() == 0 }
+
 // Reload applies an edited file to later work. What is running keeps what it started with.
 func (w *Worker) Reload(c config.Runtime) {
 	w.mu.Lock()
