@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -95,6 +96,12 @@ func BenchmarkWrite(b *testing.B) {
 	}
 }
 
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 // BenchmarkQuery times a first page. heap-MB is what stays allocated after it; compare it across -history.rows.
 func BenchmarkQuery(b *testing.B) {
 	path, rows := *benchFile, *benchRows
@@ -131,6 +138,7 @@ func BenchmarkQuery(b *testing.B) {
 		{"stats-last-day", wire.HistoryQuery{View: wire.HistoryStats, Filter: "age:<1d"}, some},
 	} {
 		b.Run(c.name, func(b *testing.B) {
+			before := cpuTime(b)
 			for b.Loop() {
 				page, err := s.Query(b.Context(), prod, c.q)
 				must(b, err)
@@ -138,6 +146,7 @@ func BenchmarkQuery(b *testing.B) {
 					b.Fatalf("got %d rows, want %d", got, c.want)
 				}
 			}
+			b.ReportMetric((cpuTime(b)-before).Seconds()*1000/float64(b.N), "cpu-ms/op")
 			runtime.GC()
 			var memory runtime.MemStats
 			runtime.ReadMemStats(&memory)

@@ -59,9 +59,10 @@ func (w *writer) prune(keep Retention) (more bool, err error) {
 
 // choose returns the oldest entries that are older than cutoff or needed to make up excess.
 func (w *writer) choose(cutoff, excess int64) ([]victim, error) {
-	// The usual answer is "nothing", and one entry of each kind is enough to tell.
+	// The usual answer is "nothing", and one entry of each kind is enough to tell. Age is given some
+	// slack, so that it removes rows in batches and not one after each write.
 	victims, err := w.oldest(1)
-	if err != nil || len(victims) == 0 || excess <= 0 && victims[0].at >= cutoff {
+	if err != nil || len(victims) == 0 || excess <= 0 && victims[0].at+pruneEvery.Milliseconds() >= cutoff {
 		return nil, err
 	}
 	if victims, err = w.oldest(prunedPerCommit); err != nil {

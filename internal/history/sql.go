@@ -46,7 +46,10 @@ func (c jsonColumn[T]) Scan(value any) error {
 	case nil:
 		return nil
 	case string:
-		return wire.Unmarshal([]byte(value), c.into)
+		if err := wire.Unmarshal([]byte(value), c.into); err != nil {
+			return fmt.Errorf("a record is corrupt: %w", err)
+		}
+		return nil
 	}
 	return fmt.Errorf("a column of JSON holds a %T", value)
 }

@@ -3,6 +3,7 @@ package history
 import (
 	"database/sql"
 	"maps"
+	"math"
 	"math/bits"
 	"slices"
 
@@ -60,7 +61,7 @@ func (a *agentTally) spend(usage wire.Usage) {
 	switch {
 	case usage.Cost == 0:
 	case a.Cost == 0 && a.Currency == "", a.Currency == usage.Currency:
-		a.Cost, a.Currency = a.Cost+usage.Cost, usage.Currency
+		a.Cost, a.Currency = min(max(a.Cost+usage.Cost, -math.MaxFloat64), math.MaxFloat64), usage.Currency // JSON has no infinity
 	default:
 		a.Cost, a.Currency = 0, mixedCurrency
 	}

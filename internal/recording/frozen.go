@@ -92,7 +92,7 @@ func (p *packer) pack(v reflect.Value) {
 		p.number(uint64(t.Unix()))
 	default: // a struct: a test holds a Fleet to plain data
 		p.number(1)
-		for i := range v.NumField() {
+		for i := range v.NumField() { //nolint:modernize // Fields also describes each field, which is slow
 			p.pack(opened(v.Field(i)))
 		}
 	}
@@ -153,7 +153,7 @@ func (u *unpacker) unpack(v reflect.Value) {
 	case v.Type() == timeType:
 		*(*time.Time)(v.Addr().UnsafePointer()) = time.Unix(int64(u.number()), int64(n-1)).UTC()
 	default:
-		for i := range v.NumField() {
+		for i := range v.NumField() { //nolint:modernize // Fields also describes each field, which is slow
 			u.unpack(v.Field(i))
 		}
 	}
