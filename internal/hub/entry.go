@@ -85,6 +85,16 @@ func (ns *namespace) latestLocked(id wire.DelegationID) *entry {
 	return nil
 }
 
+func (ns *namespace) retriesOfLocked(original wire.Ref) (refs []wire.Ref) {
+	for _, e := range ns.attempts {
+		if original.Admission != 0 && e.RetryOf.Attempt() == original.Attempt() {
+			refs = append(refs, e.Ref)
+		}
+	}
+	slices.SortFunc(refs, func(a, b wire.Ref) int { return cmp.Compare(a.Admission, b.Admission) })
+	return refs
+}
+
 // recent is a namespace's latest endings, oldest first, within a count and a byte budget.
 type recent struct {
 	entries []*entry

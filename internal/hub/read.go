@@ -2,6 +2,7 @@ package hub
 
 import (
 	"errors"
+	"slices"
 
 	"inflight/internal/history"
 	"inflight/model/wire"
@@ -38,11 +39,14 @@ func (c *conn) read(id wire.CallID, ref wire.Ref, needWhole bool, answer func(*r
 		return flaw
 	}
 	var r reading
+	var retries []wire.Ref
 	refusal := c.locked(func() *wire.Error {
 		r.operator, r.metadataOnly = c.isOperatorLocked(), c.ns.policy.MetadataOnly
 		if e := c.ns.findLocked(ref); e != nil {
 			r.Detail, r.Whole, r.found = e.Detail, e.whole, true
 			r.Children = e.childrenLocked()
+		} else {
+			retries = c.ns.retriesOfLocked(ref)
 		}
 		return nil
 	})
@@ -60,6 +64,11 @@ func (c *conn) read(id wire.CallID, ref wire.Ref, needWhole bool, answer func(*r
 			return c.notFound(ref)
 		} else if err != nil {
 			return historyRefusal(err)
+		}
+		for _, retry := range retries { // a record that has left memory does not learn of them
+			if !slices.Contains(r.Retries, retry) {
+				r.Retries = appendKeepingLast(r.Retries, retry, maxRetries)
+			}
 		}
 		return answer(&r)
 	})

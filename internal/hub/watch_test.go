@@ -157,6 +157,11 @@ func TestRecentEndingsAreBoundedAndHistoryHasTheRest(t *testing.T) {
 			page := call[wire.HistoryPage](wall, wire.MethodHistory, wire.HistoryQuery{Filter: "state:cancelled", Limit: 2})
 			same(t, "the first page", []any{page.Delegations[0].Ref, len(page.Delegations), page.Next != ""}, []any{refs[hub.MaxRecent], 2, true})
 			wall.refused(wire.MethodHistory, wire.HistoryQuery{Filter: `"`}, wire.CodeInvalidParams)
+			if retry := f.work("retry", "builder"); name == "in a file" {
+				retry.RetryOf = refs[0]
+				want := []wire.Ref{f.delegate(wall, retry)}
+				same(t, "the retries of a row that only history has", wall.describe(refs[0]).Retries, want)
+			}
 		})
 	}
 }
