@@ -14,7 +14,7 @@ const (
 // alternate gives each crowd the same burst in turn, several times over, so that whatever else the
 // machine does falls on all alike. The first round warms up and is left out.
 func (m meter) alternate(p plan, crowds ...*crowd) [][]cost {
-	p.count, p.limit = maxRoundTrips, m.span(time.Second)
+	p.count, p.limit = maxRoundTrips, m.span(700*time.Millisecond)
 	costs := make([][]cost, len(crowds))
 	for round := range 1 + m.repeats(rounds) {
 		for i, c := range crowds {

@@ -27,7 +27,7 @@ func main() {
 	hub := flag.String("hub", "", "the hub to measure, as a `command` that takes -c FILE (default: this checkout's)")
 	against := flag.String("against", "", "a second hub's `command`, to compare CPU with")
 	only := flag.String("only", "", "run the scenarios whose names match this `regexp`")
-	scale := flag.Float64("scale", 1, fmt.Sprintf("multiplies times and counts of events, up to %d", maxScale))
+	scale := flag.Float64("scale", 1, fmt.Sprintf("below 1, a shorter run; up to %d, more time for a slow machine", maxScale))
 	flag.Parse()
 	pattern, err := regexp.Compile(*only)
 	chosen := slices.DeleteFunc(slices.Clone(scenarios), func(s scenario) bool { return err != nil || !pattern.MatchString(s.name) })

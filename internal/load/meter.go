@@ -9,13 +9,13 @@ import (
 type meter struct {
 	testing.TB
 	hub, against []string
-	scale        float64 // of times and counts of events
+	scale        float64 // of times, and below 1 of counts too
 	tiny         bool    // fleets are shrunk too, to test the generator itself
 	report       func(figure)
 }
 
 func (m meter) span(full time.Duration) time.Duration { return time.Duration(float64(full) * m.scale) }
-func (m meter) count(full int) int                    { return max(1, int(float64(full)*m.scale)) }
+func (m meter) count(full int) int                    { return max(1, int(float64(full)*min(1, m.scale))) }
 func (m meter) repeats(full int) int                  { return min(full, max(1, m.count(3*full))) }
 
 func (m meter) size(full int) int {
@@ -35,4 +35,8 @@ var scenarios = []scenario{
 	{"hub-1000", "Round trips with 1,000 workers", func(m meter) { m.roundTrips(1000, 0.5) }},
 	{"hub-watchers", "16 watchers, one of them stalled, and history on", meter.watchers},
 	{"hub-10000", "10,000 agents connected", meter.largeFleet},
+	{"dashboard-start", "Starting on 1,000 agents and 4,096 live delegations", meter.dashboardStart},
+	{"dashboard-keys", "Keys under 10,000 events a second", meter.dashboardKeys},
+	{"dashboard-idle", "Idle on 200 agents", meter.dashboardIdle},
+	{"dashboard-memory", "1,000 agents and 4,096 live, over five million events", meter.dashboardMemory},
 }
