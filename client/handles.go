@@ -34,18 +34,6 @@ type savedHandle struct {
 	Cancelled bool              `json:"cancelled,omitzero"`
 }
 
-func defaultHandlesFile() string {
-	state := os.Getenv("XDG_STATE_HOME")
-	if !filepath.IsAbs(state) {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return ""
-		}
-		state = filepath.Join(home, ".local", "state")
-	}
-	return filepath.Join(state, "inflight", "handles.json")
-}
-
 // handleStore is the file, and what could not be written to it. Writers take turns and replace the
 // file whole, so a reader needs no lock. A file that cannot be read is never replaced.
 type handleStore struct {

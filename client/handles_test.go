@@ -87,7 +87,7 @@ func TestHandlesGoToTheStateDirectory(t *testing.T) {
 	t.Setenv("HOME", "/home/me")
 	for state, want := range map[string]string{"/state": "/state", "": "/home/me/.local/state", "relative": "/home/me/.local/state"} {
 		t.Setenv("XDG_STATE_HOME", state)
-		if got := defaultHandlesFile(); got != want+"/inflight/handles.json" {
+		if got := NewOperator(OperatorOptions{}).stock.handles.path; got != want+"/inflight/handles.json" {
 			t.Errorf("%q: got %s", state, got)
 		}
 	}

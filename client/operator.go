@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"inflight/internal/socket"
+	"inflight/internal/statedir"
 	"inflight/model"
 	"inflight/model/wire"
 )
@@ -50,7 +51,7 @@ func NewOperator(options OperatorOptions) *Operator {
 		o.newID = socket.NewDelegationID
 	}
 	absolute, _ := filepath.Abs(options.Socket)
-	o.stock = newStockMemory(cmp.Or(absolute, options.Socket), cmp.Or(options.HandlesFile, defaultHandlesFile()))
+	o.stock = newStockMemory(cmp.Or(absolute, options.Socket), cmp.Or(options.HandlesFile, statedir.Path("handles.json")))
 	return o
 }
 
