@@ -65,7 +65,7 @@ func (n *Node) awaitNewSettings(ctx context.Context, inUse *config.ControlPlane)
 		switch {
 		case reflect.DeepEqual(*inUse, n.config.Load().ControlPlane):
 			again = nil
-		case n.primary.Live() == 0 && (n.worker == nil || n.worker.Active() == 0):
+		case n.primary.Live() == 0 && (n.worker == nil || n.worker.Idle()):
 			n.options.Log.Info("reconnecting with the new [control_plane]")
 			return
 		default:
