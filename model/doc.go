@@ -5,6 +5,6 @@
 // batched, and how often [Fleet.Tick] was called between them, leave no trace. It keeps every live
 // delegation; ended ones, events and details are bounded, and the oldest go first.
 //
-// Nothing here is safe for concurrent use, except that many goroutines may clone a fleet that none
-// changes. Rows share their maps, slices and pointers with the fleet: treat those as read-only.
+// Nothing here is safe for concurrent use, except that many goroutines may clone a fleet that is
+// otherwise left alone. Rows share their maps, slices and pointers with the fleet: treat those as read-only.
 package model

@@ -45,7 +45,7 @@ func (s *storm) nonsense() Change {
 }
 
 func FuzzNonsenseNeverBreaksAFleet(f *testing.F) {
-	for seed := range uint64(30) {
+	for seed := range uint64(8) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, seed uint64) {

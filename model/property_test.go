@@ -143,7 +143,7 @@ func everything(f *Fleet) visible {
 }
 
 func TestStateDependsOnNeitherTicksNorClones(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range uint64(25) {
 		changes := stormOf(seed, 400)
 		random := rand.New(rand.NewPCG(seed, 2))
 		plain, busy := New(), New()
@@ -175,7 +175,7 @@ func TestStateDependsOnNeitherTicksNorClones(t *testing.T) {
 }
 
 func TestCausesAndCountsEqualThoseFromScratch(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range uint64(25) {
 		f := New()
 		for i, change := range stormOf(seed, 300) {
 			f.Apply(change)

@@ -40,7 +40,10 @@ type series struct {
 	buckets []bucket // in order, and only those with endings
 	samples []sample // a ring
 	next    int
-	lengths []uint32 // those of samples, sorted
+	// Percentiles are worked out when they are read, and hold until the next ending or step.
+	ranked   bool
+	rankedAt int64
+	p50, p95 uint32
 }
 
 type bucket struct {
@@ -54,7 +57,9 @@ type sample struct {
 }
 
 func (s *series) clone() *series {
-	return &series{slices.Clone(s.buckets), slices.Clone(s.samples), s.next, slices.Clone(s.lengths)}
+	c := *s
+	c.buckets, c.samples = slices.Clone(s.buckets), slices.Clone(s.samples)
+	return &c
 }
 
 func (s *series) add(d *Delegation, maxSamples int) {
@@ -81,15 +86,11 @@ func (s *series) add(d *Delegation, maxSamples int) {
 }
 
 func (s *series) addSample(latest sample, maxSamples int) {
-	if len(s.samples) < maxSamples {
+	if s.ranked = false; len(s.samples) < maxSamples {
 		s.samples = append(s.samples, latest)
 	} else {
-		i, _ := slices.BinarySearch(s.lengths, s.samples[s.next].length)
-		s.lengths = slices.Delete(s.lengths, i, i+1)
 		s.samples[s.next], s.next = latest, (s.next+1)%maxSamples
 	}
-	i, _ := slices.BinarySearch(s.lengths, latest.length)
-	s.lengths = slices.Insert(s.lengths, i, latest.length)
 }
 
 func (s *series) stats(now millis) (stats Stats) {
@@ -111,26 +112,25 @@ func (s *series) stats(now millis) (stats Stats) {
 		}
 	}
 	stats.PerMinute = int(math.Round(lastMinute))
-	if lengths := s.lengthsAfter(step - windowSteps); len(lengths) > 0 {
-		rank := func(percent int) int64 { return int64(lengths[(len(lengths)*percent+99)/100-1]) }
-		stats.P50MS, stats.P95MS = rank(50), rank(95)
+	if !s.ranked || s.rankedAt != step {
+		s.rank(step)
 	}
+	stats.P50MS, stats.P95MS = int64(s.p50), int64(s.p95)
 	return stats
 }
 
-func (s *series) lengthsAfter(step int64) []uint32 {
-	expired := func(one sample) bool { return int64(one.step) <= step }
-	if !slices.ContainsFunc(s.samples, expired) {
-		return s.lengths
-	}
-	var lengths []uint32
+func (s *series) rank(step int64) {
+	lengths := make([]uint32, 0, fleetSamples)
 	for _, one := range s.samples {
-		if !expired(one) {
+		if step-int64(one.step) < windowSteps {
 			lengths = append(lengths, one.length)
 		}
 	}
 	slices.Sort(lengths)
-	return lengths
+	s.ranked, s.rankedAt, s.p50, s.p95 = true, step, 0, 0
+	if n := len(lengths); n > 0 {
+		s.p50, s.p95 = lengths[(n*50+99)/100-1], lengths[(n*95+99)/100-1]
+	}
 }
 
 func (s *series) sparkline(now millis, points int) []int {

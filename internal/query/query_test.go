@@ -64,7 +64,7 @@ func TestErrorsPointAtTheFault(t *testing.T) {
 		{"審 stat:held", "stat", "did you mean state"},
 		{"http://x", "http", "quote it"},
 		{"zone=eu", "zone", "label:zone="},
-		{"state:runing", "runing", "did you mean running"},
+		{"state:runnnng", "runnnng", "did you mean running"},
 		{"state:zzz", "zzz", "one of: held"},
 		{"to: w1", "to:", "needs a value"},
 		{"to:a,", "to:a,", "needs a value"},
