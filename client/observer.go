@@ -44,6 +44,8 @@ type Observer struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 	wanted  chan struct{} // the roster or the followed detail may have changed
+	reading chan struct{} // closed by the first Next
+	read    sync.Once
 
 	mu       sync.Mutex
 	session  *rpc.Session // nil between connections
@@ -52,14 +54,16 @@ type Observer struct {
 	followed wire.Ref
 }
 
-// Observe starts watching, and does not wait for the network. The caller must [Observer.Close] it.
+// Observe starts dialling, and does not wait for the network. Our hub is asked for its state at the
+// first [Observer.Next]. The caller must [Observer.Close] the observer.
 func Observe(options ObserverOptions) *Observer { return observe(options, maxQueuedBytes) }
 
 func observe(options ObserverOptions, queueBytes int) *Observer {
 	if options.Clock == nil {
 		options.Clock = clockwork.NewRealClock()
 	}
-	o := &Observer{options: options, queue: newChangeQueue(queueBytes), wanted: make(chan struct{}, 1), dialled: make(chan struct{})}
+	o := &Observer{options: options, queue: newChangeQueue(queueBytes), wanted: make(chan struct{}, 1)}
+	o.reading, o.dialled = make(chan struct{}), make(chan struct{})
 	o.ctx, o.stop = context.WithCancel(context.Background())
 	o.link = rpc.NewLink(rpc.Options{
 		Endpoint: rpc.Endpoint{URL: options.URL, Key: options.Key, CAFile: options.CAFile, AllowInsecure: options.AllowInsecure},
@@ -75,6 +79,7 @@ func observe(options ObserverOptions, queueBytes int) *Observer {
 // Next waits for changes and returns those that have gathered, oldest first, for [model.Fleet.Apply].
 // A lost connection is a change, not an error: the error is that of ctx, or [ErrObserverClosed].
 func (o *Observer) Next(ctx context.Context) ([]model.Change, error) {
+	o.read.Do(func() { close(o.reading) })
 	for {
 		if o.ctx.Err() != nil {
 			return nil, ErrObserverClosed

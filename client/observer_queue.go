@@ -8,9 +8,11 @@ import (
 
 // Changes are weighed by the frames that they came in.
 const (
-	maxQueuedBytes = 32 << 20
-	maxBatchBytes  = 256 << 10 // so that folding one batch never holds up a key press
-	changeOverhead = 256
+	maxQueuedBytes = 8 << 20
+	// A snapshot or a roster is as large as the fleet, however promptly it is read, so it weighs this much less.
+	wholeStateDiscount = 16
+	maxBatchBytes      = 256 << 10 // so that folding one batch never holds up a key press
+	changeOverhead     = 256
 )
 
 // changeQueue never refuses a change. Once it is full its writer disconnects, and waits for it to drain.

@@ -77,7 +77,7 @@ func (w *watcher) rosterFetcher(s *rpc.Session) func() bool {
 				w.drop(s, "the hub's roster cannot be read: "+err.Error(), "check that it is a v1 hub")
 				return
 			}
-			w.emit(s, model.Change{Roster: roster}, len(result))
+			w.emit(s, model.Change{Roster: roster}, len(result)/wholeStateDiscount)
 		})
 		if err != nil && !errors.Is(err, rpc.ErrDisconnected) {
 			w.drop(s, "the hub would not list its agents: "+err.Error(), "check the hub's log")

@@ -19,6 +19,7 @@ type watcher struct {
 	*Observer
 	current   *rpc.Session
 	stock     bool
+	synced    bool // the snapshot has arrived
 	heard     time.Time
 	dropped   atomic.Pointer[rpc.Problem] // why we closed the session ourselves
 	refreshes sync.WaitGroup
@@ -42,13 +43,25 @@ func (w *watcher) drop(s *rpc.Session, cause, fix string) {
 }
 
 func (w *watcher) Connected(s *rpc.Session) {
-	w.current, w.stock = s, !s.Offer.Has(wire.MethodWatch)
+	w.current, w.stock, w.synced = s, !s.Offer.Has(wire.MethodWatch), false
 	w.emit(s, model.Change{Link: &model.Link{
 		State: model.LinkSyncing, URL: s.URL, Namespace: w.options.Namespace, Stock: w.stock, Boot: s.Identity.Boot,
 	}}, 0)
 	w.setSession(s, nil)
-	if w.stock {
-		w.refreshes.Go(func() { w.refresh(s, rosterPace, w.rosterFetcher(s)) })
+	w.refreshes.Go(func() {
+		if w.stock {
+			w.refresh(s, rosterPace, w.rosterFetcher(s))
+		} else {
+			w.watch(s)
+		}
+	})
+}
+
+// watch waits until someone reads, so that an observer used only to ask questions never falls behind.
+func (w *watcher) watch(s *rpc.Session) {
+	select {
+	case <-w.reading:
+	case <-s.Done():
 		return
 	}
 	// Sending fails only when the session has ended, which Disconnected reports.
@@ -60,7 +73,7 @@ func (w *watcher) Connected(s *rpc.Session) {
 		}
 	})
 	if s.Offer.Has(wire.MethodDescribe) {
-		w.refreshes.Go(func() { w.refresh(s, detailPace, w.detailFetcher(s)) })
+		w.refresh(s, detailPace, w.detailFetcher(s))
 	}
 }
 
@@ -78,7 +91,11 @@ func (w *watcher) Handle(s *rpc.Session, frame wire.Frame) {
 			w.drop(s, "the hub sent changes that cannot be read: "+err.Error(), "run the same version of inflight on both sides")
 			return
 		}
-		w.emit(s, model.Change{Changes: changes}, len(frame.Params))
+		weight := len(frame.Params)
+		if !w.synced {
+			weight, w.synced = weight/wholeStateDiscount, changes.Synced
+		}
+		w.emit(s, model.Change{Changes: changes}, weight)
 		if ref := w.following(); ref != (wire.Ref{}) && concerns(changes, ref) {
 			signal(w.wanted)
 		}
