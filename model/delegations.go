@@ -14,8 +14,7 @@ const (
 )
 
 type delegations struct {
-	table[wire.Ref, Delegation]
-	latest    map[wire.DelegationID]slot
+	attempts
 	byWorker  groups[wire.AgentName]   // live rows
 	byRequest groups[wire.Fingerprint] // live rows
 	byParent  groups[wire.Ref]
@@ -29,8 +28,7 @@ type delegations struct {
 
 func (d *delegations) clone() delegations {
 	c := *d
-	c.table = d.table.clone()
-	c.latest, c.streaks = maps.Clone(d.latest), maps.Clone(d.streaks)
+	c.attempts, c.streaks = d.attempts.clone(), maps.Clone(d.streaks)
 	c.byWorker, c.byRequest, c.byParent = d.byWorker.clone(), d.byRequest.clone(), d.byParent.clone()
 	c.reviews, c.retention = d.reviews.clone(), d.retention.clone()
 	return c
@@ -67,10 +65,7 @@ func (f *Fleet) record(next *wire.Delegation) slot {
 		if !next.State.Live() && !f.link.Stock && d.evictedThrough != 0 && next.Ended.UnixMilli() < d.evictedThrough {
 			return noSlot // counted and dropped already
 		}
-		at = d.reserve(next.Ref)
-		if other, ok := d.latest[next.ID]; !ok || supersedes(next, &d.rows[other].Delegation) {
-			put(&d.latest, next.ID, at)
-		}
+		at = d.reserve(next)
 	} else if old.Fingerprint != next.Fingerprint {
 		f.dropStreak(at, old)
 		old = d.rows[at]
@@ -82,13 +77,6 @@ func (f *Fleet) record(next *wire.Delegation) slot {
 		f.countEnding(at, row)
 	}
 	return at
-}
-
-func supersedes(next, other *wire.Delegation) bool {
-	if next.Boot == other.Boot {
-		return next.Admission > other.Admission
-	}
-	return next.State.Live() || !next.Ended.Before(other.Ended.Time)
 }
 
 // replace puts row in old's place and keeps every index true. Either may be nil.
@@ -181,13 +169,10 @@ func (f *Fleet) evict() {
 		oldest := d.retention.earliest()
 		row := d.rows[oldest.at]
 		d.evictedThrough = oldest.when
-		if d.latest[row.ID] == oldest.at {
-			delete(d.latest, row.ID)
-		}
 		f.dropStreak(oldest.at, row)
 		f.stock.setOrigin(oldest.at, nil)
 		f.replace(oldest.at, d.rows[oldest.at], nil)
-		d.remove(row.Ref, oldest.at)
+		d.release(row.Ref, oldest.at)
 	}
 }
 

@@ -189,3 +189,20 @@ func TestAnExcerptIsNeverTakenForAWholePrompt(t *testing.T) {
 		t.Error("a short prompt is whole")
 	}
 }
+
+func TestAReusedIDKeepsEachAttemptUntilItIsDropped(t *testing.T) {
+	s := ourHub(t, worker("w1", 1))
+	first := s.end(s.start("job"), wire.StateFailed)
+	s.wait(time.Second)
+	retry := s.start("job", func(d *wire.Delegation) { d.RetryOf = first.Ref })
+	if found, _ := s.Find(wire.Ref{ID: "job", Admission: 1}); found.Ref != first.Ref || len(s.Retries(first.Ref)) != 1 || len(s.Work(worker("w1", 1).AgentKey)) != 1 {
+		t.Errorf("job#1 is %v, with retries %v", found.Ref, s.Retries(first.Ref))
+	}
+	for range maxEnded {
+		s.end(s.start("other"), wire.StateCompleted)
+	}
+	_, kept := s.Delegation(first.Ref)
+	if found, _ := s.Find(wire.Ref{ID: "job"}); kept || found.Ref != retry.Ref || len(s.delegations.superseded) != maxEnded-1 {
+		t.Errorf("kept %v, job is %v, %d superseded", kept, found.Ref, len(s.delegations.superseded))
+	}
+}

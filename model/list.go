@@ -50,9 +50,9 @@ func newList[K comparable, R Row](f *Fleet, from source[K, R], filter Filter[R],
 	return l
 }
 
-func finder[K comparable, R any](t *table[K, R]) func(K) slot {
+func finder[K comparable, R any](find func(K) (slot, *R)) func(K) slot {
 	return func(key K) slot {
-		at, _ := t.find(key)
+		at, _ := find(key)
 		return at
 	}
 }
@@ -61,7 +61,7 @@ func finder[K comparable, R any](t *table[K, R]) func(K) slot {
 // oldest first; then live ones, newest first; then ended ones, latest first.
 func (f *Fleet) Delegations(filter Filter[Delegation], by Sort) *List[wire.Ref, Delegation] {
 	d := &f.delegations
-	return newList(f, source[wire.Ref, Delegation]{store: &d.store, find: finder(&d.table), show: f.showDelegation}, filter, by)
+	return newList(f, source[wire.Ref, Delegation]{store: &d.store, find: finder(d.find), show: f.showDelegation}, filter, by)
 }
 
 // DelegationTree is [Fleet.Delegations] with each row under its parent, where that is listed too.
@@ -75,7 +75,7 @@ func (f *Fleet) DelegationTree(filter Filter[Delegation], by Sort) *List[wire.Re
 // Agents lists agents. The default order is those that need attention, then workers, primaries,
 // observers and offline ones, each by name.
 func (f *Fleet) Agents(filter Filter[Agent], by Sort) *List[wire.AgentKey, Agent] {
-	from := source[wire.AgentKey, Agent]{store: &f.agents.store, find: finder(&f.agents.table), show: f.showAgent}
+	from := source[wire.AgentKey, Agent]{store: &f.agents.store, find: finder(f.agents.find), show: f.showAgent}
 	if filter.matcher != nil && filter.matcher.Timed() || agentKind.reader.Quantity[query.Name(by.By)] != nil {
 		from.measure, from.stepped = f.measureAgent, true
 	}
@@ -85,7 +85,7 @@ func (f *Fleet) Agents(filter Filter[Agent], by Sort) *List[wire.AgentKey, Agent
 // Plugins lists each location of each connected worker. The default order is failed, degraded and
 // activating ones, then the rest, each by name.
 func (f *Fleet) Plugins(filter Filter[PluginRow], by Sort) *List[PluginKey, PluginRow] {
-	return newList(f, source[PluginKey, PluginRow]{store: &f.plugins.store, find: finder(&f.plugins), show: f.showPlugins, measure: f.showPlugins}, filter, by)
+	return newList(f, source[PluginKey, PluginRow]{store: &f.plugins.store, find: finder(f.plugins.find), show: f.showPlugins, measure: f.showPlugins}, filter, by)
 }
 
 // Events lists events, by default oldest first. Gaps pass every filter that parsed, since what

@@ -30,27 +30,25 @@ func (f *Fleet) Find(ref wire.Ref) (Delegation, bool) {
 	if ref.Boot != "" && ref.Admission != 0 {
 		return f.Delegation(ref)
 	}
-	at, ok := f.delegations.latest[ref.ID]
-	if !ok {
-		return Delegation{}, false
+	if at, ok := f.delegations.latest[ref.ID]; ok && fits(f.delegations.rows[at]) {
+		return f.showDelegation(f.delegations.rows[at]), true
 	}
-	if row := f.delegations.rows[at]; fits(row) {
-		return f.showDelegation(row), true
+	var found []Delegation
+	for old, at := range f.delegations.superseded {
+		if old.ID == ref.ID && fits(f.delegations.rows[at]) {
+			found = append(found, f.showDelegation(f.delegations.rows[at]))
+		}
 	}
-	if found := f.collect(fits); len(found) > 0 {
-		return found[len(found)-1], true
+	if len(found) > 0 {
+		return oldestFirst(found)[len(found)-1], true
 	}
 	return Delegation{}, false
 }
 
 // Retries returns the attempts that were spawned as a retry of ref, oldest first. It reads every row.
-func (f *Fleet) Retries(ref wire.Ref) []Delegation {
-	return f.collect(func(row *Delegation) bool { return row.RetryOf == ref && ref != wire.Ref{} })
-}
-
-func (f *Fleet) collect(wanted func(*Delegation) bool) (found []Delegation) {
+func (f *Fleet) Retries(ref wire.Ref) (found []Delegation) {
 	for _, row := range f.delegations.all() {
-		if wanted(row) {
+		if row.RetryOf == ref && ref != (wire.Ref{}) {
 			found = append(found, f.showDelegation(row))
 		}
 	}
@@ -72,7 +70,7 @@ func (f *Fleet) Descendants(ref wire.Ref) (found []Delegation) {
 
 func oldestFirst(rows []Delegation) []Delegation {
 	slices.SortFunc(rows, func(a, b Delegation) int {
-		return cmp.Or(a.Started.Compare(b.Started.Time), cmp.Compare(a.Admission, b.Admission))
+		return cmp.Or(a.Started.Compare(b.Started.Time), cmp.Compare(a.Admission, b.Admission), cmp.Compare(a.Boot, b.Boot))
 	})
 	return rows
 }

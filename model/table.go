@@ -45,6 +45,16 @@ func (s *store[R]) all() iter.Seq2[slot, *R] {
 	}
 }
 
+// vacancy takes a free slot, or else names a new one.
+func (s *store[R]) vacancy(free *[]slot) (at slot) {
+	n := len(*free)
+	if n == 0 {
+		return slot(len(s.rows))
+	}
+	at, *free = (*free)[n-1], (*free)[:n-1]
+	return at
+}
+
 func (s *store[R]) clone() store[R] { return store[R]{rows: slices.Clone(s.rows)} }
 
 // grown returns items with room for index at.
@@ -71,10 +81,7 @@ func (t *table[K, R]) find(key K) (slot, *R) {
 
 // reserve gives a new key a slot, which the caller must set.
 func (t *table[K, R]) reserve(key K) slot {
-	at := slot(len(t.rows))
-	if n := len(t.free); n > 0 {
-		at, t.free = t.free[n-1], t.free[:n-1]
-	}
+	at := t.vacancy(&t.free)
 	put(&t.index, key, at)
 	return at
 }
