@@ -28,7 +28,8 @@ func (c *conn) cordonLocked(p *wire.Act, actor wire.Actor) *wire.Error {
 		return c.lacksGrant(string(p.Kind) + " a worker")
 	}
 	ns, key := c.ns, cordonKey{p.Agent, p.InstanceID}
-	keys, refusal, by := []cordonKey{key}, (*wire.Error)(nil), &actor
+	keys, by := []cordonKey{key}, &actor
+	var refusal *wire.Error
 	if p.Kind == wire.ActCordon {
 		refusal = ns.checkCordonLocked(key)
 	} else {
