@@ -126,9 +126,10 @@ func TestHubKilledWithWorkInFlightCallsItLost(t *testing.T) {
 	h.rewrite("[[agents]]\n", "[[agents]]\noperator = true\n")
 	h.Restart()
 	planner, ref := h.delegate()
-	if _, err := rpc.Call[wire.HistoryPage](t.Context(), planner, wire.MethodHistory, wire.HistoryQuery{}); err != nil { // a read waits for the write
-		t.Fatal(err)
-	}
+	bintest.Eventually(t, "the delegation to be written", func() bool {
+		page, _ := rpc.Call[wire.HistoryPage](t.Context(), planner, wire.MethodHistory, wire.HistoryQuery{})
+		return len(page.Delegations) > 0
+	})
 	h.Restart()
 	planner, again := h.delegate()
 	lost, err := rpc.Call[wire.Detail](t.Context(), planner, wire.MethodDescribe, ref)

@@ -93,6 +93,7 @@ func TestTheLargestOfEverythingFitsEveryFrame(t *testing.T) {
 	contains(t, *next[wire.Result](planner, wire.MethodResult).Result, "truncated by control plane: 262144 bytes total")
 	same(t, "the recalled prompt", call[wire.Whole](planner, wire.MethodRecall, ref).Request.Prompt, work.Prompt)
 	same(t, "the state", wall.describe(ref).State, wire.StateFailed)
+	f.AwaitHistory()
 	same(t, "history", len(call[wire.HistoryPage](wall.peer, wire.MethodHistory, wire.HistoryQuery{}).Delegations), 1)
 	same(t, "events", len(plain.drain()), 5)
 	wall.matchesHub()

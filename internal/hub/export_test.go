@@ -18,6 +18,13 @@ const (
 func (h *Hub) Sweep()   { h.sweep() }
 func (h *Hub) Publish() { h.publish() }
 
+// AwaitHistory returns once what is queued has been written. A query waits only so long for that.
+func (h *Hub) AwaitHistory() {
+	if h.store != nil {
+		_ = h.store.Flush(h.ctx)
+	}
+}
+
 // Wedge holds the hub's lock, as a bug might, until the returned function is called.
 func (h *Hub) Wedge() (release func()) {
 	h.mu.Lock()

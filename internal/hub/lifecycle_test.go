@@ -228,5 +228,6 @@ func TestALockedHistoryShowsAndNeverStopsRouting(t *testing.T) {
 
 	same(t, "unlocking", lock.Rollback(), nil)
 	until(false)
+	f.AwaitHistory()
 	same(t, "what was written late", call[wire.HistoryPage](wall.peer, wire.MethodHistory, wire.Empty{}).Delegations[0].State, wire.StateCompleted)
 }

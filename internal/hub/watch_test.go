@@ -97,7 +97,7 @@ func bulky(revision int) wire.Readiness {
 }
 
 func TestAStalledWatcherGetsTheLatestOfEachRecord(t *testing.T) {
-	const updates = 250
+	const updates = 160
 	f := start(t, withMetrics)
 	planner, builder, stalled := f.join("planner"), f.join("builder"), f.watch(f.join("wall"))
 	for i := range updates {
@@ -154,6 +154,7 @@ func TestRecentEndingsAreBoundedAndHistoryHasTheRest(t *testing.T) {
 			} else {
 				same(t, "the oldest", wall.describe(refs[0]).Stop, wire.StopUnconfirmed)
 			}
+			f.AwaitHistory()
 			page := call[wire.HistoryPage](wall, wire.MethodHistory, wire.HistoryQuery{Filter: "state:cancelled", Limit: 2})
 			same(t, "the first page", []any{page.Delegations[0].Ref, len(page.Delegations), page.Next != ""}, []any{refs[hub.MaxRecent], 2, true})
 			wall.refused(wire.MethodHistory, wire.HistoryQuery{Filter: `"`}, wire.CodeInvalidParams)

@@ -47,6 +47,7 @@ func (f *fleet) everythingReadable(refs []wire.Ref, observers ...*peer) string {
 	var all strings.Builder
 	late := f.watch(f.join("wall"))
 	f.Publish()
+	f.AwaitHistory()
 	for _, ref := range refs {
 		all.Write(late.exchange(wire.MethodDescribe, ref).Result)
 	}

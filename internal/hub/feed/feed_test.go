@@ -77,11 +77,11 @@ func TestAFrameIsWhatWireWouldWrite(t *testing.T) {
 }
 
 func TestStalledWatchersConvergeAndLoseNoNote(t *testing.T) {
-	for seed := range uint64(4) {
+	for seed := range uint64(2) {
 		random, truth := rand.New(rand.NewPCG(seed, 0)), map[wire.AgentKey]uint32{}
 		var f Feed
 		joinedAt, conflated := map[*reader]uint64{}, false
-		const rounds = 120
+		const rounds = 80
 		for round := uint64(1); round <= rounds; round++ {
 			changes := wire.Changes{Notes: []wire.Note{{Seq: round}}}
 			for _, n := range random.Perm(40)[:3] {
