@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,6 +15,9 @@ import (
 	"inflight/internal/secret"
 	"inflight/ui"
 )
+
+// A dashboard stays open all day, and Go's default would let its heap grow to twice what it holds.
+const gcPercent = 40
 
 // screenFlags are those of every command that opens the dashboard on a live fleet.
 type screenFlags struct {
@@ -48,6 +52,9 @@ func (f *screenFlags) show(ctx context.Context, file config.Dashboard, complete 
 	}
 	if err := errors.Join(options.Check(), needTerminal()); err != nil {
 		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
 	}
 	complete(&options)
 	if f.record == "" {
