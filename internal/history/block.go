@@ -17,6 +17,8 @@ type block struct {
 	id        blockID
 	unsettled []byte // a bit for each row that may still change; such rows are not in the summary
 	summary   []byte // the least and greatest of each measure, then a Bloom filter of texts
+
+	added [len(textColumns)]string // by the last row, since neighbours share most of their values
 }
 
 type blockID int64
@@ -91,11 +93,12 @@ func (b *block) add(k key, d *wire.Delegation) {
 	b.widen(measureChanges, float64(d.Changes))
 	b.widen(measureTokens, float64(d.Usage.Tokens))
 	b.widen(measureCost, d.Usage.Cost)
-	for _, column := range &textColumns {
-		value := searchable(column.value(d))
-		if value == "" {
+	for i, column := range &textColumns {
+		value := column.value(d)
+		if value == "" || value == b.added[i] {
 			continue
 		}
+		b.added[i], value = value, searchable(value)
 		presenceBits(column.field, b.set)
 		valueBits(column.field, value, b.set)
 		if column.grams {
