@@ -17,6 +17,7 @@ const (
 	chunkBytes     = 64 << 10 // each must be taken within the write timeout
 	replyHeadroom  = 1 << 20  // so that a queue full of events does not stop heartbeats being read
 	busyWindow     = time.Millisecond
+	busyStreak     = 3 // more than one round trip makes
 	linger         = time.Second
 )
 
@@ -30,6 +31,7 @@ type outbox struct {
 	changed sync.Cond
 	pending *[]byte
 	flushed time.Duration // when the last write began
+	streak  int           // writes in a row, each within busyWindow of the last
 	writing bool
 	ending  bool // nothing more may be queued
 	shut    bool // the end has been written
@@ -106,10 +108,10 @@ var start = time.Now()
 
 func sinceStart() time.Duration { return time.Since(start) }
 
-// flushUnlessBusy leaves frames queued for a link that was written to a moment ago, since more are likely to follow.
+// flushUnlessBusy leaves frames queued for a link that is being written to all the time, since more are likely to follow.
 func (o *outbox) flushUnlessBusy() (left bool) {
 	o.mu.Lock()
-	left = o.pending != nil && sinceStart()-o.flushed < busyWindow
+	left = o.pending != nil && o.streak >= busyStreak && sinceStart()-o.flushed < busyWindow
 	o.mu.Unlock()
 	if !left {
 		o.Flush()
@@ -124,7 +126,11 @@ func (o *outbox) Flush() {
 		o.mu.Unlock()
 		return
 	}
-	o.writing, o.flushed = true, sinceStart()
+	now := sinceStart()
+	if o.streak++; now-o.flushed >= busyWindow {
+		o.streak = 0
+	}
+	o.writing, o.flushed = true, now
 	o.mu.Unlock()
 	batch := o.next(nil)
 	for ; batch != nil; batch = o.next(batch) {
