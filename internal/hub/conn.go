@@ -114,7 +114,10 @@ func (c *conn) locked(request func() *wire.Error) *wire.Error {
 		}
 		clear(h.unflushed)
 		h.unflushed = h.unflushed[:0]
-		h.write(h.unlock())
+		if lines := h.unlock(); len(lines) > 0 {
+			c.link.FlushOwed() // the log may block
+			h.write(lines)
+		}
 	}()
 	if c.dropped.Load() {
 		return wire.Errorf(wire.CodeNotRegistered, "this connection's registration has ended; reconnect")

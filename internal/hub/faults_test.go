@@ -1,6 +1,8 @@
 package hub_test
 
 import (
+	"io"
+	"log/slog"
 	"strings"
 	"testing"
 
@@ -89,6 +91,19 @@ func TestAWorkerThatStopsReadingGetsNoMoreWork(t *testing.T) {
 			return
 		}
 	}
+}
+
+func TestALogThatNobodyReadsDoesNotStopRouting(t *testing.T) {
+	reader, writer := io.Pipe()
+	defer reader.Close()
+	f := start(t, func(o *hub.Options) { o.Log = slog.New(slog.NewTextHandler(writer, nil)) })
+	planner, builder := f.join("planner"), f.join("builder")
+	for range 2 { // their arrivals; the operator's is never read
+		_, _ = reader.Read(make([]byte, 1000))
+	}
+	f.join("oncall")
+	builder.finish(f.delegate(planner, f.work("job", "builder")), wire.Completed, "")
+	same(t, "the result", next[wire.Result](planner, wire.MethodResult).Status, wire.Completed)
 }
 
 func TestAPanicEndsOnlyItsConnection(t *testing.T) {

@@ -33,7 +33,7 @@ type Limits struct {
 // ErrTooLarge is a message over [Limits.MaxFrameBytes].
 var ErrTooLarge = errors.New("a message is over max_frame_bytes")
 
-// Link is one accepted connection. Read, FlushBeforeRead and Close belong to one goroutine.
+// Link is one accepted connection. Read, FlushBeforeRead, FlushOwed and Close belong to one goroutine.
 type Link struct {
 	outbox
 	ws      *websocket.Conn
@@ -90,7 +90,7 @@ type transport struct {
 }
 
 func (t transport) Read(p []byte) (int, error) {
-	t.link.flushOwed()
+	t.link.FlushOwed()
 	t.link.awaitRoom()
 	if t.link.raw == nil {
 		return t.Conn.Read(p)
@@ -166,8 +166,9 @@ func (l *Link) FlushBeforeRead(other *Link) {
 	}
 }
 
-// flushOwed lets other readers run before it writes to a busy link, so that their frames share the write.
-func (l *Link) flushOwed() {
+// FlushOwed flushes this link and those put off until now. Before it writes to a busy link it lets
+// other readers run, so that their frames share the write.
+func (l *Link) FlushOwed() {
 	l.owed = append(l.owed, l)
 	busy := false
 	for _, other := range l.owed {
@@ -189,7 +190,7 @@ func (l *Link) flushOwed() {
 func (l *Link) Close() {
 	l.releaseMessage()
 	l.End(0, "")
-	l.flushOwed()
+	l.FlushOwed()
 	// Closing with input unread would reset the connection and lose our last frames.
 	_, _ = io.Copy(io.Discard, l.socket)
 	l.awaitWriter()
