@@ -14,7 +14,8 @@ builds:
     ldflags:
       - -s -w
       - -X inflight/internal/version.release={{ .Version }}
-      - -X inflight/internal/version.commit={{ .FullCommit }}
+      # In a repository with no remote GoReleaser says "none"; the commit that Go records then stands.
+      - '{{ if ne .FullCommit "none" }}-X inflight/internal/version.commit={{ .FullCommit }}{{ end }}'
     mod_timestamp: "{{ .CommitTimestamp }}"
 
 archives:
@@ -45,7 +46,7 @@ checksum:
   name_template: checksums.txt
 
 snapshot:
-  version_template: "{{ incpatch .Version }}-snapshot.{{ .ShortCommit }}"
+  version_template: "{{ incpatch .Version }}-snapshot"
 
 changelog:
   disable: true

@@ -144,8 +144,12 @@ func TestAckPrecedesTheResult(t *testing.T) {
 	for range count {
 		large.reply()
 	}
+	var assigned []object
 	for range count {
-		large.send("cp/delegate_result", attemptOf(large.next("cp/delegate")).with(completed))
+		assigned = append(assigned, attemptOf(large.next("cp/delegate")))
+	}
+	for _, attempt := range assigned { // again, for those whose result came too early to count
+		large.send("cp/delegate_result", attempt.with(completed))
 	}
 	acked := map[any]bool{}
 	for range 2 * count {
