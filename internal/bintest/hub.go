@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -59,7 +60,7 @@ func (f *Fleet) StartHub(options HubOptions) *Hub {
 	if command == nil {
 		command = OurHub(f.t)
 	}
-	argv := append(command[:len(command):len(command)], "-c", h.ConfigPath)
+	argv := append(slices.Clip(command), "-c", h.ConfigPath)
 	h.Process = f.start("hub", argv, func() bool { return Healthy(h.Address) })
 	return h
 }
