@@ -70,7 +70,10 @@ func explain(err error) error {
 	}
 	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := bad.Position()
-		return fmt.Errorf("line %d: %w", line, err)
+		if strings.Contains(bad.Error(), "cannot decode") || strings.Contains(bad.Error(), "cannot store") {
+			return fmt.Errorf(`line %d: wrong kind of value: write version = 1, base = "dark", and under [colors], accent = "#rrggbb"`, line)
+		}
+		return fmt.Errorf("line %d is not valid TOML; look for a missing quote or an invisible character: %w", line, err)
 	}
 	return err
 }

@@ -118,6 +118,7 @@ func TestParseNamesTheFault(t *testing.T) {
 		"\nacent = \"#ffffff\"":           `line 2: unknown key "acent"`,
 		"[colors]\nacent = \"#ffffff\"":   "colors.acent: no such colour",
 		"[colors]\naccent = \"red\"":      `write it as "#rrggbb"`,
+		"version = \"1\"":                 "line 1: wrong kind of value",
 		"[colors\n":                       "line 1",
 		strings.Repeat("#", 64<<10) + "#": "64 KiB",
 	} {

@@ -100,7 +100,7 @@ func paintSlots(cell draw.Area, agent *model.Agent) {
 		if agent.Active > 0 {
 			share = max(share, 1/float64(max(cell.W, 1)))
 		}
-		bar(cell, share, theme.Active)
+		bar(cell, share, theme.Active, '■', '·')
 	}
 }
 
@@ -139,8 +139,8 @@ func ifAny(n int) string {
 func (s *session) agentColumns() []column[*model.Agent] {
 	type agent = *model.Agent
 	paintLoad := func(cell draw.Area, a agent) {
-		cell.Right(draw.Styled(theme.Plain, load(a)))
-		paintSlots(cell.Sub(0, 0, min(cell.W-6, cell.W-len(load(a))-1), 1), a)
+		cell.CutLeft(cell.Text(0, theme.Plain, draw.Pad(load(a), 3)) + 1)
+		paintSlots(cell, a)
 	}
 	return []column[agent]{
 		{title: "STATE", sortBy: "state", width: 9, share: 25, text: func(a agent) (theme.Style, string) {
@@ -155,8 +155,8 @@ func (s *session) agentColumns() []column[*model.Agent] {
 		}},
 		{title: "TYPE", sortBy: "type", width: 8, from: 110, text: muted(func(a agent) string { return string(a.Type) })},
 		{title: "INSTANCE", sortBy: "instance", width: 8, share: 9, from: 150, text: muted(func(a agent) string { return string(a.InstanceID) })},
-		{title: "SLOTS", sortBy: "active", width: 10, until: 130, paint: paintLoad},
-		{title: "SLOTS", sortBy: "active", width: 14, from: 130, paint: paintLoad},
+		{title: "SLOTS", sortBy: "active", width: 8, until: 130, paint: paintLoad},
+		{title: "SLOTS", sortBy: "active", width: 12, from: 130, paint: paintLoad},
 		{title: "ENDED", sortBy: "ended", width: 5, from: 130, right: true, text: plain(func(a agent) string { return ifAny(a.Recent.Ended) })},
 		{title: "FAIL", sortBy: "failure", width: 4, right: true, text: func(a agent) (theme.Style, string) {
 			return failureCell(a.Recent.Failed, a.Recent.Ended)
@@ -173,7 +173,7 @@ func (s *session) agentColumns() []column[*model.Agent] {
 
 func (s *session) paintTrend(cell draw.Area, agent *model.Agent) {
 	if agent.Recent.Ended > 0 {
-		cell.Text(0, theme.Active, sparkline(s.fleet.AgentSparkline(agent.Name, cell.W), cell.W))
+		cell.Line(0, sparkline(s.fleet.AgentSparkline(agent.Name, cell.W)))
 	}
 }
 

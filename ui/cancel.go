@@ -68,8 +68,8 @@ func (a *app) cancel() tea.Cmd {
 		write: func(d *document) {
 			detail := s.writeTarget(d, target)
 			s.writeChildren(d, &detail)
-			d.heading(ledgerTitle(&detail), "a cancel undoes nothing")
-			s.writeLedger(d, &detail, dialogLedgerLines)
+			d.gap()
+			s.writeLedger(d, &detail, dialogLedgerLines, "a cancel undoes nothing")
 		},
 		confirm: func(_ *app, reason string) tea.Cmd { return s.sendCancel(target.Ref, reason) },
 	})

@@ -86,26 +86,23 @@ func (c *confirmation) answer(a *app) tea.Cmd {
 	return c.confirm(a, reason)
 }
 
-func (c *confirmation) hints(*app) []hint {
+// hints leaves the footer empty: the keys are in the box, where the eyes are.
+func (c *confirmation) hints(*app) []hint { return nil }
+
+func (c *confirmation) keys() []hint {
 	if c.typing {
 		return []hint{{key: "enter", does: "keep the reason"}}
 	}
-	hints := []hint{{"y", c.verb, c.whyNot() != ""}, {key: "esc", does: "go back"}}
-	if c.reason != nil {
-		hints = append(hints, hint{key: "tab", does: "reason"})
-	}
+	hints := []hint{{key: "y", does: c.verb}, {key: "esc", does: "go back"}}
 	if c.option != nil {
 		hints = append(hints, c.option.hint)
-	}
-	if len(c.lines) > c.height {
-		hints = append(hints, hint{key: "↑↓", does: "scroll"})
 	}
 	return hints
 }
 
 func (c *confirmation) draw(a *app, body draw.Area) {
-	width := min(body.W-2, 92)
-	closing := []draw.Line{hintLine(c.hints(a)[:min(2, len(c.hints(a)))])}
+	width := windowWidth(body, 92)
+	closing := []draw.Line{hintLine(c.keys())}
 	if why := c.whyNot(); why != "" {
 		closing = clipped(draw.Wrap(draw.Styled(theme.Warn, "▲ "), theme.Warn, sentence(why), width-6), 3)
 	}

@@ -63,8 +63,8 @@ func decide(kind wire.ActKind) func(*app) tea.Cmd {
 				d.fact("Request", theme.Plain, string(act.Request))
 				d.fact("Route", theme.Plain, route(&target.Delegation))
 				d.fact("Prompt", theme.Plain, target.Summary)
-				d.heading(ledgerTitle(&detail), "")
-				s.writeLedger(d, &detail, dialogLedgerLines)
+				d.gap()
+				s.writeLedger(d, &detail, dialogLedgerLines, "")
 			},
 			confirm: func(_ *app, reason string) tea.Cmd {
 				act.Reason = reason

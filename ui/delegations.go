@@ -12,7 +12,7 @@ import (
 	"inflight/ui/internal/draw"
 )
 
-// A cursor that the user never moved goes back to the top once its row has been over for this
+// A cursor that the user left on the top row goes back to the top once its row has been over for this
 // long. Otherwise a dashboard left alone would scroll away after the first row that it showed.
 const idleCursorReturns = 5 * time.Second
 
@@ -22,6 +22,8 @@ type workPage struct {
 	s     *session
 	title string
 	tree  bool
+
+	overSince time.Time // when the cursor's row was first seen to have ended, or gone
 }
 
 func refOf(d *model.Delegation) wire.Ref { return d.Ref }
@@ -42,7 +44,15 @@ func newWorkPage(s *session) *workPage {
 func (p *workPage) scope() scope { return inDelegations }
 
 func (p *workPage) settle(*app) tea.Cmd {
-	if d, why := p.selected(); !p.moved && why == "" && !d.State.Live() && d.Stop == "" && p.s.now().Sub(d.Ended.Time) >= idleCursorReturns {
+	d, why := p.selected()
+	switch now := p.s.clock.Now(); {
+	case p.moved, p.state == unplaced, why == "" && (d.State.Live() || d.Stop == wire.StopRequested):
+		p.overSince = time.Time{}
+	case why != "" && p.s.Player != nil: // a seek took it away
+		p.place(0)
+	case p.overSince.IsZero():
+		p.overSince = now
+	case now.Sub(p.overSince) >= idleCursorReturns:
 		p.place(0)
 	}
 	return nil
@@ -68,9 +78,6 @@ func (p *workPage) draw(a *app, area draw.Area) {
 		words := count(earlier) + " earlier, details unavailable"
 		look.Foot, look.empty = draw.Styled(theme.Warn, words), words
 		look.advice = "A stock hub does not list work that began before this dashboard connected; inflight hub does."
-	}
-	if p.tree {
-		look.Note = draw.Styled(theme.Muted, "tree")
 	}
 	if len(p.s.marks) > 0 {
 		look.marked = func(d *model.Delegation) bool { return p.s.marks[d.Ref] }
@@ -105,8 +112,10 @@ func (a *app) workList() *workPage {
 func (a *app) toggleTree() tea.Cmd {
 	p := a.workList()
 	p.tree = !p.tree
-	p.reload()
-	return nil
+	if p.reload(); p.tree {
+		return a.inform("Children are shown under their parents.")
+	}
+	return a.inform("The list is flat.")
 }
 
 func (a *app) whyNotMark() string {
@@ -152,7 +161,7 @@ func (s *session) workColumns() []workColumn {
 		}},
 		{title: "TO", sortBy: "to", width: 4, share: 14, text: workerCell},
 		{title: "AGE", sortBy: "duration", width: 6, right: true, text: s.durationCell},
-		{title: "DEADLINE", sortBy: "left", width: 8, from: 72, until: 96, paint: s.paintDeadline},
+		{title: "LEFT", sortBy: "left", width: 7, from: 72, until: 96, paint: s.paintDeadline},
 		{title: "DEADLINE", sortBy: "left", width: 16, from: 96, paint: s.paintDeadline},
 		{title: "CHANGES", sortBy: "changes", width: 7, from: 140, right: true, text: changesCell},
 		{title: "TOKENS", sortBy: "tokens", width: 6, from: 160, right: true, text: tokensCell},
@@ -218,16 +227,16 @@ func (s *session) paintDeadline(cell draw.Area, d *model.Delegation) {
 	if whole := d.Deadline.Sub(d.Started.Time); !d.Started.IsZero() && whole > 0 {
 		used = 1 - float64(left)/float64(whole)
 	}
-	style, words := theme.Muted, span(left)
+	style, words := theme.Active, draw.Styled(theme.Muted, span(left))
 	switch {
 	case left <= 0:
-		style, words = theme.Bad, "over"
+		style, words = theme.Bad, draw.Styled(theme.Bad, "over")
 	case used >= 0.8:
-		style = theme.Warn
+		style, words[0].Style = theme.Warn, theme.Warn
 	}
-	if cell.W > 8 {
-		cell.Right(draw.Styled(style, words))
-		cell.W -= 7
+	if cell.Right(words); cell.W > 8 {
+		bar(cell.Sub(0, 0, cell.W-7, 1), used, style, '━', '─')
+	} else { // the bar stands upright, to leave room for the reason
+		cell.Text(0, style, sparkLevels[int(min(max(used, 0), 1)*float64(len(sparkLevels)-1))])
 	}
-	bar(cell, used, style)
 }

@@ -2,7 +2,6 @@ package ui
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -70,15 +69,9 @@ func (s *session) writeDetail(d *document, detail *model.Detail) {
 		d.heading("Asks", "request "+string(detail.Hold.Request))
 		writeHold(d, detail.Hold)
 	}
-	d.heading(ledgerTitle(detail), "")
-	s.writeLedger(d, detail, 0)
-	if len(detail.Plan) > 0 {
-		d.heading("Plan", "")
-	}
-	for _, step := range detail.Plan {
-		b := stepBadge(step.Status)
-		d.item(draw.Styled(b.style, "  "+b.label+" "), theme.Plain, step.Text)
-	}
+	d.gap()
+	s.writeLedger(d, detail, 0, "")
+	writePlan(d, detail.Plan)
 	writeTexts(d, detail)
 	if len(detail.Acts) > 0 {
 		d.heading("Operator acts", "")
@@ -90,6 +83,9 @@ func (s *session) writeDetail(d *document, detail *model.Detail) {
 
 func (s *session) writeStanding(d *document, row *model.Delegation) {
 	b, style, words := s.badgeOf(row), theme.Plain, row.Doing()
+	if !row.State.Live() {
+		words = s.conclusion(row)
+	}
 	if row.Attention != "" {
 		style, words = b.style&^theme.Bold, row.Attention
 	}
@@ -108,16 +104,12 @@ func (s *session) writeFacts(d *document, detail *model.Detail, row *model.Deleg
 		}
 		d.fact("Phase", theme.Plain, phase)
 	}
-	if row.CancelledBy.By != "" {
-		d.fact("Cancelled", theme.Plain, "by "+s.actorWords(row.CancelledBy))
+	if at := row.CancelledBy.At; !at.IsZero() {
+		d.fact("Cancelled", theme.Plain, dateTime(at.Time))
 	}
 	style, words := stopWords(row.Stop)
 	d.fact("Stop", style, words)
-	if row.Usage.Tokens > 0 {
-		d.fact("Spent", theme.Plain, joined(", ", count(row.Usage.Tokens)+" tokens", cost(row.Usage)))
-	} else {
-		d.fact("Spent", theme.Plain, cost(row.Usage))
-	}
+	d.fact("Spent", theme.Plain, spent(row.Usage))
 	d.fact("Parent", theme.Plain, labelOf(row.Parent))
 	d.fact("Children", theme.Plain, labelsOf(detail.Children))
 	d.fact("Retry of", theme.Plain, labelOf(row.RetryOf))
@@ -146,6 +138,18 @@ func (s *session) timing(row *model.Delegation) string {
 		parts = append(parts, span(-left)+" past its deadline")
 	}
 	return strings.Join(parts, ", ")
+}
+
+func spent(u wire.Usage) string { return joined(", ", suffixed(tokens(u.Tokens), " tokens"), cost(u)) }
+
+func writePlan(d *document, plan []wire.PlanStep) {
+	if len(plan) > 0 {
+		d.heading("Plan", "")
+	}
+	for _, step := range plan {
+		b := stepBadge(step.Status)
+		d.item(draw.Styled(b.style, "  "+b.label+" "), theme.Plain, step.Text)
+	}
 }
 
 func writeHold(d *document, hold *wire.Hold) {
@@ -182,87 +186,4 @@ func writeTexts(d *document, detail *model.Detail) {
 		d.gap()
 		d.text(theme.Muted, "This namespace is metadata_only: the hub withholds prompts, results and paths from observers.")
 	}
-}
-
-func ledgerTitle(detail *model.Detail) string {
-	if detail.State.Live() {
-		return "Changed so far"
-	}
-	return "Changed"
-}
-
-// writeLedger lists what it may have changed. With a limit it keeps to that many lines, the latest.
-func (s *session) writeLedger(d *document, detail *model.Detail, limit int) {
-	entries, omitted := detail.Ledger, detail.LedgerCut
-	if len(entries) == 0 && omitted == 0 {
-		d.item(draw.Styled(theme.Plain, "  "), theme.Muted, s.whyNoLedger(detail))
-		return
-	}
-	if limit > 0 && len(entries)+min(omitted, 1) > limit {
-		keep := min(max(limit-1, 1), len(entries))
-		entries, omitted = entries[len(entries)-keep:], omitted+len(entries)-keep
-	}
-	switch {
-	case omitted > 0 && limit == 0:
-		d.text(theme.Warn, "  The ledger was cut: "+count(omitted)+" more are not listed.")
-	case omitted > 0 && limit > 1:
-		d.line(draw.Styled(theme.Muted, "  "+count(omitted)+" more not shown"))
-	}
-	for _, entry := range entries {
-		b, what := stepBadge(entry.Status), ledgerWords(entry.ToolCall, detail.Withheld)
-		lead := draw.Styled(b.style, "  "+b.label+" ").Add(theme.Muted, draw.Pad(string(entry.Kind), 8)+" ")
-		note := s.ledgerNote(detail, entry)
-		if limit > 0 {
-			d.line(lead.Add(theme.Plain, what).Add(b.style, note))
-			continue
-		}
-		d.item(lead, theme.Plain, what)
-		if last := &d.lines[len(d.lines)-1]; last.Width()+len(note) <= d.width {
-			*last = last.Add(b.style, note)
-		} else {
-			d.line(draw.Styled(b.style, draw.Pad("", lead.Width())+strings.TrimSpace(note)))
-		}
-	}
-}
-
-func (s *session) ledgerNote(detail *model.Detail, entry wire.LedgerEntry) string {
-	switch {
-	case entry.Status == wire.StepFailed:
-		return "  failed"
-	case entry.Status == wire.StepCompleted:
-		return ""
-	case !detail.State.Live():
-		return "  unfinished"
-	case entry.Status == wire.StepPending:
-		return "  pending"
-	case entry.Started.IsZero():
-		return "  in progress"
-	}
-	return "  for " + span(s.now().Sub(entry.Started.Time))
-}
-
-func ledgerWords(call wire.ToolCall, withheld bool) string {
-	paths := slices.DeleteFunc(slices.Clone(call.Paths), func(path string) bool { return strings.Contains(call.Title, path) })
-	switch {
-	case withheld && call.Title == "":
-		return "(withheld)"
-	case len(call.Paths) > 0 && call.Kind != wire.ToolExecute && call.Kind != wire.ToolOther:
-		return strings.Join(call.Paths, ", ")
-	}
-	return joined("  ", call.Title, strings.Join(paths, ", "))
-}
-
-// whyNoLedger never says that nothing changed unless a worker has said so.
-func (s *session) whyNoLedger(detail *model.Detail) string {
-	switch {
-	case s.fleet.Link().Stock:
-		return "not reported: a stock hub carries no ledger"
-	case detail.Changes > 0 && s.Player != nil:
-		return plural(detail.Changes, "change") + "; the recording has no more on them"
-	case detail.Changes > 0:
-		return plural(detail.Changes, "change") + "; loading…"
-	case detail.Phase == "" && detail.LastActivity.IsZero():
-		return "not reported by its worker"
-	}
-	return "nothing"
 }

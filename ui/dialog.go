@@ -44,12 +44,16 @@ func (p *pager) scrollOrClose(a *app, press tea.KeyMsg) tea.Cmd {
 
 // window clears a place for a dialog in the middle of body.
 func window(body draw.Area, width, height int) draw.Area {
-	area := body.Centre(min(width, body.W-2), height)
-	if body.W-area.W < 12 { // slivers of the page at each side would only be noise
-		body.Sub(0, area.Y-body.Y, body.W, area.H).Fill(' ', theme.Plain)
-	}
+	area := body.Centre(windowWidth(body, width), height)
 	body.Sub(area.X-body.X-1, area.Y-body.Y, area.W+2, area.H).Fill(' ', theme.Plain)
 	return area
+}
+
+func windowWidth(body draw.Area, width int) int {
+	if body.W-width < 12 { // slivers of the page at each side would only be noise
+		return body.W
+	}
+	return width
 }
 
 // picker offers a short list of choices, none of which writes.

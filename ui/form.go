@@ -93,7 +93,10 @@ func (f *spawnForm) request() (r wire.Request, at formField, err error) {
 		r.Location = wire.LocationName(value)
 	}
 	if value, ok := edited(targetField); ok {
-		if r.Target, err = parseTarget(cmp.Or(value, f.onlyWorker())); err != nil {
+		if value == "" {
+			value = f.onlyWorker()
+		}
+		if r.Target, err = parseTarget(value); err != nil {
 			return r, targetField, err
 		}
 	}

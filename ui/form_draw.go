@@ -105,6 +105,9 @@ func (f *spawnForm) drawCandidates(area draw.Area) {
 		able = len(candidates)
 	}
 	heading := draw.Styled(theme.Bold, count(able)+" of "+plural(len(candidates), "worker")+" could take it")
+	if len(candidates) == 1 {
+		heading[0].Text = map[int]string{0: "It cannot take this", 1: "It could take this"}[able]
+	}
 	if len(candidates) == 0 {
 		heading = draw.Styled(theme.Warn, "No worker"+prefixed(" named ", request.Target.String())+" is known")
 	} else if able == 0 {

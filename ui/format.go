@@ -110,23 +110,25 @@ func listed[S ~string](names []S) string {
 	return strings.Join(parts, ", ")
 }
 
-// bar fills area with share of it lit.
-func bar(area draw.Area, share float64, style theme.Style) {
-	lit := int(min(max(share, 0), 1)*float64(area.W) + 0.5)
-	area.CutLeft(lit).Fill('█', style)
-	area.Fill('░', theme.Border)
+// bar fills area with share of it lit. Glyphs that fill a cell would run together from row to row.
+func bar(area draw.Area, share float64, style theme.Style, lit, unlit rune) {
+	area.CutLeft(int(min(max(share, 0), 1)*float64(area.W)+0.5)).Fill(lit, style)
+	area.Fill(unlit, theme.Border)
 }
 
-// sparkline draws the newest values, scaled to the largest of them.
-func sparkline(values []int, width int) string {
-	values = values[max(len(values)-width, 0):]
-	levels, peak := []rune("▁▂▃▄▅▆▇"), 1
+var sparkLevels = []string{"▁", "▂", "▃", "▄", "▅", "▆", "▇"}
+
+// sparkline scales values to the largest of them.
+func sparkline(values []int) draw.Line {
+	line, peak := make(draw.Line, len(values)), 1
 	for _, value := range values {
 		peak = max(peak, value)
 	}
-	out := make([]rune, len(values))
 	for i, value := range values {
-		out[i] = levels[(max(value, 0)*(len(levels)-1)+peak-1)/peak]
+		line[i] = draw.Span{Style: theme.Border, Text: sparkLevels[0]}
+		if value > 0 {
+			line[i] = draw.Span{Style: theme.Active, Text: sparkLevels[(value*(len(sparkLevels)-1)+peak-1)/peak]}
+		}
 	}
-	return string(out)
+	return line
 }

@@ -23,7 +23,7 @@ func labelled(label string, style theme.Style, value string) draw.Line {
 func (a *app) drawHeader(row draw.Area) {
 	s := a.session
 	x := row.Text(0, theme.Accent|theme.Bold, "inflight")
-	if title := s.title(); title != "" {
+	if title := s.title(); title != "" && !strings.EqualFold(title, s.Badge) {
 		x = row.Sub(0, 0, x+2+row.W/5, 1).Text(x+2, theme.Bold, title)
 	}
 	x = row.Line(x+2, s.linkState())
@@ -120,11 +120,10 @@ func (s *session) counts() []figure {
 func (s *session) rates(room int) []figure {
 	stats, points := s.fleet.Stats(), min(max((room-80)/2, 8), 30)
 	figures := []figure{
-		{long: draw.Styled(theme.Active, sparkline(s.fleet.Sparkline(points), points))},
+		{long: sparkline(s.fleet.Sparkline(points))},
 		{long: draw.Styled(theme.Bold, count(stats.PerMinute)).Add(theme.Muted, "/min")},
 	}
 	if stats.Ended == 0 {
-		figures[0].long[0].Style = theme.Border
 		return figures
 	}
 	style := theme.Bold
@@ -159,7 +158,7 @@ func (a *app) banners(width int) (lines []draw.Line) {
 		add(theme.Warn, "▲", "The hub is shutting down and takes no new work.", 1)
 	}
 	if status.ConfigError != "" {
-		add(theme.Warn, "▲", "The hub refused its edited config and keeps the last good one: "+status.ConfigError, 2)
+		add(theme.Warn, "▲", "Hub config not reloaded: "+status.ConfigError, 2)
 	}
 	add(theme.Warn, "▲", historyTrouble(status.History), 2)
 	add(theme.Warn, "▲", s.problem(), 2)

@@ -183,8 +183,12 @@ func (a *app) whyNoOlder() string {
 	return ""
 }
 
+func (a *app) outsideHistory() bool { return a.page().scope() != inHistory }
+
+func (a *app) hasNewer() bool { return len(a.history().newer) > 0 }
+
 func (a *app) whyNoNewer() string {
-	if len(a.history().newer) == 0 {
+	if !a.hasNewer() {
 		return "this is the newest page; " + a.keys.key("refresh") + " reads it again"
 	}
 	return ""

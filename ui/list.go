@@ -44,7 +44,7 @@ type list[K comparable, R any] struct {
 
 	cursor          K
 	state           cursorState
-	moved           bool // by the user
+	moved           bool // by the user, other than to the top
 	at, top, height int
 }
 
@@ -96,7 +96,7 @@ func (l *list[K, R]) move(m motion) {
 		m.lines-- // the row that took its place is the next one down
 	}
 	l.place(m.from(l.at, l.height, l.rows.Len()))
-	l.moved = l.state == holding
+	l.moved = l.state == holding && m.ends >= 0
 }
 
 // selected returns the row under the cursor, or says why there is none.

@@ -52,22 +52,23 @@ func (o *overview) drawWorkers(area draw.Area) {
 	if total == 0 {
 		placeholder(inside, theme.Plain, "No workers", "Start one with inflight run.")
 	}
-	nameWidth, loadWidth, barWidth := 0, 0, 4
+	nameWidth, loadWidth, barWidth, gap := 0, 0, 0, 1
+	if inside.W >= 44 {
+		gap = 2
+	}
 	for i := range shown {
 		nameWidth = max(nameWidth, min(draw.Width(string(shown[i].Name)), inside.W/3))
 		loadWidth = max(loadWidth, len(load(&shown[i])))
-	}
-	if inside.W >= 50 {
-		barWidth = 8
+		barWidth = max(barWidth, int(min(shown[i].MaxSessions, uint32(4*gap))))
 	}
 	for y := range shown {
 		agent, row := &shown[y], inside.Row(y)
-		row.CutLeft(nameWidth+1).Sub(0, 0, nameWidth, 1).Text(0, theme.Plain, string(agent.Name))
+		row.CutLeft(nameWidth+gap).Sub(0, 0, nameWidth, 1).Text(0, theme.Plain, string(agent.Name))
 		paintSlots(row.CutLeft(barWidth), agent)
 		row.CutLeft(loadWidth + 1).Right(draw.Styled(theme.Muted, load(agent)))
 		b := agentBadge(agent)
-		if x := row.Text(1, b.style, b.label); row.W-x > 3 {
-			row.Text(x+1, theme.Muted, cmp.Or(agent.Note, agent.Attention))
+		if x := row.Text(gap, b.style, b.label); row.W-x > 5 {
+			row.Text(x+gap, theme.Muted, cmp.Or(agent.Note, agent.Attention))
 		}
 	}
 }
@@ -80,34 +81,51 @@ func (o *overview) drawPreview(area draw.Area) {
 	}
 	detail, _ := o.s.fleet.Detail(row.Ref)
 	frame := draw.Frame{Style: theme.Border, Title: refTitle(row.Ref), Note: draw.Styled(theme.Muted, route(&row.Delegation))}
-	inside, d := area.Box(frame).Pad(1), &o.preview
-	d.reset(inside.W)
-	roomy := inside.H >= 10
-	section := func() {
-		if roomy {
-			d.gap()
+	inside := area.Box(frame).Pad(1)
+	if inside.W >= 100 {
+		main := inside.CutLeft(inside.W * 11 / 20)
+		o.preview.reset(inside.W)
+		o.writeAside(&o.preview, &detail, &row)
+		inside.Lines(clipped(o.preview.lines, inside.H))
+		inside = main.Sub(0, 0, main.W-3, main.H)
+	}
+	o.preview.reset(inside.W)
+	o.writePreview(&o.preview, &detail, &row, inside.H)
+	inside.Lines(o.preview.lines)
+}
+
+// writePreview gives the ledger whatever lines the reason and the prompt leave.
+func (o *overview) writePreview(d *document, detail *model.Detail, row *model.Delegation, height int) {
+	roomy := height >= 10
+	b := o.s.badgeOf(row)
+	switch style, stop := stopWords(row.Stop); {
+	case row.Attention != "":
+		d.text(b.style&^theme.Bold, row.Attention)
+	case stop != "":
+		d.text(style, "Stop "+stop)
+	}
+	if roomy || row.Stop == "" {
+		d.excerpt(nil, cmp.Or(detail.Prompt, row.Summary), 1+height/8)
+	}
+	if !row.State.Live() && (roomy || row.Stop == "") {
+		ending := o.s.conclusion(row)
+		if row.State != wire.StateCancelled {
+			ending = cmp.Or(detail.Error, detail.Result, ending)
 		}
+		d.excerpt(draw.Styled(b.style, b.label+"  "), ending, 1+height/5)
 	}
-	if row.Attention != "" {
-		d.text(o.s.badgeOf(&row).style&^theme.Bold, row.Attention)
+	if roomy {
+		d.gap()
 	}
-	if style, words := stopWords(row.Stop); words != "" {
-		d.text(style, "Stop "+words)
-	}
-	d.lines = append(d.lines, clipped(draw.Wrap(nil, theme.Plain, wire.Clip(cmp.Or(detail.Prompt, row.Summary), 1024), d.width-2), 1+inside.H/8)...)
-	if !row.State.Live() && row.Conclusion != "" {
-		section()
-		b := stateBadge(row.State)
-		ending := wire.Clip(cmp.Or(detail.Error, detail.Result, row.Conclusion), 1024)
-		d.lines = append(d.lines, clipped(draw.Wrap(draw.Styled(b.style, b.label+"  "), theme.Plain, ending, d.width-2), 1+inside.H/5)...)
-	}
-	section()
-	d.line(draw.Styled(theme.Bold, ledgerTitle(&detail)))
-	o.s.writeLedger(d, &detail, max(inside.H-len(d.lines), 1))
-	if left := inside.H - len(d.lines) - 2; left > 0 && row.State.Live() && detail.Output != "" {
+	o.s.writeLedger(d, detail, max(height-len(d.lines)-1, 1), "")
+	if left := height - len(d.lines) - 2; left > 0 && row.State.Live() && detail.Output != "" {
 		d.heading("Output", "")
 		output := draw.Wrap(draw.Styled(theme.Plain, "  "), theme.Muted, tail(detail.Output, left), d.width)
 		d.lines = append(d.lines, output[max(len(output)-left, 0):]...)
 	}
-	inside.Lines(d.lines)
+}
+
+func (o *overview) writeAside(d *document, detail *model.Detail, row *model.Delegation) {
+	o.s.writeFacts(d, detail, row)
+	writePlan(d, detail.Plan)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"inflight/model/wire"
 	"inflight/theme"
 	"inflight/ui/internal/draw"
 )
@@ -58,6 +59,13 @@ func (d *document) item(lead draw.Line, style theme.Style, s string) {
 func (d *document) fact(label string, style theme.Style, value string) {
 	if value != "" {
 		d.item(draw.Styled(theme.Muted, draw.Pad(label, labelWidth)), style, value)
+	}
+}
+
+// excerpt adds at most limit lines from the start of s.
+func (d *document) excerpt(lead draw.Line, s string, limit int) {
+	if s = strings.TrimSpace(wire.Clip(s, 4*d.width*(limit+1))); s != "" {
+		d.lines = append(d.lines, clipped(draw.Wrap(lead, theme.Plain, s, d.width-2), limit)...)
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"runtime/debug"
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -73,7 +75,14 @@ func (s *session) close() error {
 
 // background runs work off the event loop. Its outcome is dropped if the session has ended meanwhile.
 func (s *session) background(work func() step) tea.Cmd {
-	return func() tea.Msg {
+	return func() (msg tea.Msg) {
+		defer func() {
+			// Bubble Tea would report it before it leaves the alternate screen, which wipes the report.
+			if cause := recover(); cause != nil {
+				report := fmt.Sprintf("%v\n\n%s", cause, debug.Stack())
+				msg = step(func(*app) tea.Cmd { panic(report) })
+			}
+		}()
 		outcome := work()
 		if outcome == nil {
 			return nil

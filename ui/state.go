@@ -82,19 +82,28 @@ func (s *session) nowOf(d *model.Delegation) (theme.Style, string) {
 	case d.Attention != "":
 		return theme.Warn, d.Attention
 	case d.Stop == wire.StopUnconfirmed:
-		return theme.Warn, joined(": ", "stop unconfirmed", d.Conclusion)
+		return theme.Warn, joined("; ", "stop unconfirmed", s.conclusion(d))
 	case d.Stop == wire.StopRequested:
-		return theme.Plain, joined(": ", "stopping", d.Conclusion)
+		return theme.Plain, joined("; ", "stopping", s.conclusion(d))
 	case model.Failed(d.State):
 		return theme.Plain, d.Conclusion
 	case !d.State.Live():
-		return theme.Muted, cmp.Or(d.Conclusion, d.Summary)
+		return theme.Muted, cmp.Or(s.conclusion(d), d.Summary)
 	case d.Doing() != "":
 		return theme.Plain, d.Doing()
 	case d.Phase == wire.PhaseQueued, d.Phase == wire.PhaseStarting, d.Phase == wire.PhaseStopping:
 		return theme.Muted, string(d.Phase) + "…"
 	}
 	return theme.Muted, d.Summary
+}
+
+// conclusion is how it ended, without saying again that it was cancelled.
+func (s *session) conclusion(d *model.Delegation) string {
+	if by := d.CancelledBy; d.State == wire.StateCancelled && by.By != "" {
+		by.At = wire.Time{}
+		return "by " + s.actorWords(by)
+	}
+	return d.Conclusion
 }
 
 func stopWords(stop wire.Stop) (theme.Style, string) {

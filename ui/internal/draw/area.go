@@ -105,10 +105,7 @@ func (c *Canvas) glyph(s string) (glyph rune, size, width int) {
 	case width == 0:
 	case size == runeSize && simpleWidth(glyph) > 0:
 	case !standsAlone(s[:size]):
-		glyph = utf8.RuneError
-		if width > 1 {
-			glyph = '〓'
-		}
+		glyph, width = utf8.RuneError, 1
 	default:
 		c.clusters = append(c.clusters, s[:size])
 		glyph = ^rune(len(c.clusters) - 1)

@@ -1,0 +1,163 @@
+package ui
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"inflight/model"
+)
+
+// scenes reach each view and dialog from the story.
+var scenes = map[string][]string{
+	"overview":      {},
+	"delegations":   {"2", "j", "space"},
+	"tree":          {"2", "t"},
+	"agents":        {"3"},
+	"agent":         {"3", "j", "i"},
+	"agent-work":    {"3", "j", "enter"},
+	"plugins":       {"4", "j"},
+	"location":      {"4", "enter"},
+	"events":        {"5"},
+	"history":       {"6"},
+	"history-stats": {"6", "v"},
+	"history-notes": {"6", "v", "v"},
+	"range":         {"6", "t"},
+	"detail":        {"enter"},
+	"search":        {"enter", "/", "psql", "enter"},
+	"filter":        {"2", "/", "state:"},
+	"filter-error":  {"2", "/", "age:soon"},
+	"cancel":        {"x"},
+	"cancel-parent": {"G", "k", "k", "k", "x", "tab", "wrong branch"},
+	"cancel-marked": {"A", "x"},
+	"outcomes":      {"A", "x", "y"},
+	"approve":       {"j", "a"},
+	"cordon":        {"3", "j", "C"},
+	"spawn":         {"n"},
+	"spawn-typed":   {"n", "role=b", "tab", "Run the tests.", "enter", "Fix what fails."},
+	"retry":         {"R"},
+	"help":          {"?"},
+	"sort":          {"s"},
+	"copy":          {"Y"},
+	"save":          {"e"},
+	"theme":         {"T"},
+	"context":       {"c"},
+	"status":        {"I"},
+	"quit":          {"q"},
+}
+
+func staged(o *Options, s *Session) { o.Contexts, s.OwnsFleet = []string{"prod", "staging"}, true }
+
+func golden(d *driver, path, got string) {
+	d.t.Helper()
+	if *update {
+		if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
+			d.t.Fatalf("%v", err)
+		}
+	}
+	want, err := os.ReadFile(path)
+	if diff := cmp.Diff(string(want), got); err != nil || diff != "" {
+		d.t.Fatalf("%s differs; if that is meant, run go test ./ui -update: %v\n%s", path, err, diff)
+	}
+}
+
+func (d *driver) goldenScreens(name string) {
+	d.t.Helper()
+	var screens strings.Builder
+	for _, size := range [][2]int{{80, 24}, {200, 50}} {
+		d.resize(size[0], size[1])
+		d.fits()
+		fmt.Fprintf(&screens, "%dx%d\n%s\n", size[0], size[1], d.screen())
+	}
+	golden(d, filepath.Join("testdata", "screens", name+".txt"), screens.String())
+}
+
+func TestGoldenScreens(t *testing.T) {
+	for name, keys := range scenes {
+		t.Run(name, func(t *testing.T) {
+			screenTest(t, func(d *driver) {
+				d.story()
+				d.press(keys...)
+				d.goldenScreens(name)
+			}, staged)
+		})
+	}
+}
+
+func linkDown(cause, fix string) model.Change {
+	return model.Change{Link: &model.Link{
+		State: model.LinkDown, URL: "wss://hub.example/cp", Cause: cause, Fix: fix, Heard: ago(0), RetryAt: ago(-time.Minute),
+	}}
+}
+
+func TestGoldenStates(t *testing.T) {
+	for name, state := range map[string]struct {
+		setup setup
+		reach func(*driver)
+	}{
+		"connecting": {staged, func(*driver) {}},
+		"down":       {staged, func(d *driver) { d.feed(linkDown("the hub refused the key", "check INFLIGHT_KEY or --key-file")) }},
+		"empty":      {staged, func(d *driver) { d.connect() }},
+		"stock":      {staged, (*driver).connectStock},
+		"read-only":  {func(_ *Options, s *Session) { s.Commands = nil }, (*driver).story},
+		"ascii":      {func(o *Options, s *Session) { o.ASCII, s.Badge = true, "DEMO" }, (*driver).story},
+		"replay":     {replaying(&fakePlayer{}), (*driver).story},
+		"stale": {staged, func(d *driver) {
+			d.story()
+			d.feed(linkDown("the hub stopped answering", "check the hub and the network"))
+			d.wait(42 * time.Second)
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			screenTest(t, func(d *driver) {
+				state.reach(d)
+				d.goldenScreens(name)
+			}, state.setup)
+		})
+	}
+}
+
+func TestKeyReference(t *testing.T) {
+	places := []struct {
+		scope scope
+		name  string
+	}{
+		{inDelegations, "Overview, Delegations"}, {inAgents, "Agents"}, {inPlugins, "Plugins"}, {inEvents, "Events"},
+		{inHistory, "History"}, {inDetail, "a delegation's details"}, {inSheet, "other details"}, {inSearch, "a search"},
+	}
+	var tables strings.Builder
+	group := ""
+	for _, act := range actions() {
+		if act.group != group {
+			group = act.group
+			fmt.Fprintf(&tables, "\n## %s\n\n| Keys | Action | What it does | Where |\n|---|---|---|---|\n", group)
+		}
+		var names []string
+		for _, place := range places {
+			if act.scope&place.scope != 0 {
+				names = append(names, place.name)
+			}
+		}
+		where, ok := map[scope]string{everywhere: "everywhere", everywhere &^ inSearch: "everywhere but a search", inLists: "lists", inText: "details"}[act.scope]
+		if !ok {
+			where = strings.Join(names, ", ")
+		}
+		if act.mode == onHub {
+			where += "; not in a replay"
+		}
+		fmt.Fprintf(&tables, "| `%s` | `%s` | %s | %s |\n", strings.Join(act.keys, "` `"), act.name, act.help, where)
+	}
+	const start, end = "<!-- generated: go test ./ui -update -->\n", "\n<!-- end of generated -->"
+	page, err := os.ReadFile("../docs/keys.md")
+	before, rest, _ := strings.Cut(string(page), start)
+	_, after, marked := strings.Cut(rest, end)
+	if err != nil || !marked {
+		t.Fatalf("docs/keys.md has no generated part: %v", err)
+	}
+	golden(&driver{t: t}, "../docs/keys.md", before+start+tables.String()+end+after)
+}
