@@ -1,24 +1,17 @@
 package client
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
-	"inflight/internal/dirlock"
+	"inflight/internal/statedir"
 	"inflight/model/wire"
 )
 
 const (
-	handlesVersion  = 1
-	maxHandles      = 4096 // as many as a stock runtime keeps
-	maxHandlesBytes = 8 << 20
+	handlesVersion = 1
+	maxHandles     = 4096 // as many as a stock runtime keeps
 )
 
 type handlesFile struct {
@@ -34,8 +27,7 @@ type savedHandle struct {
 	Cancelled bool              `json:"cancelled,omitzero"`
 }
 
-// handleStore is the file, and what could not be written to it. Writers take turns and replace the
-// file whole, so a reader needs no lock. A file that cannot be read is never replaced.
+// handleStore is the file, and what could not be written to it.
 type handleStore struct {
 	path     string
 	unsaved  []savedHandle
@@ -44,8 +36,8 @@ type handleStore struct {
 
 // all returns the handles that are known, even with an error.
 func (s *handleStore) all() ([]savedHandle, error) {
-	saved, err := readHandles(s.path)
-	return merged(saved, s.unsaved...), err
+	file, err := statedir.Read[handlesFile](s.path, handlesVersion)
+	return merged(file.Handles, s.unsaved...), err
 }
 
 func (s *handleStore) put(h savedHandle) {
@@ -58,27 +50,9 @@ func (s *handleStore) put(h savedHandle) {
 }
 
 func (s *handleStore) flush() error {
-	if s.path == "" {
-		return errors.New("neither XDG_STATE_HOME nor HOME is set")
-	}
-	dir := filepath.Dir(s.path)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	unlock, err := dirlock.Lock(dir)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	handles, err := s.all()
-	if err != nil {
-		return err
-	}
-	data, err := wire.Marshal(handlesFile{handlesVersion, handles})
-	if err != nil {
-		return err
-	}
-	return replaceFile(s.path, append(data, '\n'))
+	return statedir.Update(s.path, handlesVersion, func(file handlesFile) handlesFile {
+		return handlesFile{handlesVersion, merged(file.Handles, s.unsaved...)}
+	})
 }
 
 // merged returns the newest handles that have not expired, one for each socket and id.
@@ -96,54 +70,4 @@ func merged(handles []savedHandle, newer ...savedHandle) []savedHandle {
 	}
 	slices.Reverse(kept)
 	return kept
-}
-
-func readHandles(path string) ([]savedHandle, error) {
-	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxHandlesBytes))
-	if err != nil {
-		return nil, err
-	}
-	handles, err := parseHandles(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s %w", path, err)
-	}
-	return handles, nil
-}
-
-func parseHandles(data []byte) ([]savedHandle, error) {
-	if len(data) == 0 {
-		return nil, nil
-	}
-	var head struct {
-		Version int `json:"version"`
-	}
-	var file handlesFile
-	err := wire.Unmarshal(data, &head)
-	if err == nil && head.Version != handlesVersion {
-		return nil, fmt.Errorf("has format %d and this release reads %d: upgrade inflight, or remove the file", head.Version, handlesVersion)
-	}
-	if err = cmp.Or(err, wire.Unmarshal(data, &file)); err != nil {
-		return nil, fmt.Errorf("is damaged (%w): remove it", err)
-	}
-	return file.Handles, nil
-}
-
-func replaceFile(path string, data []byte) error {
-	next, err := os.CreateTemp(filepath.Dir(path), ".handles-*") // mode 0600
-	if err != nil {
-		return err
-	}
-	defer os.Remove(next.Name())
-	_, err = next.Write(data)
-	if err = errors.Join(err, next.Sync(), next.Close()); err != nil {
-		return err
-	}
-	return os.Rename(next.Name(), path)
 }

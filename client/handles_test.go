@@ -10,12 +10,14 @@ import (
 	"time"
 
 	"inflight/internal/fieldguard"
+	"inflight/internal/statedir"
 	"inflight/model/wire"
 )
 
 func TestHandlesFixtureOfVersion1(t *testing.T) {
 	fixture, err := os.ReadFile("testdata/handles-v1.json")
-	handles, parseErr := parseHandles(fixture)
+	file, parseErr := statedir.Read[handlesFile]("testdata/handles-v1.json", handlesVersion)
+	handles := file.Handles
 	if err != nil || parseErr != nil || len(fieldguard.Unset(handles)) > 0 {
 		t.Fatal(err, parseErr, fieldguard.Unset(handles))
 	}
@@ -91,16 +93,4 @@ func TestHandlesGoToTheStateDirectory(t *testing.T) {
 			t.Errorf("%q: got %s", state, got)
 		}
 	}
-}
-
-func FuzzParseHandles(f *testing.F) {
-	fixture, _ := os.ReadFile("testdata/handles-v1.json")
-	f.Add(fixture)
-	f.Fuzz(func(t *testing.T, data []byte) {
-		handles, _ := parseHandles(data)
-		written, err := wire.Marshal(handlesFile{handlesVersion, handles})
-		if again, parseErr := parseHandles(written); err != nil || parseErr != nil || len(again) != len(handles) {
-			t.Fatalf("%s does not read back: %v, %v", written, err, parseErr)
-		}
-	})
 }

@@ -1,14 +1,7 @@
 package cli
 
 import (
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-
 	"inflight/internal/statedir"
-	"inflight/model/wire"
 	"inflight/ui"
 )
 
@@ -33,38 +26,10 @@ func rememberPrompts(options *ui.Options) {
 }
 
 func loadPrompts(path string) ([]string, error) {
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	var file promptFile
-	if err := wire.Unmarshal(data, &file); err != nil {
-		return nil, fmt.Errorf("%s is damaged (%w); remove it", path, err)
-	}
-	if file.Version != promptsVersion {
-		return nil, fmt.Errorf("%s is of format %d, which this release does not know", path, file.Version)
-	}
-	return file.Prompts, nil
+	file, err := statedir.Read[promptFile](path, promptsVersion)
+	return file.Prompts, err
 }
 
-// savePrompts replaces the file whole, and never one that it could not read.
 func savePrompts(path string, prompts []string) error {
-	if _, err := loadPrompts(path); err != nil {
-		return err
-	}
-	data, err := wire.Marshal(promptFile{promptsVersion, prompts})
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	draft := fmt.Sprintf("%s.%d", path, os.Getpid())
-	defer os.Remove(draft)
-	if err := os.WriteFile(draft, data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(draft, path)
+	return statedir.Update(path, promptsVersion, func(promptFile) promptFile { return promptFile{promptsVersion, prompts} })
 }
