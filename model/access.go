@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"inflight/internal/words"
 	"inflight/model/wire"
 )
 
@@ -120,11 +121,8 @@ func (f *Fleet) CanAct(a Access, act wire.Act) error {
 func tooLate(row *Delegation, act wire.Act) error {
 	switch by := row.CancelledBy; {
 	case row.State == wire.StateCancelled && by.By != "":
-		who := string(by.By.In(row.Namespace))
-		if by.User != "" {
-			who += " (" + by.User + ")"
-		}
-		return fmt.Errorf("%s was already cancelled by %s%s", row.Label(), who, prefixed(": ", wire.Headline(by.Reason)))
+		by.By, by.Reason = wire.AgentID(by.By.In(row.Namespace)), wire.Headline(by.Reason)
+		return fmt.Errorf("%s was already cancelled by %s", row.Label(), words.Actor(by))
 	case !row.State.Live():
 		return fmt.Errorf("%s has already ended: %s", row.Label(), row.State)
 	case act.Kind != wire.ActApprove && act.Kind != wire.ActDeny:

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"inflight/internal/words"
 	"inflight/model/wire"
 )
 
@@ -181,7 +182,7 @@ func activation(location *wire.Location) string {
 			loading = string(plugin.Name)
 		}
 	}
-	return fmt.Sprintf("%d/%d%s", ready, len(location.Plugins), prefixed(": ", loading))
+	return fmt.Sprintf("%d/%d%s", ready, len(location.Plugins), words.Prefixed(": ", loading))
 }
 
 // measureAgent adds what depends on other rows, and on the time.

@@ -2,9 +2,9 @@ package model
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
+	"inflight/internal/words"
 	"inflight/model/wire"
 )
 
@@ -64,7 +64,7 @@ func EventOf(note wire.Note) Event {
 		if act.Agent != "" {
 			e.To = note.Namespace.Agent(act.Agent)
 		}
-		e.Text = string(act.Kind) + prefixed(" by ", act.User) + prefixed(": ", cmp.Or(act.Reason, note.Text))
+		e.Text = string(act.Kind) + words.Prefixed(" by ", act.User) + words.Prefixed(": ", cmp.Or(act.Reason, note.Text))
 	}
 	return e
 }
@@ -189,18 +189,11 @@ func (f *Fleet) EventsAfter(seq EventSeq) (found []Event) {
 		next := l.rows[eventSlot(l.dropped+1)]
 		found = append(found, Event{
 			Seq: l.dropped, At: next.At, Namespace: next.Namespace, Kind: EventGap,
-			Text: plural(uint64(l.dropped-seq), "event") + " no longer kept",
+			Text: words.Plural(uint64(l.dropped-seq), "event") + " no longer kept",
 		})
 	}
 	for seq = max(seq, l.dropped) + 1; seq <= l.last; seq++ {
 		found = append(found, *l.rows[eventSlot(seq)])
 	}
 	return found
-}
-
-func plural(n uint64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -3,39 +3,40 @@ package model
 import (
 	"fmt"
 
+	"inflight/internal/words"
 	"inflight/model/wire"
 )
 
 // explain puts a row's cause into words. They hold ages, so they are made when a row is read.
 func (f *Fleet) explain(d *Delegation) string {
-	var words string
+	var reason string
 	switch d.Cause {
 	case CauseUnresponsive:
-		words = fmt.Sprintf("worker %s: %s", d.worker(), f.explainAgent(f.server(d)))
+		reason = fmt.Sprintf("worker %s: %s", d.worker(), f.explainAgent(f.server(d)))
 	case CauseSilent:
-		words = "silent " + span(f.judged-lastSign(d)) + silentIn(d)
+		reason = "silent " + span(f.judged-lastSign(d)) + silentIn(d)
 	case CauseHeld:
-		words = "held for a decision" + prefixed(": ", d.Asks)
+		reason = "held for a decision" + words.Prefixed(": ", d.Asks)
 	case CausePlugins:
-		words = "waiting on plugins" + prefixed(" ", d.WaitingOn)
+		reason = "waiting on plugins" + words.Prefixed(" ", d.WaitingOn)
 	case CauseOverdue, CauseDeadline:
-		return f.explainDeadline(d) + prefixed(" in: ", d.Tool)
+		return f.explainDeadline(d) + words.Prefixed(" in: ", d.Tool)
 	case CauseLooping:
 		return fmt.Sprintf("looping: the same request has failed %d times in a row", f.delegations.streaks[d.Fingerprint].count)
 	default:
 		return ""
 	}
 	if f.judged >= nearDeadline(d) {
-		words += "; " + f.explainDeadline(d)
+		reason += "; " + f.explainDeadline(d)
 	}
-	return words
+	return reason
 }
 
 func silentIn(d *Delegation) string {
 	if d.Tool == "" && d.Phase != wire.PhaseWorking {
 		return " while " + string(d.Phase)
 	}
-	return prefixed(" in: ", d.Tool)
+	return words.Prefixed(" in: ", d.Tool)
 }
 
 func (f *Fleet) explainDeadline(d *Delegation) string {
@@ -60,27 +61,20 @@ func (f *Fleet) explainAgent(a *Agent) string {
 }
 
 func pluginFailure(location *wire.Location) string {
-	words := "plugins failed"
+	reason := "plugins failed"
 	if location.State == wire.LocationDegraded {
-		words = "plugin reload failed"
+		reason = "plugin reload failed"
 	}
 	if location.Name != wire.DefaultLocation {
-		words += " in " + string(location.Name)
+		reason += " in " + string(location.Name)
 	}
 	if plugin := firstFailed(location); plugin != nil {
-		words += ": " + string(plugin.Name) + prefixed(": ", wire.Headline(plugin.Error))
+		reason += ": " + string(plugin.Name) + words.Prefixed(": ", wire.Headline(plugin.Error))
 	}
-	return words
+	return reason
 }
 
-func prefixed(prefix, text string) string {
-	if text == "" {
-		return ""
-	}
-	return prefix + text
-}
-
-// span writes a length of time as people say it: 45s, 4m, 2h05m, 3d.
+// span is coarser than [words.Span], as people speak in a sentence: 45s, 4m, 2h05m, 3d.
 func span(length millis) string {
 	switch s := max(length, 0) / 1000; {
 	case s < 120:

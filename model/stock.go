@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"inflight/internal/words"
 	"inflight/model/wire"
 )
 
@@ -117,7 +118,7 @@ func (f *Fleet) checkSequence(seq uint64) {
 	case s.baseline && seq > s.seq+1:
 		s.trusted = false
 		f.doubtLive()
-		f.logGap("the hub dropped " + plural(seq-s.seq-1, "event"))
+		f.logGap("the hub dropped " + words.Plural(seq-s.seq-1, "event"))
 	}
 	s.seq, s.baseline = seq, true
 }

@@ -13,6 +13,7 @@ import (
 	"inflight/client"
 	"inflight/internal/export"
 	"inflight/internal/text"
+	"inflight/internal/words"
 	"inflight/model"
 	"inflight/model/wire"
 )
@@ -96,7 +97,7 @@ func (s *sheet) facts(d model.Detail, now time.Time) {
 	}
 	s.fact("Request", string(d.Request))
 	s.fact("Asks", d.Asks)
-	s.fact("Cancelled by", actor(d.CancelledBy))
+	s.fact("Cancelled by", words.Actor(d.CancelledBy))
 	s.fact("Stop", string(d.Stop))
 	if d.Usage != (wire.Usage{}) {
 		s.fact("Usage", strings.TrimSpace(fmt.Sprintf("%d tokens, cost %.4f %s", d.Usage.Tokens, d.Usage.Cost, d.Usage.Currency)))
@@ -137,7 +138,7 @@ func (s *sheet) sections(d model.Detail) {
 	s.section("Error", d.Error)
 	for _, n := range d.Acts {
 		if n.Act != nil {
-			by := actor(wire.Actor{By: n.Agent, User: n.Act.User, Reason: n.Act.Reason})
+			by := words.Actor(wire.Actor{By: n.Agent, User: n.Act.User, Reason: n.Act.Reason})
 			acts = append(acts, text.Line(fmt.Sprintf("%s  %s by %s", n.At.Local().Format(time.DateTime), n.Act.Kind, by)))
 		}
 	}
@@ -159,17 +160,6 @@ func withInstance(agent wire.AgentID, instance wire.InstanceID) string {
 		return string(agent)
 	}
 	return fmt.Sprintf("%s (instance %s)", agent, instance)
-}
-
-func actor(a wire.Actor) string {
-	who := string(a.By)
-	if a.User != "" {
-		who += " (" + a.User + ")"
-	}
-	if a.Reason != "" {
-		who += ": " + a.Reason
-	}
-	return who
 }
 
 func moment(t wire.Time, now time.Time) string {

@@ -125,28 +125,14 @@ func printPages[R export.Row](c *cobra.Command, f historyFlags, r reading, q wir
 	}
 }
 
-// parseMoment reads a time as people type it. A time of day means the last time the clock showed it.
+// parseMoment reads a flag that may be left out.
 func parseMoment(typed string, now time.Time) (wire.Time, error) {
 	if typed == "" {
 		return wire.Time{}, nil
 	}
-	if age, ok := query.ParseDuration(typed); ok {
-		return wire.At(now.Add(-age)), nil
+	moment, err := query.ParseMoment(typed, now)
+	if err != nil {
+		return wire.Time{}, usageError{err}
 	}
-	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly, "2006-01-02 15:04", "2006-01-02T15:04", "2006-01-02T15:04:05"} {
-		if t, err := time.ParseInLocation(layout, typed, time.Local); err == nil {
-			return wire.At(t), nil
-		}
-	}
-	for _, layout := range []string{"15:04", time.TimeOnly} {
-		if clock, err := time.Parse(layout, typed); err == nil {
-			year, month, day := now.Local().Date()
-			t := time.Date(year, month, day, clock.Hour(), clock.Minute(), clock.Second(), 0, time.Local)
-			if t.After(now) {
-				t = t.AddDate(0, 0, -1)
-			}
-			return wire.At(t), nil
-		}
-	}
-	return wire.Time{}, usagef("%q is not a time: use an age such as 90m, 03:00, 2027-03-04 or RFC 3339", typed)
+	return wire.At(moment), nil
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"inflight/internal/words"
 	"inflight/model/wire"
 )
 
@@ -43,38 +44,21 @@ func moment(t wire.Time) cell {
 }
 
 func age(t wire.Time, now time.Time) cell {
-	return when(!t.IsZero(), cell{moment(t).exact, brief(now.Sub(t.Time))})
+	return when(!t.IsZero(), cell{moment(t).exact, words.Span(now.Sub(t.Time))})
 }
 
 func millis(ms int64) cell {
-	c := cell{strconv.FormatInt(ms, 10), brief(time.Duration(ms) * time.Millisecond)}
-	if ms < 1000 {
-		c.shown = c.exact + "ms"
-	}
-	return c
+	return cell{strconv.FormatInt(ms, 10), words.Latency(time.Duration(ms) * time.Millisecond)}
 }
 
 func share(part, whole float64) cell {
-	return when(whole > 0, cell{strconv.FormatFloat(part/whole, 'f', 4, 64), fmt.Sprintf("%.0f%%", 100*part/whole)})
+	return when(whole > 0, cell{strconv.FormatFloat(part/whole, 'f', 4, 64), words.Percent(part / whole)})
 }
 
 func cost(u wire.Usage) cell {
-	return when(u.Cost != 0, cell{strconv.FormatFloat(u.Cost, 'f', -1, 64), fmt.Sprintf("%.2f %s", u.Cost, u.Currency)})
+	return when(u.Cost != 0, cell{strconv.FormatFloat(u.Cost, 'f', -1, 64), words.Cost(u)})
 }
 
 func reference(ref wire.Ref) cell { return when(ref != wire.Ref{}, same(ref.Label())) }
 
 func agent(id wire.AgentID, ns wire.Namespace) cell { return cell{string(id), string(id.In(ns))} }
-
-func brief(length time.Duration) string {
-	switch s := int64(max(length, 0) / time.Second); {
-	case s < 60:
-		return fmt.Sprintf("%ds", s)
-	case s < 3600:
-		return fmt.Sprintf("%dm%02ds", s/60, s%60)
-	case s < 86400:
-		return fmt.Sprintf("%dh%02dm", s/3600, s/60%60)
-	default:
-		return fmt.Sprintf("%dd%02dh", s/86400, s/3600%24)
-	}
-}
