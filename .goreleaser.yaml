@@ -10,7 +10,7 @@ builds:
   - env: [CGO_ENABLED=0]
     goos: [linux, darwin]
     goarch: [amd64, arm64]
-    flags: [-trimpath]
+    flags: [-trimpath, -buildvcs=auto]
     ldflags:
       - -s -w
       - -X inflight/internal/version.release={{ .Version }}
