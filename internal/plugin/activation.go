@@ -18,17 +18,19 @@ const defaultTimeoutSecs = 60
 
 // activation is one try at one revision in one location.
 type activation struct {
-	ctx      context.Context // its optional plugins run on after the required ones, until this ends
-	cancel   context.CancelFunc
+	cancel   context.CancelFunc // its optional plugins run on after the required ones, until this is called
 	revision wire.Revision
 	dir      string
 	file     settings
 	steps    []*step
 }
 
-// step is one plugin's part in an activation. The manager's lock guards all but spec.
+// step is one plugin's part in an activation. The manager's lock guards the fields from running on.
 type step struct {
 	spec    wire.PluginSpec
+	ctx     context.Context // ends with the activation, or when the plugin is removed
+	abandon context.CancelFunc
+
 	running bool
 	state   wire.PluginState
 	err     error
@@ -47,7 +49,10 @@ func pendingSteps(specs []wire.PluginSpec) []*step {
 
 func (m *Manager) beginLocked(ctx context.Context, l *location) *activation {
 	a := &activation{revision: m.requested, dir: l.dir, file: m.file, steps: pendingSteps(m.specsLocked())}
-	a.ctx, a.cancel = context.WithCancel(ctx)
+	ctx, a.cancel = context.WithCancel(ctx)
+	for _, s := range a.steps {
+		s.ctx, s.abandon = context.WithCancel(ctx)
+	}
 	if before := l.latest; before != nil {
 		before.cancel()
 		// Through a retry a plugin shows as failed until it works, so that the cause stays on screen.
@@ -61,10 +66,13 @@ func (m *Manager) beginLocked(ctx context.Context, l *location) *activation {
 	return a
 }
 
-// abandonIfRunningLocked spares an operator who removes a hung plugin the rest of its timeout.
-func (a *activation) abandonIfRunningLocked(name wire.PluginName) {
-	if a != nil && slices.ContainsFunc(a.steps, func(s *step) bool { return s.spec.Name == name && s.running && !s.spec.Optional }) {
-		a.cancel()
+// abandon stops a removed plugin, or keeps it from starting. If it is a required one that has yet to
+// finish, the activation ends there, and the next takes its place.
+func (a *activation) abandon(name wire.PluginName) {
+	for _, s := range a.steps {
+		if s.spec.Name == name {
+			s.abandon()
+		}
 	}
 }
 
@@ -98,7 +106,7 @@ func (m *Manager) activate(l *location, a *activation) {
 
 // runStep runs one plugin once, and records what follows from that in the same move as its state.
 func (m *Manager) runStep(l *location, a *activation, s *step, job job) (ok bool) {
-	if a.ctx.Err() != nil {
+	if s.ctx.Err() != nil {
 		return false
 	}
 	m.update(func() {
@@ -107,11 +115,11 @@ func (m *Manager) runStep(l *location, a *activation, s *step, job job) (ok bool
 		}
 	})
 	started := m.clock.Now()
-	gave, err := m.runWithin(a.ctx, job)
+	gave, err := m.runWithin(s.ctx, job)
 	m.update(func() {
 		s.running = false
 		switch {
-		case a.ctx.Err() != nil:
+		case s.ctx.Err() != nil:
 			s.state, s.err, err = wire.PluginPending, nil, nil
 		case err != nil:
 			s.state, s.err, s.took = wire.PluginFailed, err, m.clock.Since(started)
@@ -166,8 +174,8 @@ func (m *Manager) startOptional(l *location, a *activation, s *step, job job) {
 		if before != nil {
 			<-before
 		}
-		for failures := 1; !m.runStep(l, a, s, job) && a.ctx.Err() == nil; failures++ {
-			m.sleep(a.ctx, nil, m.clock.Now().Add(backoff(failures)))
+		for failures := 1; !m.runStep(l, a, s, job) && s.ctx.Err() == nil; failures++ {
+			m.sleep(s.ctx, nil, m.clock.Now().Add(backoff(failures)))
 		}
 		m.mu.Lock()
 		defer m.mu.Unlock()

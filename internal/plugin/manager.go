@@ -140,7 +140,7 @@ func (m *Manager) Add(spec wire.PluginSpec) (wire.Revision, error) {
 	})
 }
 
-// Remove forgets a run-time plugin, and stops it if it is running. It returns the revision that later work requires.
+// Remove forgets a run-time plugin, which then runs no further. It returns the revision that later work requires.
 func (m *Manager) Remove(name wire.PluginName) (wire.Revision, error) {
 	return m.require(func() error {
 		i := indexOf(m.added, name)
@@ -152,7 +152,9 @@ func (m *Manager) Remove(name wire.PluginName) (wire.Revision, error) {
 		}
 		m.added = slices.Delete(slices.Clone(m.added), i, i+1)
 		for _, l := range m.locations {
-			l.latest.abandonIfRunningLocked(name)
+			if l.latest != nil {
+				l.latest.abandon(name)
+			}
 		}
 		return nil
 	})

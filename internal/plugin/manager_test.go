@@ -132,3 +132,23 @@ func TestReadinessFitsAFrameAtTheLimits(t *testing.T) {
 		}
 	})
 }
+
+func TestARemovedPluginRunsNoFurther(t *testing.T) {
+	gated(t, fileWith(spec("a")), func(t *testing.T, r *rig) {
+		for _, added := range []wire.PluginSpec{optional("running"), spec("b"), optional("next"), spec("last")} {
+			r.must(r.Add(added))
+		}
+		r.pass("a", "a")
+		same(t, len(r.atGates()), 2)
+		started := r.started.Load()
+		for _, name := range []wire.PluginName{"running", "next", "last"} {
+			r.must(r.Remove(name))
+		}
+		same(t, len(r.atGates()), 1)
+		w := r.delegate()
+		r.pass("b")
+		r.boot("a", "b")
+		same(t, w.got(), "a b")
+		same(t, r.started.Load()-started, 2)
+	})
+}

@@ -1,7 +1,9 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -58,11 +60,12 @@ func probeFailure(what string, err error, child *proc.Process) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, syscall.EPIPE) || errors.Is(err, mcp.ErrConnectionClosed) {
 		select {
 		case <-child.Exited():
-			if exit := child.Wait(); exit != nil {
-				err = exit
-			}
+			err = cmp.Or(child.Wait(), errors.New(`exit status 0 (a program that runs and ends is of kind "exec")`))
 		case <-time.After(exitPatience):
+			err = errors.New("it closed its input or output")
 		}
+	} else if _, garbled := errors.AsType[*json.SyntaxError](err); garbled {
+		err = errors.New("it printed something other than JSON; send logs to stderr")
 	}
 	if len(err.Error()) > maxCauseBytes {
 		err = errors.New(wire.Clip(err.Error(), maxCauseBytes) + "…")

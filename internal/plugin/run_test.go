@@ -79,7 +79,8 @@ func TestRealFailuresKeepTheirCause(t *testing.T) {
 		{script(wire.PluginExec, `yes`), []string{"printed more than"}},
 		{wire.PluginSpec{Name: "gone", Command: "no-such-program"}, []string{"not on PATH"}},
 		{script(wire.PluginMCP, `echo no token >&2; exit 4`), []string{"initialize", "no token"}},
-		{script(wire.PluginMCP, `echo Listening; cat >/dev/null`), []string{"initialize"}},
+		{script(wire.PluginMCP, `echo Listening; cat >/dev/null`), []string{"initialize", "send logs to stderr"}},
+		{script(wire.PluginMCP, `true`), []string{"initialize"}},
 		{script(wire.PluginMCP, initialized+`echo '{"jsonrpc":"2.0","id":2,"error":{"code":1,"message":"no index"}}'; cat >/dev/null`), []string{"list its tools", "no index"}},
 	} {
 		m, _ := started(t, nil, c.spec)
