@@ -29,8 +29,16 @@ type Update struct {
 	Usage wire.Usage
 }
 
-// ToolID names a tool call within a session.
+// ToolID names a tool call within a session. It is empty when the agent gave none.
 type ToolID string
+
+// UnmarshalJSON also takes a number, which would otherwise make every call the same one.
+func (id *ToolID) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, (*string)(id)) != nil {
+		*id = ToolID(data)
+	}
+	return nil
+}
 
 // Tool is news of a tool call. A field that is empty has not changed.
 type Tool struct {
@@ -111,13 +119,14 @@ func (r *rawUpdate) tool() Tool {
 	}
 	var arguments struct {
 		Command   string
+		Path      string
 		CamelPath string `json:"filePath"`
 		SnakePath string `json:"file_path"`
 	}
 	_ = json.Unmarshal(r.RawInput, &arguments) // each tool has its own shape
 	t.Command = arguments.Command
 	if t.Paths = append(t.Paths, r.Content.paths...); len(t.Paths) == 0 {
-		t.Paths = []string{arguments.CamelPath, arguments.SnakePath}
+		t.Paths = []string{arguments.Path, arguments.CamelPath, arguments.SnakePath}
 	}
 	t.Paths = slices.DeleteFunc(t.Paths, func(path string) bool { return path == "" })
 	if input := strings.TrimSpace(string(r.RawInput)); input != "null" && input != "{}" {

@@ -15,11 +15,14 @@ const (
 	maxPathBytes     = 300
 	maxAllPathsBytes = 900
 	maxPaths         = 16
-	maxHarmlessCalls = 64
 	morePaths        = "… and more"
 )
 
-var toolIDSeed = maphash.MakeSeed()
+var (
+	changingKinds = []wire.ToolKind{wire.ToolEdit, wire.ToolDelete, wire.ToolMove, wire.ToolExecute}
+	harmlessKinds = []wire.ToolKind{"read", "search", "think", "fetch", "switch_mode"}
+	toolIDSeed    = maphash.MakeSeed()
+)
 
 // call is a tool call as far as it is known. Agents describe one over several updates.
 type call struct {
@@ -33,6 +36,20 @@ type call struct {
 
 func (c *call) over() bool { return !c.Ended.IsZero() }
 
+// mayBe reports whether an announcement with this call's id is of this call. Agents announce one
+// call twice, reuse ids and leave them out; a wrong yes would hide one call behind another.
+func (c *call) mayBe(tool acp.Tool) bool {
+	switch {
+	case tool.ID == "":
+		return false
+	case c.over():
+		return c.Title == "" // its end overtook its announcement
+	case c.Status == wire.StepInProgress && c.byCommand && tool.Command != "":
+		return c.Title == shortened(tool.Command, maxTitleBytes)
+	}
+	return true
+}
+
 // ledger follows a session's tool calls, oldest first.
 type ledger struct {
 	calls []*call
@@ -45,15 +62,15 @@ type ledger struct {
 // note folds in news of a call, and reports whether the entries changed.
 func (l *ledger) note(tool acp.Tool, announced bool, now wire.Time) (c *call, changed bool) {
 	id := maphash.String(toolIDSeed, string(tool.ID))
-	// An id that is announced again after its end is a new call.
-	if c = l.find(id); c == nil || announced && c.over() {
+	if c = l.find(id); c == nil || announced && !c.mayBe(tool) {
 		c = &call{id: id, LedgerEntry: wire.LedgerEntry{ToolCall: wire.ToolCall{Kind: wire.ToolOther}, Status: wire.StepPending, Started: now}}
 		l.calls = append(l.calls, c)
 		c.merge(tool, now)
 		l.trim(c.harmless)
 		return c, !c.harmless
 	}
-	if l.ended && (tool.Status == wire.StepFailed || tool.Over() && c.Status == wire.StepInProgress) {
+	cutOff := l.ended && (tool.Status == wire.StepFailed || tool.Over() && c.Status == wire.StepInProgress)
+	if cutOff || announced && c.over() {
 		tool.Status = ""
 	}
 	before := *c
@@ -75,20 +92,25 @@ func (l *ledger) find(id uint64) *call {
 	return nil
 }
 
-func (c *call) merge(tool acp.Tool, now wire.Time) {
-	switch tool.Kind {
-	case "":
-	case "read", "search", "think", "fetch", "switch_mode":
-		c.Kind, c.harmless = tool.Kind, true
-	case wire.ToolEdit, wire.ToolDelete, wire.ToolMove, wire.ToolExecute:
-		c.Kind, c.harmless = tool.Kind, false
+// classify never takes back that a call changes things.
+func (c *call) classify(kind wire.ToolKind) {
+	switch {
+	case slices.Contains(changingKinds, kind):
+		c.Kind, c.harmless = kind, false
+	case kind == "" || slices.Contains(changingKinds, c.Kind):
+	case slices.Contains(harmlessKinds, kind):
+		c.Kind, c.harmless = kind, true
 	default: // what is not known to be harmless may have changed something
 		c.Kind, c.harmless = wire.ToolOther, false
 	}
+}
+
+func (c *call) merge(tool acp.Tool, now wire.Time) {
+	c.classify(tool.Kind)
 	if c.Kind == wire.ToolExecute && tool.Command != "" {
 		c.Title, c.byCommand = shortened(tool.Command, maxTitleBytes), true
-	} else if tool.Title != "" && !c.byCommand {
-		c.Title = shortened(tool.Title, maxTitleBytes)
+	} else if !c.byCommand {
+		c.Title = shortened(cmp.Or(tool.Title, c.Title, tool.Input), maxTitleBytes)
 	}
 	for _, path := range tool.Paths {
 		c.addPath(shortened(path, maxPathBytes))
@@ -120,10 +142,7 @@ func (c *call) addPath(path string) {
 // trim makes room within one class of call. The oldest that has ended goes first: what is
 // still running is what an operator needs most.
 func (l *ledger) trim(harmless bool) {
-	limit, count, oldest, oldestOver := wire.MaxLedgerEntries, 0, -1, -1
-	if harmless {
-		limit = maxHarmlessCalls
-	}
+	count, oldest, oldestOver := 0, -1, -1
 	for i, c := range slices.Backward(l.calls) {
 		if c.harmless == harmless {
 			if count, oldest = count+1, i; c.over() {
@@ -131,7 +150,7 @@ func (l *ledger) trim(harmless bool) {
 			}
 		}
 	}
-	if count <= limit {
+	if count <= wire.MaxLedgerEntries {
 		return
 	}
 	if oldestOver >= 0 {

@@ -115,6 +115,10 @@ func (p *progress) describe(request acp.Permission) wire.Hold {
 		p.raiseLocked(vital)
 	}
 	asked := wire.Hold{ToolCall: c.ToolCall, Input: c.input}
+	if own := request.Tool; own.Command == "" && own.Title != "" && shortened(own.Title, maxTitleBytes) != c.Title {
+		// The title is an earlier update's command, which must not hide what the request itself says.
+		asked.Input = shortened("(asked as: "+shortened(own.Title, maxTitleBytes)+")\n"+asked.Input, maxInputBytes)
+	}
 	if request.OnlyLasting {
 		asked.Input = shortened(lastingOnly+asked.Input, maxInputBytes)
 	}

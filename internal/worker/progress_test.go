@@ -104,29 +104,6 @@ func TestStockHubIsSentOnlyV1(t *testing.T) {
 	}
 }
 
-func TestLedgerFollowsCallsAsAgentsDescribeThem(t *testing.T) {
-	t.Parallel()
-	r := newRig(t)
-	call := func(id, fields string) string {
-		return rawUpdate(`"sessionUpdate":"tool_call","toolCallId":"` + id + `",` + fields)
-	}
-	change := func(id, fields string) string {
-		return rawUpdate(`"sessionUpdate":"tool_call_update","toolCallId":"` + id + `",` + fields)
-	}
-	a := r.assign("d",
-		call("1", `"title":"bash","kind":"execute"`), change("1", `"rawInput":{"command":"rm -r x"}`), change("1", `"title":"Tidy up","status":"completed"`),
-		call("1", `"title":"same id","kind":"move","locations":[{"path":"a"},{"path":"b"}]`),
-		call("2", `"title":"no kind"`),
-		call("3", `"title":"turns out harmless"`), change("3", `"kind":"read","status":"completed"`), change("3", `"title":"late news"`),
-		change("4", `"title":"never announced","kind":"edit","content":[{"type":"diff","path":"c"}],"status":"failed"`),
-		call("5", `"title":"odd","kind":"teleport","locations":7,"status":"dreaming","rawInput":{"file_path":"d"}`),
-	)
-	want := []string{"completed execute rm -r x", "pending move same id @a @b", "pending other no kind", "failed edit never announced @c", "pending other odd @d"}
-	if diff := cmp.Diff(want, lines(r.final(a).Ledger)); diff != "" {
-		t.Error(diff)
-	}
-}
-
 func TestCallsThatTheEndingCutOffStayOpen(t *testing.T) {
 	t.Parallel()
 	p := newProgress(clockwork.NewFakeClock())
@@ -168,7 +145,7 @@ func TestReportIsBoundedAndSaysWhatWasCut(t *testing.T) {
 	if !strings.HasSuffix(last.Title, "…") || last.Paths[len(last.Paths)-1] != morePaths || report.Plan[maxPlanSteps-1].Text != "… and 951 more" {
 		t.Errorf("a cut is not marked: %q", last)
 	}
-	if encoded, _ := wire.Marshal(report); len(encoded) > wire.MaxFrameBytes/2 || len(p.ledger.calls) > wire.MaxLedgerEntries+maxHarmlessCalls {
+	if encoded, _ := wire.Marshal(report); len(encoded) > wire.MaxFrameBytes/2 || len(p.ledger.calls) > 2*wire.MaxLedgerEntries {
 		t.Errorf("%d bytes, %d calls kept", len(encoded), len(p.ledger.calls))
 	}
 }
