@@ -25,7 +25,6 @@ type ObserverOptions struct {
 	AllowInsecure bool   // cleartext off loopback
 	Namespace     wire.Namespace
 	Name          wire.AgentName
-	Clock         clockwork.Clock // nil means real
 }
 
 // Errors of an [Observer].
@@ -38,6 +37,7 @@ var (
 // connection what the hub offers, and redials at once when the machine wakes. It is safe for concurrent use.
 type Observer struct {
 	options ObserverOptions
+	clock   clockwork.Clock
 	link    *rpc.Link
 	queue   *changeQueue
 	ctx     context.Context
@@ -56,21 +56,20 @@ type Observer struct {
 
 // Observe starts dialling, and does not wait for the network. Our hub is asked for its state at the
 // first [Observer.Next]. The caller must [Observer.Close] the observer.
-func Observe(options ObserverOptions) *Observer { return observe(options, maxQueuedBytes) }
+func Observe(options ObserverOptions) *Observer {
+	return observe(options, clockwork.NewRealClock(), maxQueuedBytes)
+}
 
-func observe(options ObserverOptions, queueBytes int) *Observer {
-	if options.Clock == nil {
-		options.Clock = clockwork.NewRealClock()
-	}
-	o := &Observer{options: options, queue: newChangeQueue(queueBytes), wanted: make(chan struct{}, 1)}
+func observe(options ObserverOptions, clock clockwork.Clock, queueBytes int) *Observer {
+	o := &Observer{options: options, clock: clock, queue: newChangeQueue(queueBytes), wanted: make(chan struct{}, 1)}
 	o.reading, o.dialled = make(chan struct{}), make(chan struct{})
 	o.ctx, o.stop = context.WithCancel(context.Background())
 	o.link = rpc.NewLink(rpc.Options{
 		Endpoint: rpc.Endpoint{URL: options.URL, Key: options.Key, CAFile: options.CAFile, AllowInsecure: options.AllowInsecure},
 		Register: wire.Register{Namespace: options.Namespace, Name: options.Name, Type: wire.Observer, InstanceID: wire.InstanceID(uuid.NewString())},
-		Clock:    options.Clock,
+		Clock:    clock,
 	})
-	ticker, started := options.Clock.NewTicker(wakeCheck), options.Clock.Now()
+	ticker, started := clock.NewTicker(wakeCheck), clock.Now()
 	o.running.Go(func() { o.link.Run(o.ctx, &watcher{Observer: o}) })
 	o.running.Go(func() { o.redialOnWake(ticker, started) })
 	return o
@@ -111,7 +110,7 @@ func (o *Observer) Sync(ctx context.Context, fleet *model.Fleet) error {
 			return &rpc.Problem{Cause: link.Cause, Fix: link.Fix}
 		}
 	}
-	fleet.Tick(o.options.Clock.Now())
+	fleet.Tick(o.clock.Now())
 	return nil
 }
 

@@ -33,7 +33,7 @@ func (w *watcher) refresh(s *rpc.Session, p pace, fetch func() (poll bool)) {
 	wait := func(length time.Duration, hint <-chan struct{}) bool {
 		var elapsed <-chan time.Time
 		if length > 0 {
-			timer := w.options.Clock.NewTimer(length)
+			timer := w.clock.NewTimer(length)
 			defer timer.Stop()
 			elapsed = timer.Chan()
 		}
@@ -122,7 +122,7 @@ func (o *Observer) redialOnWake(ticker clockwork.Ticker, last time.Time) {
 			return
 		case <-ticker.Chan():
 		}
-		now := o.options.Clock.Now()
+		now := o.clock.Now()
 		if elapsed := now.Round(0).Sub(last.Round(0)); elapsed > wakeJump || elapsed < 0 {
 			o.Redial()
 		}

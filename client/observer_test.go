@@ -142,9 +142,7 @@ func TestObserverRedialsWhenTheMachineWakes(t *testing.T) {
 	front := stocktest.Start(t, h.URL())
 	front.SetStock(false)
 	clock := clockwork.NewFakeClock()
-	options := observerOptions(h, front.URL())
-	options.Clock = clock
-	o := startObserver(t, Observe(options))
+	o := startObserver(t, observe(observerOptions(h, front.URL()), clock, maxQueuedBytes))
 	o.untilLink(model.LinkLive)
 	front.Silence(wire.Observer)
 	clock.Advance(8 * time.Hour) // and no further, so neither a heartbeat nor a backoff can run out
@@ -158,7 +156,7 @@ func TestObserverRedialsWhenTheMachineWakes(t *testing.T) {
 func TestObserverThatIsNotReadDisconnectsAndResyncs(t *testing.T) {
 	h := observedHub(t)
 	boss, w1 := joinHub(t, h, "boss"), joinHub(t, h, "w1")
-	o := startObserver(t, observe(observerOptions(h, h.URL()), 64<<10))
+	o := startObserver(t, observe(observerOptions(h, h.URL()), clockwork.NewRealClock(), 64<<10))
 	o.untilLink(model.LinkLive)
 	job := boss.delegate("job", "w1")
 	o.queue.push(model.Change{}, 64<<10) // a backlog

@@ -29,7 +29,7 @@ func (w *watcher) emit(s *rpc.Session, change model.Change, frameBytes int) {
 	if w.dropped.Load() != nil {
 		return
 	}
-	w.heard = w.options.Clock.Now()
+	w.heard = w.clock.Now()
 	change.At = wire.At(w.heard)
 	if w.queue.push(change, frameBytes); w.queue.full() {
 		w.drop(s, "changes came faster than they could be shown", "it catches up by itself")
@@ -122,7 +122,7 @@ func (w *watcher) Disconnected(why *rpc.Problem, retryIn time.Duration) {
 	}
 	w.current = nil
 	w.setSession(nil, why)
-	now := w.options.Clock.Now()
+	now := w.clock.Now()
 	link := &model.Link{State: model.LinkDown, Namespace: w.options.Namespace, Cause: why.Cause, Fix: why.Fix, Heard: wire.At(w.heard), RetryAt: wire.At(now.Add(retryIn))}
 	link.URL, _ = rpc.HubURL(w.options.URL) // one that is refused may hold a password, and is left out
 	w.queue.push(model.Change{At: wire.At(now), Link: link}, 0)

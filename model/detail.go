@@ -45,6 +45,9 @@ func (f *Fleet) Detail(ref wire.Ref) (Detail, bool) {
 	return detail, true
 }
 
+// Row returns the detail as it would be listed.
+func (d *Detail) Row() Delegation { return Delegation{Delegation: d.Delegation, Standing: d.Standing} }
+
 // WholePrompt returns the prompt, and whether it is certain to be all of it and not an excerpt.
 func (d *Detail) WholePrompt() (prompt string, whole bool) {
 	return d.Prompt, !d.Withheld && d.PromptBytes > 0 && d.PromptBytes == len(d.Prompt) && wholeLength(d.Prompt) == len(d.Prompt)

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -13,12 +14,21 @@ type Row interface {
 	Delegation | Agent | PluginRow | Event
 }
 
-// FilterError says what is wrong with a filter: its Message, the byte offsets Start and End of the
-// part at fault, and the Column of Start, in characters from 1.
-type FilterError = query.Error
+// FilterError says what is wrong with a filter, and where.
+type FilterError struct {
+	Start, End int // the byte offsets of the part at fault
+	Column     int // of Start, in characters from 1
+	Message    string
+}
 
-// Completion offers Text in place of a filter's bytes from Start to its end, with a line of Help.
-type Completion = query.Completion
+func (e *FilterError) Error() string { return (*query.Error)(e).Error() }
+
+// Completion offers Text in place of a filter's bytes from Start to its end.
+type Completion struct {
+	Start int
+	Text  string
+	Help  string // one line
+}
 
 // Filter selects rows. The zero Filter selects them all.
 type Filter[R Row] struct {
@@ -34,6 +44,9 @@ func ParseFilter[R Row](source string) (Filter[R], error) {
 	k := kindOf[R]()
 	node, err := query.Parse(k.schema, source)
 	if err != nil {
+		if fault, ok := errors.AsType[*query.Error](err); ok {
+			err = (*FilterError)(fault)
+		}
 		return Filter[R]{source: source, broken: true}, err
 	}
 	return Filter[R]{source: source, matcher: query.Compile(node, k.reader)}, nil
@@ -65,12 +78,12 @@ func SortFields[R Row]() (names []string) {
 
 // Complete returns the ways to finish the last word of a filter on rows of type R: fields, their
 // fixed values, and the names and labels in the fleet, which may be nil. It may read every row.
-func Complete[R Row](f *Fleet, source string) []Completion {
+func Complete[R Row](f *Fleet, source string) (found []Completion) {
 	k := kindOf[R]()
 	if f == nil {
 		f = New()
 	}
-	return query.Complete(k.schema, source, func(name query.Name) []string {
+	offers := query.Complete(k.schema, source, func(name query.Name) []string {
 		seen, read := map[string]bool{}, k.reader.Text[name]
 		for _, row := range k.rows(f).all() {
 			if name != query.LabelSet {
@@ -83,6 +96,10 @@ func Complete[R Row](f *Fleet, source string) []Completion {
 		}
 		return slices.Collect(maps.Keys(seen))
 	})
+	for _, offer := range offers {
+		found = append(found, Completion(offer))
+	}
+	return found
 }
 
 // kind ties a schema to a type of row.

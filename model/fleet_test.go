@@ -23,10 +23,12 @@ func TestAResyncIsExactAndCountsNothingTwice(t *testing.T) {
 	s.wait(time.Second)
 	ending.State, ending.Ended = wire.StateFailed, wire.At(s.now)
 	s.sync(wire.Changes{Agents: []wire.Agent{worker("w1", 1)}, Delegations: []wire.Delegation{done, going, ending}, Notes: []wire.Note{note}})
-	want := Counts{Live: 1, Running: 1, Ended: 3, Completed: 1, Failed: 1, Lost: 1, Workers: 1, Unreported: 1}
+	want := Counts{Live: 1, Ended: 3, Workers: 1, Unreported: 1}
 	if s.Counts() != want || s.Stats().Ended != 2 || s.Link().State != LinkLive {
 		t.Errorf("counts %+v, stats %+v, link %+v", s.Counts(), s.Stats(), s.Link())
 	}
+	s.wantList("", Sort{By: "state"}, "going done ending forgotten")
+	s.wantList("is:lost", Sort{}, "forgotten")
 	if got := s.eventKinds(); got != "refused requested completed requested requested requested gap completed lost" {
 		t.Errorf("events: %s", got)
 	}
@@ -57,7 +59,7 @@ func TestEachEndingIsCountedAndCancelledIsNotFailed(t *testing.T) {
 		s.put(d)
 	}
 	want := Stats{Ended: 5, Completed: 1, Failed: 3, PerMinute: 5, P50MS: 3000, P95MS: 5000}
-	if agent := s.Replicas("w1")[0]; s.Stats() != want || agent.Recent != want || want.FailureRate() != 0.6 || s.Counts().Failed != 3 {
+	if agent := s.Replicas("w1")[0]; s.Stats() != want || agent.Recent != want || want.FailureRate() != 0.6 {
 		t.Errorf("fleet %+v, agent %+v", s.Stats(), agent.Recent)
 	}
 	s.wantList("is:failed", Sort{By: "state"}, "failed timeout target_disconnected")

@@ -112,10 +112,9 @@ func (p *PluginRow) Key() PluginKey {
 
 // Counts sums up the rows that the fleet holds.
 type Counts struct {
-	Live, Running, Waiting, Held              int
-	Ended, Completed, Failed, Cancelled, Lost int
-	Attention, Unverified                     int // delegations
-	Earlier                                   int // on a stock hub: live work that has no row
+	Live, Ended           int
+	Attention, Unverified int // delegations
+	Earlier               int // on a stock hub: live work that has no row
 
 	Workers, Offline int // Workers includes the offline ones
 	Ready            int // ready or evicted, and needing no attention
@@ -125,14 +124,7 @@ type Counts struct {
 
 func (c *Counts) addDelegation(d *Delegation, n int) {
 	addIf(&c.Live, n, d.State.Live())
-	addIf(&c.Running, n, d.State == wire.StateRunning)
-	addIf(&c.Waiting, n, d.State == wire.StateWaiting)
-	addIf(&c.Held, n, d.State == wire.StateHeld)
 	addIf(&c.Ended, n, !d.State.Live())
-	addIf(&c.Completed, n, d.State == wire.StateCompleted)
-	addIf(&c.Failed, n, Failed(d.State))
-	addIf(&c.Cancelled, n, d.State == wire.StateCancelled)
-	addIf(&c.Lost, n, d.State == wire.StateLost)
 	addIf(&c.Attention, n, d.Cause != "")
 	addIf(&c.Unverified, n, d.Unverified)
 }

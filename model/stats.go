@@ -8,16 +8,14 @@ import (
 	"inflight/model/wire"
 )
 
-// Statistics cover the last StatsWindow, in steps of StatsStep.
-const (
-	StatsWindow = 10 * time.Minute
-	StatsStep   = 10 * time.Second
-)
+// StatsWindow is how far back statistics reach.
+const StatsWindow = 10 * time.Minute
 
 const (
-	stepMillis     = millis(StatsStep / time.Millisecond)
-	windowSteps    = int64(StatsWindow / StatsStep)
-	stepsPerMinute = int64(time.Minute / StatsStep)
+	statsStep      = 10 * time.Second
+	stepMillis     = millis(statsStep / time.Millisecond)
+	windowSteps    = int64(StatsWindow / statsStep)
+	stepsPerMinute = int64(time.Minute / statsStep)
 	fleetSamples   = 1024 // percentiles are exact over this many of the latest endings
 	agentSamples   = 64
 )
@@ -148,7 +146,7 @@ func (s *series) sparkline(now millis, points int) []int {
 // Stats sums up the fleet's recent endings. While the link is lost, it stays as it was.
 func (f *Fleet) Stats() Stats { return f.endings.stats(f.judged) }
 
-// Sparkline returns the endings in each of the last steps, oldest first. The last is still filling.
+// Sparkline returns the endings in each of the last steps of ten seconds, oldest first. The last is still filling.
 // There are no more points than the window has steps.
 func (f *Fleet) Sparkline(points int) []int { return f.endings.sparkline(f.judged, points) }
 

@@ -49,7 +49,7 @@ func printDetail(out io.Writer, format export.Format, d model.Detail, now time.T
 	var printed string
 	switch format {
 	case export.CSV:
-		return export.Write(out, format, []model.Delegation{{Delegation: d.Delegation, Standing: d.Standing}}, now)
+		return export.Write(out, format, []model.Delegation{d.Row()}, now)
 	case export.JSON:
 		if printed, err = export.Marshal(d); err != nil {
 			return err
