@@ -8,8 +8,10 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 	"unicode"
 
+	sdk "github.com/coder/acp-go-sdk"
 	"go.uber.org/goleak"
 	"pgregory.net/rapid"
 
@@ -62,6 +64,22 @@ func TestAgentMayAnswerAndExitInOneBreath(t *testing.T) {
 		turn, err := open(t, deaf{}).Prompt(t.Context(), "@reply ok\n"+`@raw {"id":3,"result":{"stopReason":"end_turn"}}`+"\n@reply chatter\n@exit 0")
 		if err != nil || turn.Text != "ok" {
 			t.Fatalf("%+v, %v", turn, err)
+		}
+	}
+}
+
+func TestSloppyResponseIsNotWaitedFor(t *testing.T) {
+	for response, failure := range map[string]string{
+		`{"id":"3","result":{}}`:                                       "",
+		`{"jsonrpc":2.0,"id":3,"result":null,"error":null}`:            "",
+		`{"id":3,"error":"quota exceeded"}`:                            "quota exceeded",
+		`{"id":3,"error":{"code":"rate_limit","message":"try later"}}`: "try later",
+	} {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		_, err := open(t, deaf{}).Prompt(ctx, "@raw "+response+"\n@hang")
+		cancel()
+		if (err == nil) != (failure == "") || err != nil && !strings.Contains(err.Error(), failure) {
+			t.Errorf("%s: %v", response, err)
 		}
 	}
 }
@@ -132,6 +150,7 @@ func FuzzGate(f *testing.F) {
 			var m struct {
 				ID     *json.RawMessage
 				Method string
+				Error  *sdk.RequestError
 			}
 			if err := json.Unmarshal([]byte(line), &m); err != nil || m.ID == nil && m.Method != methodWithdraw {
 				t.Errorf("passed %q: %v", line, err)

@@ -2,13 +2,11 @@ package acp
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"strconv"
-	"strings"
 	"sync"
 
 	sdk "github.com/coder/acp-go-sdk"
@@ -43,23 +41,6 @@ type gate struct {
 	replied  bool
 	finished answer
 	stray    string // the first line that was not JSON-RPC
-}
-
-type envelope struct {
-	ID     json.RawMessage   `json:"id"`
-	Method string            `json:"method"`
-	Error  *sdk.RequestError `json:"error"`
-	Params struct {
-		Update rawUpdate `json:"update"`
-	} `json:"params"`
-}
-
-// parseEnvelope is as strict as the SDK outside params: a line that the SDK would skip must not be
-// counted as a request or a response.
-func parseEnvelope(line []byte) (m envelope, readable bool) {
-	err := json.Unmarshal(line, &m)
-	mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err)
-	return m, err == nil || ok && strings.HasPrefix(mistyped.Field, "params")
 }
 
 func newGate(stdout io.Reader, listener Listener) *gate {
@@ -108,10 +89,13 @@ func (g *gate) next() error {
 		return nil
 	case !hasID && m.Method != methodWithdraw:
 		return nil
-	case len(line) > maxPassedBytes:
+	}
+	passed := restate(line)
+	switch {
+	case len(passed) > maxPassedBytes:
 		return errors.New("wrote a request or a response of more than 10 MiB")
 	case m.Method == "":
-		g.settle(m.ID)
+		g.settle(unquoted(m.ID))
 	case hasID:
 		select {
 		case g.requests <- struct{}{}:
@@ -119,7 +103,7 @@ func (g *gate) next() error {
 			return nil
 		}
 	}
-	g.passing = append(bytes.Clone(line), '\n')
+	g.passing = passed
 	return nil
 }
 
