@@ -43,7 +43,7 @@ func find(spec Spec) (string, error) {
 			path = filepath.Join(dir, path)
 		}
 		if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
-			return "", fmt.Errorf("%w: %s does not exist; check the path", ErrNotFound, path)
+			return "", notFound(spec.Command, path+" does not exist; check the path")
 		}
 		if !executable(path) {
 			return "", fmt.Errorf("cannot start %s: it is not an executable file; try chmod +x", path)
@@ -57,7 +57,14 @@ func find(spec Spec) (string, error) {
 			return path, nil
 		}
 	}
-	return "", fmt.Errorf("%w: %q is not on PATH; install it or give its full path", ErrNotFound, spec.Command)
+	return "", notFound(spec.Command, fmt.Sprintf("%q is not on PATH; install it or give its full path", spec.Command))
+}
+
+func notFound(command, why string) error {
+	if strings.Contains(command, " ") {
+		why += " (a command is one program, run with no shell; its arguments go in args)"
+	}
+	return fmt.Errorf("%w: %s", ErrNotFound, why)
 }
 
 func executable(path string) bool {

@@ -69,13 +69,14 @@ func TestStartFailuresGiveTheCauseAndFreeTheSlot(t *testing.T) {
 	}
 }
 
-func TestMissingCommandIsLoggedBeforeAnyWork(t *testing.T) {
+func TestMissingCommandOrDirectoryIsLoggedBeforeAnyWork(t *testing.T) {
 	t.Parallel()
 	var log strings.Builder
 	c := config.DefaultRuntime()
-	c.Agent.Command, c.Agent.WorkingDir = "no-such-agent", t.TempDir()
+	c.Agent.Command, c.Agent.WorkingDir = "no-such-agent --acp", t.TempDir()
+	c.Locations = map[wire.LocationName]config.Location{"api": {Dir: "/no/such/dir"}, "web": {Dir: t.TempDir()}}
 	New(Options{Config: c, Log: slog.New(slog.NewTextHandler(&log, nil))}).Close()
-	if !strings.Contains(log.String(), "is not on PATH; install it") {
+	if strings.Count(log.String(), "its arguments go in args") != 1 || !strings.Contains(log.String(), "/no/such/dir does not exist") {
 		t.Errorf("logged: %s", &log)
 	}
 }

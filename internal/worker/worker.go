@@ -9,6 +9,8 @@ package worker
 import (
 	"context"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -69,9 +71,13 @@ func New(o Options) *Worker {
 
 // checkAgent only warns: a plugin may yet install the command, or supply a profile with another.
 func (w *Worker) checkAgent(c config.Runtime) {
-	spec := proc.Spec{Command: c.Agent.Command, Dir: c.Dirs()[wire.DefaultLocation], Env: w.environment(c)}
-	if err := proc.Check(spec); err != nil {
-		w.options.Log.Warn("work that needs the [agent] command will fail", "error", err)
+	env, dirs := w.environment(c), c.Dirs()
+	var last string
+	for _, name := range slices.Sorted(maps.Keys(dirs)) {
+		if err := proc.Check(proc.Spec{Command: c.Agent.Command, Dir: dirs[name], Env: env}); err != nil && err.Error() != last {
+			last = err.Error()
+			w.options.Log.Warn("work that needs the [agent] command will fail", "error", err)
+		}
 	}
 }
 
