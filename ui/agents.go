@@ -96,11 +96,7 @@ func load(agent *model.Agent) string {
 func paintSlots(cell draw.Area, agent *model.Agent) {
 	if agent.Online && agent.Type == wire.Worker && agent.MaxSessions > 0 {
 		cell.W = int(min(uint32(cell.W), agent.MaxSessions))
-		share := float64(agent.Active) / float64(agent.MaxSessions)
-		if agent.Active > 0 {
-			share = max(share, 1/float64(max(cell.W, 1)))
-		}
-		bar(cell, share, theme.Active, '■', '·')
+		bar(cell, float64(agent.Active)/float64(agent.MaxSessions), theme.Active, '■', '·')
 	}
 }
 

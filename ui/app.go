@@ -3,6 +3,7 @@ package ui
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -122,11 +123,22 @@ func (a *app) onKeys(msg tea.KeyMsg) tea.Cmd {
 		switch {
 		case color != nil:
 			a.look.onBackground(*color)
-		case !taken:
+		case taken:
+		case press.Alt && !a.takesAlt(press): // esc and a key in one read look like alt and that key
+			press.Alt = false
+			cmds = append(cmds, a.onKey(tea.KeyMsg{Type: tea.KeyEsc}), a.onKey(press))
+		default:
 			cmds = append(cmds, a.onKey(press))
 		}
 	}
 	return tea.Batch(cmds...)
+}
+
+func (a *app) takesAlt(press tea.KeyMsg) bool {
+	if _, typing := a.dialog.(*spawnForm); typing || a.input != nil {
+		return slices.Contains(keys("alt+b alt+f alt+d alt+left alt+right alt+backspace alt+delete"), press.String())
+	}
+	return slices.ContainsFunc(a.keys, func(act action) bool { return slices.Contains(act.keys, keyName(press)) })
 }
 
 func (a *app) onKey(press tea.KeyMsg) tea.Cmd {

@@ -59,7 +59,7 @@ func redraw(a *app) string {
 }
 
 func BenchmarkFrame(b *testing.B) {
-	small, large := benchApp(b, largeFleet(100, 100, 0)), benchApp(b, largeFleet(1000, 4096, 10_000))
+	small, large := benchApp(b, largeFleet(50, 50, 50)), benchApp(b, largeFleet(1000, 4096, 10_000))
 	for view, name := range viewNames[:5] {
 		for _, c := range []struct {
 			size string
@@ -109,7 +109,7 @@ func benchmarkLipglossTable(b *testing.B, a *app) {
 }
 
 func TestAFrameCostsTheVisibleRows(t *testing.T) {
-	small, large := benchApp(t, largeFleet(100, 100, 0)), benchApp(t, largeFleet(1000, 4096, 10_000))
+	small, large := benchApp(t, largeFleet(50, 50, 50)), benchApp(t, largeFleet(1000, 4096, 10_000))
 	for view, name := range viewNames[:5] {
 		allocations := func(a *app) float64 {
 			a.showView(view)

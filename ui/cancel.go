@@ -189,7 +189,7 @@ func (s *session) writeBulkTargets(d *document, targets []model.Delegation) {
 		}
 	}
 	if changed > 0 {
-		d.line(draw.Styled(theme.Plain, count(changed)+" of them may have changed something; a cancel undoes nothing."))
+		d.line(draw.Styled(theme.Plain, count(changed)+" may have made changes, which a cancel leaves."))
 	}
 	if len(children) > 0 {
 		d.heading("Ends with them", plural(len(children), "unmarked child delegation"))

@@ -62,7 +62,12 @@ func (s *session) writeDetail(d *document, detail *model.Detail) {
 		d.text(theme.Muted, "Loading…")
 		return
 	}
+	if detail.Result != "" || detail.Error != "" { // once it has ended, its answer is what matters
+		row.Conclusion = ""
+	}
 	s.writeStanding(d, &row)
+	d.titled("Error", string(detail.ErrorKind), detail.Error)
+	d.titled("Result", "", detail.Result)
 	d.gap()
 	s.writeFacts(d, detail, &row)
 	if detail.Hold != nil && row.State == wire.StateHeld {
@@ -93,10 +98,11 @@ func (s *session) writeStanding(d *document, row *model.Delegation) {
 }
 
 func (s *session) writeFacts(d *document, detail *model.Detail, row *model.Delegation) {
-	d.fact("Route", theme.Plain, route(&row.Delegation)+prefixed("  instance ", string(row.ToInstance)))
+	d.fact("Route", theme.Plain, route(&row.Delegation))
+	d.fact("Instance", theme.Plain, string(row.ToInstance))
 	d.fact("Labels", theme.Plain, row.Target.Labels.String())
 	d.fact("Placement", theme.Plain, joined(", ", prefixed("profile ", string(row.Profile)), prefixed("location ", string(row.Location))))
-	d.fact("Time", theme.Plain, s.timing(row))
+	s.writeTiming(d, row)
 	if row.State.Live() {
 		phase := cmp.Or(string(row.Phase), "not reported")
 		if !row.LastActivity.IsZero() {
@@ -116,28 +122,24 @@ func (s *session) writeFacts(d *document, detail *model.Detail, row *model.Deleg
 	d.fact("Retried as", theme.Plain, labelsOf(detail.Retries))
 }
 
-func (s *session) timing(row *model.Delegation) string {
-	var parts []string
-	if !row.Started.IsZero() {
-		parts = append(parts, "started "+dateTime(row.Started.Time))
-	}
+func (s *session) writeTiming(d *document, row *model.Delegation) {
 	length, known := row.Duration(s.now())
-	left := row.Deadline.Sub(s.now())
 	switch {
-	case !row.State.Live() && known:
-		parts = append(parts, "took "+latency(length))
-	case !row.State.Live():
-	case known:
-		parts = append(parts, span(length)+" ago")
+	case row.Started.IsZero():
+	case !known:
+		d.fact("Started", theme.Plain, dateTime(row.Started.Time))
+	case row.State.Live():
+		d.fact("Started", theme.Plain, dateTime(row.Started.Time)+", "+span(length)+" ago")
+	default:
+		d.fact("Started", theme.Plain, dateTime(row.Started.Time)+", took "+latency(length))
 	}
-	switch {
+	switch left := row.Deadline.Sub(s.now()); {
 	case !row.State.Live(), row.Deadline.IsZero():
 	case left > 0:
-		parts = append(parts, span(left)+" to its deadline")
+		d.fact("Deadline", theme.Plain, "in "+span(left))
 	default:
-		parts = append(parts, span(-left)+" past its deadline")
+		d.fact("Deadline", theme.Bad, span(-left)+" ago")
 	}
-	return strings.Join(parts, ", ")
 }
 
 func spent(u wire.Usage) string { return joined(", ", suffixed(tokens(u.Tokens), " tokens"), cost(u)) }
@@ -163,12 +165,6 @@ func writeHold(d *document, hold *wire.Hold) {
 }
 
 func writeTexts(d *document, detail *model.Detail) {
-	text := func(title, note, s string) {
-		if s != "" {
-			d.heading(title, note)
-			d.block(s)
-		}
-	}
 	note := ""
 	switch {
 	case detail.Prompt == "":
@@ -176,11 +172,9 @@ func writeTexts(d *document, detail *model.Detail) {
 	case detail.PromptBytes > len(detail.Prompt):
 		note = "an excerpt of " + byteSize(detail.PromptBytes) + "; its initiator and operators see it whole"
 	}
-	text("Error", string(detail.ErrorKind), detail.Error)
-	text("Result", "", detail.Result)
-	text("Prompt", note, cmp.Or(detail.Prompt, detail.Summary))
+	d.titled("Prompt", note, cmp.Or(detail.Prompt, detail.Summary))
 	if detail.Result == "" {
-		text("Output", "the latest", detail.Output)
+		d.titled("Output", "the latest", detail.Output)
 	}
 	if detail.Withheld {
 		d.gap()

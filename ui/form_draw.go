@@ -29,7 +29,7 @@ func (f *spawnForm) draw(a *app, body draw.Area) {
 
 	status := clipped(f.status(inside.W), max(inside.H-5, 1))
 	inside.CutBottom(len(status)).Lines(status)
-	if room := inside.H - 8; room >= 2 {
+	if room := inside.H - 7; room >= 2 {
 		f.drawCandidates(inside.CutBottom(min(room, 2+inside.H/5)))
 	}
 	below := inside.CutBottom(2)

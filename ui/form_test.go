@@ -35,7 +35,8 @@ func TestTheFormCompletesSendsAndFollowsToTheWholeResult(t *testing.T) {
 		result := strings.Repeat("a line of the result\n", 2000) + "the very end"
 		d.hub.outcomes <- wire.Outcome{Status: wire.Completed, Result: &result}
 		d.put(ended(row, wire.StateCompleted, "a line of the result"))
-		d.press("G")
+		d.see("Result", "a line of the result")
+		d.press("/very end")
 		d.see("the very end")
 	})
 }

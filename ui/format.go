@@ -79,12 +79,17 @@ func tokens(n uint64) string {
 	switch {
 	case n == 0:
 		return ""
-	case n < 10_000:
+	case n < 1000:
 		return count(n)
-	case n < 10_000_000:
-		return count(n/1000) + "k"
 	}
-	return count(n/1_000_000) + "M"
+	value, unit := float64(n)/1e3, "k"
+	if value >= 999.5 {
+		value, unit = value/1e3, "M"
+	}
+	if value < 9.95 {
+		return strconv.FormatFloat(value, 'f', 1, 64) + unit
+	}
+	return count(uint64(value+0.5)) + unit
 }
 
 func cost(u wire.Usage) string {
@@ -112,7 +117,11 @@ func listed[S ~string](names []S) string {
 
 // bar fills area with share of it lit. Glyphs that fill a cell would run together from row to row.
 func bar(area draw.Area, share float64, style theme.Style, lit, unlit rune) {
-	area.CutLeft(int(min(max(share, 0), 1)*float64(area.W)+0.5)).Fill(lit, style)
+	cells := int(min(max(share, 0), 1)*float64(area.W) + 0.5)
+	if share > 0 {
+		cells = max(cells, 1)
+	}
+	area.CutLeft(cells).Fill(lit, style)
 	area.Fill(unlit, theme.Border)
 }
 

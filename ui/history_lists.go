@@ -17,7 +17,7 @@ func (p *historyPage) buildLists() {
 		for i, d := range p.answer.Delegations {
 			values[i].Delegation = d
 		}
-		return fixedRows[wire.Ref, model.Delegation]{values, refOf}, nil
+		return freshRows{fixedRows[wire.Ref, model.Delegation]{values, refOf}, p.s.fleet}, nil
 	}
 
 	p.notes.noun, p.notes.key, p.notes.columns = "note", seqOf, p.s.eventColumns(true)
@@ -36,6 +36,24 @@ func (p *historyPage) buildLists() {
 		return fixedRows[wire.AgentID, wire.AgentStats]{sortedStats(p.answer.Stats, by), p.stats.key}, nil
 	}
 	p.take(wire.HistoryPage{}, nil)
+}
+
+// freshRows is a page of history in which work that was live when it was read keeps up with the fleet.
+type freshRows struct {
+	fixedRows[wire.Ref, model.Delegation]
+	fleet *model.Fleet
+}
+
+func (f freshRows) Window(from, count int) []model.Delegation {
+	window := slices.Clone(f.fixedRows.Window(from, count))
+	for i, read := range window {
+		if current, listed := f.fleet.Delegation(read.Ref); listed {
+			window[i] = current
+		} else {
+			window[i].Unverified = read.State.Live()
+		}
+	}
+	return window
 }
 
 // successRate leaves cancelled work out: it neither succeeded nor failed.
@@ -70,8 +88,8 @@ func (s *session) historyColumns() []workColumn {
 		{title: "STATE", width: 9, share: 25, text: s.stateColumn().text},
 		{title: "ID", width: 8, share: 18, text: plain(func(d row) string { return string(d.ID) })},
 		{title: "FROM", width: 4, share: 12, from: 116, text: muted(func(d row) string { return string(d.From.In(d.Namespace)) })},
-		{title: "TO", width: 4, share: 12, text: plain(func(d row) string { return string(d.To.In(d.Namespace)) })},
-		{title: "TOOK", width: 6, right: true, text: s.durationCell},
+		{title: "TO", width: 4, share: 14, text: plain(func(d row) string { return string(d.To.In(d.Namespace)) })},
+		{title: "TOOK", width: 6, from: 72, right: true, text: s.durationCell},
 		{title: "CHANGES", width: 7, from: 130, right: true, text: changesCell},
 		{title: "TOKENS", width: 6, from: 150, right: true, text: tokensCell},
 		{title: "PROMPT", width: 24, share: 20, from: 170, text: promptCell},

@@ -41,11 +41,24 @@ func TestHistoryPagesFiltersAndOpensDetails(t *testing.T) {
 	})
 }
 
+func TestLiveRowsInHistoryKeepUp(t *testing.T) {
+	screenTest(t, func(d *driver) {
+		a, b, _ := abc()
+		d.hub.history = func(wire.HistoryQuery) (wire.HistoryPage, error) {
+			return wire.HistoryPage{Delegations: []wire.Delegation{a, b}}, nil
+		}
+		d.connect(a)
+		d.press("6")
+		d.put(ended(a, wire.StateFailed, ""))
+		d.see(`✗ failed +A `, `\? unverified +B `)
+	})
+}
+
 func TestHistoryStatisticsSortAndDrillDown(t *testing.T) {
 	screenTest(t, func(d *driver) {
 		d.story()
 		d.press("6", "v", "s", "jj", "enter")
-		d.inOrder(`db-1 +9 +100%`, `build-3 +1,204 +98% +34s +3m11s +8,400k +96.40 USD`)
+		d.inOrder(`db-1 +9 +100%`, `build-3 +1,204 +98% +34s +3m11s +8.4M +96.40 USD`)
 		d.press("enter")
 		same(d, d.lastQuery(), wire.HistoryQuery{Filter: "to:db-1", Limit: historyPageRows})
 	})

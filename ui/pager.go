@@ -62,15 +62,19 @@ func (d *document) fact(label string, style theme.Style, value string) {
 	}
 }
 
-// excerpt adds at most limit lines from the start of s.
+// excerpt adds at most limit lines from the start of s, run together.
 func (d *document) excerpt(lead draw.Line, s string, limit int) {
-	if s = strings.TrimSpace(wire.Clip(s, 4*d.width*(limit+1))); s != "" {
+	if s = strings.Join(strings.Fields(wire.Clip(s, 4*d.width*(limit+1))), " "); s != "" {
 		d.lines = append(d.lines, clipped(draw.Wrap(lead, theme.Plain, s, d.width-2), limit)...)
 	}
 }
 
-// block adds an indented text that may be very long.
-func (d *document) block(s string) {
+// titled adds a text that may be very long under a heading, unless it is empty.
+func (d *document) titled(title, note, s string) {
+	if s == "" {
+		return
+	}
+	d.heading(title, note)
 	lines, ok := d.kept[s]
 	if !ok {
 		lines = draw.Wrap(draw.Styled(theme.Plain, "  "), theme.Plain, strings.TrimRight(s, "\r\n"), d.width)

@@ -48,6 +48,11 @@ func runChild(role string) int {
 		}
 	case "storm":
 		go storm(hub)
+	case "idle":
+		<-hub.batches
+		hub.batches <- stamped(largeFleet(200, 0, 0))
+		session.Close = nil
+		go reportIdleCPU()
 	}
 	if err := Run(context.Background(), Options{Open: func(string) (Session, error) { return session, nil }}); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -181,4 +186,30 @@ func BenchmarkKeyToFrameInAStorm(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(delays[len(delays)/2].Seconds()*1000, "p50-ms")
 	b.ReportMetric(delays[len(delays)*99/100].Seconds()*1000, "p99-ms")
+}
+
+// reportIdleCPU logs the percentage of a core that the process uses once it has settled, and stops it.
+func reportIdleCPU() {
+	const settle, measure = 2 * time.Second, 10 * time.Second
+	used := func() float64 {
+		var usage syscall.Rusage
+		_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+		return float64(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	time.Sleep(settle)
+	before := used()
+	time.Sleep(measure)
+	_ = os.WriteFile(os.Getenv(childLog), fmt.Append(nil, 100*(used()-before)/float64(measure)), 0o600)
+	_ = syscall.Kill(os.Getpid(), syscall.SIGTERM)
+}
+
+func BenchmarkIdleCPU(b *testing.B) {
+	for b.Loop() {
+		_, finish := startChild(b, "idle", ptytest.Options{Width: 200, Height: 50})
+		var share float64
+		if _, err := fmt.Sscan(finish(), &share); err != nil {
+			b.Fatal(err)
+		}
+		b.ReportMetric(share, "%-of-a-core")
+	}
 }

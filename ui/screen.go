@@ -46,24 +46,26 @@ func (a *app) drawScreen(screen draw.Area) {
 }
 
 func (a *app) drawTabs(row draw.Area) {
-	x, gap := 0, 3
+	x, gap := 0, 1
 	if row.W < 76 {
-		gap = 2
+		gap = -1 // neighbours share their padding
 	}
+	var current draw.Area
 	for i, name := range viewNames {
-		key, style := a.keys.named(viewAction(i)).keys, theme.Muted
-		if i == a.session.view {
-			style = theme.Accent | theme.Bold | theme.Inverse
-		} else if row.W < 70 && len(name) > 7 {
-			name = name[:5]
+		if name == "Delegations" && row.W < 66 {
+			name = "Work"
 		}
-		if len(key) > 0 {
-			name = key[0] + " " + name
+		if keys := a.keys.named(viewAction(i)).keys; len(keys) > 0 {
+			name = keys[0] + " " + name
 		}
-		end := row.Text(x, style, " "+name+" ")
-		a.clickable(row.Sub(x, 0, end-x, 1), func(a *app) tea.Cmd { return a.showView(i) })
-		x = end + gap - 2
+		end := row.Text(x+1, theme.Muted, name) + 1
+		tab := row.Sub(x, 0, end-x, 1)
+		if x = end + gap; i == a.session.view {
+			current = tab
+		}
+		a.clickable(tab, func(a *app) tea.Cmd { return a.showView(i) })
 	}
+	current.Restyle(func(theme.Style) theme.Style { return theme.Accent | theme.Bold | theme.Inverse })
 	if about := a.linkSummary(); x+draw.Width(about)+2 <= row.W {
 		row.Right(draw.Styled(theme.Muted, about))
 	}
@@ -71,7 +73,11 @@ func (a *app) drawTabs(row draw.Area) {
 
 func (a *app) drawFooter(row draw.Area) {
 	if a.dialog != nil {
-		row.Line(0, hintLine(a.dialog.hints(a)))
+		hints := a.dialog.hints(a)
+		for hintLine(hints).Width() > row.W {
+			hints = hints[:len(hints)-1]
+		}
+		row.Line(0, hintLine(hints))
 		return
 	}
 	last := []hint{{key: a.keys.key("help"), does: "help"}, {key: a.keys.key("quit"), does: "quit"}}

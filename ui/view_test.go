@@ -75,6 +75,8 @@ func TestKeysThatArriveTogetherAllCount(t *testing.T) {
 		d.see(`▌ ● running +tests-c41d`)
 		d.press("/ops")
 		d.see("Delegations 1  /ops", `▌ ◆ held +deploy-91c0`)
+		d.press("alt+3") // esc, then 3
+		d.see("Agents 8")
 	})
 }
 
