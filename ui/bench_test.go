@@ -53,9 +53,9 @@ func benchApp(t testing.TB, changes []model.Change) *app {
 	return a
 }
 
-func redraw(a *app) string {
+func redraw(a *app) {
 	a.frame = ""
-	return a.View()
+	a.View()
 }
 
 func BenchmarkFrame(b *testing.B) {

@@ -17,6 +17,7 @@ import (
 
 const (
 	batchEvery  = 25 * time.Millisecond // changes gather for this long, so a storm costs few frames
+	largeBatch  = 128                   // records
 	callTimeout = 30 * time.Second
 	accessSoon  = 100 * time.Millisecond // the first wait before asking an unusable socket again
 	accessEvery = 10 * time.Second
@@ -120,9 +121,23 @@ func (s *session) listen(after time.Duration) tea.Cmd {
 				s.fleet.Apply(model.Change{Link: &model.Link{State: model.LinkDown, Cause: "the feed has ended: " + err.Error(), Fix: "start the dashboard again"}})
 				return cmd
 			}
-			return tea.Batch(cmd, s.listen(batchEvery))
+			return tea.Batch(cmd, s.listen(pauseAfter(changes)))
 		}
 	})
+}
+
+// pauseAfter lets changes gather, unless the batch was so large that more are probably waiting.
+func pauseAfter(changes []model.Change) time.Duration {
+	records := len(changes)
+	for _, change := range changes {
+		if change.Changes != nil {
+			records += len(change.Changes.Delegations) + len(change.Changes.Agents)
+		}
+	}
+	if records >= largeBatch {
+		return 0
+	}
+	return batchEvery
 }
 
 func (s *session) apply(a *app, changes []model.Change) tea.Cmd {

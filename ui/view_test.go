@@ -185,9 +185,10 @@ func TestADeadLinkLeavesEveryKeyAnswered(t *testing.T) {
 		o.Contexts = []string{"prod", "staging", "broken"}
 		o.Open = func(name string) (Session, error) {
 			opened := *s
-			if name == "broken" {
+			switch name {
+			case "broken":
 				return opened, errors.New("no key")
-			} else if name == "staging" {
+			case "staging":
 				opened.Source = newFakeHub()
 			}
 			opened.Close = func() error {
@@ -259,6 +260,21 @@ func TestAnIdleDashboardHardlyWakes(t *testing.T) {
 			d.wait(time.Minute)
 			same(d, d.updates-before, int(time.Minute/idleTick+time.Minute/accessEvery))
 		}
+	})
+}
+
+func TestABacklogIsDrainedWithoutPauses(t *testing.T) {
+	screenTest(t, func(d *driver) {
+		d.connect()
+		for batch := range 10 {
+			rows := make([]wire.Delegation, largeBatch)
+			for i := range rows {
+				rows[i] = busyJob(batch*largeBatch+i+1, 1)
+			}
+			d.hub.batches <- stamped([]model.Change{{Changes: &wire.Changes{Delegations: rows}}})
+		}
+		d.settle()
+		same(d, d.app.session.fleet.Counts().Live, 10*largeBatch)
 	})
 }
 

@@ -1,6 +1,7 @@
 package draw
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -142,7 +143,7 @@ func Wrap(lead Line, style theme.Style, s string, width int) []Line {
 	rows := Breaks(s, max(width-indent, 1))
 	lines := make([]Line, len(rows))
 	for i, row := range rows {
-		lines[i] = append(lead[:len(lead):len(lead)], Span{style, strings.TrimRight(s[row.Start:row.End], " ")})
+		lines[i] = append(slices.Clip(lead), Span{style, strings.TrimRight(s[row.Start:row.End], " ")})
 		lead = hang
 	}
 	return lines
