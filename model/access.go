@@ -98,6 +98,8 @@ func (f *Fleet) CanAct(a Access, act wire.Act) error {
 		if err := tooLate(row, act); err != nil {
 			return err
 		}
+	} else if HubRef(act.Ref) != act.Ref { // only this fleet gives such a name, and it drops no live row
+		return fmt.Errorf("%s has already ended", act.Ref.Label())
 	}
 	cordon := act.Kind == wire.ActCordon || act.Kind == wire.ActUncordon
 	others := row != nil && row.From != a.Info.Namespace.Agent(a.Info.Name)
@@ -110,6 +112,8 @@ func (f *Fleet) CanAct(a Access, act wire.Act) error {
 		if act.Ref != (wire.Ref{}) && !slices.Contains(a.Saved, act.Ref.ID) {
 			return errors.New("a stock runtime can cancel only what this user's dashboard spawned through it; --operator on inflight hub can cancel anything")
 		}
+	case row != nil && f.link.Stock && f.link.State != LinkLive:
+		return fmt.Errorf("the hub is out of sight and may have restarted, and a stock hub would then give %s to other work; wait until the link is live", row.Label())
 	case others && f.link.Stock:
 		return fmt.Errorf("on a stock hub only its initiator, %s, can cancel it; use that runtime's socket, or run inflight hub", row.From.In(row.Namespace))
 	case (others || cordon) && !a.Info.Operator:

@@ -40,6 +40,9 @@ func (f *Fleet) Detail(ref wire.Ref) (Detail, bool) {
 		detail.Prompt, detail.PromptBytes, detail.Result, detail.Error = o.prompt, o.promptBytes, o.result, o.failure
 		detail.Withheld, detail.Loaded = o.withheld, true
 	}
+	if detail.Hold != nil && detail.Hold.Request != row.Request {
+		detail.Hold = nil // decided since the detail was read
+	}
 	shown := f.showDelegation(row)
 	detail.Delegation, detail.Standing = shown.Delegation, shown.Standing
 	return detail, true

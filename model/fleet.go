@@ -148,6 +148,8 @@ func (f *Fleet) applyLink(next Link) {
 	next.URL, next.Namespace = cmp.Or(next.URL, before.URL), cmp.Or(next.Namespace, before.Namespace)
 	if before.State == LinkLive && next.State != LinkLive {
 		f.lostTouch(cmp.Or(next.Heard, wire.At(f.clock.changed)), next.Cause)
+	} else if before.State == LinkSyncing && next.State != LinkLive {
+		f.doubtLive() // a connection that never became live may still have brought rows
 	}
 	next.Heard = cmp.Or(f.link.Heard, next.Heard)
 	f.snapshot = nil
@@ -193,6 +195,7 @@ func (f *Fleet) changeHub() {
 	f.counts.Earlier = 0
 	if f.link.Stock {
 		f.loseUnverified("the hub was replaced")
+		f.abandonStops(nil)
 		for at := range f.agents.all() {
 			f.removeAgent(at)
 		}

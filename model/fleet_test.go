@@ -142,7 +142,7 @@ func TestChangesSurviveEncoding(t *testing.T) {
 func TestEachStepKeepsTheFieldsThatItDoesNotOwn(t *testing.T) {
 	s := ourHub(t)
 	detail, agent := fieldguard.Full[wire.Detail](), fieldguard.Full[wire.Agent]()
-	detail.State = wire.StateRunning
+	detail.State, detail.Hold.Request = wire.StateRunning, detail.Request
 	want := detail
 	check := func(step string) {
 		t.Helper()
@@ -165,15 +165,44 @@ func TestEachStepKeepsTheFieldsThatItDoesNotOwn(t *testing.T) {
 	}
 	s.sync(wire.Changes{})
 	want.State, want.Ended, want.Conclusion = wire.StateLost, wire.At(s.now), "outcome unknown: the hub no longer knows it"
-	want.Request, want.Asks = "", "" // there is nothing left to approve
+	want.Request, want.Asks, want.Hold = "", "", nil // there is nothing left to approve
 	check("loss")
 }
 
 func TestANoteBecomesAnEventWithNothingLeftOut(t *testing.T) {
 	// The fleet numbers and dates events itself, and a note is about no row's initiator or state.
-	want := []string{"Seq", "From", "State", "Earlier"}
-	if got := fieldguard.Unset(EventOf(fieldguard.Full[wire.Note]())); !slices.Equal(got, want) {
-		t.Errorf("unset: %v", got)
+	wantUnset(t, EventOf(fieldguard.Full[wire.Note]()), "Seq", "From", "State", "Earlier")
+}
+
+func TestARowBecomesAnEventWithNothingLeftOut(t *testing.T) {
+	s := ourHub(t)
+	row := fieldguard.Full[wire.Delegation]()
+	row.State, row.Stop = wire.StateCancelled, wire.StopRequested
+	s.put(row)
+	wantUnset(t, s.EventsAfter(s.LastEvent() - 1)[0], "Refusal", "Act", "Earlier") // those of notes and snapshots
+}
+
+func TestAStopThatNoHubFollowsAnyMoreIsUnconfirmed(t *testing.T) {
+	s := ourHub(t)
+	stopping := func(d *wire.Delegation) { d.Stop = wire.StopRequested }
+	s.end(s.start("forgotten", stopping), wire.StateCancelled)
+	known := s.end(s.start("known", stopping), wire.StateCancelled)
+	s.disconnect()
+	s.sync(wire.Changes{Delegations: []wire.Delegation{known}})
+	s.wantList("stop:requested", Sort{}, "known")
+	s.wantList("stop:unconfirmed state:cancelled", Sort{}, "forgotten")
+}
+
+func TestADetailShowsOnlyTheHoldThatItsRowHas(t *testing.T) {
+	s := ourHub(t)
+	row := s.start("job", func(d *wire.Delegation) { d.State, d.Request = wire.StateHeld, "r1" })
+	s.apply(Change{Detail: &wire.Detail{Delegation: row, Progress: wire.Progress{Hold: &wire.Hold{Request: "r1"}}}})
+	for _, request := range []wire.RequestID{"r1", "r2", ""} {
+		row.Request = request
+		s.put(row)
+		if detail, _ := s.Detail(row.Ref); (detail.Hold != nil) != (request == "r1") {
+			t.Errorf("the row asks %q and the detail shows %+v", request, detail.Hold)
+		}
 	}
 }
 

@@ -50,6 +50,7 @@ func (f *Fleet) applyRoster(roster *wire.Roster) {
 	f.assumeStock(roster.Namespace)
 	f.setJudged()
 	active := f.seatAgents(roster)
+	f.checkQuiet(active)
 	f.loseFinished(active)
 	f.countEarlier(active)
 	f.stock.rosters++
@@ -87,6 +88,43 @@ func sameSeat(row *Agent, seat wire.RosterAgent) bool {
 	return !row.Unsized && row.Type == seat.Type && row.Active == seat.Active && row.MaxSessions == seat.MaxSessions && maps.Equal(row.Labels, seat.Labels)
 }
 
+// checkQuiet notices that the last events of a burst were dropped, which no later number may ever show.
+// A roster that overtook events is soon followed by them; one that stays at odds with the rows is right.
+func (f *Fleet) checkQuiet(active map[wire.AgentName]int) {
+	switch s, now := &f.stock, f.clock.arrival().UnixMilli(); {
+	case !s.trusted || !f.atOdds(active):
+		s.oddSince = 0
+	case s.oddSince == 0:
+		s.oddSince = now
+	case now-s.oddSince >= quietGrace.Milliseconds():
+		s.oddSince = 0
+		f.missedEvents("the roster shows that the hub dropped events")
+	}
+}
+
+// atOdds reports whether some worker has more or less work than the events can account for.
+func (f *Fleet) atOdds(active map[wire.AgentName]int) bool {
+	for name := range f.delegations.byWorker.heads {
+		if verified, _ := f.liveRows(name); verified > active[name] {
+			return true
+		}
+	}
+	for name, n := range active {
+		if _, all := f.liveRows(name); n > all+f.stock.workers[name].ceiling {
+			return true
+		}
+	}
+	return false
+}
+
+func (f *Fleet) liveRows(worker wire.AgentName) (verified, all int) {
+	for at := range f.delegations.byWorker.members(worker) {
+		addIf(&verified, 1, !f.delegations.rows[at].Unverified)
+		all++
+	}
+	return verified, all
+}
+
 // loseFinished ends the unverified rows that the roster shows to be over. A verified row is left for its event.
 func (f *Fleet) loseFinished(active map[wire.AgentName]int) {
 	if f.counts.Unverified == 0 {
@@ -122,11 +160,8 @@ func (f *Fleet) countEarlier(active map[wire.AgentName]int) {
 		if f.stock.trusted {
 			w.ceiling = min(w.ceiling, before[name].ceiling)
 		}
-		unseen := w.active
-		for range f.delegations.byWorker.members(name) {
-			unseen--
-		}
-		if w.earlier = min(max(unseen, 0), w.ceiling); w.active > 0 {
+		_, rows := f.liveRows(name)
+		if w.earlier = min(max(w.active-rows, 0), w.ceiling); w.active > 0 {
 			f.stock.workers[name] = w
 		}
 		if f.counts.Earlier += w.earlier; w.earlier != before[name].earlier {

@@ -1,10 +1,12 @@
 package model
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"inflight/internal/fieldguard"
 	"inflight/model/wire"
 )
 
@@ -136,4 +138,11 @@ func (s *script) eventKinds() string {
 		kinds = append(kinds, strings.TrimPrefix(string(e.Kind), "delegation_"))
 	}
 	return strings.Join(kinds, " ")
+}
+
+func wantUnset[T any](t *testing.T, value T, want ...string) {
+	t.Helper()
+	if got := fieldguard.Unset(value); !slices.Equal(got, want) {
+		t.Errorf("%T lacks %v, want %v", value, got, want)
+	}
 }

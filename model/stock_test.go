@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"inflight/internal/fieldguard"
 	"inflight/model/wire"
 )
 
@@ -167,5 +168,85 @@ func TestStockPresenceIsIdempotent(t *testing.T) {
 	s.event(wire.Event{Kind: wire.EventDeregistered, Agent: "ns/w1", InstanceID: "i"})
 	if w := s.Replicas("w1"); len(w) != 1 || w[0].InstanceID != "j" {
 		t.Errorf("replicas %+v", w)
+	}
+}
+
+func TestRowsSeenBeforeTheFirstRosterAreDoubtedWhenTheLinkDrops(t *testing.T) {
+	s := stockHub(t)
+	s.disconnect()
+	s.connectStock()
+	s.requested("job", 1)
+	s.disconnect()
+	s.connectStock()
+	s.roster(1)
+	s.wantList("is:unverified", Sort{}, "job")
+	s.roster(0)
+	s.wantList("is:lost", Sort{}, "job")
+}
+
+func TestDroppingTheLastEventsOfABurstShowsAsAGap(t *testing.T) {
+	quietly := func(s *script, active uint32) {
+		s.roster(active)
+		s.wait(quietGrace)
+		s.roster(active)
+	}
+	s := stockHub(t)
+	s.requested("job", 1)
+	quietly(s, 1)
+	s.roster(0) // it has overtaken the ending
+	s.wait(quietGrace)
+	s.completed("job", 1)
+	s.requested("next", 2)
+	quietly(s, 1)
+	s.wantList("is:live -is:unverified", Sort{}, "next")
+
+	quietly(s, 0) // its ending was dropped
+	s.wantList("is:lost", Sort{}, "next")
+	quietly(s, 2) // and so were two starts
+	s.wantEarlier(2)
+	quietly(s, 2)
+	if got := s.eventKinds(); got != "agent_registered requested completed requested gap lost gap" {
+		t.Errorf("events: %s", got)
+	}
+}
+
+func TestAStockRowIsNotCancelledWhileItsNameMayMeanOtherWork(t *testing.T) {
+	s := stockHub(t)
+	s.requested("job", 1)
+	boss := socketOf("boss", func(i *wire.InfoReply) { i.Boot = "" })
+	cancel := wire.Act{Kind: wire.ActCancel, Ref: s.row("job").Ref}
+	s.disconnect()
+	wantRefusal(t, "stale", s.CanAct(boss, cancel), "may have restarted")
+	wantRefusal(t, "by handle", s.CanAct(Access{Socket: SocketStock, Saved: []wire.DelegationID{"job"}}, cancel), "")
+	s.connectStock()
+	wantRefusal(t, "syncing", s.CanAct(boss, cancel), "may have restarted")
+	s.roster(1)
+	wantRefusal(t, "live again", s.CanAct(boss, cancel), "")
+	cancel.Ref.ID = "dropped"
+	wantRefusal(t, "no row", s.CanAct(boss, cancel), "already ended")
+}
+
+func TestStockEventsKeepTheirFields(t *testing.T) {
+	s := stockHub(t)
+	e := fieldguard.Full[wire.Event]()
+	e.Seq = s.seq
+	play := func(kind wire.EventKind) Event {
+		e.Kind = kind
+		e.Seq++
+		s.apply(Change{Event: new(e)})
+		return s.EventsAfter(s.LastEvent() - 1)[0]
+	}
+	// An agent's coming is about no delegation.
+	wantUnset(t, play(wire.EventRegistered), "Boot", "ID", "Admission", "From", "To", "State", "Refusal", "Act", "Earlier")
+	play(wire.EventRequested)
+	play(wire.EventCancelled)
+	detail, _ := s.Detail(s.row(*e.DelegationID).Ref)
+	// v1's events do not say these, and a stock worker reports no progress.
+	detail.Activity = fieldguard.Full[wire.Activity]()
+	wantUnset(t, detail.Delegation, "FromInstance", "ToInstance", "ServedBy", "Parent.Boot", "Parent.ID", "Parent.Admission",
+		"RetryOf.Boot", "RetryOf.ID", "RetryOf.Admission", "Target.Name", "Target.Labels", "DeadlineSecs", "Placement.Profile",
+		"Placement.Location", "Fingerprint", "Changes", "Request", "Asks", "ErrorKind", "CancelledBy.User")
+	if detail.Prompt != *e.PromptExcerpt || detail.Result != *e.ResultExcerpt || detail.Error != *e.Error {
+		t.Errorf("the excerpts became %q, %q and %q", detail.Prompt, detail.Result, detail.Error)
 	}
 }

@@ -95,18 +95,30 @@ func (f *Fleet) foldSnapshot(frames []*wire.Changes) {
 			f.removeAgent(at)
 		}
 	}
-	for _, row := range inOrderOfEnding(rows) {
-		f.record(row)
-	}
-	f.events.flushBackfill()
-}
-
-// inOrderOfEnding keeps the last record of each attempt, live ones first.
-func inOrderOfEnding(rows []*wire.Delegation) []*wire.Delegation {
 	last := make(map[wire.Ref]*wire.Delegation, len(rows))
 	for _, row := range rows {
 		last[row.Ref] = row
 	}
+	for _, row := range inOrderOfEnding(rows, last) {
+		f.record(row)
+	}
+	f.events.flushBackfill()
+	f.abandonStops(last)
+}
+
+// abandonStops settles the stops that were under way and that the snapshot does not mention: no word of them will come.
+func (f *Fleet) abandonStops(listed map[wire.Ref]*wire.Delegation) {
+	for _, row := range f.delegations.all() {
+		if row.Stop == wire.StopRequested && !row.State.Live() && listed[row.Ref] == nil {
+			next := row.Delegation
+			next.Stop = wire.StopUnconfirmed
+			f.record(&next)
+		}
+	}
+}
+
+// inOrderOfEnding keeps the last record of each attempt, live ones first.
+func inOrderOfEnding(rows []*wire.Delegation, last map[wire.Ref]*wire.Delegation) []*wire.Delegation {
 	rows = slices.DeleteFunc(rows, func(row *wire.Delegation) bool { return last[row.Ref] != row })
 	slices.SortStableFunc(rows, func(a, b *wire.Delegation) int {
 		return cmp.Or(a.Ended.Compare(b.Ended.Time), cmp.Compare(a.Admission, b.Admission))
