@@ -97,11 +97,11 @@ func (s *Session) handshake() error {
 		return &Problem{Closed, fmt.Sprintf("the hub speaks protocol version %d", version), "use a hub that speaks version 1"}
 	}
 	s.Identity = wire.Identity{Namespace: as.Namespace, Name: as.Name, Type: as.Type}
-	if err := exchange(s, wire.MethodDiscover, wire.Empty{}, &s.Document); err != nil && wire.CodeOf(err) == 0 {
+	if err := exchange(s, wire.MethodDiscover, wire.Empty{}, &s.Document); err != nil && !isAnswer(err) {
 		return err
 	}
 	if wire.Unmarshal(s.Document, &s.Offer) != nil {
-		s.Offer = wire.Offer{} // a refusal, or an answer that is not a document, means stock
+		s.Offer, s.Document = wire.Offer{}, nil // a refusal, or an answer that is not a document, means stock
 	}
 	if s.Offer.Has(wire.MethodWhoami) {
 		if err := exchange(s, wire.MethodWhoami, wire.Empty{}, &s.Identity); err != nil {
@@ -109,6 +109,12 @@ func (s *Session) handshake() error {
 		}
 	}
 	return s.conn.SetReadDeadline(time.Time{})
+}
+
+// isAnswer tells a hub's refusal or useless reply from a broken connection.
+func isAnswer(err error) bool {
+	_, refused := errors.AsType[*wire.Error](err)
+	return refused || errors.Is(err, ErrBadReply)
 }
 
 // exchange makes one call before the session is served. Other frames are kept for Serve.

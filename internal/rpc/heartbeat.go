@@ -36,7 +36,7 @@ func (s *Session) LastAnswered() time.Time {
 }
 
 // keepAlive ends the session once the hub has answered no heartbeat for a lease: by then the hub
-// has ended this runtime's work. An observer's ends when a whole interval brings no frame at all.
+// has ended this runtime's work. An observer's ends when a whole interval brings not a byte.
 func (s *Session) keepAlive(ticks <-chan time.Time) {
 	interval := s.HeartbeatInterval()
 	lease := max(ackedDuration(s.Registered.LeaseSecs), interval+tick)

@@ -1,9 +1,12 @@
 package rpc
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"math"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -169,4 +172,46 @@ func TestACloseReasonIsReportedAsText(t *testing.T) {
 	r, _, p := h.connected(t, usual)
 	_ = p.WriteMessage(websocket.CloseMessage, websocket.FormatCloseMessage(1008, "lease expired\x1b[2J"))
 	wantProblem(t, (<-r.losses).why, Closed, "lease expired␛[2J")
+}
+
+func TestAFrameThatIsStillArrivingIsASignOfLife(t *testing.T) {
+	h := newFakeHub(t, wire.Observer)
+	r, s, p := h.connected(t, usual)
+	frame, err := p.NextWriter(websocket.TextMessage)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, _ = frame.Write([]byte(`{"method":"cp/event"`))
+	for range 3 {
+		h.clock.Advance(s.HeartbeatInterval())
+		p.expect(wire.MethodHeartbeat)
+		before := s.heard.Load()
+		_, _ = frame.Write(bytes.Repeat([]byte(" "), 1<<16)) // more than the writer holds back
+		for s.heard.Load() == before && s.ended.Err() == nil {
+			runtime.Gosched()
+		}
+	}
+	_, _ = frame.Write([]byte("}"))
+	if err := frame.Close(); err != nil {
+		t.Fatal(err)
+	}
+	<-r.frames
+}
+
+func TestAnyAnswerButADocumentMeansStock(t *testing.T) {
+	for _, answer := range []string{`"result":null`, `"result":{"ok":true}`, `"error":{"code":0,"message":"no"}`} {
+		h := newFakeHub(t, wire.Observer)
+		r := run(t, h.options)
+		p := <-h.peers
+		p.send(wire.EncodeResult(p.expect(wire.MethodRegister), usual))
+		p.send(fmt.Appendf(nil, `{"id":%d,%s}`, p.expect(wire.MethodDiscover), answer), nil)
+		select {
+		case s := <-r.sessions:
+			if len(s.Offer.Methods) > 0 || s.Document != nil {
+				t.Errorf("%s offers %v in %s", answer, s.Offer, s.Document)
+			}
+		case lost := <-r.losses:
+			t.Errorf("%s: %v", answer, lost.why)
+		}
+	}
 }

@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"context"
+	"io"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -31,7 +32,7 @@ type Session struct {
 	outbox  chan []byte
 	slots   chan struct{} // one for each unanswered call
 	lastID  atomic.Uint64
-	heard   atomic.Uint64 // counts frames from the hub
+	heard   atomic.Uint64 // counts reads, so that a large frame on a slow link is a sign of life
 	opened  time.Time
 
 	ended context.Context // its cause is why the session ended
@@ -92,7 +93,7 @@ func (s *Session) Serve(ctx context.Context, handle func(wire.Frame)) *Problem {
 	}
 	s.early = nil
 	for {
-		_, data, err := s.conn.ReadMessage()
+		data, err := s.read()
 		if err != nil {
 			s.fail(err)
 			break
@@ -104,8 +105,28 @@ func (s *Session) Serve(ctx context.Context, handle func(wire.Frame)) *Problem {
 	return ProblemOf(context.Cause(s.ended))
 }
 
+func (s *Session) read() ([]byte, error) {
+	_, frame, err := s.conn.NextReader()
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(countedReader{frame, &s.heard})
+}
+
+type countedReader struct {
+	io.Reader
+	reads *atomic.Uint64
+}
+
+func (r countedReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if n > 0 {
+		r.reads.Add(1)
+	}
+	return n, err
+}
+
 func (s *Session) dispatch(data []byte, handle func(wire.Frame)) {
-	s.heard.Add(1)
 	frame, err := wire.ParseFrame(data)
 	switch {
 	case err != nil: // v1 runtimes skip what they cannot parse
