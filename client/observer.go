@@ -27,6 +27,10 @@ type ObserverOptions struct {
 	Name          wire.AgentName
 }
 
+func (o ObserverOptions) endpoint() rpc.Endpoint {
+	return rpc.Endpoint{URL: o.URL, Key: o.Key, CAFile: o.CAFile, AllowInsecure: o.AllowInsecure}
+}
+
 // Errors of an [Observer].
 var (
 	ErrObserverClosed = errors.New("the observer is closed")
@@ -65,7 +69,7 @@ func observe(options ObserverOptions, clock clockwork.Clock, queueBytes int) *Ob
 	o.reading, o.dialled = make(chan struct{}), make(chan struct{})
 	o.ctx, o.stop = context.WithCancel(context.Background())
 	o.link = rpc.NewLink(rpc.Options{
-		Endpoint: rpc.Endpoint{URL: options.URL, Key: options.Key, CAFile: options.CAFile, AllowInsecure: options.AllowInsecure},
+		Endpoint: options.endpoint(),
 		Register: wire.Register{Namespace: options.Namespace, Name: options.Name, Type: wire.Observer, InstanceID: wire.InstanceID(uuid.NewString())},
 		Clock:    clock,
 	})

@@ -13,6 +13,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"inflight/internal/config"
+	"inflight/internal/fieldguard"
 	"inflight/internal/hubtest"
 	"inflight/internal/stocktest"
 	"inflight/model"
@@ -216,4 +217,10 @@ func recordsOf(f *model.Fleet) (records []wire.Delegation) {
 		records = append(records, row.Delegation)
 	}
 	return records
+}
+
+func TestObserverOptionsReachTheDial(t *testing.T) {
+	if unset := fieldguard.Unset(fieldguard.Full[ObserverOptions]().endpoint()); unset != nil {
+		t.Errorf("dropped: %v", unset)
+	}
 }
