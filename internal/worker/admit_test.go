@@ -68,6 +68,7 @@ func TestWorkCancelledBeforeItsStartNeverStarts(t *testing.T) {
 	r := newRig(t, func(s *setup) { s.agent(acptest.LogTo + "started") })
 	gate := r.worker.slots.request()
 	a := r.assign("d", "hi")
+	r.report(a, func(got wire.Report) bool { return got.Phase == wire.PhaseQueued })
 	r.cancel(a)
 	r.worker.slots.giveBack(gate)
 	if text := r.expect(a, wire.Cancelled); text != "" || !r.final(a).Stopped || r.exists("started") {
@@ -84,7 +85,6 @@ func TestRetryOnOneSlotWaitsForTheTeardown(t *testing.T) {
 	retry := r.assign("d", fmt.Sprintf("@run kill -0 %d 2>/dev/null && echo overlapped || echo alone", r.pid("agent")))
 	r.expect(stuck, wire.Cancelled)
 	r.expect(retry, wire.Completed, "alone")
-	r.report(retry, func(got wire.Report) bool { return got.Phase == wire.PhaseQueued })
 }
 
 func TestResultGoesBeforeASlowTeardown(t *testing.T) {
