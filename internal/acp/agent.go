@@ -7,6 +7,7 @@
 package acp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,12 +75,7 @@ type Agent struct {
 
 // Start runs the agent's process. It says nothing to it yet.
 func Start(o Options) (*Agent, error) {
-	if o.Clock == nil {
-		o.Clock = clockwork.NewRealClock()
-	}
-	if o.Log == nil {
-		o.Log = slog.New(slog.DiscardHandler)
-	}
+	o.Clock, o.Log = cmp.Or(o.Clock, clockwork.NewRealClock()), cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	o.Process.Agent = true
 	process, err := proc.Start(o.Process)
 	if err != nil {

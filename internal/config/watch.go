@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"reflect"
@@ -33,9 +34,7 @@ func (m *Memo[T]) Watch(ctx context.Context, options WatchOptions[T]) {
 	if info, err := m.stat(ExpandHome(m.path)); err == nil && !info.Mode().IsRegular() {
 		return // a pipe, as in -c <(…), has one version, and reading it again could block
 	}
-	if options.Clock == nil {
-		options.Clock = clockwork.NewRealClock()
-	}
+	options.Clock = cmp.Or(options.Clock, clockwork.NewRealClock())
 	m.mu.Lock()
 	w := watcher[T]{WatchOptions: options, memo: m, seen: m.stamp, told: m.last, warned: m.last.warnings}
 	m.mu.Unlock()

@@ -63,7 +63,7 @@ func TestLine2WithNoPluginsCostsOnlyTheQuietPeriod(t *testing.T) {
 	gated(t, fileWith(), func(t *testing.T, r *rig) {
 		w := r.delegate()
 		r.after(quietPeriod)
-		same(t, w.launch(""), Launch{Profile: DefaultProfile, Command: "agent", Args: []string{"acp"}, Env: []string{}, Permissions: config.Allow})
+		same(t, w.launch(""), Launch{Profile: defaultProfile, Command: "agent", Args: []string{"acp"}, Env: []string{}, Permissions: config.Allow})
 	})
 }
 

@@ -1,10 +1,11 @@
 package plugin
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 
+	"inflight/internal/words"
 	"inflight/model/wire"
 )
 
@@ -25,13 +26,4 @@ func unknownLocation(name wire.LocationName, known []wire.LocationName) *Error {
 	return &Error{wire.ErrorLocationNotFound, fmt.Errorf("this worker has no location %.64q; its file lists: %s", name, listed(known))}
 }
 
-func listed[T ~string](names []T) string {
-	if len(names) == 0 {
-		return "none"
-	}
-	words := make([]string, len(names))
-	for i, name := range names {
-		words[i] = string(name)
-	}
-	return strings.Join(words, ", ")
-}
+func listed[T ~string](names []T) string { return cmp.Or(words.List(names), "none") }

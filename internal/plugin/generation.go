@@ -12,8 +12,8 @@ import (
 	"inflight/model/wire"
 )
 
-// DefaultProfile names the agent of the worker's own file.
-const DefaultProfile wire.ProfileName = "default"
+// defaultProfile names the agent of the worker's own file.
+const defaultProfile wire.ProfileName = "default"
 
 // Launch is all that is needed to start an agent. Its slices are the caller's own.
 type Launch struct {
@@ -43,7 +43,7 @@ type generation struct {
 func (a *activation) generationLocked() *generation {
 	g := &generation{
 		revision: a.revision, dir: a.dir, agent: a.file.agent,
-		profiles: map[wire.ProfileName]profile{DefaultProfile: {}}, servers: map[string]MCPServer{},
+		profiles: map[wire.ProfileName]profile{defaultProfile: {}}, servers: map[string]MCPServer{},
 	}
 	env := map[string]string{}
 	for _, s := range a.steps {
@@ -67,7 +67,7 @@ func (a *activation) generationLocked() *generation {
 // The error is an [*Error] that lists the profiles there are.
 func (l *Lease) Resolve(name wire.ProfileName) (Launch, error) {
 	g := l.generation
-	name = cmp.Or(name, g.agent.Profile, DefaultProfile)
+	name = cmp.Or(name, g.agent.Profile, defaultProfile)
 	p, found := g.profiles[name]
 	if !found {
 		return Launch{}, g.unknownProfile(name)

@@ -17,6 +17,7 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -72,12 +73,9 @@ type settings struct {
 func New(options Options) *Manager { return newManager(options, runPlugin) }
 
 func newManager(options Options, run runner) *Manager {
-	m := &Manager{clock: options.Clock, log: options.Log, onChange: options.OnChange, run: run, locations: map[wire.LocationName]*location{}}
-	if m.clock == nil {
-		m.clock = clockwork.NewRealClock()
-	}
-	if m.log == nil {
-		m.log = slog.New(slog.DiscardHandler)
+	m := &Manager{
+		clock: cmp.Or(options.Clock, clockwork.NewRealClock()), log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
+		onChange: options.OnChange, run: run, locations: map[wire.LocationName]*location{},
 	}
 	if m.onChange == nil {
 		m.onChange = func() {}
