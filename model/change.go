@@ -50,5 +50,6 @@ type Playback struct {
 	Paused               bool
 	Speed                float64     // 1 is real time
 	Cut                  bool        // the file ends in the middle of a line
+	Seeking              bool        // the fleet has yet to reach Position, and must not be ticked with it
 	Marks                []time.Time // when something came to need attention, in order
 }
