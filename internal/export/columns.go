@@ -12,7 +12,7 @@ import (
 )
 
 func columnsOf[R Row]() []column[R] {
-	for _, candidate := range []any{delegationColumns, agentColumns, pluginColumns, eventColumns, statsColumns} {
+	for _, candidate := range []any{delegationColumns, pastColumns(), agentColumns, pluginColumns, eventColumns, statsColumns} {
 		if columns, ok := candidate.([]column[R]); ok {
 			return columns
 		}

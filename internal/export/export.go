@@ -44,7 +44,7 @@ func (*Format) Type() string { return "table|json|csv" }
 
 // Row is a type that has columns.
 type Row interface {
-	model.Row | wire.AgentStats
+	model.Row | Past | wire.AgentStats
 }
 
 // Write writes rows whole: a JSON array, or a header and a line for each. now is on the hub's clock.

@@ -142,3 +142,18 @@ func TestErrorsAreReported(t *testing.T) {
 		t.Errorf("format is %q", format)
 	}
 }
+
+func TestHistoryDiffersOnlyInItsTable(t *testing.T) {
+	d := fieldguard.Full[model.Delegation]()
+	d.Attention, d.Conclusion, d.Started = "", "done", wire.At(time.Date(2027, 3, 4, 3, 0, 0, 0, time.Local))
+	for _, format := range []Format{JSON, CSV} {
+		if got, want := written(t, format, Past{d}), written(t, format, d); got != want {
+			t.Errorf("%s: %s", format, cmp.Diff(want, got))
+		}
+	}
+	header, row, _ := strings.Cut(written(t, Table, Past{d}), "\n")
+	if strings.Join(strings.Fields(header), " ") != "ID STATE FROM TO STARTED DURATION RESULT" ||
+		!strings.Contains(row, "2027-03-04 03:00:00") || !strings.HasSuffix(row, "done\n") {
+		t.Errorf("got\n%s\n%s", header, row)
+	}
+}
