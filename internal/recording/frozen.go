@@ -18,9 +18,10 @@ import (
 // The packing goes by reflection, so that it misses no field that the model gains.
 type frozen []byte
 
+// freeze takes a clone, which no one else may change meanwhile.
 func freeze(fleet *model.Fleet) frozen {
 	p := packer{seen: map[string]int{}}
-	p.pack(reflect.ValueOf(fleet.Clone()).Elem())
+	p.pack(reflect.ValueOf(fleet).Elem())
 	var out bytes.Buffer
 	deflate, _ := flate.NewWriter(&out, flate.BestSpeed) // none of this can fail in memory
 	_, _ = deflate.Write(p.out)
@@ -37,7 +38,8 @@ func (f frozen) thaw() *model.Fleet {
 
 var timeType = reflect.TypeFor[time.Time]()
 
-// opened lifts reflection's ban on an unexported field.
+// opened lifts reflection's ban on an unexported field. The address and the type are reflection's own,
+// so every write is still checked against the field's type.
 func opened(v reflect.Value) reflect.Value {
 	if v.CanSet() {
 		return v
@@ -151,7 +153,8 @@ func (u *unpacker) unpack(v reflect.Value) {
 	case v.Kind() == reflect.Map:
 		u.entries(v, int(n-1))
 	case v.Type() == timeType:
-		*(*time.Time)(v.Addr().UnsafePointer()) = time.Unix(int64(u.number()), int64(n-1)).UTC()
+		t, _ := reflect.TypeAssert[*time.Time](v.Addr())
+		*t = time.Unix(int64(u.number()), int64(n-1)).UTC()
 	default:
 		for i := range v.NumField() { //nolint:modernize // Fields also describes each field, which is slow
 			u.unpack(v.Field(i))

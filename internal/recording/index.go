@@ -56,20 +56,26 @@ func (x *index) build(ctx context.Context, file *io.SectionReader, begin place, 
 	defer x.grew()
 	defer close(x.done)
 	t, w := newTape(file, begin), watch{index: x, fleet: model.New()}
-	next := begin.offset + room.closest
+	// Packing costs about as much as reading, so each checkpoint is packed while the way to the next is read.
+	var packing sync.WaitGroup
+	defer packing.Wait()
+	next, size := begin.offset+room.closest, int64(1)
 	for !t.ended {
 		if ctx.Err() != nil {
 			return
 		}
 		if t.offset >= next {
-			packed := freeze(w.fleet)
-			size := int64(len(packed))
-			if size < room.budget {
-				room.budget -= size
-				x.update(func() { x.checkpoints = append(x.checkpoints, checkpoint{t.place, packed}) })
-			}
+			packing.Wait()
 			// What is left of the budget is spread over what is left of the file.
-			next = t.offset + max(room.closest, (file.Size()-t.offset)/max(room.budget/size, 1))
+			next = t.offset + max(room.closest, (file.Size()-t.offset)/max(room.budget/size-1, 1))
+			at, fleet := t.place, w.fleet.Clone()
+			packing.Go(func() {
+				packed := freeze(fleet)
+				if size = int64(len(packed)); size < room.budget {
+					room.budget -= size
+					x.update(func() { x.checkpoints = append(x.checkpoints, checkpoint{at, packed}) })
+				}
+			})
 		}
 		w.pass(t.time, t.after.time)
 		w.apply(t.take())

@@ -198,7 +198,7 @@ func TestAFrozenFleetThawsToItsClone(t *testing.T) {
 	for _, stock := range []bool{false, true} {
 		fleet := model.New()
 		for i, change := range append(newSession(5, stock, time.Minute).take(300), everyChange()...) {
-			if fleet.Apply(change); (i < 5 || i > 290) && !reflect.DeepEqual(fleet.Clone(), freeze(fleet).thaw()) {
+			if fleet.Apply(change); (i < 5 || i > 290) && !reflect.DeepEqual(fleet.Clone(), freeze(fleet.Clone()).thaw()) {
 				t.Fatalf("they differ after change %d", i)
 			}
 		}
