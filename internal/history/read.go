@@ -16,7 +16,8 @@ const (
 	readTimeout = 8 * time.Second
 	// pageBudget ends a long search with a short page and a cursor, not with an error.
 	pageBudget = time.Second
-	flushWait  = time.Second
+	// flushWait is long, since a read that gives up on a slow disk lacks the latest rows and cannot say so.
+	flushWait = readTimeout / 2
 )
 
 // Get returns one attempt's record. Admission 0 means the id's latest attempt, and an empty Boot any boot.
