@@ -1,14 +1,11 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -47,18 +44,20 @@ type item struct {
 	OK    bool      `json:"ok"`
 	Error string    `json:"error,omitzero"`
 	Stop  wire.Stop `json:"stop,omitzero"`
+	// UnconfirmedChildren ended with it and may still be running, whatever Stop says.
+	UnconfirmedChildren []wire.Ref `json:"unconfirmed_children,omitzero"`
 }
 
 func (it *item) fail(err error) { it.OK, it.Error = false, err.Error() }
 
 // run picks the items from the fleet as it stands, asks, and then does exactly those.
-func (f *actFlags) run(c *cobra.Command, pick func(reading) []item) error {
+func (f *actFlags) run(c *cobra.Command, pick func(reading) ([]item, error)) error {
+	if f.format == export.CSV {
+		return usagef("the outcome of an act is a table or JSON")
+	}
 	asks := !f.yes && !f.dryRun
 	if asks && !term.IsTerminal(int(os.Stdin.Fd())) {
 		return errors.New("there is no terminal to confirm on: add --yes, or --dry-run to see what would happen")
-	}
-	if f.format == export.CSV {
-		return usagef("the outcome of an act is a table or JSON")
 	}
 	s, err := f.settings()
 	if err != nil {
@@ -70,7 +69,10 @@ func (f *actFlags) run(c *cobra.Command, pick func(reading) []item) error {
 	ctx, stop := interruptible(c)
 	defer stop()
 	return s.write(ctx, func(r reading, operator *client.Operator, access model.Access) error {
-		items := pick(r)
+		items, err := pick(r)
+		if err != nil {
+			return err
+		}
 		for i := range items {
 			it := &items[i]
 			it.Reason, it.DryRun, it.OK = f.reason, f.dryRun, it.Error == ""
@@ -87,41 +89,6 @@ func (f *actFlags) run(c *cobra.Command, pick func(reading) []item) error {
 	})
 }
 
-func confirm(ctx context.Context, c *cobra.Command, r reading, items []item) bool {
-	count := 0
-	for _, it := range items {
-		if !it.OK {
-			continue
-		}
-		count++
-		about := ""
-		if row, ok := r.Delegation(it.Ref); ok {
-			about = fmt.Sprintf("  %s → %s  %s, %d changes  %s", row.From.In(row.Namespace), row.To.In(row.Namespace), row.State, row.Changes, row.Summary)
-			if it.Kind != wire.ActCancel {
-				about = "  asks: " + row.Asks
-			}
-		}
-		note(c, "  %s%s", it.target(), about)
-		for _, child := range r.Descendants(it.Ref) {
-			if it.Kind == wire.ActCancel {
-				note(c, "    and its child %s  %s", child.Label(), child.Summary)
-			}
-		}
-	}
-	fmt.Fprintf(c.ErrOrStderr(), "%s %d in %s? [y/N] ", items[0].Kind, count, text.Line(string(r.Link().Namespace)))
-	answered := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(io.LimitReader(c.InOrStdin(), 256)).ReadString('\n')
-		answered <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case answer := <-answered:
-		return answer == "y" || answer == "yes"
-	case <-ctx.Done():
-		return false
-	}
-}
-
 func perform(ctx context.Context, operator *client.Operator, items []item) {
 	endedWithParent := map[wire.Attempt]bool{}
 	for i := range items {
@@ -129,10 +96,12 @@ func perform(ctx context.Context, operator *client.Operator, items []item) {
 		if !it.OK || endedWithParent[it.Ref.Attempt()] {
 			continue
 		}
-		act := it.Act
-		act.Ref = model.HubRef(act.Ref)
+		if ctx.Err() != nil {
+			it.fail(errors.New("interrupted before it was sent"))
+			continue
+		}
 		var err error
-		if it.Acted, err = operator.Act(ctx, act); err != nil {
+		if it.Acted, err = operator.Act(ctx, it.Act); err != nil {
 			it.fail(err)
 		}
 		for _, child := range it.Children {
@@ -141,7 +110,7 @@ func perform(ctx context.Context, operator *client.Operator, items []item) {
 	}
 }
 
-// awaitStops follows each cancel until its worker has said whether it stopped.
+// awaitStops follows each cancel until the workers of it and its children have said whether they stopped.
 func awaitStops(ctx context.Context, r reading, items []item) {
 	ctx, cancel := context.WithTimeout(ctx, stopWait)
 	defer cancel()
@@ -150,17 +119,25 @@ func awaitStops(ctx context.Context, r reading, items []item) {
 		if !it.OK || it.Kind != wire.ActCancel || it.DryRun {
 			continue
 		}
-		it.Stop = wire.StopUnconfirmed
-		for !r.Link().Stock {
-			if row, _ := r.Delegation(it.Ref); row.Stop == wire.StopConfirmed || row.Stop == wire.StopUnconfirmed {
-				it.Stop = row.Stop
-				break
-			}
-			if r.advance(ctx) != nil {
-				break
+		it.Stop = awaitStop(ctx, r, it.Ref)
+		for _, child := range it.Children {
+			if awaitStop(ctx, r, child) != wire.StopConfirmed {
+				it.UnconfirmedChildren = append(it.UnconfirmedChildren, child)
 			}
 		}
 	}
+}
+
+func awaitStop(ctx context.Context, r reading, ref wire.Ref) wire.Stop {
+	for !r.Link().Stock {
+		if row, _ := r.Delegation(ref); row.Stop == wire.StopConfirmed || row.Stop == wire.StopUnconfirmed {
+			return row.Stop
+		}
+		if r.advance(ctx) != nil {
+			break
+		}
+	}
+	return wire.StopUnconfirmed
 }
 
 func report(c *cobra.Command, format export.Format, items []item) error {
@@ -216,6 +193,8 @@ func (it item) outcome() string {
 		return "failed: " + it.Error
 	case it.DryRun:
 		return "would be " + done
+	case it.Stop == wire.StopConfirmed && len(it.UnconfirmedChildren) > 0:
+		return done + "; its own stop is confirmed, but " + labels(it.UnconfirmedChildren...) + " may still be running"
 	case it.Stop == wire.StopConfirmed:
 		return done + "; stopped"
 	case it.Stop != "":

@@ -33,6 +33,7 @@ asked, so one that starts meanwhile is never touched.`,
 		Example: `  inflight cancel 'migrate-7f3a#412' --reason 'holds a lock on orders'
   inflight cancel --filter 'to:db-1 is:stuck' --dry-run
   inflight cancel --filter 'to:db-1 is:stuck' --operator oncall --yes`,
+		Args: noneEmpty,
 	}
 	flags := addActFlags(command)
 	source := command.Flags().String("filter", "", "cancel every live delegation that matches this `filter`")
@@ -49,17 +50,19 @@ asked, so one that starts meanwhile is never touched.`,
 		if err != nil {
 			return err
 		}
-		return flags.run(c, func(r reading) (items []item) {
+		return flags.run(c, func(r reading) (items []item, _ error) {
 			if !filtered {
-				return itemsFor(r, wire.Act{Kind: wire.ActCancel}, args)
+				return itemsFor(r, wire.Act{Kind: wire.ActCancel}, args), nil
 			}
-			r.noteUnlisted(c)
+			if earlier := r.Counts().Earlier; earlier > 0 { // finding none of it must not pass for having cancelled it
+				return nil, fmt.Errorf("a stock hub cannot list the work in flight (%d), so no filter can select from it; name each id, or run inflight hub", earlier)
+			}
 			for _, row := range r.Delegations(filter, model.Sort{}).All() {
 				if row.State.Live() {
 					items = append(items, item{Act: wire.Act{Kind: wire.ActCancel, Ref: row.Ref}})
 				}
 			}
-			return items
+			return items, nil
 		})
 	}
 	return command
@@ -70,7 +73,7 @@ func decideCommand(kind wire.ActKind, short string) *cobra.Command {
 		Use: string(kind) + " REF --request ID", Short: short,
 		Long:    short + ".\n\n\"inflight describe REF\" shows the request and its id. Each request is decided once.",
 		Example: fmt.Sprintf("  inflight %s deploy-91c0 --request ID --reason 'checked the diff'", kind),
-		Args:    cobra.ExactArgs(1),
+		Args:    cobra.MatchAll(cobra.ExactArgs(1), noneEmpty),
 	}
 	flags := addActFlags(command)
 	request := command.Flags().String("request", "", "the `id` of the request to decide")
@@ -78,8 +81,8 @@ func decideCommand(kind wire.ActKind, short string) *cobra.Command {
 		if *request == "" {
 			return usagef("--request is needed; \"inflight describe %s\" shows its id", args[0])
 		}
-		return flags.run(c, func(r reading) []item {
-			return itemsFor(r, wire.Act{Kind: kind, Request: wire.RequestID(*request)}, args)
+		return flags.run(c, func(r reading) ([]item, error) {
+			return itemsFor(r, wire.Act{Kind: kind, Request: wire.RequestID(*request)}, args), nil
 		})
 	}
 	return command
@@ -89,17 +92,17 @@ func cordonCommand(kind wire.ActKind, short string) *cobra.Command {
 	command := &cobra.Command{
 		Use: string(kind) + " AGENT...", Short: short,
 		Example: fmt.Sprintf("  inflight %s db-1 --reason 'disk is failing'\n  inflight %[1]s builder --instance ID", kind),
-		Args:    cobra.MinimumNArgs(1),
+		Args:    cobra.MatchAll(cobra.MinimumNArgs(1), noneEmpty),
 	}
 	flags := addActFlags(command)
 	instance := command.Flags().String("instance", "", "only the replica with this instance `id`")
 	command.RunE = func(c *cobra.Command, args []string) error {
-		return flags.run(c, func(r reading) (items []item) {
+		return flags.run(c, func(r reading) (items []item, _ error) {
 			for _, name := range args {
 				agent := wire.AgentID(name).In(r.Link().Namespace)
-				items = append(items, item{Act: wire.Act{Kind: kind, Agent: agent, InstanceID: wire.InstanceID(*instance)}})
+				items = appendOnce(items, item{Act: wire.Act{Kind: kind, Agent: agent, InstanceID: wire.InstanceID(*instance)}})
 			}
-			return items
+			return items, nil
 		})
 	}
 	return command
@@ -115,9 +118,15 @@ func itemsFor(r reading, act wire.Act, typed []string) (items []item) {
 		} else if !r.Link().Stock { // a stock hub lists nothing, and the socket may still know it
 			it.fail(errors.New("the hub has no such live or recent delegation"))
 		}
-		if !slices.ContainsFunc(items, func(other item) bool { return other.Ref == it.Ref }) {
-			items = append(items, it)
-		}
+		items = appendOnce(items, it)
 	}
 	return items
+}
+
+// appendOnce keeps a target that was named twice from failing as too late for itself.
+func appendOnce(items []item, it item) []item {
+	if slices.ContainsFunc(items, func(other item) bool { return other.Act == it.Act }) {
+		return items
+	}
+	return append(items, it)
 }

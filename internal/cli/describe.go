@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -25,24 +26,33 @@ func describeCommand() *cobra.Command {
 		Long:  "Show one delegation. REF is id#admission, or an id alone for its latest attempt.",
 		Example: `  inflight describe migrate-7f3a
   inflight describe 'migrate-7f3a#412' -o json`,
-		Args:              cobra.ExactArgs(1),
+		Args:              cobra.MatchAll(cobra.ExactArgs(1), noneEmpty),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	flags := addReadFlags(command)
 	command.RunE = func(c *cobra.Command, args []string) error {
 		return flags.read(c.Context(), func(r reading) error {
-			described, err := r.observer.Describe(c.Context(), parseRef(args[0]))
+			detail, err := r.describe(c.Context(), parseRef(args[0]))
 			if errors.Is(err, client.ErrStockHub) {
-				return fmt.Errorf("cannot describe %s: %w", args[0], err)
+				return fmt.Errorf("cannot describe %s: a stock hub tells of work only as it happens; "+
+					"keep the dashboard or \"inflight events\" open, ask its initiator with \"inflight agent status\", or run inflight hub", args[0])
 			} else if err != nil {
 				return err
 			}
-			r.Apply(model.Change{At: wire.At(time.Now()), Detail: &described})
-			detail, _ := r.Detail(described.Ref)
 			return printDetail(c.OutOrStdout(), flags.format, detail, r.Now())
 		})
 	}
 	return command
+}
+
+// describe returns one moment's record, whole. The fleet's row is older, and lends only its standing.
+func (r reading) describe(ctx context.Context, ref wire.Ref) (model.Detail, error) {
+	described, err := r.observer.Describe(ctx, ref)
+	detail := model.Detail{Detail: described, Loaded: true}
+	if row, found := r.Delegation(described.Ref); found && row.State == described.State && row.Request == described.Request {
+		detail.Standing = row.Standing
+	}
+	return detail, withoutCode(err)
 }
 
 func printDetail(out io.Writer, format export.Format, d model.Detail, now time.Time) (err error) {
@@ -69,7 +79,7 @@ type sheet struct{ strings.Builder }
 
 func (s *sheet) fact(name, value string) {
 	if value != "" {
-		fmt.Fprintf(s, "%-12s %s\n", name+":", text.Line(value))
+		fmt.Fprintf(s, "%-13s %s\n", name+":", text.Line(value))
 	}
 }
 
@@ -88,9 +98,9 @@ func (s *sheet) facts(d model.Detail, now time.Time) {
 	s.fact("Profile", string(d.Profile))
 	s.fact("Location", string(d.Location))
 	s.fact("Started", moment(d.Started, now))
-	s.fact("Deadline", moment(d.Deadline, now))
 	s.fact("Ended", moment(d.Ended, now))
 	if d.State.Live() {
+		s.fact("Deadline", moment(d.Deadline, now))
 		s.fact("Phase", cmp.Or(string(d.Phase), "not reported"))
 		s.fact("Tool", d.Tool)
 		s.fact("Waiting on", d.WaitingOn)
@@ -116,23 +126,12 @@ func (s *sheet) sections(d model.Detail) {
 	if d.Hold != nil {
 		s.section("Asks to run", toolCall(d.Hold.ToolCall), d.Hold.Input)
 	}
-	var plan, ledger, acts []string
+	var plan, acts []string
 	for _, step := range d.Plan {
 		plan = append(plan, fmt.Sprintf("%-11s  %s", step.Status, text.Line(step.Text)))
 	}
 	s.section("Plan", plan...)
-	for _, entry := range d.Ledger {
-		ledger = append(ledger, fmt.Sprintf("%-11s  %s", entry.Status, toolCall(entry.ToolCall)))
-	}
-	switch {
-	case d.LedgerCut > 0:
-		ledger = append(ledger, fmt.Sprintf("and %d more that were cut", d.LedgerCut))
-	case ledger == nil && d.Phase == "":
-		ledger = []string{"not reported"}
-	case ledger == nil:
-		ledger = []string{"no change was reported"}
-	}
-	s.section("Ledger", ledger...)
+	s.section("Ledger", ledgerLines(d.Detail)...)
 	s.section("Output", d.Output)
 	s.section("Result", d.Result)
 	s.section("Error", d.Error)
@@ -145,6 +144,21 @@ func (s *sheet) sections(d model.Detail) {
 	s.section("Operator acts", acts...)
 }
 
+func ledgerLines(d wire.Detail) (lines []string) {
+	for _, entry := range d.Ledger {
+		lines = append(lines, fmt.Sprintf("%-11s  %s", entry.Status, toolCall(entry.ToolCall)))
+	}
+	switch {
+	case d.LedgerCut > 0:
+		return append(lines, fmt.Sprintf("and %d more that were cut", d.LedgerCut))
+	case lines == nil && d.Phase == "":
+		return []string{"not reported"}
+	case lines == nil:
+		return []string{"no change was reported"}
+	}
+	return lines
+}
+
 func toolCall(call wire.ToolCall) string {
 	line := fmt.Sprintf("%-7s  %s", call.Kind, call.Title)
 	for _, path := range call.Paths {
@@ -152,7 +166,7 @@ func toolCall(call wire.ToolCall) string {
 			line += "  " + path
 		}
 	}
-	return text.Line(line)
+	return text.Line(strings.TrimSpace(line))
 }
 
 func withInstance(agent wire.AgentID, instance wire.InstanceID) string {
@@ -166,10 +180,10 @@ func moment(t wire.Time, now time.Time) string {
 	if t.IsZero() {
 		return ""
 	}
-	if ago := now.Sub(t.Time).Round(time.Second); ago >= 0 {
-		return fmt.Sprintf("%s (%s ago)", t.Local().Format(time.DateTime), ago)
+	if t.After(now) {
+		return fmt.Sprintf("%s (in %s)", t.Local().Format(time.DateTime), words.Span(t.Sub(now)))
 	}
-	return fmt.Sprintf("%s (in %s)", t.Local().Format(time.DateTime), t.Sub(now).Round(time.Second))
+	return fmt.Sprintf("%s (%s ago)", t.Local().Format(time.DateTime), words.Span(now.Sub(t.Time)))
 }
 
 func labels(refs ...wire.Ref) string {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"strings"
 	"time"
 
@@ -59,25 +58,41 @@ A time is an age (90m, 2d), a local time (03:00, 2027-03-04, "2027-03-04 03:00")
 		if err != nil {
 			return err
 		}
-		return f.read(c.Context(), func(r reading) error { return f.print(c, r, strings.Join(args, " ")) })
+		if _, err := f.query(args, time.Now()); err != nil { // a mistake is a mistake with no hub in reach too
+			return err
+		}
+		return f.read(c.Context(), func(r reading) error { return f.print(c, r, args) })
 	}
 	return command
 }
 
-func (f historyFlags) print(c *cobra.Command, r reading, filter string) (err error) {
-	q := wire.HistoryQuery{Filter: filter}
-	if q.Since, err = parseMoment(f.since, r.Now()); err != nil {
-		return err
+func (f historyFlags) query(filter []string, now time.Time) (q wire.HistoryQuery, err error) {
+	q.Filter = strings.Join(filter, " ")
+	if q.Since, err = parseMoment(f.since, now); err != nil {
+		return q, err
 	}
-	if q.Until, err = parseMoment(f.until, r.Now()); err != nil {
+	if q.Until, err = parseMoment(f.until, now); err != nil {
+		return q, err
+	}
+	if !q.Until.IsZero() && q.Since.After(q.Until.Time) {
+		return q, usagef("--since (%s) is later than --until (%s)", q.Since.Local().Format(time.DateTime), q.Until.Local().Format(time.DateTime))
+	}
+	return q, nil
+}
+
+func (f historyFlags) print(c *cobra.Command, r reading, filter []string) error {
+	q, err := f.query(filter, r.Now())
+	if err != nil {
 		return err
 	}
 	switch health := r.Status().History; {
 	case r.Link().Stock: // the query's own error says it
 	case !health.Persistent:
 		note(c, "this hub remembers only recent endings, until it stops; set [history] path in its file to keep them")
-	case health.Error != "" || health.Dropped > 0:
-		note(c, "history is incomplete: %d records were dropped (%s)", health.Dropped, cmp.Or(health.Error, "it is being written again"))
+	case health.Error != "":
+		note(c, "history is not being written, and lacks the latest records (%d dropped): %s", health.Dropped, health.Error)
+	case health.Dropped > 0:
+		note(c, "history is incomplete: %d records were dropped", health.Dropped)
 	}
 	switch {
 	case f.stats:
@@ -109,7 +124,7 @@ func printPages[R export.Row](c *cobra.Command, f historyFlags, r reading, q wir
 		}
 		page, err := r.observer.History(c.Context(), q)
 		if err != nil {
-			return err
+			return withoutCode(err)
 		}
 		rows := rowsOf(page)
 		if err := out.Write(rows, r.Now()); err != nil {

@@ -2,9 +2,11 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -100,6 +102,21 @@ func note(c *cobra.Command, format string, args ...any) {
 // interruptible returns a context that ends on a signal, so that deferred clean-up runs.
 func interruptible(c *cobra.Command) (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(c.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+}
+
+// withoutCode leaves a hub's refusal in its own words.
+func withoutCode(err error) error {
+	if refusal, ok := errors.AsType[*wire.Error](err); ok {
+		return errors.New(refusal.Message)
+	}
+	return err
+}
+
+func noneEmpty(_ *cobra.Command, args []string) error {
+	if slices.Contains(args, "") {
+		return errors.New("an argument is empty; is a shell variable unset?")
+	}
+	return nil
 }
 
 // parseRef reads "id" or "id#admission". With no admission, the id's latest attempt is meant.

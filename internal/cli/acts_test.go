@@ -1,0 +1,190 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/creack/pty"
+
+	"inflight/internal/config"
+	"inflight/internal/hubtest"
+	"inflight/internal/rpc"
+	"inflight/internal/stocktest"
+	"inflight/model/wire"
+)
+
+const bulk = 1000
+
+// callout is a hub with scripted peers. The worker ours confirms each stop, and the worker stock cannot.
+type callout struct {
+	*testing.T
+	hub               *hubtest.Hub
+	url               string
+	desk, ours, stock *rpc.Session
+}
+
+func startCallout(t *testing.T) *callout {
+	t.Parallel()
+	h := hubtest.Start(t, hubtest.Observer("eye"), hubtest.Operator("oncall"), hubtest.Primary("desk"), hubtest.Worker("ours"), hubtest.Worker("stock"),
+		hubtest.Policy(config.Policy{MaxDepth: 2, AllowWorkerInitiation: true}),
+		hubtest.Configure(func(c *config.Hub) { c.DefaultMaxDelegatedSessionsCap, c.LeaseExpirySecs = bulk, 600 }))
+	c := &callout{T: t, hub: h, url: h.URL()}
+	c.desk, c.ours, c.stock = c.join("desk"), c.join("ours", wire.FeatureProgress, wire.FeatureHold), c.join("stock")
+	return c
+}
+
+func (c *callout) must(err error) {
+	c.Helper()
+	if err != nil {
+		c.Fatal(err)
+	}
+}
+
+func (c *callout) join(name wire.AgentName, features ...wire.Feature) *rpc.Session {
+	options := c.hub.Client(name)
+	options.Register.MaxSessions, options.Register.Features = new(uint32(bulk)), features
+	s, err := rpc.Dial(c.Context(), options)
+	c.must(err)
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		_ = s.Serve(c.Context(), func(frame wire.Frame) {
+			s.Reply(frame, nil)
+			var cancel wire.Cancel
+			if features != nil && *frame.Method == wire.MethodCancel && wire.Unmarshal(frame.Params, &cancel) == nil {
+				serving.Go(func() { _ = c.report(wire.Report{Attempt: cancel.Attempt, Final: true, Stopped: true}) })
+			}
+		})
+	})
+	c.Cleanup(serving.Wait)
+	return s
+}
+
+func (c *callout) report(r wire.Report) error {
+	r.Sent, r.Phase = wire.At(time.Now()), cmp.Or(r.Phase, wire.PhaseWorking)
+	_, err := rpc.Call[wire.OK](c.Context(), c.ours, wire.MethodProgress, r)
+	return err
+}
+
+func (c *callout) delegate(from *rpc.Session, id string, to wire.AgentName, parent *wire.Attempt) wire.Attempt {
+	c.Helper()
+	d := wire.Delegate{DelegationID: wire.DelegationID(id), Request: wire.Request{Target: wire.ByName(to), Prompt: "do " + id}, Deadline: wire.At(time.Now().Add(20 * time.Minute))}
+	if parent != nil {
+		d.ParentID, d.ParentAdmission, d.Deadline = &parent.DelegationID, &parent.Admission, wire.At(time.Now().Add(10*time.Minute))
+	}
+	admitted, err := rpc.Call[wire.Admitted](c.Context(), from, wire.MethodDelegate, d)
+	c.must(err)
+	return admitted.Attempt
+}
+
+func (c *callout) command(args ...string) *exec.Cmd {
+	ctx, cancel := context.WithTimeout(c.Context(), scriptWatchdog)
+	c.Cleanup(cancel)
+	command := exec.CommandContext(ctx, "inflight", args...)
+	command.Env = []string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + c.TempDir(), "GORACE=atexit_sleep_ms=0", "GOCOVERDIR=" + os.Getenv("GOCOVERDIR"),
+		"INFLIGHT_URL=" + c.url, "INFLIGHT_NAMESPACE=" + string(hubtest.Namespace), "INFLIGHT_NAME=eye", "INFLIGHT_KEY=" + string(c.hub.Key("eye")),
+		"INFLIGHT_OPERATOR=oncall", "INFLIGHT_OPERATOR_KEY=" + string(c.hub.Key("oncall")),
+	}
+	return command
+}
+
+// expect runs a command to its end, and checks its exit code and that it printed each text.
+func (c *callout) expect(command *exec.Cmd, code int, texts ...string) string {
+	c.Helper()
+	printed, err := command.CombinedOutput()
+	if command.ProcessState == nil {
+		c.Fatal(err)
+	}
+	if got := command.ProcessState.ExitCode(); got != code || slices.ContainsFunc(texts, func(s string) bool { return !strings.Contains(string(printed), s) }) {
+		c.Fatalf("%v exited %d, want %d and %q:\n%.4000s", command.Args, got, code, texts, printed)
+	}
+	return string(printed)
+}
+
+// answering gives a command a terminal on which the answer has been typed.
+func (c *callout) answering(answer string, args ...string) *exec.Cmd {
+	keyboard, terminal, err := pty.Open()
+	c.must(err)
+	c.Cleanup(func() { keyboard.Close(); terminal.Close() })
+	_, err = keyboard.WriteString(answer + "\n")
+	c.must(err)
+	command := c.command(args...)
+	command.Stdin = terminal
+	return command
+}
+
+func TestACancelIsNotCalledStoppedWhileAChildMayRun(t *testing.T) {
+	c := startCallout(t)
+	for _, id := range []string{"a", "b"} {
+		parent := c.delegate(c.desk, id, "ours", nil)
+		c.delegate(c.ours, id+"-child", "stock", &parent)
+	}
+	c.expect(c.command("cancel", "a", "--yes"), 0, "a#1: cancelled with a-child#2; its own stop is confirmed, but a-child#2 may still be running")
+	c.expect(c.command("cancel", "b", "--yes", "-o", "json"), 0, `"stop":"confirmed","unconfirmed_children":[{`, `"id":"b-child"`)
+}
+
+func TestAConfirmationShowsWhatIsAtStake(t *testing.T) {
+	c := startCallout(t)
+	job := c.delegate(c.desk, "job", "ours", nil)
+	c.delegate(c.ours, "child", "stock", &job)
+	c.must(c.report(wire.Report{Attempt: job, Activity: wire.Activity{Phase: wire.PhaseHeld}, Progress: wire.Progress{
+		Ledger: []wire.LedgerEntry{{ToolCall: wire.ToolCall{Kind: "edit", Title: "write", Paths: []string{"0042.sql"}}, Status: wire.StepCompleted}},
+		Hold:   &wire.Hold{Request: "r1", ToolCall: wire.ToolCall{Kind: "execute", Title: "tidy up"}, Input: "cd /srv\nrm -r \x1b[2Jdata"},
+	}}))
+	c.expect(c.answering("", "cancel", "job", "typo"), 1, "write  0042.sql", "and its child child#2", "typo is left out", "cancel 1 in", "nothing was changed")
+	c.expect(c.answering("y", "deny", "job", "--request", "r1"), 0, "asks: execute  tidy up", "rm -r ␛[2Jdata", "job#1: denied")
+}
+
+func TestABulkCancelHasAnOutcomeForEach(t *testing.T) {
+	c := startCallout(t)
+	for i := range bulk {
+		c.delegate(c.desk, fmt.Sprint("job-", i), "ours", nil)
+	}
+	c.delegate(c.desk, "bystander", "stock", nil)
+	if got := strings.Count(c.expect(c.command("cancel", "--filter", "to:ours", "--yes"), 0), ": cancelled"); got != bulk {
+		t.Errorf("%d were cancelled, want %d", got, bulk)
+	}
+	c.expect(c.command("describe", "bystander", "-o", "json"), 0, `"state":"running"`, `"ledger":[]`)
+}
+
+func TestATargetNamedTwiceIsActedOnOnce(t *testing.T) {
+	c := startCallout(t)
+	c.delegate(c.desk, "job", "ours", nil)
+	c.expect(c.command("cancel", "job", "job#1", "--yes"), 0)
+	c.expect(c.command("cordon", "ours", string(hubtest.Namespace.Agent("ours")), "--yes"), 0)
+}
+
+func TestAStockHubSaysWhatItCannotDo(t *testing.T) {
+	c := startCallout(t)
+	c.url = stocktest.Start(t, c.hub.URL()).URL()
+	c.expect(c.command("cancel", "--filter", "is:live", "--yes"), 0, "nothing live matches")
+	c.delegate(c.desk, "job", "stock", nil)
+	c.expect(c.command("get", "delegations", "-o", "json"), 0, "[]", "1 earlier, details unavailable")
+	c.expect(c.command("get", "plugins", "-o", "json"), 0, `"state":"unreported"`)
+	c.expect(c.command("describe", "job"), 1, "stock hub", "inflight events")
+	c.expect(c.command("history"), 1, "stock hub")
+	c.expect(c.command("cancel", "--filter", "is:live", "--yes"), 1, "cannot list the work in flight (1)")
+	c.expect(c.command("cancel", "job", "--yes"), 1, "stock hub")
+	c.expect(c.command("cancel", "job", "--dry-run"), 1, "stock hub")
+	c.expect(c.command("approve", "job", "--request", "r1", "--yes"), 1, "a stock hub cannot approve")
+	c.expect(c.command("cordon", "stock", "--yes"), 1, "a stock hub cannot cordon")
+}
+
+func TestAMistakeInTheArgumentsNeedsNoHub(t *testing.T) {
+	c := startCallout(t)
+	c.hub.Stop()
+	c.expect(c.command("history", "--since", "yesterdayish"), 2, "is not a time")
+	c.expect(c.command("history", "--since", "1h", "--until", "2h"), 2, "is later than --until")
+	c.expect(c.command("cancel", "job", "-o", "csv"), 2, "a table or JSON")
+	for _, verb := range []string{"describe", "cancel", "cordon", "deny"} {
+		c.expect(c.command(verb, ""), 2, "an argument is empty")
+	}
+}
