@@ -211,6 +211,9 @@ func (l *list[K, R]) explainEmpty(a *app, area draw.Area, look listLook[R]) {
 		placeholder(area, theme.Muted, "Nothing matches until the filter is complete", "")
 	case link.State == model.LinkDown:
 		placeholder(area, theme.Bad, "Cannot reach the hub", sentence(link.Cause)+"\n"+sentence(link.Fix))
+	case a.session.Player != nil && link.State != model.LinkLive:
+		placeholder(area, theme.Plain, "At this point the recording had not seen the fleet",
+			"Press "+a.keys.key("pause")+" to play, or "+a.keys.key("step")+" to step.")
 	case link.State == model.LinkConnecting:
 		placeholder(area, theme.Muted, "Connecting to "+cmp.Or(link.URL, "the hub")+"…", "")
 	case link.State == model.LinkSyncing:

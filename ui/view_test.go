@@ -302,6 +302,7 @@ func TestTheMouseSelectsAndSortsOnlyWhenAskedFor(t *testing.T) {
 func TestReplayIsSteeredAndPlainlyMarked(t *testing.T) {
 	player := &fakePlayer{}
 	screenTest(t, func(d *driver) {
+		d.see("the recording had not seen the fleet")
 		d.story()
 		start := player.at.Position
 		d.wait(time.Minute)
