@@ -45,6 +45,7 @@ type conn struct {
 	link     *link.Link
 	dropped  atomic.Bool  // set under the lock
 	queries  atomic.Int32 // reads of history under way
+	answers  atomic.Int64 // to the hub's calls
 
 	current hot.Call // its own goroutine's; a local one would be allocated for each frame
 
@@ -55,6 +56,7 @@ type conn struct {
 	renewed       time.Time
 	seat          *route.Seat[*conn] // workers only
 	watch         *watch
+	backlog       *backlog
 
 	serving   entrySet
 	initiated entrySet
@@ -128,7 +130,7 @@ func (c *conn) locked(request func() *wire.Error) *wire.Error {
 // sendLocked queues a frame whatever the queue holds. Callers check for room where a peer could
 // otherwise make the queue grow without bound.
 func (c *conn) sendLocked(frame []byte) {
-	if c.link.Push(frame) {
+	if c.link.PushUnasked(frame) {
 		c.hub.unflushed = append(c.hub.unflushed, c.link)
 	}
 }

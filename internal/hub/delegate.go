@@ -86,6 +86,9 @@ func (c *conn) admitLocked(id wire.CallID, p *wire.Delegate, e *entry) *refusal 
 	if h.draining {
 		return &refusal{metrics.Draining, wire.Errorf(wire.CodeSaturated, textShuttingDown)}
 	}
+	if !c.link.HasRoom(0) {
+		return &refusal{metrics.Saturated, wire.Errorf(wire.CodeSaturated, "%s has more than max_outbound_queue_bytes of results to read first", c.id)}
+	}
 	e.assignLocked(parent, worker, now)
 	return e.startLocked(id)
 }

@@ -88,6 +88,7 @@ func (c *conn) dispatch(message []byte) {
 	var refusal *wire.Error
 	switch kind := hot.Parse(message, call); {
 	case kind == hot.Answer:
+		c.answers.Add(1)
 	case kind == hot.Other, !runtimes.include(c.role):
 		c.dispatchAny(message)
 	case kind == hot.Delegate:
@@ -107,7 +108,8 @@ func (c *conn) dispatchAny(message []byte) {
 		return
 	}
 	if frame.Method == nil {
-		return // an answer to one of the hub's calls
+		c.answers.Add(1)
+		return
 	}
 	id, refusal := checkEnvelope(&frame)
 	if refusal == nil {

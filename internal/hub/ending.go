@@ -162,12 +162,8 @@ func (c *conn) result(id wire.CallID, p *wire.Result) *wire.Error {
 			return nil
 		}
 		initiator := e.initiator
-		frame := initiator.resultFrameLocked(*p)
-		fits := initiator.link.HasRoom(len(frame))
-		if fits {
-			initiator.sendLocked(frame)
-		}
-		if e.endLocked(ending{outcome: p.Outcome}); !fits {
+		sent := initiator.sendResultLocked(initiator.resultFrameLocked(*p))
+		if e.endLocked(ending{outcome: p.Outcome}); !sent {
 			initiator.dropLocked(closeOverflow)
 		}
 		return nil

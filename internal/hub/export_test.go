@@ -3,6 +3,7 @@ package hub
 import (
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -74,3 +75,19 @@ func (h *Hub) Leaks() (leaks []string) {
 }
 
 var WithholdDetail = withholdDetail
+
+// AwaitAnswer returns once the hub has read the answer that send sends.
+func (h *Hub) AwaitAnswer(send func()) {
+	count := func() (answers int64) {
+		h.update(func() {
+			for c := range h.conns {
+				answers += c.answers.Load()
+			}
+		})
+		return answers
+	}
+	before := count()
+	for send(); count() == before; {
+		runtime.Gosched()
+	}
+}

@@ -43,6 +43,7 @@ func (ns *namespace) sweepAgentsLocked(now time.Time) {
 		if now.Sub(c.renewed) > c.lease {
 			c.dropLocked(closeLease)
 		}
+		c.sweepBacklogLocked(now)
 		for e := range c.settling {
 			if now.Sub(e.quietSince) >= stopSilence {
 				e.settleLocked(false)

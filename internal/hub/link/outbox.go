@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"encoding/binary"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -14,6 +15,7 @@ import (
 
 const (
 	maxPooledBytes = 2 << 20
+	batchBytes     = 1 << 20  // so that a long queue is never copied to grow, and is freed as it goes
 	chunkBytes     = 64 << 10 // each must be taken within the write timeout
 	replyHeadroom  = 1 << 20  // so that a queue full of events does not stop heartbeats being read
 	busyWindow     = time.Millisecond
@@ -25,10 +27,13 @@ const (
 type outbox struct {
 	socket net.Conn
 	limits func() Limits
-	unsent atomic.Int64 // pending, and what the writer has yet to write
+	unsent atomic.Int64 // full, pending, and what the writer has yet to write
+	taken  atomic.Int64
+	excess atomic.Int64 // what PushUnasked has queued since the queue passed its limit
 
 	mu      sync.Mutex
 	changed sync.Cond
+	full    []*[]byte // batches that go before pending
 	pending *[]byte
 	flushed time.Duration // when the last write began
 	streak  int           // writes in a row, each within busyWindow of the last
@@ -46,6 +51,9 @@ var batches = sync.Pool{New: func() any { return new([]byte) }}
 // Unsent returns how many queued bytes the socket has not taken.
 func (o *outbox) Unsent() int { return int(o.unsent.Load()) }
 
+// Taken returns how many bytes the socket has taken in all.
+func (o *outbox) Taken() int64 { return o.taken.Load() }
+
 // HasRoom reports whether size more bytes would stay within [Limits.MaxQueueBytes]. An empty queue takes anything.
 func (o *outbox) HasRoom(size int) bool {
 	unsent := o.Unsent()
@@ -59,6 +67,15 @@ func (o *outbox) Push(message []byte) (flush bool) {
 	flush = o.pending == nil
 	o.frameLocked(websocket.TextMessage, message)
 	return flush
+}
+
+// PushUnasked is Push for a message that is not a reply. However many are queued, the peer is
+// still read from, so that it can keep its lease while it catches up.
+func (o *outbox) PushUnasked(message []byte) (flush bool) {
+	if !o.HasRoom(len(message)) {
+		o.excess.Add(int64(len(message)))
+	}
+	return o.Push(message)
 }
 
 // End queues a close frame, or none for code 0. The Flush that sends it ends the connection.
@@ -96,6 +113,9 @@ func (o *outbox) pushRaw(p []byte) {
 func (o *outbox) appendLocked(p []byte) {
 	if o.ending {
 		return
+	}
+	if o.pending != nil && len(*o.pending) >= batchBytes {
+		o.full, o.pending = append(o.full, o.pending), nil
 	}
 	if o.pending == nil {
 		o.pending, _ = batches.Get().(*[]byte)
@@ -155,6 +175,10 @@ func (o *outbox) writeNow(fd uintptr) bool {
 func (o *outbox) wrote(n int) {
 	o.rest = o.rest[n:]
 	o.unsent.Add(-int64(n))
+	o.taken.Add(int64(n))
+	if o.excess.Load() > 0 && o.HasRoom(0) {
+		o.excess.Store(0)
+	}
 }
 
 func (o *outbox) writeSlowly(batch *[]byte) {
@@ -183,7 +207,13 @@ func (o *outbox) next(done *[]byte) *[]byte {
 	defer o.mu.Unlock()
 	o.changed.Broadcast()
 	batch := o.pending
-	if o.pending = nil; batch != nil {
+	if len(o.full) > 0 {
+		batch = o.full[0]
+		o.full = slices.Delete(o.full, 0, 1)
+	} else {
+		o.pending = nil
+	}
+	if batch != nil {
 		o.rest = *batch
 		return batch
 	}
@@ -206,7 +236,7 @@ func (o *outbox) shutWrite() {
 // Abort drops the connection at once, with whatever is queued.
 func (o *outbox) Abort() {
 	o.mu.Lock()
-	o.ending, o.pending = true, nil
+	o.ending, o.full, o.pending = true, nil, nil
 	o.unsent.Store(0)
 	o.changed.Broadcast()
 	o.mu.Unlock()
@@ -221,13 +251,15 @@ func (o *outbox) bare() net.Conn {
 	return o.socket
 }
 
+func (o *outbox) hasRoomForReplies() bool { return o.HasRoom(-replyHeadroom - int(o.excess.Load())) }
+
 func (o *outbox) awaitRoom() {
-	if o.HasRoom(-replyHeadroom) {
+	if o.hasRoomForReplies() {
 		return
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for !o.HasRoom(-replyHeadroom) {
+	for !o.hasRoomForReplies() {
 		o.changed.Wait()
 	}
 }
