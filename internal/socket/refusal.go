@@ -50,7 +50,8 @@ var fixes = []struct {
 	{wire.OpCancel, code(wire.CodePolicyDenied), "none is needed, as it has already ended; `inflight agent status` shows how"},
 	{"", "handle token", "use the socket that issued the handle; a runtime forgets its handles when it restarts"},
 	{"", "control-plane connection dropped", "the hub cancels a runtime's work when its link drops; see what it changed, then spawn it again"},
-	{"", tooManyConnections, "try again when fewer clients are waiting; `spawn --async` holds no connection"},
+	{wire.OpAwait, "are already waiting", "the work goes on; `inflight get delegations` shows it, and `spawn --async` holds no connection"},
+	{"", tooManyConnections, "try again, or close clients that keep a connection open and idle"},
 }
 
 func code(c wire.Code) string { return fmt.Sprintf("(code %d)", c) }

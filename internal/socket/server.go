@@ -35,7 +35,8 @@ var Document string
 
 const (
 	maxConnections = 64
-	maxRefusals    = 16 // connections past the cap that are kept open until they have read why
+	maxWaiters     = 1024 // connections that have sent an await, which are counted apart
+	maxRefusals    = 16   // connections past the cap that are kept open until they have read why
 	idleTimeout    = 5 * time.Minute
 	writeTimeout   = 30 * time.Second
 	lingerTimeout  = time.Second // for a refusal, and for the last replies at Close
@@ -61,6 +62,7 @@ type Server struct {
 	open     context.Context
 	shut     context.CancelFunc
 	slots    chan struct{}
+	waiters  chan struct{}
 	refusals chan struct{}
 	tasks    sync.WaitGroup
 	closing  sync.Once
@@ -81,6 +83,7 @@ func Listen(path string, options Options) (*Server, error) {
 		clock:    cmp.Or(options.Clock, clockwork.NewRealClock()),
 		log:      cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
 		slots:    make(chan struct{}, maxConnections),
+		waiters:  make(chan struct{}, maxWaiters),
 		refusals: make(chan struct{}, maxRefusals),
 	}
 	s.open, s.shut = context.WithCancel(context.Background())
@@ -115,13 +118,31 @@ func (s *Server) accept(handle Handler) {
 		case s.slots <- struct{}{}:
 			s.tasks.Go(func() {
 				defer conn.Close()
-				defer func() { <-s.slots }()
-				s.converse(conn, handle)
+				s.host(conn, handle)
 			})
 		default:
 			s.refuse(conn)
 		}
 	}
+}
+
+// host serves a connection that holds a slot. At its first await it gives that up for a place
+// among the waiters, so that those who wait for work cannot keep out whoever comes to cancel it.
+func (s *Server) host(conn *net.UnixConn, handle Handler) {
+	place := s.slots
+	defer func() { <-place }()
+	s.converse(conn, func(ctx context.Context, peer Peer, request wire.SocketRequest) (wire.SocketReply, error) {
+		if request.Op() == wire.OpAwait && place == s.slots {
+			select {
+			case s.waiters <- struct{}{}:
+				<-s.slots
+				place = s.waiters
+			default:
+				return nil, fmt.Errorf("%s: %d are already waiting", tooManyConnections, cap(s.waiters))
+			}
+		}
+		return handle(ctx, peer, request)
+	})
 }
 
 // refuse never blocks: a new connection's buffer has room for one short line.

@@ -146,13 +146,11 @@ func TestAClientThatLeavesEndsItsWait(t *testing.T) {
 }
 
 func TestAFloodPastTheCapIsToldWhyAndTakesNoSlot(t *testing.T) {
-	w := newWaits()
-	path := serve(t, Options{}, w.handle).Path()
+	path := serve(t, Options{}, echo).Path()
 	var admitted []*sockettest.Client
 	for range maxConnections {
 		admitted = append(admitted, sockettest.Dial(t, path))
-		admitted[len(admitted)-1].Send(awaitLine)
-		receive(t, w.entered)
+		admitted[len(admitted)-1].Ask(checkOf("a"))
 	}
 	for range 10 * maxRefusals { // none of them closes
 		wantLines(t, sockettest.Dial(t, path), `{"kind":"error","message":"too many connections: the socket serves 64 at once"}`, "")
@@ -160,11 +158,40 @@ func TestAFloodPastTheCapIsToldWhyAndTakesNoSlot(t *testing.T) {
 	_, err := Discover(t.Context(), path)
 	wantError(t, err, "too many connections", "Fix: ")
 
-	close(w.release)
 	must(t, admitted[0].CloseWrite())
-	wantLines(t, admitted[0], `{"kind":"cancelled"}`, "")
+	wantLines(t, admitted[0], "")
 	_, err = Discover(t.Context(), path)
 	must(t, err)
+}
+
+func TestWaitersAreBoundedApartAndKeepNobodyOut(t *testing.T) {
+	const room = maxConnections + 10
+	server, err := Listen(sockettest.Path(t), Options{})
+	must(t, err)
+	t.Cleanup(server.Close)
+	w := newWaits()
+	server.waiters = make(chan struct{}, room)
+	server.Serve(w.handle)
+	var waiting []*sockettest.Client
+	for i := range room {
+		waiting = append(waiting, sockettest.Dial(t, server.Path()))
+		waiting[i].Send(awaitLine)
+		receive(t, w.entered)
+	}
+	_, err = Call[wire.SocketReply](t.Context(), server.Path(), wire.AwaitOp{Handle: "h"})
+	wantError(t, err, "too many connections: 74 are already waiting", "Fix: the work goes on")
+	_, err = Call[wire.SocketReply](t.Context(), server.Path(), wire.CancelOp{Handle: "h"})
+	must(t, err)
+
+	close(w.release)
+	for _, client := range waiting {
+		client.Send(awaitLine) // a second one takes no second place
+		wantLines(t, client, `{"kind":"cancelled"}`, `{"kind":"cancelled"}`)
+	}
+	server.Close()
+	if held := len(server.slots) + len(server.waiters); held != 0 {
+		t.Fatalf("%d places are still held", held)
+	}
 }
 
 func TestIdleConnectionsCloseButAwaitsDoNot(t *testing.T) {
