@@ -55,6 +55,7 @@ type (
 // NewServer returns a server with the four tools.
 func NewServer(o Options) *sdk.Server {
 	server := sdk.NewServer(&sdk.Implementation{Name: ServerName, Version: version.Release()}, nil)
+	server.AddReceivingMiddleware(explainMistakes)
 	caller, clock := wire.Caller{Token: o.Token}, cmp.Or(o.Clock, clockwork.NewRealClock())
 	addTool(server, clock, spawnTool, func(ctx context.Context, in spawnInput) (wire.SocketReply, error) {
 		op := wire.SpawnOp{DelegationID: socket.NewDelegationID(), Request: in.Request, Parent: in.Parent, Caller: caller}

@@ -107,9 +107,23 @@ func TestInputThatBreaksASchemaNeverReachesTheSocket(t *testing.T) {
 		"list_agents":       {`{"all":true}`},
 	} {
 		for _, input := range inputs {
-			if text, isError := b.call(t, tool, input); !isError || json.Valid([]byte(text)) || len(b.asked) > 0 {
+			if text, isError := b.call(t, tool, input); !isError || !strings.Contains(text, "\nFix: call "+tool+" with {") || len(b.asked) > 0 {
 				t.Fatalf("%s %s: got %s", tool, input, text)
 			}
+		}
+	}
+}
+
+func TestABadTargetIsNamedWithItsRule(t *testing.T) {
+	b := newBench(t)
+	for target, want := range map[string]string{
+		`{}`:                              "invalid target: it must set exactly one of name or labels\n",
+		`{"name":"w","labels":{"a":"b"}}`: "invalid target: it must set exactly one of name or labels\n",
+		`"w"`:                             "invalid target: type: ",
+		`{"labels":{"a":1}}`:              "invalid target: type: ",
+	} {
+		if text, _ := b.call(t, "spawn_agent", `{"prompt":"p","target":`+target+`}`); !strings.HasPrefix(text, want) {
+			t.Errorf("%s: got %s", target, text)
 		}
 	}
 }

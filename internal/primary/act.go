@@ -25,9 +25,18 @@ func (p *Primary) Act(ctx context.Context, act wire.Act) (none wire.ActedReply, 
 	if !s.Offer.Has(wire.MethodAct) {
 		return none, p.actOnStock(ctx, s, act)
 	}
-	return call(ctx, s, wire.MethodAct, act, func(acted wire.Acted) (wire.ActedReply, error) {
+	reply, err := call(ctx, s, wire.MethodAct, act, func(acted wire.Acted) (wire.ActedReply, error) {
 		return wire.ActedReply{Acted: acted}, nil
 	})
+	return reply, plainly(err)
+}
+
+// plainly leaves our hub's refusal in its own words. Only v1's ops have scripts that expect more around them.
+func plainly(err error) error {
+	if refusal, ok := errors.AsType[*wire.Error](err); ok {
+		return errors.New(refusal.Message)
+	}
+	return err
 }
 
 func (p *Primary) actOnStock(ctx context.Context, s *rpc.Session, act wire.Act) error {
@@ -75,7 +84,7 @@ func (p *Primary) Recall(ctx context.Context, ref wire.Ref) (reply wire.WholeRep
 		}
 		return reply, nil
 	case err != nil:
-		return reply, err
+		return reply, plainly(err)
 	case found:
 		return reply, fmt.Errorf("newer prompts have displaced that of %s, and a stock hub keeps none: `inflight hub` does", ref.Label())
 	default:

@@ -1,6 +1,7 @@
 package primary
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -34,7 +35,11 @@ func TestOurHubGetsActsAndRecallsWhole(t *testing.T) {
 	recalling = r.startRecall(act.Ref)
 	r.refuse(r.read(wire.MethodRecall), wire.CodePolicyDenied, "no grant")
 	_, err := recalling()
-	wantError(t, err, "control plane returned an error: no grant")
+	acting = r.startAct(act)
+	r.refuse(r.read(wire.MethodAct), wire.CodeTooLate, "already ended")
+	if _, late := acting(); fmt.Sprint(err, "; ", late) != "no grant; already ended" {
+		t.Errorf("got %v and %v, want the hub's words alone", err, late)
+	}
 }
 
 func TestOnAStockHubAnActCancelsOnlyOurOwnExactAttempt(t *testing.T) {
