@@ -44,7 +44,7 @@ type spawnFlags struct {
 }
 
 func agentSpawnCommand(at *socketFlag) *cobra.Command {
-	var f spawnFlags
+	f := spawnFlags{request: wire.Request{DeadlineSecs: wire.DefaultDeadlineSecs}}
 	command := &cobra.Command{
 		Use:   "spawn (--target NAME | --label KEY=VALUE...) --prompt TEXT",
 		Short: "Delegate a prompt and wait for its result",
@@ -66,7 +66,7 @@ func agentSpawnCommand(at *socketFlag) *cobra.Command {
 	flags.StringVar(&f.promptFile, "prompt-file", "", "read the task from a `file`, or from stdin with -")
 	flags.StringVar(&f.target, "target", "", "the worker's `name`, without the namespace")
 	flags.StringArrayVar(&f.labels, "label", nil, "any worker with this `key=value`; repeat to require more")
-	flags.Uint64Var(&f.request.DeadlineSecs, "deadline-secs", wire.DefaultDeadlineSecs,
+	flags.Var((*secondsFlag)(&f.request.DeadlineSecs), "deadline-secs",
 		fmt.Sprintf("stop the work after this many `seconds`, from 1 to %d", wire.MaxDeadlineSecs))
 	flags.BoolVar(&f.async, "async", false, "print a handle at once instead of waiting")
 	flags.StringVar(&f.parent, "parent", "", "the parent delegation's `handle`")

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"errors"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -28,6 +30,21 @@ func (f *socketFlag) path() (string, error) {
 		return socket.DefaultPath()
 	}
 	return config.ExpandHome(f.given), nil
+}
+
+// secondsFlag is always decimal. The library's own integers would read a script's 0300 as octal.
+type secondsFlag uint64
+
+func (s *secondsFlag) Type() string   { return "seconds" }
+func (s *secondsFlag) String() string { return strconv.FormatUint(uint64(*s), 10) }
+
+func (s *secondsFlag) Set(text string) error {
+	seconds, err := strconv.ParseUint(strings.TrimPrefix(text, "+"), 10, 64)
+	if err != nil {
+		return errors.New("give a whole number of seconds, such as 300")
+	}
+	*s = secondsFlag(seconds)
+	return nil
 }
 
 // withVerbs makes a missing or unknown verb a mistake, where cobra would print the help and succeed.
