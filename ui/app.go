@@ -45,10 +45,7 @@ type app struct {
 }
 
 func newApp(opts Options, term terminal) (*app, error) {
-	a := &app{opts: opts, terminal: term, clock: opts.Clock}
-	if a.clock == nil {
-		a.clock = clockwork.NewRealClock()
-	}
+	a := &app{opts: opts, terminal: term, clock: clockwork.NewRealClock()}
 	if opts.Open == nil {
 		return nil, errors.New("ui: Options.Open is required")
 	}

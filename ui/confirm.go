@@ -3,6 +3,7 @@ package ui
 import (
 	tea "github.com/charmbracelet/bubbletea"
 
+	"inflight/internal/words"
 	"inflight/model/wire"
 	"inflight/theme"
 	"inflight/ui/internal/draw"
@@ -112,7 +113,7 @@ func (c *confirmation) draw(a *app, body draw.Area) {
 	}
 	build := func(d *document) {
 		if a.session.stale() {
-			d.text(theme.Bad, "The link is stale: what follows is "+span(a.session.fleet.StaleFor())+" old.")
+			d.text(theme.Bad, "The link is stale: what follows is "+words.Span(a.session.fleet.StaleFor())+" old.")
 		}
 		c.write(d)
 	}

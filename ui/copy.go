@@ -105,7 +105,7 @@ func saveRows[R export.Row](rows []R) saver {
 func saveDetail(detail model.Detail) saver {
 	return func(out io.Writer, format export.Format, now time.Time) error {
 		if format == export.CSV {
-			return export.Write(out, format, []model.Delegation{{Delegation: detail.Delegation, Standing: detail.Standing}}, now)
+			return export.Write(out, format, []model.Delegation{detail.Row()}, now)
 		}
 		line, err := export.Marshal(detail)
 		if err == nil {
@@ -130,7 +130,7 @@ func (a *app) whyNoSave() string {
 func (a *app) pickSave() tea.Cmd {
 	name, write := a.page().(saveable).save()
 	now := a.session.now()
-	stem := filepath.Join(a.opts.SaveDir, "inflight-"+name+"-"+a.clock.Now().Local().Format("20060102-150405"))
+	stem := filepath.Join(a.opts.saveDir, "inflight-"+name+"-"+a.clock.Now().Local().Format("20060102-150405"))
 	p := &picker{title: "Save " + name + " as"}
 	for _, format := range []export.Format{export.JSON, export.CSV} {
 		p.add(map[export.Format]string{export.JSON: "JSON", export.CSV: "CSV"}[format], "", false, func(*app) tea.Cmd {

@@ -6,6 +6,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
+	"inflight/internal/words"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/theme"
@@ -75,15 +76,15 @@ func (p *workPage) draw(a *app, area draw.Area) {
 		look.advice = "Press " + a.keys.key("new") + " to start a delegation."
 	}
 	if earlier := p.s.fleet.Counts().Earlier; earlier > 0 {
-		words := count(earlier) + " earlier, details unavailable"
-		look.Foot, look.empty = draw.Styled(theme.Warn, words), words
+		phrase := words.Count(earlier) + " earlier, details unavailable"
+		look.Foot, look.empty = draw.Styled(theme.Warn, phrase), phrase
 		look.advice = "A stock hub does not list work that began before this dashboard connected; inflight hub does."
 	}
 	if len(p.s.marks) > 0 {
 		look.marked = func(d *model.Delegation) bool { return p.s.marks[d.Ref] }
-		look.Foot = draw.Styled(theme.Accent|theme.Bold, count(len(p.s.marks))+" marked")
+		look.Foot = draw.Styled(theme.Accent|theme.Bold, words.Count(len(p.s.marks))+" marked")
 		if hidden := p.hiddenMarks(); hidden > 0 {
-			look.Foot = look.Foot.Add(theme.Warn, ", "+count(hidden)+" hidden by the filter")
+			look.Foot = look.Foot.Add(theme.Warn, ", "+words.Count(hidden)+" hidden by the filter")
 		}
 	}
 	p.show(a, area, look)
@@ -209,12 +210,12 @@ func changesCell(d *model.Delegation) (theme.Style, string) {
 	if d.Changes == 0 {
 		return theme.Muted, ""
 	}
-	return quietIfEnded(d), count(d.Changes)
+	return quietIfEnded(d), words.Count(d.Changes)
 }
 
 func (s *session) durationCell(d *model.Delegation) (theme.Style, string) {
 	if length, known := d.Duration(s.now()); known {
-		return quietIfEnded(d), span(length)
+		return quietIfEnded(d), words.Span(length)
 	}
 	return theme.Muted, "?"
 }
@@ -227,14 +228,14 @@ func (s *session) paintDeadline(cell draw.Area, d *model.Delegation) {
 	if whole := d.Deadline.Sub(d.Started.Time); !d.Started.IsZero() && whole > 0 {
 		used = 1 - float64(left)/float64(whole)
 	}
-	style, words := theme.Active, draw.Styled(theme.Muted, span(left))
+	style, phrase := theme.Active, draw.Styled(theme.Muted, words.Span(left))
 	switch {
 	case left <= 0:
-		style, words = theme.Bad, draw.Styled(theme.Bad, "over")
+		style, phrase = theme.Bad, draw.Styled(theme.Bad, "over")
 	case used >= 0.8:
-		style, words[0].Style = theme.Warn, theme.Warn
+		style, phrase[0].Style = theme.Warn, theme.Warn
 	}
-	if cell.Right(words); cell.W > 8 {
+	if cell.Right(phrase); cell.W > 8 {
 		bar(cell.Sub(0, 0, cell.W-7, 1), used, style, '━', '─')
 	} else { // the bar stands upright, to leave room for the reason
 		cell.Text(0, style, sparkLevels[int(min(max(used, 0), 1)*float64(len(sparkLevels)-1))])

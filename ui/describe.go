@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"inflight/internal/words"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/theme"
@@ -46,7 +47,7 @@ func (s *session) actorWords(by wire.Actor) string {
 	if !by.At.IsZero() {
 		who += " at " + clockTime(by.At.Time)
 	}
-	return who + prefixed(": ", by.Reason)
+	return who + words.Prefixed(": ", by.Reason)
 }
 
 // tail returns the last lines of s.
@@ -57,7 +58,7 @@ func tail(s string, lines int) string {
 
 // writeDetail puts first what someone who has been paged needs: why, and what it has changed.
 func (s *session) writeDetail(d *document, detail *model.Detail) {
-	row := model.Delegation{Delegation: detail.Delegation, Standing: detail.Standing}
+	row := detail.Row()
 	if row.State == "" {
 		d.text(theme.Muted, "Loading…")
 		return
@@ -87,34 +88,34 @@ func (s *session) writeDetail(d *document, detail *model.Detail) {
 }
 
 func (s *session) writeStanding(d *document, row *model.Delegation) {
-	b, style, words := s.badgeOf(row), theme.Plain, row.Doing()
+	b, style, phrase := s.badgeOf(row), theme.Plain, row.Doing()
 	if !row.State.Live() {
-		words = s.conclusion(row)
+		phrase = s.conclusion(row)
 	}
 	if row.Attention != "" {
-		style, words = b.style&^theme.Bold, row.Attention
+		style, phrase = b.style&^theme.Bold, row.Attention
 	}
-	d.item(draw.Styled(b.style|theme.Bold, draw.Pad(b.label+"  ", labelWidth)), style, words)
+	d.item(draw.Styled(b.style|theme.Bold, draw.Pad(b.label+"  ", labelWidth)), style, phrase)
 }
 
 func (s *session) writeFacts(d *document, detail *model.Detail, row *model.Delegation) {
 	d.fact("Route", theme.Plain, route(&row.Delegation))
 	d.fact("Instance", theme.Plain, string(row.ToInstance))
 	d.fact("Labels", theme.Plain, row.Target.Labels.String())
-	d.fact("Placement", theme.Plain, joined(", ", prefixed("profile ", string(row.Profile)), prefixed("location ", string(row.Location))))
+	d.fact("Placement", theme.Plain, joined(", ", words.Prefixed("profile ", string(row.Profile)), words.Prefixed("location ", string(row.Location))))
 	s.writeTiming(d, row)
 	if row.State.Live() {
 		phase := cmp.Or(string(row.Phase), "not reported")
 		if !row.LastActivity.IsZero() {
-			phase += ", last active " + span(s.now().Sub(row.LastActivity.Time)) + " ago"
+			phase += ", last active " + words.Span(s.now().Sub(row.LastActivity.Time)) + " ago"
 		}
 		d.fact("Phase", theme.Plain, phase)
 	}
 	if at := row.CancelledBy.At; !at.IsZero() {
 		d.fact("Cancelled", theme.Plain, dateTime(at.Time))
 	}
-	style, words := stopWords(row.Stop)
-	d.fact("Stop", style, words)
+	style, phrase := stopWords(row.Stop)
+	d.fact("Stop", style, phrase)
 	d.fact("Spent", theme.Plain, spent(row.Usage))
 	d.fact("Parent", theme.Plain, labelOf(row.Parent))
 	d.fact("Children", theme.Plain, labelsOf(detail.Children))
@@ -129,20 +130,22 @@ func (s *session) writeTiming(d *document, row *model.Delegation) {
 	case !known:
 		d.fact("Started", theme.Plain, dateTime(row.Started.Time))
 	case row.State.Live():
-		d.fact("Started", theme.Plain, dateTime(row.Started.Time)+", "+span(length)+" ago")
+		d.fact("Started", theme.Plain, dateTime(row.Started.Time)+", "+words.Span(length)+" ago")
 	default:
-		d.fact("Started", theme.Plain, dateTime(row.Started.Time)+", took "+latency(length))
+		d.fact("Started", theme.Plain, dateTime(row.Started.Time)+", took "+words.Latency(length))
 	}
 	switch left := row.Deadline.Sub(s.now()); {
 	case !row.State.Live(), row.Deadline.IsZero():
 	case left > 0:
-		d.fact("Deadline", theme.Plain, "in "+span(left))
+		d.fact("Deadline", theme.Plain, "in "+words.Span(left))
 	default:
-		d.fact("Deadline", theme.Bad, span(-left)+" ago")
+		d.fact("Deadline", theme.Bad, words.Span(-left)+" ago")
 	}
 }
 
-func spent(u wire.Usage) string { return joined(", ", suffixed(tokens(u.Tokens), " tokens"), cost(u)) }
+func spent(u wire.Usage) string {
+	return joined(", ", suffixed(tokens(u.Tokens), " tokens"), words.Cost(u))
+}
 
 func writePlan(d *document, plan []wire.PlanStep) {
 	if len(plan) > 0 {

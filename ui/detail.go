@@ -39,15 +39,11 @@ func (p *detailPage) follows() wire.Ref {
 	return p.known.Ref
 }
 
-func (p *detailPage) row() model.Delegation {
-	return model.Delegation{Delegation: p.known.Delegation, Standing: p.known.Standing}
-}
-
 func (p *detailPage) work() (model.Delegation, string) {
 	if p.known.Admission == 0 {
-		return p.row(), "the hub has not reported this delegation yet"
+		return p.known.Row(), "the hub has not reported this delegation yet"
 	}
-	return p.row(), ""
+	return p.known.Row(), ""
 }
 
 func (p *detailPage) settle(*app) tea.Cmd {

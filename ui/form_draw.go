@@ -3,6 +3,7 @@ package ui
 import (
 	"slices"
 
+	"inflight/internal/words"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/theme"
@@ -79,7 +80,7 @@ func (f *spawnForm) drawPrompt(area draw.Area) {
 		frame.Style = theme.Accent
 	}
 	if size > f.promptLimit() {
-		frame.Foot = draw.Styled(theme.Bad|theme.Bold, count(size-f.promptLimit())+" B over the limit of "+byteSize(f.promptLimit()))
+		frame.Foot = draw.Styled(theme.Bad|theme.Bold, words.Count(size-f.promptLimit())+" B over the limit of "+byteSize(f.promptLimit()))
 	} else if size > 0 {
 		frame.Foot = draw.Styled(theme.Muted, byteSize(size))
 	}
@@ -104,12 +105,12 @@ func (f *spawnForm) drawCandidates(area draw.Area) {
 	if able < 0 {
 		able = len(candidates)
 	}
-	heading := draw.Styled(theme.Bold, count(able)+" of "+plural(len(candidates), "worker")+" could take it")
+	heading := draw.Styled(theme.Bold, words.Count(able)+" of "+words.Plural(len(candidates), "worker")+" could take it")
 	if len(candidates) == 1 {
 		heading[0].Text = map[int]string{0: "It cannot take this", 1: "It could take this"}[able]
 	}
 	if len(candidates) == 0 {
-		heading = draw.Styled(theme.Warn, "No worker"+prefixed(" named ", request.Target.String())+" is known")
+		heading = draw.Styled(theme.Warn, "No worker"+words.Prefixed(" named ", request.Target.String())+" is known")
 	} else if able == 0 {
 		heading[0].Style |= theme.Warn
 	}
@@ -118,7 +119,7 @@ func (f *spawnForm) drawCandidates(area draw.Area) {
 		if able >= len(shown) && able < len(candidates) && len(shown) > 1 {
 			shown[len(shown)-1] = candidates[able] // one that cannot, and why
 		}
-		heading = heading.Add(theme.Muted, "  "+count(len(candidates)-len(shown))+" not shown")
+		heading = heading.Add(theme.Muted, "  "+words.Count(len(candidates)-len(shown))+" not shown")
 	}
 	area.CutTop(1).Line(0, heading)
 	names := 0
@@ -178,7 +179,7 @@ func (f *spawnForm) retryWarning() string {
 	case d.State != wire.StateCompleted && d.State != wire.StateFailed && d.Stop != wire.StopConfirmed:
 		return "The original may still be running: its stop was never confirmed."
 	case d.Changes > 0:
-		return "The original may have made " + plural(d.Changes, "change") + "; a retry does not undo them."
+		return "The original may have made " + words.Plural(d.Changes, "change") + "; a retry does not undo them."
 	}
 	return ""
 }

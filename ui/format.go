@@ -1,72 +1,19 @@
 package ui
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"inflight/model/wire"
+	"inflight/internal/words"
 	"inflight/theme"
 	"inflight/ui/internal/draw"
 )
 
-// span returns a duration in at most two units: 9s, 3m11s, 10h04m, 5d03h.
-func span(d time.Duration) string {
-	secs := int64(max(d, 0) / time.Second)
-	two := func(major int64, majorUnit byte, minor int64, minorUnit byte) string {
-		out := strconv.AppendInt(make([]byte, 0, 16), major, 10)
-		return string(append(out, majorUnit, byte('0'+minor/10), byte('0'+minor%10), minorUnit))
-	}
-	switch {
-	case secs < 60:
-		return strconv.FormatInt(secs, 10) + "s"
-	case secs < 3600:
-		return two(secs/60, 'm', secs%60, 's')
-	case secs < 86400:
-		return two(secs/3600, 'h', secs/60%60, 'm')
-	}
-	return two(secs/86400, 'd', secs/3600%24, 'h')
-}
-
-// latency is span with the precision that short durations need.
-func latency(d time.Duration) string {
-	switch {
-	case d < time.Second:
-		return strconv.FormatInt(max(d.Milliseconds(), 0), 10) + "ms"
-	case d < 10*time.Second:
-		return strconv.FormatFloat(d.Seconds(), 'f', 1, 64) + "s"
-	}
-	return span(d)
-}
-
 func clockTime(t time.Time) string { return t.Local().Format(time.TimeOnly) }
 
 func dateTime(t time.Time) string { return t.Local().Format("Jan 02 15:04:05") }
-
-// count returns n with thousands separated.
-func count[N int | uint32 | uint64](n N) string {
-	digits := strconv.FormatUint(uint64(max(n, 0)), 10)
-	for at := len(digits) - 3; at > 0; at -= 3 {
-		digits = digits[:at] + "," + digits[at:]
-	}
-	return digits
-}
-
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return count(n) + " " + noun
-}
-
-func percent(share float64) string {
-	if share > 0 && share < 0.01 {
-		return "<1%"
-	}
-	return strconv.Itoa(int(share*100+0.5)) + "%"
-}
 
 func byteSize(n int) string {
 	if n < 1<<10 {
@@ -80,7 +27,7 @@ func tokens(n uint64) string {
 	case n == 0:
 		return ""
 	case n < 1000:
-		return count(n)
+		return words.Count(n)
 	}
 	value, unit := float64(n)/1e3, "k"
 	if value >= 999.5 {
@@ -89,30 +36,12 @@ func tokens(n uint64) string {
 	if value < 9.95 {
 		return strconv.FormatFloat(value, 'f', 1, 64) + unit
 	}
-	return count(uint64(value+0.5)) + unit
-}
-
-func cost(u wire.Usage) string {
-	switch {
-	case u.Cost == 0:
-		return ""
-	case u.Cost < 0.01:
-		return strings.TrimSpace(fmt.Sprintf("%.4f %s", u.Cost, u.Currency))
-	}
-	return strings.TrimSpace(fmt.Sprintf("%.2f %s", u.Cost, u.Currency))
+	return words.Count(uint64(value+0.5)) + unit
 }
 
 // joined separates the parts that are not empty.
 func joined(separator string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), separator)
-}
-
-func listed[S ~string](names []S) string {
-	parts := make([]string, len(names))
-	for i, name := range names {
-		parts[i] = string(name)
-	}
-	return strings.Join(parts, ", ")
 }
 
 // bar fills area with share of it lit. Glyphs that fill a cell would run together from row to row.

@@ -11,8 +11,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/jonboulle/clockwork"
-
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/theme"
@@ -21,7 +19,7 @@ import (
 // Options configure [Run]. Only Open is required.
 type Options struct {
 	// Open starts a session on the named context. It must not wait for the network.
-	Open     func(context string) (Session, error)
+	Open     func(name string) (Session, error)
 	Context  string   // opened first
 	Contexts []string // offered for switching
 
@@ -34,10 +32,10 @@ type Options struct {
 
 	LoadPrompts func() []string              // earlier prompts, oldest first
 	SavePrompts func(prompts []string) error // the whole list, already bounded
-	SaveDir     string                       // for saved views; empty means the working directory
 
-	Input, Output *os.File        // nil means the process's own
-	Clock         clockwork.Clock // nil means the real one
+	Input, Output *os.File // nil means the process's own
+
+	saveDir string // for tests; views are otherwise saved in the working directory
 }
 
 // Check reports an unknown theme or a bad key remapping, as [Run] would. It does no I/O.

@@ -2,12 +2,12 @@ package ui
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
 
+	"inflight/internal/query"
 	"inflight/model/wire"
 )
 
@@ -63,19 +63,18 @@ func (a *app) pickRange() tea.Cmd {
 // parsePeriod reads "FROM..TO". TO may be left out.
 func parsePeriod(text string, now time.Time) (p period, err error) {
 	from, to, _ := strings.Cut(text, "..")
-	if p.since, err = parseMoment(from, now); err != nil {
+	if p.since, err = query.ParseMoment(from, now); err != nil {
 		return periods[0], err
 	}
 	p.label = "since " + dateTime(p.since)
 	if strings.TrimSpace(to) == "" {
 		return p, nil
 	}
-	if p.until, err = parseMoment(to, now); err != nil {
+	if p.until, err = query.ParseMoment(to, now); err != nil {
 		return periods[0], err
 	}
-	if _, clock := parseClock(to); clock { // the first such time after the start
-		p.until = onDayOf(p.since, p.until)
-		if !p.until.After(p.since) {
+	if sameDay, clock := query.OnDay(p.since, to); clock { // the first such time after the start
+		if p.until = sameDay; !p.until.After(p.since) {
 			p.until = p.until.AddDate(0, 0, 1)
 		}
 	}
@@ -84,42 +83,4 @@ func parsePeriod(text string, now time.Time) (p period, err error) {
 	}
 	p.label = dateTime(p.since) + " to " + dateTime(p.until)
 	return p, nil
-}
-
-// parseMoment reads a time ago, the latest such time of day, or a date, in the local zone.
-func parseMoment(text string, now time.Time) (time.Time, error) {
-	text = strings.TrimSpace(text)
-	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
-		return now.Add(-ago), nil
-	}
-	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
-		return now.AddDate(0, 0, -int(days)), nil
-	}
-	if clock, ok := parseClock(text); ok {
-		moment := onDayOf(now, clock)
-		if moment.After(now) {
-			moment = moment.AddDate(0, 0, -1)
-		}
-		return moment, nil
-	}
-	for _, layout := range []string{time.DateOnly, "2006-01-02 15:04", time.DateTime, time.RFC3339} {
-		if moment, err := time.ParseInLocation(layout, text, time.Local); err == nil {
-			return moment, nil
-		}
-	}
-	return time.Time{}, fmt.Errorf("%q is not a time; write 02:30, 3h or 2027-03-04 02:30", text)
-}
-
-func parseClock(text string) (time.Time, bool) {
-	for _, layout := range []string{"15:04", time.TimeOnly} {
-		if clock, err := time.Parse(layout, strings.TrimSpace(text)); err == nil {
-			return clock, true
-		}
-	}
-	return time.Time{}, false
-}
-
-func onDayOf(date, clock time.Time) time.Time {
-	year, month, dayOfMonth := date.Local().Date()
-	return time.Date(year, month, dayOfMonth, clock.Hour(), clock.Minute(), clock.Second(), 0, time.Local)
 }

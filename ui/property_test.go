@@ -24,7 +24,7 @@ func TestRandomUse(t *testing.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			readOnly := rapid.IntRange(0, 4).Draw(t, "session")
 			d := newDriver(t, staged, func(o *Options, s *Session) {
-				if o.SaveDir, s.ReadOnly = dir, readOnly == 3; readOnly == 4 {
+				if o.saveDir, s.ReadOnly = dir, readOnly == 3; readOnly == 4 {
 					replaying(&fakePlayer{})(o, s)
 				}
 			})

@@ -120,7 +120,7 @@ func TestNoKeyFollowedByEnterWrites(t *testing.T) {
 			}
 			d.acted()
 			same(d, len(d.hub.spawns), 0)
-		}, func(o *Options, _ *Session) { o.SaveDir = dir })
+		}, func(o *Options, _ *Session) { o.saveDir = dir })
 	}
 }
 

@@ -146,10 +146,10 @@ func TestCopyAndSaveGiveTheSourceNotTheRendering(t *testing.T) {
 		result = strings.Repeat("x", maxCopyBytes+1)
 		d.press("y")
 		d.see("Not copied", "press e")
-		d.app.opts.SaveDir = filepath.Join(dir, "missing")
+		d.app.opts.saveDir = filepath.Join(dir, "missing")
 		d.press("e", "enter")
 		d.see("Not saved")
-	}, func(o *Options, _ *Session) { o.SaveDir = dir })
+	}, func(o *Options, _ *Session) { o.saveDir = dir })
 }
 
 func TestEachEndingReadsTheSameOnEverySurface(t *testing.T) {
