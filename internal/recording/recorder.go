@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jonboulle/clockwork"
@@ -50,6 +51,7 @@ type Recorder struct {
 	redactor *redactor // nil keeps the texts
 	wake     chan struct{}
 	done     chan struct{}
+	written  atomic.Uint64 // lines
 
 	mu      sync.Mutex
 	queue   []line
@@ -186,7 +188,7 @@ func (r *Recorder) Err() error {
 	return r.err
 }
 
-// Close writes what is queued and returns [Recorder.Err].
+// Close writes what is queued, for as long as the disk goes on taking it, and returns [Recorder.Err].
 func (r *Recorder) Close() error {
 	r.mu.Lock()
 	if !r.closed && r.err == nil {
@@ -195,12 +197,18 @@ func (r *Recorder) Close() error {
 	r.closed = true
 	r.mu.Unlock()
 	r.signal()
-	select {
-	case <-r.done:
-	case <-time.After(closeWait):
-		r.fail(errors.New("the disk is not answering"))
+	for {
+		before := r.written.Load()
+		select {
+		case <-r.done:
+			return r.Err()
+		case <-time.After(closeWait):
+		}
+		if r.written.Load() == before {
+			r.fail(errors.New("the disk is not answering"))
+			return r.Err()
+		}
 	}
-	return r.Err()
 }
 
 // run hands each batch to the system as it comes, so that a killed dashboard loses next to nothing.
@@ -236,6 +244,7 @@ func (r *Recorder) write(out *bufio.Writer, lines []line, keys [][]byte) error {
 		if _, err := out.Write(append(text, '\n')); err != nil {
 			return err
 		}
+		r.written.Add(1)
 	}
 	return out.Flush()
 }

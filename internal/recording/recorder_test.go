@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -135,5 +136,25 @@ func TestAStalledDiskNeverHoldsUpTheDashboard(t *testing.T) {
 		if lines := bytes.Count(file.Bytes(), []byte("\n")); lines < (batches-1)*len(story()) || batches > maxQueuedRows {
 			t.Errorf("%d lines of %d batches were written", lines, batches)
 		}
+	})
+}
+
+// slowFile takes a second for each write.
+type slowFile struct{ memoryFile }
+
+func (f *slowFile) Write(p []byte) (int, error) {
+	time.Sleep(time.Second)
+	return f.memoryFile.Write(p)
+}
+
+func TestCloseWaitsForADiskThatIsOnlySlow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, err := start("slow", &slowFile{}, Options{})
+		must(t, err)
+		long := model.Change{Detail: &wire.Detail{Prompt: strings.Repeat("x", 1<<17)}}
+		r.add(1, slices.Repeat([]model.Change{long}, 20))
+		began := time.Now()
+		must(t, r.Close())
+		same(t, true, time.Since(began) > closeWait)
 	})
 }
