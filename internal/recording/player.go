@@ -23,7 +23,8 @@ const (
 )
 
 // Player is a [Source] that plays a recording. One goroutine calls Next; any may call the rest.
-// Whoever folds its changes ticks the fleet with the Position of [Player.Playback], not with the clock.
+// Whoever folds its changes ticks the fleet with the Position of [Player.Playback], not with the clock,
+// and not while it is Seeking.
 type Player struct {
 	path   string
 	file   *io.SectionReader
@@ -122,7 +123,7 @@ func (p *Player) Problem() error {
 func (p *Player) Playback() model.Playback {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	playback := model.Playback{Start: p.start, Position: p.positionLocked(), Paused: p.paused, Speed: p.speed}
+	playback := model.Playback{Start: p.start, Position: p.positionLocked(), Paused: p.paused, Speed: p.speed, Seeking: p.seeking}
 	p.index.describe(&playback)
 	if playback.End.Before(playback.Position) {
 		playback.End = playback.Position

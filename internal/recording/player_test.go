@@ -227,3 +227,13 @@ func TestAFleetIsPlainData(t *testing.T) {
 	}
 	walk(reflect.TypeFor[model.Fleet](), "Fleet", 0)
 }
+
+func TestPlaybackSaysWhenTheFleetIsNotAtThePosition(t *testing.T) {
+	s := replay(t, record(t, story(), at(500), false))
+	s.next()
+	s.Seek(at(400))
+	same(t, true, s.Playback().Seeking)
+	s.next()
+	same(t, false, s.Playback().Seeking)
+	same(t, 1, s.fleet.Counts().Attention)
+}
