@@ -15,6 +15,7 @@ import (
 	"github.com/creack/pty"
 
 	"inflight/internal/config"
+	"inflight/internal/fieldguard"
 	"inflight/internal/hubtest"
 	"inflight/internal/rpc"
 	"inflight/internal/stocktest"
@@ -186,5 +187,20 @@ func TestAMistakeInTheArgumentsNeedsNoHub(t *testing.T) {
 	c.expect(c.command("cancel", "job", "-o", "csv"), 2, "a table or JSON")
 	for _, verb := range []string{"describe", "cancel", "cordon", "deny"} {
 		c.expect(c.command(verb, ""), 2, "an argument is empty")
+	}
+}
+
+func TestARangeOfClockTimesMayReachPastNow(t *testing.T) {
+	today := func(hour, minute int) time.Time { return time.Date(2027, 6, 4, hour, minute, 0, 0, time.Local) }
+	q, err := historyFlags{since: "02:30", until: "03:30"}.query(nil, today(3, 0))
+	if err != nil || !q.Since.Equal(today(2, 30)) || !q.Until.Equal(today(3, 30)) {
+		t.Errorf("got %v to %v, and %v", q.Since, q.Until, err)
+	}
+}
+
+func TestAnObserverGetsAllOfTheEndpoint(t *testing.T) {
+	options := observerOptions(rpc.Endpoint{URL: "wss://hub", Key: "key", CAFile: "ca.pem", AllowInsecure: true}, "prod", "eye")
+	if unset := fieldguard.Unset(options); len(unset) > 0 {
+		t.Errorf("not passed on: %v", unset)
 	}
 }

@@ -74,7 +74,11 @@ func (f historyFlags) query(filter []string, now time.Time) (q wire.HistoryQuery
 	if q.Until, err = parseMoment(f.until, now); err != nil {
 		return q, err
 	}
-	if !q.Until.IsZero() && q.Since.After(q.Until.Time) {
+	backwards := func() bool { return !q.Until.IsZero() && q.Since.After(q.Until.Time) }
+	if _, age := query.ParseDuration(f.until); backwards() && !age { // at 03:00, 02:30 to 03:30 ends today
+		q.Until, _ = parseMoment(f.until, now.Local().AddDate(0, 0, 1))
+	}
+	if backwards() {
 		return q, usagef("--since (%s) is later than --until (%s)", q.Since.Local().Format(time.DateTime), q.Until.Local().Format(time.DateTime))
 	}
 	return q, nil
@@ -107,9 +111,9 @@ func (f historyFlags) print(c *cobra.Command, r reading, filter []string) error 
 			return events
 		})
 	}
-	return printPages(c, f, r, q, func(page wire.HistoryPage) (rows []model.Delegation) {
+	return printPages(c, f, r, q, func(page wire.HistoryPage) (rows []export.Past) {
 		for _, d := range page.Delegations {
-			rows = append(rows, model.Delegation{Delegation: d})
+			rows = append(rows, export.Past{Delegation: model.Delegation{Delegation: d}})
 		}
 		return rows
 	})

@@ -42,10 +42,14 @@ type reading struct {
 }
 
 func observe(endpoint rpc.Endpoint, namespace wire.Namespace, name wire.AgentName) *client.Observer {
-	return client.Observe(client.ObserverOptions{
+	return client.Observe(observerOptions(endpoint, namespace, name))
+}
+
+func observerOptions(endpoint rpc.Endpoint, namespace wire.Namespace, name wire.AgentName) client.ObserverOptions {
+	return client.ObserverOptions{
 		URL: endpoint.URL, Key: endpoint.Key, CAFile: endpoint.CAFile, AllowInsecure: endpoint.AllowInsecure,
 		Namespace: namespace, Name: name,
-	})
+	}
 }
 
 func (s settings) observe() (*client.Observer, error) {

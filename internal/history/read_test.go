@@ -152,3 +152,11 @@ func TestAReadThatGetsNoTurnGivesUp(t *testing.T) {
 		same(t, true, errors.Is(err, ErrBusy))
 	})
 }
+
+func TestCostsAddUpAsDecimals(t *testing.T) {
+	totals := tally{}
+	for range 13 {
+		totals.add("prod/w", wire.StateCompleted, sql.NullInt64{}, wire.Usage{Cost: 0.02, Currency: "USD"})
+	}
+	same(t, 0.26, totals.sorted()[0].Cost)
+}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"strconv"
 
 	"inflight/model"
 	"inflight/model/wire"
@@ -27,6 +28,9 @@ type bucket struct {
 	count   uint64
 	longest int64
 }
+
+// costDigits leaves out the noise of adding binary fractions, by which 0.1 and 0.2 are not 0.3.
+const costDigits = 12
 
 // significantBits keeps a percentile within 1% of the exact one.
 const significantBits = 8
@@ -83,6 +87,9 @@ func (t tally) sorted() []wire.AgentStats {
 	for _, agent := range slices.Sorted(maps.Keys(t)) {
 		a := t[agent]
 		a.P50MS, a.P95MS = a.percentile(50), a.percentile(95)
+		if short, err := strconv.ParseFloat(strconv.FormatFloat(a.Cost, 'g', costDigits, 64), 64); err == nil {
+			a.Cost = short
+		}
 		stats = append(stats, a.AgentStats)
 	}
 	return stats
