@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,10 +30,11 @@ type Session struct {
 	options Options
 	conn    *websocket.Conn
 	early   [][]byte
-	outbox  chan []byte
+	outbox  chan []byte   // nil stands for a ping
 	slots   chan struct{} // one for each unanswered call
 	lastID  atomic.Uint64
 	heard   atomic.Uint64 // counts reads, so that a large frame on a slow link is a sign of life
+	pings   atomic.Uint64
 	opened  time.Time
 
 	ended context.Context // its cause is why the session ended
@@ -41,15 +43,18 @@ type Session struct {
 	mu      sync.Mutex
 	pending map[wire.CallID]call // nil once the session has ended
 	renewed time.Time            // when the last answered heartbeat was sent
+	echoed  uint64               // the latest ping that was answered
+	echo    chan struct{}        // closed, and replaced, at each pong
 }
 
 func newSession(conn *websocket.Conn, address string, o Options) *Session {
 	s := &Session{
 		URL: address, options: o, conn: conn, opened: o.Clock.Now(),
 		outbox: make(chan []byte, outboxFrames), slots: make(chan struct{}, MaxPendingCalls),
-		pending: map[wire.CallID]call{},
+		pending: map[wire.CallID]call{}, echo: make(chan struct{}),
 	}
 	s.renewed = s.opened
+	conn.SetPongHandler(s.pong)
 	s.ended, s.end = context.WithCancelCause(context.Background())
 	return s
 }
@@ -164,6 +169,9 @@ func (s *Session) failWrite(err error) {
 
 func (s *Session) write(frame []byte) error {
 	_ = s.conn.SetWriteDeadline(time.Now().Add(s.options.writeTimeout))
+	if frame == nil {
+		return s.conn.WriteMessage(websocket.PingMessage, strconv.AppendUint(nil, s.pings.Load(), 10))
+	}
 	return s.conn.WriteMessage(websocket.TextMessage, frame)
 }
 

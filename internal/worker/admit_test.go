@@ -3,10 +3,12 @@ package worker
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
 	"inflight/internal/acptest"
+	"inflight/internal/plugin"
 	"inflight/internal/proc"
 	"inflight/model/wire"
 )
@@ -62,8 +64,35 @@ func TestCancelMustMatchIDAndAdmission(t *testing.T) {
 	r.expect(current, wire.Completed, "untouched")
 }
 
-// A taken slot keeps the work from starting here; between two adjacent frames, secondThoughts does.
-func TestWorkCancelledBeforeItsStartNeverStarts(t *testing.T) {
+// The cancel comes at the last moment at which it can still be on the way.
+func TestCancelRightBehindItsAssignmentNeverStartsTheAgent(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, func(s *setup) {
+		s.Tools = func(wire.Assignment) (*plugin.MCPServer, func()) {
+			t.Error("the agent was being started")
+			return nil, nil
+		}
+	})
+	r.worker.catchUpLimit = watchdog
+	a := r.assignment("d", "hi")
+	r.hub.locked(func() {
+		r.hub.onPing = func() { r.hub.write(wire.EncodeNotification(wire.MethodCancel, wire.Cancel{Attempt: a.Attempt})) }
+	})
+	r.expect(r.send(a), wire.Cancelled)
+}
+
+func TestHubThatAnswersNoPingStillGetsItsWorkDone(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.worker.catchUpLimit = time.Millisecond
+	resume := make(chan struct{})
+	defer close(resume)
+	r.hub.locked(func() { r.hub.onPing = func() { <-resume } })
+	r.hub.write(wire.EncodeNotification(wire.MethodDelegate, r.assignment("d", "@pid agent")))
+	r.pid("agent")
+}
+
+func TestWorkCancelledWhileQueuedNeverStarts(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, func(s *setup) { s.agent(acptest.LogTo + "started") })
 	gate := r.worker.slots.request()

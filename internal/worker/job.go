@@ -12,12 +12,15 @@ import (
 	"inflight/internal/config"
 	"inflight/internal/plugin"
 	"inflight/internal/proc"
+	"inflight/internal/rpc"
 	"inflight/internal/text"
 	"inflight/model/wire"
 )
 
-// secondThoughts lets a cancel that was sent right behind its assignment be read before anything starts.
-const secondThoughts = 5 * time.Millisecond
+const (
+	secondThoughts = 5 * time.Millisecond // for a hub to send a cancel right behind its assignment
+	catchUpLimit   = time.Second          // for a hub that answers no pings
+)
 
 // job is one attempt. One goroutine serves it and another tells the hub, so that neither waits for the other.
 type job struct {
@@ -104,7 +107,7 @@ func (j *job) work(ticket chan struct{}) (ending, error) {
 	}
 	launch, err := j.resolve()
 	if err == nil {
-		err = await(j.ctx, earliest)
+		err = j.stillWanted(earliest)
 	}
 	if err == nil {
 		err = j.start(launch)
@@ -119,6 +122,19 @@ func (j *job) work(ticket chan struct{}) (ending, error) {
 	}
 	j.progress.spend(wire.Usage{Tokens: turn.Tokens})
 	return finished(turn, j.progress.denials()), nil
+}
+
+// stillWanted reads all that the hub has sent so far, so that no agent starts with its cancel on the way.
+func (j *job) stillWanted(earliest <-chan time.Time) error {
+	if err := await(j.ctx, earliest); err != nil {
+		return err
+	}
+	ctx, stop := context.WithTimeout(j.ctx, j.worker.catchUpLimit)
+	defer stop()
+	if err := j.link.session.CatchUp(ctx); errors.Is(err, rpc.ErrDisconnected) {
+		<-j.ctx.Done() // the session's work is being ended
+	}
+	return j.ctx.Err()
 }
 
 // resolve waits at the location's barrier.

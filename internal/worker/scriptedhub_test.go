@@ -25,6 +25,7 @@ type scriptedHub struct {
 	frames  []wire.Frame
 	ignored []wire.Method
 	lastID  wire.CallID
+	onPing  func() // runs before the pong
 }
 
 func newScriptedHub(t testing.TB, s setup) *scriptedHub {
@@ -40,6 +41,14 @@ func (h *scriptedHub) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	}
 	defer conn.Close()
 	conn.SetReadLimit(wire.MaxFrameBytes)
+	pong := conn.PingHandler()
+	conn.SetPingHandler(func(payload string) error {
+		var before func()
+		if h.locked(func() { before = h.onPing }); before != nil {
+			before()
+		}
+		return pong(payload)
+	})
 	h.locked(func() { h.conn = conn })
 	for {
 		_, data, err := conn.ReadMessage()

@@ -49,6 +49,8 @@ type Worker struct {
 	untold  tally // jobs that still have something to tell the hub
 	links   sync.WaitGroup
 
+	catchUpLimit time.Duration // it is real time, so tests set it
+
 	mu       sync.Mutex
 	config   config.Runtime
 	link     *link // the newest; nil before the first
@@ -59,7 +61,7 @@ type Worker struct {
 // New starts to activate the worker's plugins, and returns without waiting. Close must be called.
 func New(o Options) *Worker {
 	o.Clock, o.Log = cmp.Or(o.Clock, clockwork.NewRealClock()), cmp.Or(o.Log, slog.New(slog.DiscardHandler))
-	w := &Worker{options: o, config: o.Config}
+	w := &Worker{options: o, config: o.Config, catchUpLimit: catchUpLimit}
 	w.checkAgent(o.Config)
 	w.plugins = plugin.New(plugin.Options{Config: o.Config, Env: w.environment(o.Config), Clock: o.Clock, Log: o.Log, OnChange: w.readinessChanged})
 	return w
