@@ -1,12 +1,16 @@
 package plugin
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"inflight/internal/config"
+	"inflight/internal/fieldguard"
 	"inflight/model/wire"
 )
 
@@ -115,17 +119,17 @@ func TestReadinessFitsAFrameAtTheLimits(t *testing.T) {
 	for i := range config.MaxLocations {
 		file.Locations[wire.LocationName(fmt.Sprintf("%064d", i))] = config.Location{Dir: "/"}
 	}
-	gated(t, file, func(t *testing.T, r *rig) {
+	failure := withStderr(errBoom, strings.Repeat("\x01", 4096))
+	synctest.Test(t, func(t *testing.T) {
+		m := newManager(Options{}, func(context.Context, job) (contribution, error) { return contribution{}, failure })
+		defer m.Close()
 		for i := range config.MaxPlugins {
 			file.Plugins = append(file.Plugins, optional(fmt.Sprintf("f%063d", i)))
-			_, _ = r.Add(optional(fmt.Sprintf("r%063d", i)))
+			_, _ = m.Add(optional(fmt.Sprintf("r%063d", i)))
 		}
-		r.SetFile(file, nil)
-		for _, g := range r.atGates() {
-			g.open <- func() (contribution, error) { return contribution{}, withStderr(errBoom, strings.Repeat("\x01", 4096)) }
-		}
-		r.boot()
-		report := r.Readiness()
+		m.SetFile(file, nil)
+		synctest.Wait()
+		report := m.Readiness()
 		encoded, _ := wire.Marshal(report)
 		if len(encoded) > wire.MaxFrameBytes-1024 || !strings.HasPrefix(report[0].Plugins[2*config.MaxPlugins-1].Error, "boom") {
 			t.Errorf("%d bytes, %+v", len(encoded), report[0].Plugins[0])
@@ -151,4 +155,12 @@ func TestARemovedPluginRunsNoFurther(t *testing.T) {
 		same(t, w.got(), "a b")
 		same(t, r.started.Load()-started, 2)
 	})
+}
+
+func TestAPluginsRowCanSetEveryField(t *testing.T) {
+	gave, err := parseOutput([]byte(`{"profiles": {"p": {}}, "mcp_servers": {"s": {"command": "c"}}, "env": {"A": "b"}, "instructions": "i"}`))
+	same(t, err, nil)
+	gave.tools = 1
+	s := step{spec: fieldguard.Full[wire.PluginSpec](), state: wire.PluginFailed, err: errBoom, took: time.Second, gave: gave}
+	same(t, strings.Join(fieldguard.Unset(s.describe()), " "), "")
 }
