@@ -26,11 +26,12 @@ func Parse(data []byte) (Scheme, error) {
 		return Scheme{}, fmt.Errorf("a theme file may hold %d KiB; this one is larger", maxFileBytes>>10)
 	}
 	parsed := file{Version: fileVersion}
-	if err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&parsed); err != nil {
-		return Scheme{}, explain(err)
-	}
-	if parsed.Version != fileVersion {
+	err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&parsed)
+	if parsed.Version != fileVersion { // first, since another version may have other keys
 		return Scheme{}, fmt.Errorf("theme version %d is not supported: this inflight reads version %d", parsed.Version, fileVersion)
+	}
+	if err != nil {
+		return Scheme{}, explain(err)
 	}
 	scheme, err := Builtin(parsed.Base)
 	if err != nil {

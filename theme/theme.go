@@ -96,8 +96,8 @@ func New(p Palette, depth Depth, ascii bool) *Theme {
 	return t
 }
 
-// Sequence returns the escape sequence that switches from any style to s.
-func (t *Theme) Sequence(s Style) string { return t.sequences[s] }
+// Sequence returns the escape sequence that switches from any style to s. Bits that name nothing are ignored.
+func (t *Theme) Sequence(s Style) string { return t.sequences[int(s)%len(t.sequences)] }
 
 func (p Palette) roles() []Color {
 	return []Color{

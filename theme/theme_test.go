@@ -136,3 +136,15 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestANewerFileIsRefusedForItsVersionNotItsKeys(t *testing.T) {
+	if _, err := Parse([]byte("version = 2\nglyphs = true\n")); err == nil || !strings.Contains(err.Error(), "version 2") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestUnknownBitsOfAStyleAreIgnored(t *testing.T) {
+	if theme := New(Palette{}, TrueColor, false); theme.Sequence(Bad|Inverse<<1) != theme.Sequence(Bad) {
+		t.Error("the sequence differs")
+	}
+}
