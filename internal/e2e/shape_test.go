@@ -60,7 +60,7 @@ func TestImportsRunOneWay(t *testing.T) {
 		"model/wire":    `model|internal/.*|os|` + screen + "|" + network,
 		"model":         `os|` + screen + "|" + network + "|" + servers,
 		"theme":         `ui|model.*|` + network + "|" + servers,
-		"ui":            network + "|" + servers,
+		"ui":            `internal/(config|proc|recording|secret|statedir)|` + network + "|" + servers,
 		"client":        screen + "|" + servers,
 		"internal/hub":  screen + `|client|internal/(node|worker|primary)`,
 		"internal/node": screen + `|client|internal/(hub|history)`,
