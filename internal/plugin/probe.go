@@ -3,10 +3,11 @@ package plugin
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -30,10 +31,10 @@ const (
 // probeServer proves that an MCP server starts and lists its tools. Each agent then starts its own copy.
 func probeServer(ctx context.Context, spec wire.PluginSpec, child *proc.Process) (contribution, error) {
 	client := mcp.NewClient(&mcp.Implementation{Name: "inflight", Version: version.Release()}, &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}})
-	transport := &mcp.IOTransport{Reader: child.Stdout, Writer: child.Stdin, MaxLineLength: maxMessageBytes}
+	transport := &probe{child: child}
 	session, err := client.Connect(ctx, transport, &mcp.ClientSessionOptions{ProtocolVersion: initializeProtocol})
 	if err != nil {
-		return contribution{}, probeFailure("answer MCP's initialize", err, child)
+		return contribution{}, transport.failure("answer MCP's initialize", err)
 	}
 	defer session.Close()
 	name := string(spec.Name)
@@ -42,7 +43,7 @@ func probeServer(ctx context.Context, spec wire.PluginSpec, child *proc.Process)
 		if offered := session.InitializeResult().Capabilities; err != nil && (offered == nil || offered.Tools == nil) && isUnknownMethod(err) {
 			break // a server of resources or prompts alone
 		} else if err != nil {
-			return contribution{}, probeFailure("list its tools", err, child)
+			return contribution{}, transport.failure("list its tools", err)
 		}
 		if gave.tools++; gave.tools > maxTools {
 			return contribution{}, fmt.Errorf("it lists more than %d tools", maxTools)
@@ -56,16 +57,37 @@ func isUnknownMethod(err error) bool {
 	return ok && refusal.Code == jsonrpc.CodeMethodNotFound
 }
 
-func probeFailure(what string, err error, child *proc.Process) error {
-	if errors.Is(err, io.EOF) || errors.Is(err, syscall.EPIPE) || errors.Is(err, mcp.ErrConnectionClosed) {
+// probe is a transport that remembers output it could not read. The SDK hangs up at that, and may
+// then report only the closed connection.
+type probe struct {
+	mcp.Connection
+	child   *proc.Process
+	garbled atomic.Pointer[error]
+}
+
+func (p *probe) Connect(ctx context.Context) (_ mcp.Connection, err error) {
+	p.Connection, err = (&mcp.IOTransport{Reader: p.child.Stdout, Writer: p.child.Stdin, MaxLineLength: maxMessageBytes}).Connect(ctx)
+	return p, err
+}
+
+func (p *probe) Read(ctx context.Context) (jsonrpc.Message, error) {
+	message, err := p.Connection.Read(ctx)
+	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, os.ErrClosed) {
+		p.garbled.Store(&err)
+	}
+	return message, err
+}
+
+func (p *probe) failure(what string, err error) error {
+	if garbled := p.garbled.Load(); garbled != nil {
+		err = fmt.Errorf("its stdout is not MCP (send logs to stderr): %w", *garbled)
+	} else if errors.Is(err, io.EOF) || errors.Is(err, syscall.EPIPE) || errors.Is(err, mcp.ErrConnectionClosed) {
 		select {
-		case <-child.Exited():
-			err = cmp.Or(child.Wait(), errors.New(`exit status 0 (a program that runs and ends is of kind "exec")`))
+		case <-p.child.Exited():
+			err = cmp.Or(p.child.Wait(), errors.New(`exit status 0 (a program that runs and ends is of kind "exec")`))
 		case <-time.After(exitPatience):
 			err = errors.New("it closed its input or output")
 		}
-	} else if _, garbled := errors.AsType[*json.SyntaxError](err); garbled {
-		err = errors.New("it printed something other than JSON; send logs to stderr")
 	}
 	if len(err.Error()) > maxCauseBytes {
 		err = errors.New(wire.Clip(err.Error(), maxCauseBytes) + "…")
