@@ -86,7 +86,7 @@ func (c *callout) delegate(from *rpc.Session, id string, to wire.AgentName, pare
 }
 
 func (c *callout) command(args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(c.Context(), scriptWatchdog)
+	ctx, cancel := context.WithTimeout(c.Context(), 4*scriptWatchdog) // a bulk act is slow under the race detector
 	c.Cleanup(cancel)
 	command := exec.CommandContext(ctx, "inflight", args...)
 	command.Env = []string{
