@@ -160,13 +160,13 @@ func ledgerLines(d wire.Detail) (lines []string) {
 }
 
 func toolCall(call wire.ToolCall) string {
-	line := fmt.Sprintf("%-7s  %s", call.Kind, call.Title)
+	parts := []string{fmt.Sprintf("%-7s  %s", call.Kind, call.Title)}
 	for _, path := range call.Paths {
 		if !strings.Contains(call.Title, path) {
-			line += "  " + path
+			parts = append(parts, path)
 		}
 	}
-	return text.Line(strings.TrimSpace(line))
+	return text.Line(strings.TrimSpace(strings.Join(parts, "  ")))
 }
 
 func withInstance(agent wire.AgentID, instance wire.InstanceID) string {
