@@ -191,8 +191,20 @@ func (l *Link) Close() {
 	l.releaseMessage()
 	l.End(0, "")
 	l.FlushOwed()
-	// Closing with input unread would reset the connection and lose our last frames.
-	_, _ = io.Copy(io.Discard, l.socket)
+	_, _ = io.Copy(lingerer{&l.outbox}, l.socket)
 	l.awaitWriter()
 	l.Abort()
+}
+
+// lingerer discards a closing link's input, since closing with input unread or still to come would reset
+// the connection and lose our last frames. A peer that is answering them is given longer to reach the end.
+type lingerer struct{ *outbox }
+
+func (l lingerer) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if now := time.Now(); !l.shut.IsZero() && now.Sub(l.shut) < maxLinger-linger {
+		_ = l.socket.SetReadDeadline(now.Add(linger))
+	}
+	return len(p), nil
 }

@@ -3,9 +3,11 @@ package link
 import (
 	"bytes"
 	"errors"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/gorilla/websocket"
@@ -90,5 +92,29 @@ func TestAPeerThatNeverReadsIsNotReadFromAndThenDropped(t *testing.T) {
 	}
 	if <-done; most > 2*replyHeadroom {
 		t.Fatalf("the queue reached %d bytes", most)
+	}
+}
+
+func TestAClosingLinkWaitsForAPeerThatIsStillAnsweringButNotForEver(t *testing.T) {
+	for answers, want := range map[int]time.Duration{0: time.Second, 3: 3100 * time.Millisecond, 1000: 4500 * time.Millisecond} {
+		synctest.Test(t, func(t *testing.T) {
+			ours, theirs := net.Pipe()
+			l := new(Link)
+			l.socket, l.limits, l.changed.L = ours, func() Limits { return roomy }, &l.mu
+			go func() {
+				for range answers {
+					if _, err := theirs.Write([]byte("ok")); err != nil {
+						return
+					}
+					time.Sleep(700 * time.Millisecond) // on the bubble's clock
+				}
+				_, _ = theirs.Write([]byte("ok"))
+			}()
+			began := time.Now()
+			if l.Close(); time.Since(began) != want {
+				t.Errorf("after %d answers it closed at %s, want %s", answers, time.Since(began), want)
+			}
+			time.Sleep(time.Second) // for the peer to notice
+		})
 	}
 }

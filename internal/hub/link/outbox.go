@@ -19,8 +19,9 @@ const (
 	chunkBytes     = 64 << 10 // each must be taken within the write timeout
 	replyHeadroom  = 1 << 20  // so that a queue full of events does not stop heartbeats being read
 	busyWindow     = time.Millisecond
-	busyStreak     = 3 // more than one round trip makes
-	linger         = time.Second
+	busyStreak     = 3           // more than one round trip makes
+	linger         = time.Second // of silence, once the end has been written
+	maxLinger      = 5 * time.Second
 )
 
 // outbox holds frames that are ready for the socket. Whoever sets writing owns the socket's write side.
@@ -38,8 +39,8 @@ type outbox struct {
 	flushed time.Duration // when the last write began
 	streak  int           // writes in a row, each within busyWindow of the last
 	writing bool
-	ending  bool // nothing more may be queued
-	shut    bool // the end has been written
+	ending  bool      // nothing more may be queued
+	shut    time.Time // when the end was written
 
 	raw      syscall.RawConn // nil under TLS
 	tryWrite func(fd uintptr) bool
@@ -142,7 +143,7 @@ func (o *outbox) flushUnlessBusy() (left bool) {
 // Flush writes what the socket takes at once and leaves the rest to a goroutine. It never waits.
 func (o *outbox) Flush() {
 	o.mu.Lock()
-	if o.writing || o.pending == nil && (!o.ending || o.shut) {
+	if o.writing || o.pending == nil && (!o.ending || !o.shut.IsZero()) {
 		o.mu.Unlock()
 		return
 	}
@@ -217,8 +218,8 @@ func (o *outbox) next(done *[]byte) *[]byte {
 		o.rest = *batch
 		return batch
 	}
-	if o.ending && !o.shut {
-		o.shut = true
+	if o.ending && o.shut.IsZero() {
+		o.shut = time.Now()
 		o.shutWrite()
 	}
 	o.writing = false
