@@ -36,11 +36,13 @@ func (s *Session) LastAnswered() time.Time {
 }
 
 // keepAlive ends the session once the hub has answered no heartbeat for a lease: by then the hub
-// has ended this runtime's work. An observer's ends when a whole interval brings not a byte.
+// has ended this runtime's work. An observer's ends when a whole interval brings not a byte, and
+// a primary's when a lease does: its answers may be behind a burst of results, and it has no agents to stop.
 func (s *Session) keepAlive(ticks <-chan time.Time) {
 	interval := s.HeartbeatInterval()
 	lease := max(ackedDuration(s.Registered.LeaseSecs), interval+tick)
 	sent, heardAtSend, awaiting := s.opened, uint64(0), false
+	lastTick, lastHeard, heardAtTick := s.opened, s.opened, s.heard.Load()
 	for {
 		select {
 		case <-s.Done():
@@ -50,7 +52,14 @@ func (s *Session) keepAlive(ticks <-chan time.Time) {
 		now := s.options.Clock.Now()
 		s.expireCalls(now)
 		due := now.Sub(sent) >= interval-tick/4 // ticks jitter; one that is a little early must not cost a second
+		if heard := s.heard.Load(); heard != heardAtTick {
+			lastHeard, heardAtTick = lastTick, heard
+		}
+		lastTick = now
 		quiet := now.Sub(s.LastAnswered())
+		if s.Identity.Type == wire.Primary {
+			quiet = min(quiet, now.Sub(lastHeard))
+		}
 		silent := quiet >= lease
 		if s.Identity.Type == wire.Observer {
 			silent = due && awaiting && s.heard.Load() == heardAtSend

@@ -53,3 +53,16 @@ func TestPongsThatTheHubNeverReadsEndTheSession(t *testing.T) {
 	}
 	wantProblem(t, (<-r.losses).why, Silent, "does not answer")
 }
+
+func TestAPrimaryOutlastsItsLeaseOnlyWhileTheHubIsTalking(t *testing.T) {
+	h := newFakeHub(t, wire.Primary)
+	r, _, p := h.connected(t, usual)
+	for range 6 { // no heartbeat is ever answered
+		p.send(wire.EncodeNotification(wire.MethodEvent, wire.Empty{}))
+		<-r.frames
+		h.clock.Advance(15 * time.Second)
+		p.expect(wire.MethodHeartbeat)
+	}
+	h.clock.Advance(30 * time.Second)
+	wantProblem(t, (<-r.losses).why, Silent, "45s")
+}
