@@ -182,7 +182,7 @@ func (s *Server) converse(conn *net.UnixConn, handle Handler) {
 	})()
 	hangUp := func() { _ = conn.Close() }
 	lines := newLineScanner(conn)
-	for s.open.Err() == nil {
+	for { // at Close, the lines that have already arrived are answered
 		idle := s.clock.AfterFunc(idleTimeout, hangUp)
 		scanned := lines.Scan()
 		if !idle.Stop() || !scanned || !utf8.Valid(lines.Bytes()) {

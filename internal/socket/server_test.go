@@ -241,10 +241,10 @@ func TestCloseAnswersThoseWhoWait(t *testing.T) {
 	w := newWaits()
 	server := serve(t, Options{}, w.handle)
 	idle, waiting := sockettest.Dial(t, server.Path()), sockettest.Dial(t, server.Path())
-	waiting.Send(awaitLine)
+	waiting.Send(awaitLine + checkOf("behind") + "\n")
 	receive(t, w.entered)
 	server.Close()
-	wantLines(t, waiting, `{"kind":"error","message":"left"}`, "")
+	wantLines(t, waiting, `{"kind":"error","message":"left"}`, echoOf("behind"), "")
 	wantLines(t, idle, "")
 }
 
