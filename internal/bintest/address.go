@@ -14,17 +14,17 @@ import (
 // A stock hub given port 0 does not say which port it got, and a restarted hub needs its old
 // one. Linux lets a socket that is bound but not listening share its port with a listener, and
 // meanwhile gives that port to no one else. Elsewhere the port is only likely to stay free.
-func (f *Fleet) ReserveAddress() string {
-	f.t.Helper()
+func ReserveAddress(t T) string {
+	t.Helper()
 	syscall.ForkLock.RLock()
 	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM, 0)
 	unix.CloseOnExec(socket)
 	syscall.ForkLock.RUnlock()
 	if err != nil {
-		f.t.Fatalf("reserving a port: %v", err)
+		t.Fatalf("reserving a port: %v", err)
 	}
 	if runtime.GOOS == "linux" {
-		f.t.Cleanup(func() { _ = unix.Close(socket) })
+		t.Cleanup(func() { _ = unix.Close(socket) })
 	} else {
 		defer unix.Close(socket)
 	}
@@ -33,7 +33,10 @@ func (f *Fleet) ReserveAddress() string {
 	name, nameErr := unix.Getsockname(socket)
 	bound, ok := name.(*unix.SockaddrInet4)
 	if err := errors.Join(bindErr, shareErr, nameErr); err != nil || !ok {
-		f.t.Fatalf("reserving a port: %v", err)
+		t.Fatalf("reserving a port: %v", err)
 	}
 	return fmt.Sprintf("127.0.0.1:%d", bound.Port)
 }
+
+// ReserveAddress reserves one until the fleet's test ends.
+func (f *Fleet) ReserveAddress() string { return ReserveAddress(f.t) }

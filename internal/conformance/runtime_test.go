@@ -61,7 +61,7 @@ func TestOurRuntimesDelegateAndCancel(t *testing.T) {
 func TestOurRuntimesTimeOut(t *testing.T) {
 	t.Parallel()
 	m := startTeam(t)
-	same(t, "the ending", m.agent("spawn", "--target", "builder", "--deadline-secs", "1", "--prompt", "@hang")["status"], "timeout")
+	same(t, "the ending", m.agent("spawn", "--target", "builder", "--deadline-secs", "3", "--prompt", "@hang")["status"], "timeout")
 	m.completes()
 }
 

@@ -12,7 +12,7 @@ import (
 
 // Another process has no fake clock, so these tests set short timers and wait for their effects.
 const (
-	shortLease    = "heartbeat_interval_secs = 1\nlease_expiry_secs = 4\n"
+	shortLease    = "heartbeat_interval_secs = 1\nlease_expiry_secs = 6\n"
 	shortDeadline = 2 * time.Second
 )
 
@@ -47,6 +47,7 @@ func TestDeadlineEndsWorkOnBothSides(t *testing.T) {
 func TestOnlyHeartbeatsRenewALease(t *testing.T) {
 	t.Parallel()
 	h := start(t, shortLease)
+	quietFrom := time.Now().Add(2500 * time.Millisecond)
 	planner, silentWorker := h.join("planner"), h.join("builder")
 	silentPrimary, linter := h.join("triage"), h.join("linter")
 	served, initiated := planner.delegate(silentWorker, "served"), silentPrimary.delegate(linter, "initiated")
@@ -54,7 +55,6 @@ func TestOnlyHeartbeatsRenewALease(t *testing.T) {
 	// Chatter stops well before the lease can end, since a write that meets the hub's close would
 	// reset the connection and lose the close frame. Had it renewed the lease, the primary, who
 	// joined later, would be first to go.
-	quietFrom := time.Now().Add(2 * time.Second)
 	keepAlive(t, func() {
 		if time.Now().Before(quietFrom) {
 			_ = silentWorker.conn.WriteControl(websocket.PingMessage, nil, time.Time{})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jonboulle/clockwork"
 
+	"inflight/internal/bintest"
 	"inflight/internal/config"
 	"inflight/internal/hub"
 	"inflight/internal/rpc"
@@ -73,7 +74,7 @@ type Hub struct {
 func Start(t testing.TB, options ...Option) *Hub {
 	t.Helper()
 	h := &Hub{Options: hub.Options{Config: config.DefaultHub()}, t: t}
-	h.Options.Config.Listen = "127.0.0.1:0"
+	h.Options.Config.Listen = bintest.ReserveAddress(t) // so that no other test takes the port before a restart
 	for _, option := range options {
 		option(&h.Options)
 	}
