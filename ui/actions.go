@@ -49,7 +49,7 @@ func writeActions() []action {
 			scope: inAgents | inPlugins, offered: (*app).onCordoned, why: whyNotCordon(wire.ActUncordon), run: cordon(wire.ActUncordon)},
 	}
 	for i := range acts {
-		acts[i].writes = true
+		acts[i].writes, acts[i].choosesRow = true, acts[i].scope == onWork
 	}
 	return acts
 }
@@ -57,7 +57,7 @@ func writeActions() []action {
 func lookActions() []action {
 	return []action{
 		{name: "open", keys: keys("enter"), help: "open details, or drill down from a row to its work", hint: "details",
-			scope: inLists &^ inAgents, why: (*app).whyNoRow, run: (*app).openRow},
+			scope: inLists &^ inAgents, choosesRow: true, why: (*app).whyNoRow, run: (*app).openRow},
 		{name: "work", keys: keys("enter"), help: "list this agent's work", hint: "its work",
 			scope: inAgents, why: (*app).whyNoRow, run: (*app).openWork},
 		{name: "inspect", keys: keys("i"), help: "open this agent's details", hint: "details",
@@ -80,7 +80,7 @@ func lookActions() []action {
 		{name: "newer", keys: keys("["), help: "go to the previous, newer page", hint: "newer",
 			scope: inHistory, offered: (*app).hasNewer, why: (*app).whyNoNewer, run: turnPage(-1)},
 		{name: "mark", keys: keys("space"), help: "mark or unmark this delegation", hint: "mark",
-			scope: inDelegations, mode: onHub, why: (*app).whyNotMark, run: (*app).toggleMark},
+			scope: inDelegations, mode: onHub, choosesRow: true, why: (*app).whyNotMark, run: (*app).toggleMark},
 		{name: "mark-all", keys: keys("A ctrl+a"), help: "mark every live delegation that the filter matches",
 			scope: inDelegations, mode: onHub, run: (*app).markAll},
 		{name: "copy", keys: keys("y"), help: "copy the name, or in details the result", hint: "copy",

@@ -28,11 +28,13 @@ type app struct {
 	look     look
 
 	session *session
-	closing sync.WaitGroup // sessions that were switched away from
+	closing sync.WaitGroup // sessions that were switched away from, and prompts being saved
 	dialog  dialog
 	input   *inputLine
 	notices notices
-	prompts []string
+
+	prompts      []string
+	promptsSaved chan struct{} // closed when the latest save is over
 
 	reads      uint64 // from the terminal
 	background backgroundReply
@@ -69,6 +71,9 @@ func newApp(opts Options, term terminal) (*app, error) {
 }
 
 func (a *app) close() error {
+	if form, open := a.dialog.(*spawnForm); open { // a signal, or the terminal has gone
+		form.keep(a)
+	}
 	a.stop()
 	defer a.closing.Wait()
 	return a.session.close()

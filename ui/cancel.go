@@ -132,6 +132,8 @@ func (s *session) followCancels(a *app) {
 			continue
 		}
 		switch {
+		case d.State == wire.StateLost:
+			a.say(theme.Warn, ref.Label()+" is lost, and it may not have stopped: check "+s.short(d.To)+".")
 		case d.State != wire.StateCancelled:
 			a.say(theme.Warn, ref.Label()+" ended before the cancel reached it: "+string(d.State)+".")
 		case d.Stop == wire.StopConfirmed:

@@ -1,6 +1,8 @@
 package ui
 
 import (
+	"slices"
+
 	tea "github.com/charmbracelet/bubbletea"
 
 	"inflight/internal/words"
@@ -66,8 +68,11 @@ func (c *confirmation) key(a *app, press tea.KeyMsg) tea.Cmd {
 		c.option.toggle()
 	case moves:
 		c.move(m)
-	default:
+	case a.dismisses(press), name == "n":
 		a.dismiss()
+	default: // whoever pressed enter must not think that it was done
+		a.dismiss()
+		return a.refuse("nothing was done: only y confirms")
 	}
 	return nil
 }
@@ -90,7 +95,7 @@ func (c *confirmation) answer(a *app) tea.Cmd {
 // hints leaves the footer empty: the keys are in the box, where the eyes are.
 func (c *confirmation) hints(*app) []hint { return nil }
 
-func (c *confirmation) keys() []hint {
+func (c *confirmation) keys(overflows bool) []hint {
 	if c.typing {
 		return []hint{{key: "enter", does: "keep the reason"}}
 	}
@@ -98,27 +103,36 @@ func (c *confirmation) keys() []hint {
 	if c.option != nil {
 		hints = append(hints, c.option.hint)
 	}
+	if overflows {
+		hints = append(hints, hint{key: "↑↓", does: "more"})
+	}
 	return hints
 }
 
 func (c *confirmation) draw(a *app, body draw.Area) {
 	width := windowWidth(body, 92)
-	closing := []draw.Line{hintLine(c.keys())}
+	var closing []draw.Line
 	if why := c.whyNot(); why != "" {
 		closing = clipped(draw.Wrap(draw.Styled(theme.Warn, "▲ "), theme.Warn, sentence(why), width-6), 3)
 	}
-	c.footer = len(closing) + 1
+	c.footer = max(len(closing), 1) + 1
 	if c.reason != nil {
 		c.footer++
 	}
+	room := body.H - c.footer - 2
 	build := func(d *document) {
 		if a.session.stale() {
 			d.text(theme.Bad, "The link is stale: what follows is "+words.Span(a.session.fleet.StaleFor())+" old.")
 		}
-		c.write(d)
+		if c.write(d); len(d.lines) > room { // what is at stake matters more than the air around it
+			d.lines = slices.DeleteFunc(d.lines, func(line draw.Line) bool { return len(line) == 0 })
+		}
 	}
 	c.reset(width - 4)
 	build(&c.document)
+	if closing == nil {
+		closing = []draw.Line{hintLine(c.keys(len(c.lines) > room))}
+	}
 	title := draw.Styled(theme.Bold, c.title)
 	foot := c.show(window(body, width, len(c.lines)+c.footer+2), draw.Frame{Style: theme.Warn, Title: title, Note: a.whereNote()}, build)
 	foot.CutBottom(len(closing)).Lines(closing)

@@ -13,8 +13,8 @@ import (
 	"inflight/ui/internal/draw"
 )
 
-// A cursor that the user left on the top row goes back to the top once its row has been over for this
-// long. Otherwise a dashboard left alone would scroll away after the first row that it showed.
+// A cursor that the user left on the top row goes back to the top once its row has been over, or pushed
+// off the first screen, for this long. Otherwise a dashboard left alone would scroll away after the first row that it showed.
 const idleCursorReturns = 5 * time.Second
 
 // workPage lists delegations.
@@ -24,7 +24,7 @@ type workPage struct {
 	title string
 	tree  bool
 
-	overSince time.Time // when the cursor's row was first seen to have ended, or gone
+	overSince time.Time // when the cursor's row was first seen to have ended, gone or sunk
 }
 
 func refOf(d *model.Delegation) wire.Ref { return d.Ref }
@@ -47,7 +47,7 @@ func (p *workPage) scope() scope { return inDelegations }
 func (p *workPage) settle(*app) tea.Cmd {
 	d, why := p.selected()
 	switch now := p.s.clock.Now(); {
-	case p.moved, p.state == unplaced, why == "" && (d.State.Live() || d.Stop == wire.StopRequested):
+	case p.moved, p.state == unplaced, why == "" && p.top == 0 && (d.State.Live() || d.Stop == wire.StopRequested):
 		p.overSince = time.Time{}
 	case why != "" && p.s.Player != nil: // a seek took it away
 		p.place(0)
@@ -55,6 +55,7 @@ func (p *workPage) settle(*app) tea.Cmd {
 		p.overSince = now
 	case now.Sub(p.overSince) >= idleCursorReturns:
 		p.place(0)
+		p.top, p.overSince = 0, time.Time{}
 	}
 	return nil
 }

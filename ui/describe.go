@@ -127,7 +127,7 @@ func (s *session) writeTiming(d *document, row *model.Delegation) {
 	length, known := row.Duration(s.now())
 	switch {
 	case row.Started.IsZero():
-	case !known:
+	case !known, row.State == wire.StateLost:
 		d.fact("Started", theme.Plain, dateTime(row.Started.Time))
 	case row.State.Live():
 		d.fact("Started", theme.Plain, dateTime(row.Started.Time)+", "+words.Span(length)+" ago")

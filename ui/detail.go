@@ -136,6 +136,10 @@ func (p *detailPage) draw(_ *app, area draw.Area) {
 	detail := p.detail()
 	frame := draw.Frame{Style: theme.Border, Title: refTitle(detail.Ref)}
 	p.show(area, frame, func(d *document) {
+		if _, found := p.s.fleet.Delegation(detail.Ref); p.s.Player != nil && !found {
+			d.text(theme.Warn, "It is not in the recording at this point.")
+			return
+		}
 		p.s.writeDetail(d, &detail)
 		if p.problem != nil && !detail.Loaded {
 			d.gap()

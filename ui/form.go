@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -92,7 +94,7 @@ func (f *spawnForm) request() (r wire.Request, at formField, err error) {
 	}
 	if value, ok := edited(targetField); ok {
 		if value == "" {
-			value = f.onlyWorker()
+			value = f.defaultTarget()
 		}
 		if r.Target, err = parseTarget(value); err != nil {
 			return r, targetField, err
@@ -104,15 +106,17 @@ func (f *spawnForm) request() (r wire.Request, at formField, err error) {
 	return r, deadlineField, err
 }
 
-// onlyWorker is the target that an empty field stands for, when there is no other.
-func (f *spawnForm) onlyWorker() (name string) {
-	for _, c := range f.s.fleet.Candidates(wire.Request{}) {
-		if name != "" && name != string(c.Name) {
-			return ""
-		}
-		name = string(c.Name)
+// defaultTarget is what an empty field stands for: the only worker, or any of a local fleet, whose workers are all alike.
+func (f *spawnForm) defaultTarget() string {
+	workers := f.s.fleet.Candidates(wire.Request{})
+	switch {
+	case len(workers) == 0:
+	case !slices.ContainsFunc(workers, func(c model.Candidate) bool { return c.Name != workers[0].Name }):
+		return string(workers[0].Name)
+	case f.s.OwnsFleet && !slices.ContainsFunc(workers, func(c model.Candidate) bool { return !maps.Equal(c.Labels, workers[0].Labels) }):
+		return workers[0].Labels.String()
 	}
-	return name
+	return ""
 }
 
 func (f *spawnForm) key(a *app, press tea.KeyMsg) tea.Cmd {
@@ -131,10 +135,9 @@ func (f *spawnForm) key(a *app, press tea.KeyMsg) tea.Cmd {
 	case name == "ctrl+o":
 		return f.openEditor(a)
 	case name == "ctrl+p", name == "ctrl+n":
-		f.recall(a.prompts, name == "ctrl+p")
+		return f.recall(a, name == "ctrl+p")
 	case name == "ctrl+l":
-		f.s.draft = nil
-		a.open(newSpawnForm(f.s))
+		return f.clear(a)
 	case name == "shift+tab":
 		f.moveFocus(-1)
 	case name == "tab", name == "enter" && f.focus != promptField:
@@ -192,33 +195,38 @@ func (f *spawnForm) putAside(a *app) tea.Cmd {
 	if f.s.draft == f {
 		f.s.draft = nil
 	}
-	if f.busy == "" && f.prompt.Text() != f.filled.Prompt && f.prompt.Text() != "" {
+	if f.busy == "" && f.written() {
 		f.s.draft, f.note = f, "This is the draft that you left; ctrl+l clears it."
 		a.inform("Nothing was sent. " + a.keys.key("new") + " brings the draft back.")
 	}
-	return a.dismiss()
+	a.dismiss()
+	return f.keep(a)
 }
 
-func (f *spawnForm) recall(prompts []string, older bool) {
-	if f.recalled == 0 {
-		f.typed = f.prompt.Text()
+// clear can be undone, since elsewhere ctrl+l only redraws the screen.
+func (f *spawnForm) clear(a *app) tea.Cmd {
+	if f.s.draft == f {
+		f.s.draft = nil
 	}
-	switch f.focus = promptField; {
-	case older && f.recalled < len(prompts):
-		f.recalled++
-	case older:
-		f.problem = "There is no earlier prompt."
-		return
-	case f.recalled == 0:
-		return
-	default:
-		f.recalled--
+	fresh := newSpawnForm(f.s)
+	if f.written() && len(f.prompt.Text()) <= wire.MaxPromptBytes {
+		fresh.note = "Cleared; ctrl+p brings the prompt back."
 	}
-	if f.recalled == 0 {
-		f.prompt.Set(f.typed)
-	} else {
-		f.prompt.Set(prompts[len(prompts)-f.recalled])
+	a.open(fresh)
+	return f.keep(a)
+}
+
+// rescuePrompt moves a sentence that was typed straight into the first field to where it was meant for.
+func (f *spawnForm) rescuePrompt() bool {
+	typed := strings.TrimSpace(f.fields[targetField].value())
+	if f.prompt.Text() != "" || !strings.Contains(typed, " ") || strings.Contains(typed, "=") ||
+		len(f.s.fleet.Candidates(wire.Request{Target: wire.ByName(wire.AgentName(typed))})) > 0 {
+		return false
 	}
+	f.prompt.Set(typed)
+	f.fields[targetField].set("")
+	f.note = "That was no worker's name, so it is now the prompt. Check the target, then press ctrl+s."
+	return true
 }
 
 func (f *spawnForm) openEditor(a *app) tea.Cmd {

@@ -67,7 +67,7 @@ func (f *spawnForm) drawField(row draw.Area, at formField, offers []string) {
 		ghost = f.ghost(offers)
 	}
 	if at == targetField && f.fields[at].value() == "" {
-		ghost = f.onlyWorker()
+		ghost = f.defaultTarget()
 	}
 	row.W = max(row.W-1, 0)
 	f.fields[at].draw(row, f.focus == at && f.busy == "", ghost)
@@ -101,7 +101,7 @@ func (f *spawnForm) drawCandidates(area draw.Area) {
 		request.Target, _ = parseTarget(f.fields[targetField].value() + ghost) // failing that, every worker is listed
 	}
 	candidates := f.s.fleet.Candidates(request)
-	able := slices.IndexFunc(candidates, func(c model.Candidate) bool { return !c.Fit.CanTake() })
+	able := slices.IndexFunc(candidates, func(c model.Candidate) bool { return !c.Fit.CanTake() || c.Fit == model.FitFailing })
 	if able < 0 {
 		able = len(candidates)
 	}
@@ -113,6 +113,10 @@ func (f *spawnForm) drawCandidates(area draw.Area) {
 		heading = draw.Styled(theme.Warn, "No worker"+words.Prefixed(" named ", request.Target.String())+" is known")
 	} else if able == 0 {
 		heading[0].Style |= theme.Warn
+	}
+	if f.s.stale() {
+		heading = draw.Styled(theme.Plain, "The link is stale: these workers are as of "+words.Span(f.s.fleet.StaleFor())+" ago")
+		defer fade(area)
 	}
 	shown := candidates[:min(len(candidates), area.H-1)]
 	if len(shown) < len(candidates) {

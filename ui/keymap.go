@@ -10,6 +10,8 @@ import (
 
 	"github.com/charmbracelet/bubbles/key"
 	tea "github.com/charmbracelet/bubbletea"
+
+	"inflight/theme"
 )
 
 // scope is a set of the places where an action applies.
@@ -52,6 +54,8 @@ type action struct {
 	offered func(a *app) bool   // whether the footer has it now; nil means always
 	why     func(a *app) string // why it cannot run now, or ""
 	run     func(a *app) tea.Cmd
+
+	choosesRow bool // the user is now working on the selected row, so the cursor never leaves it by itself
 
 	group   string
 	binding key.Binding
@@ -189,7 +193,13 @@ func (a *app) dispatch(press tea.KeyMsg) tea.Cmd {
 		if why := a.disabled(act); why != "" {
 			return a.refuse(why)
 		}
+		if here == inDelegations && act.choosesRow {
+			a.workList().moved = true
+		}
 		return act.run(a)
+	}
+	if press.Type == tea.KeyRunes {
+		a.notices.latest = &notice{a.clock.Now(), theme.Muted, fmt.Sprintf("%s does nothing here; %s lists the keys.", name, a.keys.key("help"))}
 	}
 	return nil
 }

@@ -37,7 +37,7 @@ func (a *app) interrupt() tea.Cmd {
 			return tea.Quit
 		}
 	case *spawnForm:
-		d.putAside(a)
+		return tea.Batch(d.putAside(a), a.quit())
 	}
 	return a.quit()
 }

@@ -45,7 +45,7 @@ type list[K comparable, R any] struct {
 
 	cursor          K
 	state           cursorState
-	moved           bool // by the user, other than to the top
+	moved           bool // by the user, other than to the top; or they have acted on its row
 	at, top, height int
 }
 
@@ -211,7 +211,7 @@ func (l *list[K, R]) explainEmpty(a *app, area draw.Area, look listLook[R]) {
 	case l.broken != nil:
 		placeholder(area, theme.Muted, "Nothing matches until the filter is complete", "")
 	case link.State == model.LinkDown:
-		placeholder(area, theme.Bad, "Cannot reach the hub", sentence(link.Cause)+"\n"+sentence(link.Fix))
+		placeholder(area, theme.Bad, "Not connected to the hub", sentence(link.Cause)+"\n"+sentence(link.Fix))
 	case a.session.Player != nil && link.State != model.LinkLive:
 		placeholder(area, theme.Plain, "At this point the recording had not seen the fleet",
 			"Press "+a.keys.key("pause")+" to play, or "+a.keys.key("step")+" to step.")

@@ -30,7 +30,7 @@ type Options struct {
 	Bell      bool                // ring when something first needs attention
 	Keys      map[string][]string // action name → the keys that replace its own
 
-	LoadPrompts func() []string              // earlier prompts, oldest first
+	LoadPrompts func() []string              // earlier prompts, oldest first; read again before each save
 	SavePrompts func(prompts []string) error // the whole list, already bounded
 
 	Input, Output *os.File // nil means the process's own

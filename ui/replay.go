@@ -49,9 +49,12 @@ func drawTimeline(a *app, row draw.Area) {
 	player := a.session.Player
 	at := player.Playback()
 	state := "▶ playing"
-	if at.Paused && !at.Position.Before(at.End) {
+	switch {
+	case at.Seeking:
+		state = "◌ seeking"
+	case at.Paused && !at.Position.Before(at.End):
 		state = "■ at the end"
-	} else if at.Paused {
+	case at.Paused:
 		state = "‖ paused"
 	}
 	speed := strconv.FormatFloat(at.Speed, 'f', -1, 64) + "×"

@@ -155,10 +155,10 @@ func (s *session) apply(a *app, changes []model.Change) tea.Cmd {
 // tick brings the fleet up to the clock, and rings if something has come to need attention.
 func (s *session) tick(a *app) tea.Cmd {
 	now := s.clock.Now()
-	if s.Player != nil {
-		s.fleet.Tick(s.Player.Playback().Position)
-	} else {
+	if s.Player == nil {
 		s.fleet.Tick(now)
+	} else if at := s.Player.Playback(); !at.Seeking {
+		s.fleet.Tick(at.Position)
 	}
 	s.followCancels(a)
 	raised := s.fleet.Raised() > s.raised
@@ -241,7 +241,8 @@ func (s *session) stale() bool {
 
 func (s *session) countsSeconds() bool {
 	if s.Player != nil {
-		return !s.Player.Playback().Paused
+		at := s.Player.Playback()
+		return !at.Paused || at.Seeking
 	}
 	return !s.live() || s.fleet.Counts().Live > 0 || s.fleet.Counts().AgentAttention > 0 ||
 		s.fleet.Stats().PerMinute > 0 || s.view == agentsView

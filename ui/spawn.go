@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,8 +17,6 @@ import (
 
 const (
 	maxSpawned       = 32 // whose whole texts are kept
-	maxPrompts       = 100
-	maxPromptsBytes  = 1 << 20
 	excerptOnlyWords = "Only an excerpt of the original prompt is known, so the prompt is left empty."
 )
 
@@ -164,6 +161,9 @@ func deadlineWords(secs uint64) string {
 }
 
 func (f *spawnForm) send(a *app) tea.Cmd {
+	if f.rescuePrompt() {
+		return nil
+	}
 	s := f.s
 	request, at, err := f.request()
 	if err == nil && strings.TrimSpace(request.Prompt) == "" {
@@ -177,7 +177,7 @@ func (f *spawnForm) send(a *app) tea.Cmd {
 	}
 	f.busy = "Sending…"
 	retryOf := f.original.Ref
-	return tea.Batch(a.remember(request.Prompt), s.call(func(ctx context.Context) step {
+	return tea.Batch(f.keepHidden(a), a.remember(request.Prompt), s.call(func(ctx context.Context) step {
 		started, err := s.Commands.Spawn(ctx, request, retryOf)
 		return func(a *app) tea.Cmd {
 			if f.busy = ""; err != nil {
@@ -222,22 +222,4 @@ func (f *spawnForm) admitted(a *app, request wire.Request, started model.Spawned
 			return nil
 		}
 	}))
-}
-
-// remember keeps a prompt for recall, dropping the oldest past the bounds.
-func (a *app) remember(prompt string) tea.Cmd {
-	prompts := append(slices.DeleteFunc(slices.Clone(a.prompts), func(p string) bool { return p == prompt }), prompt)
-	first, size := len(prompts)-1, len(prompt)
-	for ; first > 0 && len(prompts)-first < maxPrompts && size+len(prompts[first-1]) <= maxPromptsBytes; first-- {
-		size += len(prompts[first-1])
-	}
-	if a.prompts = prompts[first:]; a.opts.SavePrompts == nil {
-		return nil
-	}
-	return func() tea.Msg {
-		if err := a.opts.SavePrompts(prompts[first:]); err != nil {
-			return step(func(a *app) tea.Cmd { return a.fail("The prompt was not saved for recall", err) })
-		}
-		return nil
-	}
 }

@@ -1,0 +1,88 @@
+package ui
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"inflight/model/wire"
+)
+
+func TestTheCursorStaysOnARowThatWasActedOn(t *testing.T) {
+	for name, keys := range map[string][]string{"cancelled": {"x", "y"}, "opened": {"enter", "esc"}, "marked": {"space", "esc"}} {
+		t.Run(name, func(t *testing.T) {
+			screenTest(t, func(d *driver) {
+				a, b, c := abc()
+				d.connect(a, b, c)
+				d.press(keys...)
+				d.put(ended(a, wire.StateCancelled, ""))
+				d.wait(time.Minute)
+				d.press("R")
+				d.see("Retry A#3")
+			})
+		})
+	}
+}
+
+func TestAnUntouchedCursorNeverDragsTheListAwayFromTheTop(t *testing.T) {
+	screenTest(t, func(d *driver) {
+		d.connect(job("old", 1, "build-3", time.Second))
+		var newer []wire.Delegation
+		for i := range 40 {
+			newer = append(newer, job(fmt.Sprint("new-", i), i+2, "build-3", 0))
+		}
+		d.put(newer...)
+		d.see(`▌ ● running +old `)
+		d.wait(idleCursorReturns + 2*time.Second)
+		d.see("1 of 41")
+	})
+}
+
+func TestAKeyThatDoesNothingSaysSo(t *testing.T) {
+	screenTest(t, func(d *driver) {
+		d.connect(abc())
+		d.press(":")
+		d.see(`: does nothing here; \? lists the keys`)
+		d.press("x", "enter")
+		d.see("Nothing was done: only y confirms")
+		d.acted()
+	})
+}
+
+func TestAConfirmationThatOverflowsSaysSo(t *testing.T) {
+	screenTest(t, func(d *driver) {
+		d.story()
+		d.resize(minWidth, minHeight)
+		d.press("x")
+		d.see("psql -f 0042.sql  for")
+		d.seeNo("↑↓ more")
+		d.press("esc", "j", "a")
+		d.see("↑↓ more")
+	})
+}
+
+func TestACancelThatEndsLostIsNeverCalledAnEnding(t *testing.T) {
+	screenTest(t, func(d *driver) {
+		a, b, c := abc()
+		d.connect(a, b, c)
+		d.press("x", "y")
+		d.put(ended(a, wire.StateLost, ""))
+		d.see("A#3 is lost, and it may not have stopped")
+		d.press("enter")
+		d.seeNo("took")
+	})
+}
+
+func TestASeekUnderWayNeverAgesTheOldFleet(t *testing.T) {
+	player := &fakePlayer{}
+	screenTest(t, func(d *driver) {
+		d.connect(abc())
+		player.at.Seeking, player.at.Position = true, player.at.Position.Add(30*time.Minute)
+		d.wait(idleTick)
+		d.see("◌ seeking", "● running +A ")
+		d.seeNo("stuck")
+		player.at.Seeking = false
+		d.wait(busyTick)
+		d.see("▲ stuck")
+	}, replaying(player))
+}
