@@ -95,7 +95,7 @@ func TestBadSettingsKeepTheDashboardUpWithTheFix(t *testing.T) {
 	for want, flags := range map[string][]string{
 		`(?s)does not know this key.*\[\[agents\]\]`: {"--key-file", f.Write("wrong.key", "wrong")},
 		`does not belong to the observer test/other`: {"--name", "other"},
-		`(?is)cannot reach.*check the URL`:            {"--url", f.ReserveAddress()},
+		`(?is)cannot reach.*check the URL`:           {"--url", f.ReserveAddress()},
 		`none\.sock`:                                 {"--socket", f.Path("none.sock")},
 	} {
 		s := f.dashboard(flags...)

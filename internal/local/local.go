@@ -107,7 +107,7 @@ func (f *Fleet) add(ctx context.Context, options node.Options) error {
 	if options.Socket == "" {
 		options.Socket = f.Socket(plane.Name)
 	}
-	options.Config.Pool.DrainSecs = 5 // only until the hub's cancels arrive, once the primaries have left
+	options.Config.Pool.DrainSecs = 5                               // only until the hub's cancels arrive, once the primaries have left
 	started, err := node.Start(context.WithoutCancel(ctx), options) // Close stops it, in order
 	switch {
 	case err != nil:
