@@ -18,7 +18,7 @@ const waysToStart = `There are three ways to start:
   inflight --url ws://127.0.0.1:9800/cp --namespace NS --name NAME --socket PATH
                                  Any OpenAB v1 hub, with an observer's key in INFLIGHT_KEY.
 
-"inflight init" writes the files for a fleet of your own; "inflight --help" lists every command.`
+For files of your own run "inflight init"; for every command, "inflight --help"`
 
 func dashboardCommand() *cobra.Command {
 	var flags hubFlags
