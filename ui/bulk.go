@@ -2,6 +2,7 @@ package ui
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -115,7 +116,11 @@ func suffixed(s, suffix string) string {
 func (b *bulk) write(d *document, top, height int) {
 	for i := range b.items {
 		if item := &b.items[i]; b.isRefused(item) {
-			d.item(draw.Styled(theme.Bad, draw.Pad("✗ refused", 14)), theme.Plain, item.ref.Label()+": "+item.refusal.Error())
+			label := "✗ refused"
+			if errors.Is(item.refusal, errNoAnswer) {
+				label = "? unknown"
+			}
+			d.item(draw.Styled(theme.Bad, draw.Pad(label, 14)), theme.Plain, item.ref.Label()+": "+item.refusal.Error())
 		}
 	}
 	for i := range b.items {

@@ -116,7 +116,8 @@ func (s *session) sendCancel(ref wire.Ref, reason string) tea.Cmd {
 			}
 			delete(s.cancelling, ref)
 			a.notices.latest = nil // someone else's cancel may have been reported as ours
-			return a.fail(ref.Label()+" was not cancelled", unanswered(err))
+			err = unanswered(err)
+			return a.fail(wasNot(ref.Label(), "cancelled", err), err)
 		}
 	})
 }

@@ -13,14 +13,14 @@ import (
 )
 
 // send performs an act that is over once the hub has taken it.
-func (s *session) send(act wire.Act, succeeded, failed string) tea.Cmd {
+func (s *session) send(act wire.Act, subject, done string) tea.Cmd {
 	return s.call(func(ctx context.Context) step {
 		_, err := s.Commands.Act(ctx, act)
 		return func(a *app) tea.Cmd {
-			if err != nil {
-				return a.fail(failed, unanswered(err))
+			if err = unanswered(err); err != nil {
+				return a.fail(wasNot(subject, done, err), err)
 			}
-			return a.succeed(succeeded)
+			return a.succeed(subject + " is " + done + ".")
 		}
 	})
 }
@@ -69,7 +69,7 @@ func decide(kind wire.ActKind) func(*app) tea.Cmd {
 			},
 			confirm: func(_ *app, reason string) tea.Cmd {
 				act.Reason = reason
-				return s.send(act, "The request of "+target.Label()+" is "+past+".", "The request of "+target.Label()+" was not "+past)
+				return s.send(act, "The request of "+target.Label(), past)
 			},
 		})
 	}
@@ -114,7 +114,7 @@ func cordon(kind wire.ActKind) func(*app) tea.Cmd {
 			confirm: func(_ *app, reason string) tea.Cmd {
 				act.Reason = reason
 				who := string(agent.Name) + words.Prefixed(" instance ", string(act.InstanceID))
-				return s.send(act, who+" is "+string(kind)+"ed.", who+" was not "+string(kind)+"ed")
+				return s.send(act, who, string(kind)+"ed")
 			},
 		}
 		if agent.Online && agent.InstanceID != "" {

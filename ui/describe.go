@@ -67,7 +67,9 @@ func (s *session) writeDetail(d *document, detail *model.Detail) {
 		row.Conclusion = ""
 	}
 	s.writeStanding(d, &row)
-	d.titled("Error", string(detail.ErrorKind), detail.Error)
+	if row.State != wire.StateCancelled || row.CancelledBy.By == "" { // else the line above has said it
+		d.titled("Error", string(detail.ErrorKind), detail.Error)
+	}
 	d.titled("Result", "", detail.Result)
 	d.gap()
 	s.writeFacts(d, detail, &row)

@@ -45,7 +45,11 @@ func (p *pager) scrollOrClose(a *app, press tea.KeyMsg) tea.Cmd {
 // window clears a place for a dialog in the middle of body.
 func window(body draw.Area, width, height int) draw.Area {
 	area := body.Centre(windowWidth(body, width), height)
-	body.Sub(area.X-body.X-1, area.Y-body.Y, area.W+2, area.H).Fill(' ', theme.Plain)
+	cleared := body.Sub(area.X-body.X-1, area.Y-body.Y, area.W+2, area.H)
+	if area.W == body.W && body.H-area.H < 8 { // scraps of the page above and below would only be noise
+		cleared = body
+	}
+	cleared.Fill(' ', theme.Plain)
 	return area
 }
 

@@ -232,12 +232,15 @@ func (d *driver) seeNo(patterns ...string) {
 	}
 }
 
-var styleSequence = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+var (
+	styleSequence = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+	pinnedEmoji   = regexp.MustCompile(`\x1b\[2?X([^\x1b]+)\x1b\[[0-9]+G`)
+)
 
-// fits checks that the frame is within the window, and holds no control but styles and line feeds.
+// fits checks that the frame is within the window, and holds no control but styles, line feeds and what pins an emoji to its cells.
 func (d *driver) fits() {
 	d.t.Helper()
-	lines := strings.Split(styleSequence.ReplaceAllString(d.app.View(), ""), "\n")
+	lines := strings.Split(pinnedEmoji.ReplaceAllString(styleSequence.ReplaceAllString(d.app.View(), ""), "$1"), "\n")
 	if len(lines) > max(d.app.height, 1) {
 		d.t.Fatalf("%d lines in a window of %d", len(lines), d.app.height)
 	}

@@ -117,7 +117,7 @@ func eventBadge(e *model.Event) badge {
 	case wire.EventDeregistered:
 		return badge{style: theme.Plain, label: "← left"}
 	case wire.EventReadiness:
-		return badge{style: theme.Muted, label: "◌ readiness"}
+		return badge{style: theme.Muted, label: "· readiness"}
 	case wire.EventAct:
 		return badge{style: theme.Accent, label: "▸ operator"}
 	case model.EventGap:

@@ -107,7 +107,7 @@ func (f *spawnForm) drawCandidates(area draw.Area) {
 	}
 	heading := draw.Styled(theme.Bold, words.Count(able)+" of "+words.Plural(len(candidates), "worker")+" could take it")
 	if len(candidates) == 1 {
-		heading[0].Text = map[int]string{0: "It cannot take this", 1: "It could take this"}[able]
+		heading[0].Text = string(candidates[0].Name) + map[int]string{0: " cannot take it", 1: " could take it"}[able]
 	}
 	if len(candidates) == 0 {
 		heading = draw.Styled(theme.Warn, "No worker"+words.Prefixed(" named ", request.Target.String())+" is known")

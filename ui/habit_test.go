@@ -2,9 +2,11 @@ package ui
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
+	"inflight/model"
 	"inflight/model/wire"
 )
 
@@ -85,4 +87,31 @@ func TestASeekUnderWayNeverAgesTheOldFleet(t *testing.T) {
 		d.wait(busyTick)
 		d.see("▲ stuck")
 	}, replaying(player))
+}
+
+func TestAColumnGivesBackWidthThatItNoLongerNeeds(t *testing.T) {
+	screenTest(t, func(d *driver) {
+		a, b, c := abc()
+		d.connect(a, b, c)
+		d.press("x", "y")
+		a.Stop = wire.StopConfirmed
+		d.put(ended(a, wire.StateCancelled, ""))
+		d.see("● running {5}B")
+		d.wait(narrowsAfter + time.Second)
+		d.see("● running {2}B")
+	})
+}
+
+func TestALongLedgerEntryKeepsItsOutcomeInView(t *testing.T) {
+	screenTest(t, func(d *driver) {
+		row := job("A", 1, "build-3", 0)
+		d.connect(row)
+		d.feed(model.Change{Detail: &wire.Detail{Delegation: row, Progress: wire.Progress{Ledger: []wire.LedgerEntry{
+			{ToolCall: wire.ToolCall{Kind: wire.ToolExecute, Title: strings.Repeat("審查 ", 40)}, Status: wire.StepFailed},
+		}}}})
+		d.see("…  failed")
+		d.press("x")
+		d.see("…  failed")
+		d.fits()
+	})
 }

@@ -209,6 +209,8 @@ func (a *app) linkTrouble() string {
 	case s.stale():
 		return joined(" ", "Stale: last heard from the hub "+words.Span(s.fleet.StaleFor())+" ago.",
 			sentence(cmp.Or(link.Cause, "resyncing")), sentence(link.Fix), retry)
+	case link.State == model.LinkDown && s.Player != nil:
+		return "At this point the recorded dashboard was not connected."
 	case link.State == model.LinkDown:
 		return joined(" ", "Not connected"+words.Prefixed(" to ", link.URL)+".", retry)
 	}

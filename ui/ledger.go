@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"inflight/internal/text"
 	"inflight/internal/words"
 	"inflight/model"
 	"inflight/model/wire"
@@ -33,7 +34,7 @@ func (s *session) writeLedger(d *document, detail *model.Detail, limit int, note
 		lead := draw.Styled(b.style, "  "+b.label+" ").Add(theme.Muted, draw.Pad(string(entry.Kind), 8)+" ")
 		note := s.ledgerNote(detail, entry)
 		if limit > 0 {
-			d.line(lead.Add(theme.Plain, what).Add(b.style, note))
+			d.line(lead.Add(theme.Plain, shortened(what, d.width-lead.Width()-len(note))).Add(b.style, note))
 			continue
 		}
 		d.item(lead, theme.Plain, what)
@@ -85,4 +86,19 @@ func (s *session) whyNoLedger(detail *model.Detail) string {
 		return "not reported by its worker"
 	}
 	return "nothing reported"
+}
+
+// shortened cuts s to a width, so that what follows it on the line stays in view.
+func shortened(s string, width int) string {
+	if s = text.Line(s); draw.Width(s) <= width {
+		return s
+	}
+	for end, used := 0, 0; end < len(s); {
+		size, cells := draw.Next(s[end:])
+		if used += cells; used >= width {
+			return s[:end] + "…"
+		}
+		end += size
+	}
+	return s
 }

@@ -169,7 +169,7 @@ func (l *list[K, R]) show(a *app, area draw.Area, look listLook[R]) {
 	for i := range window {
 		visible[i] = &window[i]
 	}
-	l.layout(inside.W, visible)
+	l.layout(inside.W, visible, a.clock.Now())
 	header := inside.CutTop(1)
 	l.drawHeader(header, l.order)
 	for y, value := range visible {

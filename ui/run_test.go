@@ -83,14 +83,12 @@ func startChild(t testing.TB, role string, o ptytest.Options, command ...string)
 	}
 }
 
-// until presses a key until the screen matches, since the socket is checked beside the first frames.
-func until(terminal *ptytest.Terminal, key, want string) {
-	for {
-		terminal.Type(key)
-		if screen := terminal.See(want + "|Still checking"); !strings.Contains(screen, "Still checking") {
-			return
-		}
-	}
+// askToCancel first waits for the socket's check, which runs beside the first frames.
+func askToCancel(terminal *ptytest.Terminal) {
+	terminal.Type("I")
+	terminal.See("oncall, an operator")
+	terminal.Type("1x")
+	terminal.See("Cancel migrate")
 }
 
 func TestTheTerminalIsRestoredAfterASignal(t *testing.T) {
@@ -108,7 +106,7 @@ func TestTheTerminalIsRestoredAfterASignal(t *testing.T) {
 func TestTheTerminalIsRestoredAfterAPanic(t *testing.T) {
 	for _, role := range []string{"panics", "panics drawing"} {
 		terminal, finish := startChild(t, role, small)
-		until(terminal, "x", "Cancel migrate")
+		askToCancel(terminal)
 		terminal.Type("y")
 		if log := finish(); log != "closed after 1 acts" || terminal.ExitCode() != 1 {
 			t.Errorf("%s: exit %d, %q", role, terminal.ExitCode(), log)
@@ -119,7 +117,7 @@ func TestTheTerminalIsRestoredAfterAPanic(t *testing.T) {
 
 func TestRealKeysPastesAndTheEditor(t *testing.T) {
 	terminal, finish := startChild(t, "plain", small)
-	until(terminal, "x", "Cancel migrate")
+	askToCancel(terminal)
 	terminal.Type("\r")
 	terminal.See("x cancel")
 	terminal.Type("xy")

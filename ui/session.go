@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"runtime/debug"
+	"syscall"
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -270,12 +272,23 @@ func why(err error) string {
 	return err.Error()
 }
 
-var errNoAnswer = errors.New("no answer in time, so it may or may not have happened; check before trying again")
+var errNoAnswer = errors.New("no answer")
 
-// unanswered says plainly that a write which timed out has an unknown outcome.
+// unanswered marks the error of a write whose outcome is unknown: it timed out, or the socket closed on it.
 func unanswered(err error) error {
-	if errors.Is(err, context.DeadlineExceeded) {
-		return errNoAnswer
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("%w in time; check before trying again", errNoAnswer)
+	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.ECONNRESET):
+		return fmt.Errorf("%w; check before trying again (%w)", errNoAnswer, err)
 	}
 	return err
+}
+
+// wasNot words the failure of a write, and claims no more than is known.
+func wasNot(subject, done string, err error) string {
+	if errors.Is(err, errNoAnswer) {
+		return subject + " may or may not have been " + done
+	}
+	return subject + " was not " + done
 }

@@ -189,12 +189,16 @@ func (f *spawnForm) send(a *app) tea.Cmd {
 }
 
 func (f *spawnForm) refused(a *app, err error) tea.Cmd {
-	f.problem = "Not started: " + err.Error()
+	outcome := "Not started"
+	if errors.Is(err, errNoAnswer) {
+		outcome = wasNot("It", "started", err)
+	}
+	f.problem = outcome + ": " + err.Error()
 	if a.dialog == f {
 		return nil
 	}
 	f.s.draft = f
-	return a.fail("Not started ("+a.keys.key("new")+" brings the form back)", err)
+	return a.fail(outcome+" ("+a.keys.key("new")+" brings the form back)", err)
 }
 
 func (f *spawnForm) admitted(a *app, request wire.Request, started model.Spawned) tea.Cmd {

@@ -1,6 +1,8 @@
 package ui
 
 import (
+	"time"
+
 	"inflight/theme"
 	"inflight/ui/internal/draw"
 )
@@ -19,21 +21,23 @@ type column[R any] struct {
 }
 
 const (
-	columnGap = 2
-	gutter    = 2 // the cursor and the mark
+	columnGap    = 2
+	gutter       = 2 // the cursor and the mark
+	narrowsAfter = 10 * time.Second
 )
 
-// table lays columns out and draws the rows in view. Columns only ever widen at one table
-// width, so that rows coming and going do not make them jump.
+// table lays columns out and draws the rows in view. A column widens at once and narrows
+// late, so that rows coming and going do not make it jump.
 type table[R any] struct {
 	columns []column[R]
-	widths  []int // 0 hides a column
+	widths  []int       // 0 hides a column
+	filled  []time.Time // when each last needed all of its width
 	laidFor int
 }
 
-func (t *table[R]) layout(width int, visible []R) {
+func (t *table[R]) layout(width int, visible []R, now time.Time) {
 	if width != t.laidFor || len(t.widths) != len(t.columns) {
-		t.laidFor, t.widths = width, make([]int, len(t.columns))
+		t.laidFor, t.widths, t.filled = width, make([]int, len(t.columns)), make([]time.Time, len(t.columns))
 	}
 	left, rest := width-gutter-1, -1
 	for i, c := range t.columns {
@@ -44,11 +48,14 @@ func (t *table[R]) layout(width int, visible []R) {
 			rest = i
 			continue
 		}
-		t.widths[i] = max(t.widths[i], c.width)
-		for j, most := 0, width*c.share/100; j < len(visible) && t.widths[i] < most; j++ {
-			if _, s := c.text(visible[j]); len(s) > t.widths[i] {
-				t.widths[i] = max(t.widths[i], min(draw.Width(s), most))
+		needed := c.width
+		for j, most := 0, width*c.share/100; j < len(visible) && needed < most; j++ {
+			if _, s := c.text(visible[j]); len(s) > needed {
+				needed = max(needed, min(draw.Width(s), most))
 			}
+		}
+		if needed >= t.widths[i] || now.Sub(t.filled[i]) >= narrowsAfter {
+			t.widths[i], t.filled[i] = needed, now
 		}
 		left -= t.widths[i] + columnGap
 	}

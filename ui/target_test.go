@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"testing"
 	"time"
 
@@ -229,8 +230,9 @@ func TestACancelIsReportedOnlyAsItHappens(t *testing.T) {
 
 func TestARefusedCancelStaysOnScreen(t *testing.T) {
 	for want, answer := range map[string]func(context.Context, wire.Act) error{
-		"already cancelled by ann": func(context.Context, wire.Act) error { return errors.New("already cancelled by ann") },
-		"no answer in time": func(ctx context.Context, _ wire.Act) error {
+		"may or may not have been cancelled: no answer;": func(context.Context, wire.Act) error { return io.ErrUnexpectedEOF },
+		"was not cancelled: already cancelled by ann":    func(context.Context, wire.Act) error { return errors.New("already cancelled by ann") },
+		"may or may not have been cancelled: no answer in time": func(ctx context.Context, _ wire.Act) error {
 			<-ctx.Done()
 			return ctx.Err()
 		},
@@ -240,9 +242,9 @@ func TestARefusedCancelStaysOnScreen(t *testing.T) {
 			d.connect(abc())
 			d.press("x", "y", "j", "2")
 			d.wait(time.Minute)
-			d.see("A#3 was not cancelled: "+want, `● running +A `)
+			d.see("A#3 "+want, `● running +A `)
 			d.press("esc")
-			d.seeNo("not cancelled")
+			d.seeNo("cancelled:")
 		})
 	}
 }

@@ -6,7 +6,10 @@
 package draw
 
 import (
+	"strings"
 	"unicode/utf8"
+
+	"github.com/charmbracelet/x/ansi"
 
 	"inflight/theme"
 )
@@ -64,7 +67,7 @@ func (c *Canvas) appendRow(out []byte, row []cell, t *theme.Theme) []byte {
 		row = row[:len(row)-1]
 	}
 	current := theme.Plain
-	for _, cell := range row {
+	for x, cell := range row {
 		if cell.style != current && (cell.glyph != ' ' || (cell.style|current)&paintsSpaces != 0) {
 			current = cell.style
 			out = append(out, t.Sequence(current)...)
@@ -75,13 +78,28 @@ func (c *Canvas) appendRow(out []byte, row []cell, t *theme.Theme) []byte {
 		case cell.glyph > covered:
 			out = append(out, byte(cell.glyph))
 		case cell.glyph < covered:
-			out = append(out, c.clusters[^cell.glyph]...)
+			out = appendCluster(out, c.clusters[^cell.glyph], x)
 		}
 	}
 	if current != theme.Plain {
 		out = append(out, t.Sequence(theme.Plain)...)
 	}
 	return out
+}
+
+// appendCluster writes a grapheme at column x. Terminals disagree on the width of an emoji made of several
+// code points, so its cells are erased first and the cursor is put where the next cell is.
+func appendCluster(out []byte, cluster string, x int) []byte {
+	if !strings.ContainsFunc(cluster, joinsEmoji) {
+		return append(out, cluster...)
+	}
+	_, width := Next(cluster)
+	return append(out, ansi.EraseCharacter(width)+cluster+ansi.CursorHorizontalAbsolute(x+width+1)...)
+}
+
+func joinsEmoji(r rune) bool {
+	const joiner, emojiStyle, lightestSkin, darkestSkin = '\u200D', '\uFE0F', '\U0001F3FB', '\U0001F3FF'
+	return r == joiner || r == emojiStyle || (r >= lightestSkin && r <= darkestSkin)
 }
 
 // detach blanks a wide glyph that straddles the boundary before row[x].

@@ -40,7 +40,7 @@ func TestTextIsCutBetweenGraphemes(t *testing.T) {
 	for width, want := range []string{"", "…", "a…", "a…", "a👨‍👩‍👧‍👦…", "a👨‍👩‍👧‍👦e\u0301…", "a👨‍👩‍👧‍👦e\u0301審"} {
 		var canvas Canvas
 		canvas.Reset(width, 1).Text(0, theme.Plain, "a👨‍👩‍👧‍👦e\u0301審")
-		if got := strings.ReplaceAll(canvas.Render(plainTheme()), " ", ""); got != want {
+		if got := strings.ReplaceAll(ansi.Strip(canvas.Render(plainTheme())), " ", ""); got != want {
 			t.Errorf("width %d: %q, want %q", width, got, want)
 		}
 	}
@@ -74,5 +74,15 @@ func TestWrapPrefersSpacesAndHangs(t *testing.T) {
 	}
 	if want := "> one two|  three|  abcdefg|  hij"; strings.Join(got, "|") != want {
 		t.Fatalf("got %q, want %q", got, want)
+	}
+}
+
+func TestWhatFollowsAJoinedEmojiKeepsItsColumnOnAnyTerminal(t *testing.T) {
+	for _, emoji := range []string{"\U0001F399\uFE0F", "👨\u200D👩\u200D👧", "👍\U0001F3FD"} {
+		var canvas Canvas
+		canvas.Reset(10, 1).Text(0, theme.Plain, "審"+emoji+"|")
+		if got, want := canvas.Render(plainTheme()), "審\x1b[2X"+emoji+"\x1b[5G|"; got != want {
+			t.Errorf("got %+q, want %+q", got, want)
+		}
 	}
 }
