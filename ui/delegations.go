@@ -60,6 +60,13 @@ func (p *workPage) settle(*app) tea.Cmd {
 	return nil
 }
 
+// adopt gives an untouched cursor to work that was just started, so that it is there on the way back from its details.
+func (p *workPage) adopt(ref wire.Ref) {
+	if !p.moved && p.source == "" && ref.Admission != 0 && ref.Boot == p.s.fleet.Link().Boot {
+		p.cursor, p.state, p.moved = ref, holding, true
+	}
+}
+
 func (p *workPage) work() (model.Delegation, string) { return p.selected() }
 
 func (p *workPage) open(a *app) tea.Cmd {

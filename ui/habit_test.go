@@ -115,3 +115,27 @@ func TestALongLedgerEntryKeepsItsOutcomeInView(t *testing.T) {
 		d.fits()
 	})
 }
+
+func TestBackFromASpawnTheCursorIsOnItUnlessTheUserChoseARow(t *testing.T) {
+	for want, before := range map[string][]string{"mine#900": nil, "B#2": {"j"}} {
+		screenTest(t, func(d *driver) {
+			d.connect(abc())
+			d.press(append(before, "n", "tab", "go", "ctrl+s")...)
+			d.put(job("mine", 900, "build-3", 0))
+			d.press("esc", "x")
+			d.see("Cancel " + want)
+		})
+	}
+}
+
+func TestAMissingSocketShowsItsFix(t *testing.T) {
+	screenTest(t, func(d *driver) {
+		d.hub.locked(func() {
+			d.hub.access = model.Access{Problem: "cannot connect to /home/someone/fleet/run/primary.sock: no such file or directory\n" +
+				"Fix: start a runtime with `inflight run -c FILE`, or name a running one's socket with --socket"}
+		})
+		d.connect()
+		d.wait(accessEvery)
+		d.see("Writes are blocked", "--socket")
+	})
+}

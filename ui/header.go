@@ -154,7 +154,7 @@ func (a *app) banners(width int) (lines []draw.Line) {
 	}
 	s := a.session
 	status := s.fleet.Status()
-	add(theme.Bad, "▲", a.linkTrouble(), 3)
+	add(theme.Bad, "▲", a.linkTrouble(), 4)
 	if status.Draining {
 		add(theme.Warn, "▲", "The hub is shutting down and takes no new work.", 1)
 	}
@@ -169,7 +169,7 @@ func (a *app) banners(width int) (lines []draw.Line) {
 	if why := s.whyReadOnly(); why != "" && s.Player == nil {
 		add(theme.Muted, "○", readOnlyBanner(why), 2)
 	} else if why == "" && s.live() && s.accessSettled {
-		add(theme.Warn, "▲", words.Prefixed("Writes are blocked: ", s.whyNoWrites()), 2)
+		add(theme.Warn, "▲", words.Prefixed("Writes are blocked: ", s.whyNoWrites()), 4)
 	}
 	if s.fleet.Link().Stock {
 		add(theme.Muted, "○", "Stock hub: readiness, progress and ledgers are not reported.", 1)

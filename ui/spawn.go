@@ -209,7 +209,9 @@ func (f *spawnForm) admitted(a *app, request wire.Request, started model.Spawned
 		s.draft = nil
 	}
 	if a.dialog == f {
-		a.dismiss()
+		if a.dismiss(); a.page().scope() == inDelegations {
+			a.workList().adopt(started.Ref)
+		}
 		a.push(newDetailPage(s, model.Delegation{Delegation: wire.Delegation{
 			Ref: started.Ref, Namespace: s.fleet.Link().Namespace, To: started.AssignedTo, State: wire.StateWaiting,
 		}}))
