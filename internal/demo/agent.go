@@ -3,6 +3,7 @@ package demo
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -76,7 +77,7 @@ func (a *agent) prompt(blocks []acp.ContentBlock) (acp.PromptResponse, *acp.Requ
 	t := turn{agent: a, job: jobFor(prompt), id: sender.ID}
 	err := t.play()
 	switch {
-	case a.cancelled.Err() != nil:
+	case errors.Is(a.cancelled.Err(), context.Canceled):
 		return acp.PromptResponse{StopReason: acp.StopReasonCancelled}, nil
 	case err != nil:
 		return acp.PromptResponse{}, acp.NewRequestError(int(wire.CodeInternal), err.Error(), nil)

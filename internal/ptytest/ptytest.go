@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -162,12 +163,10 @@ func (s *Terminal) Until(what string, ok func(screen string) bool) string {
 func (s *Terminal) See(patterns ...string) string {
 	s.t.Helper()
 	expressions := make([]*regexp.Regexp, len(patterns))
-	what := ""
 	for i, pattern := range patterns {
 		expressions[i] = regexp.MustCompile(pattern)
-		what += " /" + pattern + "/"
 	}
-	return s.Until(what, func(screen string) bool {
+	return s.Until("/"+strings.Join(patterns, "/ and /")+"/", func(screen string) bool {
 		for _, expression := range expressions {
 			if !expression.MatchString(screen) {
 				return false
