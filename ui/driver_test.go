@@ -29,7 +29,6 @@ func TestMain(m *testing.M) {
 	if role := os.Getenv(childRole); role != "" {
 		os.Exit(runChild(role))
 	}
-	_ = flag.Set("rapid.seed", "1") // -rapid.seed=0 explores
 	os.Exit(m.Run())
 }
 

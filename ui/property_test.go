@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	_ "inflight/internal/seedtest"
 	"inflight/model/wire"
 )
 

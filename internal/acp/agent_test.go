@@ -17,6 +17,7 @@ import (
 
 	"inflight/internal/acptest"
 	"inflight/internal/proc"
+	_ "inflight/internal/seedtest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -160,7 +160,7 @@ func (d *doctor) checkSocket(ctx context.Context, s settings) {
 			d.say(limits, "permissions", "you can spawn, and cancel what your dashboard spawned", "for more, use --operator or the socket of inflight run")
 			return operator.HandlesProblem()
 		}
-		d.say(passes, "socket", fmt.Sprintf("%s is the primary %s on this hub", cmp.Or(s.Socket, "a private one"), access.Info.Name), "")
+		d.say(passes, "socket", fmt.Sprintf("%s belongs to %q, a primary on this hub", cmp.Or(s.Socket, "a private socket"), access.Info.Name), "")
 		switch {
 		case s.ReadOnly:
 			d.say(limits, "permissions", "read-only was asked for", "drop --read-only, or read_only in the context")

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -50,7 +51,7 @@ func (f *screenFlags) show(ctx context.Context, file config.Dashboard, complete 
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(options.Check(), needTerminal()); err != nil {
+	if err := cmp.Or(options.Check(), needTerminal()); err != nil {
 		return err
 	}
 	if os.Getenv("GOGC") == "" {

@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"inflight/internal/config"
+	_ "inflight/internal/seedtest"
 	"inflight/model/wire"
 )
 
@@ -34,9 +34,6 @@ type owed struct {
 }
 
 func TestRandomSequencesKeepLines1To3(t *testing.T) {
-	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == "0" {
-		same(t, seed.Value.Set("1"), nil)
-	}
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			w := &world{lists: []string{"", ""}, changedAt: time.Now(), fresh: map[wire.LocationName]bool{"api": true, "default": true}}

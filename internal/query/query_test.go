@@ -9,6 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
+
+	_ "inflight/internal/seedtest"
 )
 
 var schemas = []Schema{Delegations, Agents, Plugins, Events}

@@ -49,7 +49,7 @@ func dialError(path string, err error) error {
 	if call, ok := errors.AsType[*os.SyscallError](err); ok {
 		err = call.Err
 	}
-	fix := "start a runtime with `inflight run -c FILE`, or name a running one's socket with --socket or " + PathVariable
+	fix := "start a runtime with `inflight run -c FILE`, or name a running one's socket with --socket"
 	info, statErr := os.Stat(path)
 	older := filepath.Join(openABDir(), "agent.sock")
 	switch {

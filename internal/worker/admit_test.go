@@ -10,6 +10,7 @@ import (
 	"inflight/internal/acptest"
 	"inflight/internal/plugin"
 	"inflight/internal/proc"
+	_ "inflight/internal/seedtest"
 	"inflight/model/wire"
 )
 

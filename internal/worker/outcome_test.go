@@ -12,6 +12,7 @@ import (
 
 	"inflight/internal/acptest"
 	"inflight/internal/config"
+	_ "inflight/internal/seedtest"
 	"inflight/model/wire"
 )
 

@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"inflight/internal/fieldguard"
+	_ "inflight/internal/seedtest"
 )
 
 func TestUnmarshalReadsAsOpenABDoes(t *testing.T) {

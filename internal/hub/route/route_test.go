@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	_ "inflight/internal/seedtest"
 	"inflight/model/wire"
 )
 

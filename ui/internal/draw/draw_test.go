@@ -7,6 +7,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"pgregory.net/rapid"
 
+	_ "inflight/internal/seedtest"
 	"inflight/internal/text"
 	"inflight/theme"
 )

@@ -8,6 +8,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 	"pgregory.net/rapid"
 
+	_ "inflight/internal/seedtest"
 	"inflight/ui/internal/draw"
 )
 

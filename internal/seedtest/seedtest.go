@@ -1,0 +1,11 @@
+// Package seedtest, when imported, gives a package's property tests the same cases on every run.
+// To explore others, run them with -rapid.seed=0.
+package seedtest
+
+import (
+	"flag"
+
+	_ "pgregory.net/rapid" // declares the flag
+)
+
+func init() { _ = flag.Set("rapid.seed", "1") }
