@@ -16,9 +16,6 @@ import (
 	"golang.org/x/term"
 )
 
-// Bubble Tea wakes at this rate even when idle, so it trades idle CPU against the delay of a key.
-const framesPerSecond = 36
-
 // Run shows the dashboard until the user quits, ctx ends or the process is told to stop. It
 // restores the terminal and closes the session on every path, a panic included.
 func Run(ctx context.Context, opts Options) error {
@@ -41,9 +38,9 @@ func Run(ctx context.Context, opts Options) error {
 	}
 	a.width, a.height, _ = term.GetSize(int(out.Fd())) // Bubble Tea reports the size, or the error, next
 
-	keys := &keyboard{File: in}
-	program := tea.NewProgram(a, tea.WithInput(keys), tea.WithOutput(out), tea.WithAltScreen(),
-		tea.WithFPS(framesPerSecond), tea.WithoutSignalHandler())
+	keys, modes := &keyboard{File: in}, &modeWriter{File: out}
+	program := tea.NewProgram(&painter{app: a, out: modes}, tea.WithInput(keys), tea.WithOutput(modes), tea.WithAltScreen(),
+		tea.WithFPS(slowestHz), tea.WithoutSignalHandler())
 	keys.send = program.Send
 	defer context.AfterFunc(ctx, program.Quit)()
 	_, err = program.Run()

@@ -124,7 +124,7 @@ func (m meter) dashboardMemory() {
 
 	events, start := 0, time.Now()
 	peaks := make([]float64, parts)
-	burst := plan{count: m.count(memoryEvents / eventsPerTrip / parts / samplesPerPart), limit: m.span(2 * time.Second)}
+	burst := plan{count: m.count(memoryEvents / eventsPerTrip / parts / samplesPerPart), limit: m.span(4 * time.Second)}
 	for part := range peaks {
 		for range samplesPerPart {
 			events += c.drive(burst).trips * eventsPerTrip
