@@ -1,14 +1,16 @@
 # Records docs/demo.gif with VHS 0.10:  go install . && vhs demo.tape
+# If the machine is busy, frames are dropped and the result plays too fast.
 # The seed fixes the ids. Every step waits for the screen; a Sleep only gives the viewer time to read.
 Output docs/demo.gif
 Require inflight
 
 Set FontFamily "DejaVu Sans Mono"
 Set FontSize 15
-Set Width 1200
-Set Height 640
+Set LetterSpacing 0
+Set Width 1080
+Set Height 560
 Set Padding 14
-Set Framerate 10
+Set Framerate 5
 Set WaitTimeout 40s
 Set Theme { "background": "#16161e", "foreground": "#d0d4dc" }
 Env COLORTERM "truecolor"
