@@ -1,4 +1,4 @@
-// Package seedtest, when imported, gives a package's property tests the same cases on every run.
+// Package seedtest gives the property tests of a package that imports it the same cases on every run.
 // To explore others, run them with -rapid.seed=0.
 package seedtest
 
