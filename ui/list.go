@@ -219,6 +219,8 @@ func (l *list[K, R]) explainEmpty(a *app, area draw.Area, look listLook[R]) {
 		placeholder(area, theme.Muted, "Connecting to "+cmp.Or(link.URL, "the hub")+"…", "")
 	case link.State == model.LinkSyncing:
 		placeholder(area, theme.Muted, "Loading the fleet…", "")
+	case link.State == model.LinkStale:
+		placeholder(area, theme.Muted, "Nothing to show until the hub is back", "What is there now is not known.")
 	case l.source != "":
 		placeholder(area, theme.Plain, "No "+l.noun+" matches "+l.source,
 			fmt.Sprintf("Press %s to change the filter, or %s to leave it.", a.keys.key("filter"), a.keys.key("back")))

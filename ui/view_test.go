@@ -145,7 +145,9 @@ func TestStaleNeverLooksLive(t *testing.T) {
 				t.Fatalf("view %s is still green:\n%s", view, d.screen())
 			}
 		}
-		d.press("1", "r")
+		d.press("2", "/", "nosuchrow", "enter")
+		d.see("Nothing to show until the hub is back")
+		d.press("esc", "1", "r")
 		d.see(`unverified +migrate-7f3a +db-1 +6m12s`)
 		same(d, d.hub.redials, 1)
 		d.feed(snapshot(storyAgents(), storyRows()...)...)
