@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"io"
 
@@ -49,7 +50,7 @@ func (f *hubFlags) hubDocument(c *cobra.Command) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	session, err := s.dial(c)
+	session, err := s.dial(c.Context(), c.Name())
 	if err != nil {
 		return "", err
 	}
@@ -71,14 +72,14 @@ func (f *hubFlags) socketDocument(c *cobra.Command) (string, error) {
 }
 
 // dial registers as the observer and leaves again, to learn what the hub says on the way in.
-func (s settings) dial(c *cobra.Command) (*rpc.Session, error) {
+func (s settings) dial(ctx context.Context, purpose string) (*rpc.Session, error) {
 	endpoint, err := s.observerEndpoint()
 	if err != nil {
 		return nil, err
 	}
-	session, err := rpc.Dial(c.Context(), rpc.Options{
+	session, err := rpc.Dial(ctx, rpc.Options{
 		Endpoint: endpoint,
-		Register: wire.Register{Namespace: s.Namespace, Name: s.Name, Type: wire.Observer, InstanceID: wire.InstanceID("inflight-" + c.Name())},
+		Register: wire.Register{Namespace: s.Namespace, Name: s.Name, Type: wire.Observer, InstanceID: wire.InstanceID("inflight-" + purpose)},
 	})
 	if err == nil {
 		session.Close()

@@ -33,7 +33,7 @@ identity, the hub's features, the socket and what you may do through it. It exit
 			ctx, stop := interruptible(c)
 			defer stop()
 			d := doctor{command: c}
-			if s, ok := d.checkConfig(&flags); ok && d.checkKey(s) && d.checkHub(s) {
+			if s, ok := d.checkConfig(&flags); ok && d.checkKey(s) && d.checkHub(ctx, s) {
 				d.checkSocket(ctx, s)
 			}
 			if d.failed {
@@ -116,8 +116,8 @@ func (d *doctor) checkKey(s settings) bool {
 	return d.say(passes, "key", "from "+cmp.Or(s.KeyFile, "INFLIGHT_KEY"), "")
 }
 
-func (d *doctor) checkHub(s settings) bool {
-	session, err := s.dial(d.command)
+func (d *doctor) checkHub(ctx context.Context, s settings) bool {
+	session, err := s.dial(ctx, d.command.Name())
 	if err != nil {
 		stage, answered := map[rpc.ProblemKind]string{rpc.WrongKey: "key", rpc.Mismatch: "identity"}[rpc.ProblemOf(err).Kind]
 		if answered {
@@ -130,7 +130,7 @@ func (d *doctor) checkHub(s settings) bool {
 	if !session.Offer.Has(wire.MethodWatch) {
 		return d.say(limits, "features", "a stock hub: no earlier work, progress, readiness, history or operator acts", "run inflight hub on the same file")
 	}
-	if err := s.read(d.command.Context(), d.checkFeatures); err != nil {
+	if err := s.read(ctx, d.checkFeatures); err != nil {
 		return d.fail("features", err)
 	}
 	return true
