@@ -5,7 +5,6 @@ package local
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -31,7 +30,6 @@ type Plan struct {
 	Hub       config.Hub
 	Runtimes  []config.Runtime // beside the Operator
 	Env       []string         // for agents and plugins; nil means scrubbed
-	Log       *slog.Logger
 }
 
 // Fleet is a hub, an operator's primary and the planned runtimes.
@@ -72,13 +70,13 @@ func Start(ctx context.Context, plan Plan) (_ *Fleet, err error) {
 			Key: plane.AuthKey, Namespace: plane.Namespace, Name: plane.Name, Type: plane.Type, Operator: plane.Name == Operator,
 		})
 	}
-	if f.hub, err = hub.Start(hub.Options{Config: plan.Hub, Log: plan.Log}); err != nil {
+	if f.hub, err = hub.Start(hub.Options{Config: plan.Hub}); err != nil {
 		return nil, err
 	}
 	f.Endpoint.URL = f.hub.URL()
 	for _, runtime := range runtimes {
 		runtime.ControlPlane.URL = f.Endpoint.URL
-		if err := f.add(ctx, node.Options{Config: runtime, Env: plan.Env, Log: plan.Log}); err != nil {
+		if err := f.add(ctx, node.Options{Config: runtime, Env: plan.Env}); err != nil {
 			return nil, err
 		}
 	}
