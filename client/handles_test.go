@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"inflight/internal/fieldguard"
 	"inflight/internal/statedir"
+	"inflight/internal/testkit/fieldguard"
 	"inflight/model/wire"
 )
 

@@ -8,8 +8,8 @@ import (
 	"github.com/google/uuid"
 	"github.com/jonboulle/clockwork"
 
-	"inflight/internal/rpc"
 	"inflight/internal/secret"
+	"inflight/internal/transport/hubclient"
 	"inflight/model"
 	"inflight/model/wire"
 )
@@ -27,8 +27,8 @@ type ObserverOptions struct {
 	Name          wire.AgentName
 }
 
-func (o ObserverOptions) endpoint() rpc.Endpoint {
-	return rpc.Endpoint{URL: o.URL, Key: o.Key, CAFile: o.CAFile, AllowInsecure: o.AllowInsecure}
+func (o ObserverOptions) endpoint() hubclient.Endpoint {
+	return hubclient.Endpoint{URL: o.URL, Key: o.Key, CAFile: o.CAFile, AllowInsecure: o.AllowInsecure}
 }
 
 // Errors of an [Observer].
@@ -42,7 +42,7 @@ var (
 type Observer struct {
 	options ObserverOptions
 	clock   clockwork.Clock
-	link    *rpc.Link
+	link    *hubclient.Link
 	queue   *changeQueue
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -52,8 +52,8 @@ type Observer struct {
 	read    sync.Once
 
 	mu       sync.Mutex
-	session  *rpc.Session // nil between connections
-	problem  error        // why, once a dial has failed
+	session  *hubclient.Session // nil between connections
+	problem  error              // why, once a dial has failed
 	dialled  chan struct{}
 	followed wire.Ref
 }
@@ -68,7 +68,7 @@ func observe(options ObserverOptions, clock clockwork.Clock, queueBytes int) *Ob
 	o := &Observer{options: options, clock: clock, queue: newChangeQueue(queueBytes), wanted: make(chan struct{}, 1)}
 	o.reading, o.dialled = make(chan struct{}), make(chan struct{})
 	o.ctx, o.stop = context.WithCancel(context.Background())
-	o.link = rpc.NewLink(rpc.Options{
+	o.link = hubclient.NewLink(hubclient.Options{
 		Endpoint: options.endpoint(),
 		Register: wire.Register{Namespace: options.Namespace, Name: options.Name, Type: wire.Observer, InstanceID: wire.InstanceID(uuid.NewString())},
 		Clock:    clock,
@@ -111,7 +111,7 @@ func (o *Observer) Sync(ctx context.Context, fleet *model.Fleet) error {
 			fleet.Apply(change)
 		}
 		if link := fleet.Link(); link.State == model.LinkDown || link.State == model.LinkStale {
-			return &rpc.Problem{Cause: link.Cause, Fix: link.Fix}
+			return &hubclient.Problem{Cause: link.Cause, Fix: link.Fix}
 		}
 	}
 	fleet.Tick(o.clock.Now())
@@ -164,10 +164,10 @@ func ask[R, P any](ctx context.Context, o *Observer, method wire.Method, params 
 	case !session.Offer.Has(method):
 		return answer, ErrStockHub
 	}
-	return rpc.Call[R](ctx, session, method, params)
+	return hubclient.Call[R](ctx, session, method, params)
 }
 
-func (o *Observer) setSession(session *rpc.Session, problem error) {
+func (o *Observer) setSession(session *hubclient.Session, problem error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.session == nil && o.problem == nil {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/jonboulle/clockwork"
 
-	"inflight/internal/rpc"
+	"inflight/internal/transport/hubclient"
 	"inflight/model"
 	"inflight/model/wire"
 )
@@ -29,7 +29,7 @@ const (
 )
 
 // refresh calls fetch at the pace until the session ends. When fetch returns false, only a hint brings the next call.
-func (w *watcher) refresh(s *rpc.Session, p pace, fetch func() (poll bool)) {
+func (w *watcher) refresh(s *hubclient.Session, p pace, fetch func() (poll bool)) {
 	wait := func(length time.Duration, hint <-chan struct{}) bool {
 		var elapsed <-chan time.Time
 		if length > 0 {
@@ -55,9 +55,9 @@ func (w *watcher) refresh(s *rpc.Session, p pace, fetch func() (poll bool)) {
 }
 
 // callInOrder makes a call and waits. answered runs in order with the session's frames.
-func callInOrder[P any](w *watcher, s *rpc.Session, method wire.Method, params P, answered func(wire.Raw)) error {
+func callInOrder[P any](w *watcher, s *hubclient.Session, method wire.Method, params P, answered func(wire.Raw)) error {
 	done := make(chan error, 1)
-	err := rpc.Send(w.ctx, s, method, params, func(result wire.Raw, err error) {
+	err := hubclient.Send(w.ctx, s, method, params, func(result wire.Raw, err error) {
 		if err == nil {
 			answered(result)
 		}
@@ -69,7 +69,7 @@ func callInOrder[P any](w *watcher, s *rpc.Session, method wire.Method, params P
 	return <-done
 }
 
-func (w *watcher) rosterFetcher(s *rpc.Session) func() bool {
+func (w *watcher) rosterFetcher(s *hubclient.Session) func() bool {
 	return func() bool {
 		err := callInOrder(w, s, wire.MethodListAgents, wire.Empty{}, func(result wire.Raw) {
 			roster := new(wire.Roster)
@@ -79,14 +79,14 @@ func (w *watcher) rosterFetcher(s *rpc.Session) func() bool {
 			}
 			w.emit(s, model.Change{Roster: roster}, len(result)/wholeStateDiscount)
 		})
-		if err != nil && !errors.Is(err, rpc.ErrDisconnected) {
+		if err != nil && !errors.Is(err, hubclient.ErrDisconnected) {
 			w.drop(s, "the hub would not list its agents: "+err.Error(), "check the hub's log")
 		}
 		return true
 	}
 }
 
-func (w *watcher) detailFetcher(s *rpc.Session) func() bool {
+func (w *watcher) detailFetcher(s *hubclient.Session) func() bool {
 	var last wire.Raw
 	var lastRef wire.Ref
 	var live bool

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"inflight/internal/hubtest"
-	"inflight/internal/rpc"
+	"inflight/internal/testkit/hubtest"
+	"inflight/internal/transport/hubclient"
 	"inflight/model"
 	"inflight/model/wire"
 )
@@ -74,7 +74,7 @@ func (o *observed) untilState(attempt wire.Attempt, state wire.State) (row model
 
 // scriptedPeer is a runtime that does only what the test says.
 type scriptedPeer struct {
-	*rpc.Session
+	*hubclient.Session
 	t *testing.T
 }
 
@@ -85,7 +85,7 @@ func joinHub(t *testing.T, h *hubtest.Hub, name wire.AgentName) scriptedPeer {
 		options.Register.MaxSessions = new(uint32(16))
 		options.Register.Features = []wire.Feature{wire.FeatureProgress}
 	}
-	s, err := rpc.Dial(t.Context(), options)
+	s, err := hubclient.Dial(t.Context(), options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -96,7 +96,7 @@ func joinHub(t *testing.T, h *hubtest.Hub, name wire.AgentName) scriptedPeer {
 }
 
 func (p scriptedPeer) tryDelegate(id wire.DelegationID, to wire.AgentName) (wire.Attempt, error) {
-	admitted, err := rpc.Call[wire.Admitted](p.t.Context(), p.Session, wire.MethodDelegate, wire.Delegate{
+	admitted, err := hubclient.Call[wire.Admitted](p.t.Context(), p.Session, wire.MethodDelegate, wire.Delegate{
 		DelegationID: id, Request: wire.Request{Target: wire.ByName(to), Prompt: "do " + string(id)}, Deadline: wire.At(time.Now().Add(20 * time.Minute)),
 	})
 	return admitted.Attempt, err
@@ -113,7 +113,7 @@ func (p scriptedPeer) delegate(id wire.DelegationID, to wire.AgentName) wire.Att
 
 func (p scriptedPeer) tell(method wire.Method, params any) {
 	p.t.Helper()
-	if _, err := rpc.Call[wire.OK](p.t.Context(), p.Session, method, params); err != nil {
+	if _, err := hubclient.Call[wire.OK](p.t.Context(), p.Session, method, params); err != nil {
 		p.t.Fatal(err)
 	}
 }

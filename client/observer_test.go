@@ -13,9 +13,9 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"inflight/internal/config"
-	"inflight/internal/fieldguard"
-	"inflight/internal/hubtest"
-	"inflight/internal/stocktest"
+	"inflight/internal/testkit/fieldguard"
+	"inflight/internal/testkit/hubtest"
+	"inflight/internal/testkit/stocktest"
 	"inflight/model"
 	"inflight/model/wire"
 )

@@ -7,25 +7,25 @@ import (
 	"sync/atomic"
 	"time"
 
-	"inflight/internal/rpc"
 	"inflight/internal/text"
+	"inflight/internal/transport/hubclient"
 	"inflight/model"
 	"inflight/model/wire"
 )
 
 // watcher turns a link's sessions into changes. The link calls its methods, and those given to
-// rpc.Send, one at a time; only drop is also called from elsewhere.
+// hubclient.Send, one at a time; only drop is also called from elsewhere.
 type watcher struct {
 	*Observer
-	current   *rpc.Session
+	current   *hubclient.Session
 	stock     bool
 	synced    bool // the snapshot has arrived
 	heard     time.Time
-	dropped   atomic.Pointer[rpc.Problem] // why we closed the session ourselves
+	dropped   atomic.Pointer[hubclient.Problem] // why we closed the session ourselves
 	refreshes sync.WaitGroup
 }
 
-func (w *watcher) emit(s *rpc.Session, change model.Change, frameBytes int) {
+func (w *watcher) emit(s *hubclient.Session, change model.Change, frameBytes int) {
 	if w.dropped.Load() != nil {
 		return
 	}
@@ -36,13 +36,13 @@ func (w *watcher) emit(s *rpc.Session, change model.Change, frameBytes int) {
 	}
 }
 
-func (w *watcher) drop(s *rpc.Session, cause, fix string) {
-	if w.dropped.CompareAndSwap(nil, &rpc.Problem{Kind: rpc.Closed, Cause: text.Line(wire.Clip(cause, 500)), Fix: fix}) {
+func (w *watcher) drop(s *hubclient.Session, cause, fix string) {
+	if w.dropped.CompareAndSwap(nil, &hubclient.Problem{Kind: hubclient.Closed, Cause: text.Line(wire.Clip(cause, 500)), Fix: fix}) {
 		s.Close()
 	}
 }
 
-func (w *watcher) Connected(s *rpc.Session) {
+func (w *watcher) Connected(s *hubclient.Session) {
 	w.current, w.stock, w.synced = s, !s.Offer.Has(wire.MethodWatch), false
 	w.emit(s, model.Change{Link: &model.Link{
 		State: model.LinkSyncing, URL: s.URL, Namespace: w.options.Namespace, Stock: w.stock, Boot: s.Identity.Boot,
@@ -58,17 +58,17 @@ func (w *watcher) Connected(s *rpc.Session) {
 }
 
 // watch waits until someone reads, so that an observer used only to ask questions never falls behind.
-func (w *watcher) watch(s *rpc.Session) {
+func (w *watcher) watch(s *hubclient.Session) {
 	select {
 	case <-w.reading:
 	case <-s.Done():
 		return
 	}
 	// Sending fails only when the session has ended, which Disconnected reports.
-	_ = rpc.Send(w.ctx, s, wire.MethodWatch, wire.Empty{}, func(watching wire.Watching, err error) {
+	_ = hubclient.Send(w.ctx, s, wire.MethodWatch, wire.Empty{}, func(watching wire.Watching, err error) {
 		if err == nil {
 			w.emit(s, model.Change{Watching: &watching}, 0)
-		} else if !errors.Is(err, rpc.ErrDisconnected) {
+		} else if !errors.Is(err, hubclient.ErrDisconnected) {
 			w.drop(s, "the hub would not be watched: "+err.Error(), "check the hub's log")
 		}
 	})
@@ -77,7 +77,7 @@ func (w *watcher) watch(s *rpc.Session) {
 	}
 }
 
-func (w *watcher) Handle(s *rpc.Session, frame wire.Frame) {
+func (w *watcher) Handle(s *hubclient.Session, frame wire.Frame) {
 	switch method := *frame.Method; {
 	case method == wire.MethodEvent && w.stock:
 		// One that cannot be read shows as a gap in the sequence.
@@ -113,7 +113,7 @@ func concerns(changes *wire.Changes, ref wire.Ref) bool {
 	return slices.ContainsFunc(changes.Notes, func(note wire.Note) bool { return note.Act != nil && note.Act.Ref == ref })
 }
 
-func (w *watcher) Disconnected(why *rpc.Problem, retryIn time.Duration) {
+func (w *watcher) Disconnected(why *hubclient.Problem, retryIn time.Duration) {
 	w.refreshes.Wait()
 	if dropped := w.dropped.Swap(nil); dropped != nil {
 		why = dropped
@@ -124,7 +124,7 @@ func (w *watcher) Disconnected(why *rpc.Problem, retryIn time.Duration) {
 	w.setSession(nil, why)
 	now := w.clock.Now()
 	link := &model.Link{State: model.LinkDown, Namespace: w.options.Namespace, Cause: why.Cause, Fix: why.Fix, Heard: wire.At(w.heard), RetryAt: wire.At(now.Add(retryIn))}
-	link.URL, _ = rpc.HubURL(w.options.URL) // one that is refused may hold a password, and is left out
+	link.URL, _ = hubclient.HubURL(w.options.URL) // one that is refused may hold a password, and is left out
 	w.queue.push(model.Change{At: wire.At(now), Link: link}, 0)
 	for w.queue.full() && w.ctx.Err() == nil {
 		select {

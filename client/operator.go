@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"inflight/internal/socket"
 	"inflight/internal/statedir"
+	"inflight/internal/transport/socket"
 	"inflight/model"
 	"inflight/model/wire"
 )

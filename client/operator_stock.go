@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"inflight/internal/socket"
+	"inflight/internal/transport/socket"
 	"inflight/model/wire"
 )
 

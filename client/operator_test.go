@@ -11,9 +11,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"inflight/internal/fieldguard"
-	"inflight/internal/socket"
-	"inflight/internal/socket/sockettest"
+	"inflight/internal/testkit/fieldguard"
+	"inflight/internal/testkit/sockettest"
+	"inflight/internal/transport/socket"
 	"inflight/model"
 	"inflight/model/wire"
 )

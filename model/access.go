@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"inflight/internal/words"
+	"inflight/internal/text"
 	"inflight/model/wire"
 )
 
@@ -126,7 +126,7 @@ func tooLate(row *Delegation, act wire.Act) error {
 	switch by := row.CancelledBy; {
 	case row.State == wire.StateCancelled && by.By != "":
 		by.By, by.Reason = wire.AgentID(by.By.In(row.Namespace)), wire.Headline(by.Reason)
-		return fmt.Errorf("%s was already cancelled by %s", row.Label(), words.Actor(by))
+		return fmt.Errorf("%s was already cancelled by %s", row.Label(), text.Actor(by))
 	case !row.State.Live():
 		return fmt.Errorf("%s has already ended: %s", row.Label(), row.State)
 	case act.Kind != wire.ActApprove && act.Kind != wire.ActDeny:

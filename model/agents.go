@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"inflight/internal/words"
+	"inflight/internal/text"
 	"inflight/model/wire"
 )
 
@@ -182,7 +182,7 @@ func activation(location *wire.Location) string {
 			loading = string(plugin.Name)
 		}
 	}
-	return fmt.Sprintf("%d/%d%s", ready, len(location.Plugins), words.Prefixed(": ", loading))
+	return fmt.Sprintf("%d/%d%s", ready, len(location.Plugins), text.Prefixed(": ", loading))
 }
 
 // measureAgent adds what depends on other rows, and on the time.

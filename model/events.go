@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"inflight/internal/words"
+	"inflight/internal/text"
 	"inflight/model/wire"
 )
 
@@ -64,7 +64,7 @@ func EventOf(note wire.Note) Event {
 		if act.Agent != "" {
 			e.To = note.Namespace.Agent(act.Agent)
 		}
-		e.Text = string(act.Kind) + words.Prefixed(" by ", act.User) + words.Prefixed(": ", cmp.Or(act.Reason, note.Text))
+		e.Text = string(act.Kind) + text.Prefixed(" by ", act.User) + text.Prefixed(": ", cmp.Or(act.Reason, note.Text))
 	}
 	return e
 }
@@ -189,7 +189,7 @@ func (f *Fleet) EventsAfter(seq EventSeq) (found []Event) {
 		next := l.rows[eventSlot(l.dropped+1)]
 		found = append(found, Event{
 			Seq: l.dropped, At: next.At, Namespace: next.Namespace, Kind: EventGap,
-			Text: words.Plural(uint64(l.dropped-seq), "event") + " no longer kept",
+			Text: text.Plural(uint64(l.dropped-seq), "event") + " no longer kept",
 		})
 	}
 	for seq = max(seq, l.dropped) + 1; seq <= l.last; seq++ {

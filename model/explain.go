@@ -3,7 +3,7 @@ package model
 import (
 	"fmt"
 
-	"inflight/internal/words"
+	"inflight/internal/text"
 	"inflight/model/wire"
 )
 
@@ -16,11 +16,11 @@ func (f *Fleet) explain(d *Delegation) string {
 	case CauseSilent:
 		reason = "silent " + span(f.judged-lastSign(d)) + silentIn(d)
 	case CauseHeld:
-		reason = "held for a decision" + words.Prefixed(": ", d.Asks)
+		reason = "held for a decision" + text.Prefixed(": ", d.Asks)
 	case CausePlugins:
-		reason = "waiting on plugins" + words.Prefixed(" ", d.WaitingOn)
+		reason = "waiting on plugins" + text.Prefixed(" ", d.WaitingOn)
 	case CauseOverdue, CauseDeadline:
-		return f.explainDeadline(d) + words.Prefixed(" in: ", d.Tool)
+		return f.explainDeadline(d) + text.Prefixed(" in: ", d.Tool)
 	case CauseLooping:
 		return fmt.Sprintf("looping: the same request has failed %d times in a row", f.delegations.streaks[d.Fingerprint].count)
 	default:
@@ -36,7 +36,7 @@ func silentIn(d *Delegation) string {
 	if d.Tool == "" && d.Phase != wire.PhaseWorking {
 		return " while " + string(d.Phase)
 	}
-	return words.Prefixed(" in: ", d.Tool)
+	return text.Prefixed(" in: ", d.Tool)
 }
 
 func (f *Fleet) explainDeadline(d *Delegation) string {
@@ -69,12 +69,12 @@ func pluginFailure(location *wire.Location) string {
 		reason += " in " + string(location.Name)
 	}
 	if plugin := firstFailed(location); plugin != nil {
-		reason += ": " + string(plugin.Name) + words.Prefixed(": ", wire.Headline(plugin.Error))
+		reason += ": " + string(plugin.Name) + text.Prefixed(": ", wire.Headline(plugin.Error))
 	}
 	return reason
 }
 
-// span is coarser than [words.Span], as people speak in a sentence: 45s, 4m, 2h05m, 3d.
+// span is coarser than [text.Span], as people speak in a sentence: 45s, 4m, 2h05m, 3d.
 func span(length millis) string {
 	switch s := max(length, 0) / 1000; {
 	case s < 120:

@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"inflight/internal/fieldguard"
+	"inflight/internal/testkit/fieldguard"
 	"inflight/model/wire"
 )
 

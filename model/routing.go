@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"inflight/internal/words"
+	"inflight/internal/text"
 	"inflight/model/wire"
 )
 
@@ -100,7 +100,7 @@ func ExplainFit(a *wire.Agent, r *wire.Request) string {
 		if a.Cordon == nil {
 			return "draining"
 		}
-		return "cordoned" + words.Prefixed(": ", wire.Headline(a.Cordon.Reason))
+		return "cordoned" + text.Prefixed(": ", wire.Headline(a.Cordon.Reason))
 	case FitFull:
 		full := fmt.Sprintf("full (%d/%d)", a.Active, a.MaxSessions)
 		if location, _ := locationFor(a, r); location != nil && location.State == wire.LocationFailed {
@@ -114,7 +114,7 @@ func ExplainFit(a *wire.Agent, r *wire.Request) string {
 	case location == nil:
 		return "readiness not reported"
 	case location.State == wire.LocationActivating:
-		return "plugins activating" + words.Prefixed(" ", activation(location))
+		return "plugins activating" + text.Prefixed(" ", activation(location))
 	case location.State == wire.LocationFailed, location.State == wire.LocationDegraded && !lacksProfile(location, r):
 		return pluginFailure(location)
 	case lacksProfile(location, r):

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"inflight/internal/fieldguard"
+	"inflight/internal/testkit/fieldguard"
 	"inflight/model/wire"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"inflight/internal/words"
+	"inflight/internal/text"
 	"inflight/model/wire"
 )
 
@@ -118,7 +118,7 @@ func (f *Fleet) checkSequence(seq uint64) {
 	case !s.baseline && s.seq > 0 && seq <= s.seq:
 		f.stockRestarted()
 	case s.baseline && seq > s.seq+1:
-		f.missedEvents("the hub dropped " + words.Plural(seq-s.seq-1, "event"))
+		f.missedEvents("the hub dropped " + text.Plural(seq-s.seq-1, "event"))
 	}
 	s.seq, s.baseline, s.oddSince = seq, true, 0
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"inflight/internal/fieldguard"
+	"inflight/internal/testkit/fieldguard"
 	"inflight/model/wire"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"inflight/internal/words"
+	"inflight/internal/text"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/theme"
@@ -88,9 +88,9 @@ func load(agent *model.Agent) string {
 	case !agent.Online || agent.Type != wire.Worker:
 		return ""
 	case agent.Unsized:
-		return words.Count(agent.Active) + "/?"
+		return text.Count(agent.Active) + "/?"
 	}
-	return words.Count(agent.Active) + "/" + words.Count(agent.MaxSessions)
+	return text.Count(agent.Active) + "/" + text.Count(agent.MaxSessions)
 }
 
 // paintSlots draws a cell for each slot where they fit, and otherwise their share.
@@ -105,7 +105,7 @@ func millis(ms int64) string {
 	if ms == 0 {
 		return ""
 	}
-	return words.Latency(time.Duration(ms) * time.Millisecond)
+	return text.Latency(time.Duration(ms) * time.Millisecond)
 }
 
 func failureCell(failed, ended int) (theme.Style, string) {
@@ -115,7 +115,7 @@ func failureCell(failed, ended int) (theme.Style, string) {
 	case failed == 0:
 		return theme.Muted, "0%"
 	}
-	return theme.Bad, words.Percent(float64(failed) / float64(ended))
+	return theme.Bad, text.Percent(float64(failed) / float64(ended))
 }
 
 func muted[R any](text func(R) string) func(R) (theme.Style, string) {
@@ -130,7 +130,7 @@ func ifAny(n int) string {
 	if n == 0 {
 		return ""
 	}
-	return words.Count(n)
+	return text.Count(n)
 }
 
 func (s *session) agentColumns() []column[*model.Agent] {
@@ -146,7 +146,7 @@ func (s *session) agentColumns() []column[*model.Agent] {
 		}},
 		{title: "NAME", sortBy: "agent", width: 6, share: 20, text: func(a agent) (theme.Style, string) {
 			if a.Replicas > 1 {
-				return theme.Plain, string(a.Name) + " ×" + words.Count(a.Replicas)
+				return theme.Plain, string(a.Name) + " ×" + text.Count(a.Replicas)
 			}
 			return theme.Plain, string(a.Name)
 		}},
@@ -178,7 +178,7 @@ func (s *session) heartbeatAge(agent *model.Agent) string {
 	if !agent.Online || agent.LastHeartbeat.IsZero() {
 		return ""
 	}
-	return words.Span(s.now().Sub(agent.LastHeartbeat.Time))
+	return text.Span(s.now().Sub(agent.LastHeartbeat.Time))
 }
 
 func (s *session) paintAgentNote(cell draw.Area, agent *model.Agent) {
@@ -199,9 +199,9 @@ func (s *session) agentNote(agent *model.Agent) (theme.Style, string) {
 	case agent.Cordon != nil:
 		return theme.Plain, "by " + s.actorWords(*agent.Cordon)
 	case agent.Earlier > 0:
-		return theme.Muted, words.Count(agent.Earlier) + " earlier, details unavailable"
+		return theme.Muted, text.Count(agent.Earlier) + " earlier, details unavailable"
 	case !agent.Online && !agent.Since.IsZero():
-		return theme.Muted, "last seen " + words.Span(s.now().Sub(agent.Since.Time)) + " ago"
+		return theme.Muted, "last seen " + text.Span(s.now().Sub(agent.Since.Time)) + " ago"
 	}
 	return theme.Muted, agent.Note
 }
@@ -226,9 +226,9 @@ func (s *session) writeAgent(d *document, agent *model.Agent) {
 	if age := s.heartbeatAge(agent); age != "" {
 		d.fact("Heartbeat", theme.Plain, age+" ago")
 	}
-	d.fact("Features", theme.Plain, words.List(agent.Features))
+	d.fact("Features", theme.Plain, text.List(agent.Features))
 	if recent := agent.Recent; recent.Ended > 0 {
-		d.fact("Recently", theme.Plain, fmt.Sprintf("%s ended, %s failed, p50 %s, p95 %s", words.Count(recent.Ended), words.Count(recent.Failed),
+		d.fact("Recently", theme.Plain, fmt.Sprintf("%s ended, %s failed, p50 %s, p95 %s", text.Count(recent.Ended), text.Count(recent.Failed),
 			cmp.Or(millis(recent.P50MS), "?"), cmp.Or(millis(recent.P95MS), "?")))
 	}
 	if work := s.fleet.Work(agent.AgentKey); len(work) > 0 {

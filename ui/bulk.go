@@ -7,7 +7,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"inflight/internal/words"
+	"inflight/internal/text"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/theme"
@@ -94,15 +94,15 @@ func (b *bulk) isRefused(item *bulkItem) bool { return item.refusal != nil && !b
 
 func (b *bulk) report(a *app) {
 	if b.refused > 0 {
-		a.fail(fmt.Sprintf("%s of %s were not cancelled", words.Count(b.refused), words.Count(len(b.items))),
+		a.fail(fmt.Sprintf("%s of %s were not cancelled", text.Count(b.refused), text.Count(len(b.items))),
 			fmt.Errorf("press %s for each outcome", a.keys.key("status")))
 	} else if a.dialog != b {
-		a.succeed("The hub accepted " + words.Plural(len(b.items), "cancel") + ".")
+		a.succeed("The hub accepted " + text.Plural(len(b.items), "cancel") + ".")
 	}
 }
 
 func (b *bulk) summary() string {
-	return joined(", ", words.Count(b.answered-b.refused)+" accepted", words.Count(b.refused)+" refused", suffixed(ifAny(len(b.items)-b.answered), " to go"))
+	return joined(", ", text.Count(b.answered-b.refused)+" accepted", text.Count(b.refused)+" refused", suffixed(ifAny(len(b.items)-b.answered), " to go"))
 }
 
 func suffixed(s, suffix string) string {
@@ -155,6 +155,6 @@ func (b *bulk) hints(*app) []hint {
 }
 
 func (b *bulk) draw(_ *app, body draw.Area) {
-	frame := draw.Frame{Style: theme.Accent, Title: draw.Styled(theme.Bold, "Cancel "+words.Count(len(b.items))+": "+b.summary())}
+	frame := draw.Frame{Style: theme.Accent, Title: draw.Styled(theme.Bold, "Cancel "+text.Count(len(b.items))+": "+b.summary())}
 	b.show(window(body, 92, len(b.items)+b.refused+2), frame, func(d *document) { b.write(d, b.top, body.H) })
 }

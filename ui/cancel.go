@@ -6,7 +6,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"inflight/internal/words"
+	"inflight/internal/text"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/theme"
@@ -86,9 +86,9 @@ func (s *session) writeTarget(d *document, target model.Delegation) model.Detail
 	s.writeStanding(d, &target)
 	age := ""
 	if length, known := target.Duration(s.now()); known {
-		age = words.Span(length)
+		age = text.Span(length)
 	}
-	d.fact("Route", theme.Plain, joined(", ", route(&target.Delegation), words.Prefixed("for ", age)))
+	d.fact("Route", theme.Plain, joined(", ", route(&target.Delegation), text.Prefixed("for ", age)))
 	d.fact("Prompt", theme.Plain, target.Summary)
 	return detail
 }
@@ -102,7 +102,7 @@ func (s *session) writeChildren(d *document, detail *model.Detail) {
 	if !s.access.Info.Operator {
 		title = "Its children, which end only if its worker cancels them"
 	}
-	d.heading(title, words.Plural(len(children), "child delegation"))
+	d.heading(title, text.Plural(len(children), "child delegation"))
 	s.writeWork(d, children)
 }
 
@@ -163,14 +163,14 @@ func (a *app) cancelMarked() tea.Cmd {
 	var listing document
 	s.writeBulkTargets(&listing, targets)
 	return a.ask(&confirmation{
-		title: "Cancel " + words.Plural(len(targets), "delegation") + "?", verb: "cancel " + words.Count(len(targets)), reason: reasonField(),
+		title: "Cancel " + text.Plural(len(targets), "delegation") + "?", verb: "cancel " + text.Count(len(targets)), reason: reasonField(),
 		blocked: func() string { return s.whyNotAct(wire.Act{Kind: wire.ActCancel}) },
 		write: func(d *document) {
 			if hidden > 0 {
-				d.text(theme.Warn, words.Count(hidden)+" of the marked are hidden by the filter.")
+				d.text(theme.Warn, text.Count(hidden)+" of the marked are hidden by the filter.")
 			}
 			if over > 0 {
-				d.text(theme.Muted, words.Count(over)+" of the marked have ended, and are left out.")
+				d.text(theme.Muted, text.Count(over)+" of the marked have ended, and are left out.")
 			}
 			d.lines = append(d.lines, listing.lines...)
 		},
@@ -193,10 +193,10 @@ func (s *session) writeBulkTargets(d *document, targets []model.Delegation) {
 		}
 	}
 	if changed > 0 {
-		d.line(draw.Styled(theme.Plain, words.Count(changed)+" may have made changes, which a cancel leaves."))
+		d.line(draw.Styled(theme.Plain, text.Count(changed)+" may have made changes, which a cancel leaves."))
 	}
 	if len(children) > 0 {
-		d.heading("Ends with them", words.Plural(len(children), "unmarked child delegation"))
+		d.heading("Ends with them", text.Plural(len(children), "unmarked child delegation"))
 		s.writeWork(d, children)
 	}
 	d.heading("Marked", "")

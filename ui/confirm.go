@@ -5,7 +5,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"inflight/internal/words"
+	"inflight/internal/text"
 	"inflight/model/wire"
 	"inflight/theme"
 	"inflight/ui/internal/draw"
@@ -122,7 +122,7 @@ func (c *confirmation) draw(a *app, body draw.Area) {
 	room := body.H - c.footer - 2
 	build := func(d *document) {
 		if a.session.stale() {
-			d.text(theme.Bad, "The link is stale: what follows is "+words.Span(a.session.fleet.StaleFor())+" old.")
+			d.text(theme.Bad, "The link is stale: what follows is "+text.Span(a.session.fleet.StaleFor())+" old.")
 		}
 		if c.write(d); len(d.lines) > room { // what is at stake matters more than the air around it
 			d.lines = slices.DeleteFunc(d.lines, func(line draw.Line) bool { return len(line) == 0 })

@@ -6,7 +6,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"inflight/internal/words"
+	"inflight/internal/text"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/theme"
@@ -113,7 +113,7 @@ func cordon(kind wire.ActKind) func(*app) tea.Cmd {
 			write:   func(d *document) { s.writeCordon(d, &agent, act) },
 			confirm: func(_ *app, reason string) tea.Cmd {
 				act.Reason = reason
-				who := string(agent.Name) + words.Prefixed(" instance ", string(act.InstanceID))
+				who := string(agent.Name) + text.Prefixed(" instance ", string(act.InstanceID))
 				return s.send(act, who, string(kind)+"ed")
 			},
 		}
@@ -138,7 +138,7 @@ func (s *session) writeCordon(d *document, agent *model.Agent, act wire.Act) {
 		d.fact("Cordoned", theme.Plain, "by "+s.actorWords(*agent.Cordon))
 	}
 	d.gap()
-	reach := "every instance of " + string(agent.Name) + " (" + words.Count(agent.Replicas) + " connected)"
+	reach := "every instance of " + string(agent.Name) + " (" + text.Count(agent.Replicas) + " connected)"
 	if act.InstanceID != "" {
 		reach = "only instance " + string(act.InstanceID)
 	}

@@ -6,7 +6,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"inflight/internal/words"
+	"inflight/internal/text"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/theme"
@@ -84,15 +84,15 @@ func (p *workPage) draw(a *app, area draw.Area) {
 		look.advice = "Press " + a.keys.key("new") + " to start a delegation."
 	}
 	if earlier := p.s.fleet.Counts().Earlier; earlier > 0 {
-		phrase := words.Count(earlier) + " earlier, details unavailable"
+		phrase := text.Count(earlier) + " earlier, details unavailable"
 		look.Foot, look.empty = draw.Styled(theme.Warn, phrase), phrase
 		look.advice = "A stock hub does not list work that began before this dashboard connected; inflight hub does."
 	}
 	if len(p.s.marks) > 0 {
 		look.marked = func(d *model.Delegation) bool { return p.s.marks[d.Ref] }
-		look.Foot = draw.Styled(theme.Accent|theme.Bold, words.Count(len(p.s.marks))+" marked")
+		look.Foot = draw.Styled(theme.Accent|theme.Bold, text.Count(len(p.s.marks))+" marked")
 		if hidden := p.hiddenMarks(); hidden > 0 {
-			look.Foot = look.Foot.Add(theme.Warn, ", "+words.Count(hidden)+" hidden by the filter")
+			look.Foot = look.Foot.Add(theme.Warn, ", "+text.Count(hidden)+" hidden by the filter")
 		}
 	}
 	p.show(a, area, look)
@@ -218,12 +218,12 @@ func changesCell(d *model.Delegation) (theme.Style, string) {
 	if d.Changes == 0 {
 		return theme.Muted, ""
 	}
-	return quietIfEnded(d), words.Count(d.Changes)
+	return quietIfEnded(d), text.Count(d.Changes)
 }
 
 func (s *session) durationCell(d *model.Delegation) (theme.Style, string) {
 	if length, known := d.Duration(s.now()); known {
-		return quietIfEnded(d), words.Span(length)
+		return quietIfEnded(d), text.Span(length)
 	}
 	return theme.Muted, "?"
 }
@@ -236,7 +236,7 @@ func (s *session) paintDeadline(cell draw.Area, d *model.Delegation) {
 	if whole := d.Deadline.Sub(d.Started.Time); !d.Started.IsZero() && whole > 0 {
 		used = 1 - float64(left)/float64(whole)
 	}
-	style, phrase := theme.Active, draw.Styled(theme.Muted, words.Span(left))
+	style, phrase := theme.Active, draw.Styled(theme.Muted, text.Span(left))
 	switch {
 	case left <= 0:
 		style, phrase = theme.Bad, draw.Styled(theme.Bad, "over")

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"inflight/internal/words"
+	"inflight/internal/text"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/theme"
@@ -47,7 +47,7 @@ func (s *session) actorWords(by wire.Actor) string {
 	if !by.At.IsZero() {
 		who += " at " + clockTime(by.At.Time)
 	}
-	return who + words.Prefixed(": ", by.Reason)
+	return who + text.Prefixed(": ", by.Reason)
 }
 
 // tail returns the last lines of s.
@@ -104,12 +104,12 @@ func (s *session) writeFacts(d *document, detail *model.Detail, row *model.Deleg
 	d.fact("Route", theme.Plain, route(&row.Delegation))
 	d.fact("Instance", theme.Plain, string(row.ToInstance))
 	d.fact("Labels", theme.Plain, row.Target.Labels.String())
-	d.fact("Placement", theme.Plain, joined(", ", words.Prefixed("profile ", string(row.Profile)), words.Prefixed("location ", string(row.Location))))
+	d.fact("Placement", theme.Plain, joined(", ", text.Prefixed("profile ", string(row.Profile)), text.Prefixed("location ", string(row.Location))))
 	s.writeTiming(d, row)
 	if row.State.Live() {
 		phase := cmp.Or(string(row.Phase), "not reported")
 		if !row.LastActivity.IsZero() {
-			phase += ", last active " + words.Span(s.now().Sub(row.LastActivity.Time)) + " ago"
+			phase += ", last active " + text.Span(s.now().Sub(row.LastActivity.Time)) + " ago"
 		}
 		d.fact("Phase", theme.Plain, phase)
 	}
@@ -132,21 +132,21 @@ func (s *session) writeTiming(d *document, row *model.Delegation) {
 	case !known, row.State == wire.StateLost:
 		d.fact("Started", theme.Plain, dateTime(row.Started.Time))
 	case row.State.Live():
-		d.fact("Started", theme.Plain, dateTime(row.Started.Time)+", "+words.Span(length)+" ago")
+		d.fact("Started", theme.Plain, dateTime(row.Started.Time)+", "+text.Span(length)+" ago")
 	default:
-		d.fact("Started", theme.Plain, dateTime(row.Started.Time)+", took "+words.Latency(length))
+		d.fact("Started", theme.Plain, dateTime(row.Started.Time)+", took "+text.Latency(length))
 	}
 	switch left := row.Deadline.Sub(s.now()); {
 	case !row.State.Live(), row.Deadline.IsZero():
 	case left > 0:
-		d.fact("Deadline", theme.Plain, "in "+words.Span(left))
+		d.fact("Deadline", theme.Plain, "in "+text.Span(left))
 	default:
-		d.fact("Deadline", theme.Bad, words.Span(-left)+" ago")
+		d.fact("Deadline", theme.Bad, text.Span(-left)+" ago")
 	}
 }
 
 func spent(u wire.Usage) string {
-	return joined(", ", suffixed(tokens(u.Tokens), " tokens"), words.Cost(u))
+	return joined(", ", suffixed(tokens(u.Tokens), " tokens"), text.Cost(u))
 }
 
 func writePlan(d *document, plan []wire.PlanStep) {

@@ -5,7 +5,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"inflight/internal/words"
+	"inflight/internal/text"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/theme"
@@ -93,7 +93,7 @@ func (p *eventsPage) draw(a *app, area draw.Area) {
 	if p.paused {
 		frame.Foot = draw.Styled(theme.Warn|theme.Bold, "paused")
 		if newer := int(p.s.fleet.LastEvent()) - int(p.seen); newer > 0 {
-			frame.Foot = frame.Foot.Add(theme.Warn, ", "+words.Count(newer)+" new")
+			frame.Foot = frame.Foot.Add(theme.Warn, ", "+text.Count(newer)+" new")
 		}
 	}
 	p.show(a, area, listLook[model.Event]{Frame: frame, empty: "No events yet", advice: "Arrivals, departures, work and operator acts appear here as they happen."})

@@ -3,7 +3,7 @@ package ui
 import (
 	"slices"
 
-	"inflight/internal/words"
+	"inflight/internal/text"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/theme"
@@ -80,7 +80,7 @@ func (f *spawnForm) drawPrompt(area draw.Area) {
 		frame.Style = theme.Accent
 	}
 	if size > f.promptLimit() {
-		frame.Foot = draw.Styled(theme.Bad|theme.Bold, words.Count(size-f.promptLimit())+" B over the limit of "+byteSize(f.promptLimit()))
+		frame.Foot = draw.Styled(theme.Bad|theme.Bold, text.Count(size-f.promptLimit())+" B over the limit of "+byteSize(f.promptLimit()))
 	} else if size > 0 {
 		frame.Foot = draw.Styled(theme.Muted, byteSize(size))
 	}
@@ -105,17 +105,17 @@ func (f *spawnForm) drawCandidates(area draw.Area) {
 	if able < 0 {
 		able = len(candidates)
 	}
-	heading := draw.Styled(theme.Bold, words.Count(able)+" of "+words.Plural(len(candidates), "worker")+" could take it")
+	heading := draw.Styled(theme.Bold, text.Count(able)+" of "+text.Plural(len(candidates), "worker")+" could take it")
 	if len(candidates) == 1 {
 		heading[0].Text = string(candidates[0].Name) + map[int]string{0: " cannot take it", 1: " could take it"}[able]
 	}
 	if len(candidates) == 0 {
-		heading = draw.Styled(theme.Warn, "No worker"+words.Prefixed(" named ", request.Target.String())+" is known")
+		heading = draw.Styled(theme.Warn, "No worker"+text.Prefixed(" named ", request.Target.String())+" is known")
 	} else if able == 0 {
 		heading[0].Style |= theme.Warn
 	}
 	if f.s.stale() {
-		heading = draw.Styled(theme.Plain, "The link is stale: these workers are as of "+words.Span(f.s.fleet.StaleFor())+" ago")
+		heading = draw.Styled(theme.Plain, "The link is stale: these workers are as of "+text.Span(f.s.fleet.StaleFor())+" ago")
 		defer fade(area)
 	}
 	shown := candidates[:min(len(candidates), area.H-1)]
@@ -123,7 +123,7 @@ func (f *spawnForm) drawCandidates(area draw.Area) {
 		if able >= len(shown) && able < len(candidates) && len(shown) > 1 {
 			shown[len(shown)-1] = candidates[able] // one that cannot, and why
 		}
-		heading = heading.Add(theme.Muted, "  "+words.Count(len(candidates)-len(shown))+" not shown")
+		heading = heading.Add(theme.Muted, "  "+text.Count(len(candidates)-len(shown))+" not shown")
 	}
 	area.CutTop(1).Line(0, heading)
 	names := 0
@@ -183,7 +183,7 @@ func (f *spawnForm) retryWarning() string {
 	case d.State != wire.StateCompleted && d.State != wire.StateFailed && d.Stop != wire.StopConfirmed:
 		return "The original may still be running: its stop was never confirmed."
 	case d.Changes > 0:
-		return "The original may have made " + words.Plural(d.Changes, "change") + "; a retry does not undo them."
+		return "The original may have made " + text.Plural(d.Changes, "change") + "; a retry does not undo them."
 	}
 	return ""
 }

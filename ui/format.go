@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"inflight/internal/words"
+	"inflight/internal/text"
 	"inflight/theme"
 	"inflight/ui/internal/draw"
 )
@@ -27,7 +27,7 @@ func tokens(n uint64) string {
 	case n == 0:
 		return ""
 	case n < 1000:
-		return words.Count(n)
+		return text.Count(n)
 	}
 	value, unit := float64(n)/1e3, "k"
 	if value >= 999.5 {
@@ -36,7 +36,7 @@ func tokens(n uint64) string {
 	if value < 9.95 {
 		return strconv.FormatFloat(value, 'f', 1, 64) + unit
 	}
-	return words.Count(uint64(value+0.5)) + unit
+	return text.Count(uint64(value+0.5)) + unit
 }
 
 // joined separates the parts that are not empty.

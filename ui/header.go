@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"inflight/internal/words"
+	"inflight/internal/text"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/theme"
@@ -71,7 +71,7 @@ func figureLine(figures []figure, short bool, gap int) (line draw.Line) {
 func (s *session) linkState() draw.Line {
 	switch state := s.fleet.Link().State; {
 	case s.stale():
-		return draw.Styled(theme.Bad|theme.Bold, "▲ stale "+words.Span(s.fleet.StaleFor()))
+		return draw.Styled(theme.Bad|theme.Bold, "▲ stale "+text.Span(s.fleet.StaleFor()))
 	case state == model.LinkDown:
 		return draw.Styled(theme.Bad|theme.Bold, "✗ down")
 	case state != model.LinkLive:
@@ -98,16 +98,16 @@ func (s *session) counts() []figure {
 	if c.AgentAttention > 0 {
 		style |= theme.Warn
 	}
-	ready := draw.Styled(style, words.Count(c.Ready)+"/"+words.Count(c.Workers)).Add(theme.Muted, " ready")
+	ready := draw.Styled(style, text.Count(c.Ready)+"/"+text.Count(c.Workers)).Add(theme.Muted, " ready")
 	if c.Ready == 0 && c.Unreported > 0 {
-		ready = draw.Styled(style, words.Count(c.Workers-c.Offline)).Add(theme.Muted, " online")
+		ready = draw.Styled(style, text.Count(c.Workers-c.Offline)).Add(theme.Muted, " online")
 	}
-	running := words.Count(c.Live + c.Earlier)
+	running := text.Count(c.Live + c.Earlier)
 	attention := figure{long: labelled("attention ", theme.Bold, "0"), short: draw.Line{}}
 	if c.Attention > 0 {
 		attention = figure{
-			long:  draw.Styled(theme.Warn, "attention ").Add(theme.Warn|theme.Bold, words.Count(c.Attention)),
-			short: draw.Styled(theme.Warn|theme.Bold, "▲ "+words.Count(c.Attention)),
+			long:  draw.Styled(theme.Warn, "attention ").Add(theme.Warn|theme.Bold, text.Count(c.Attention)),
+			short: draw.Styled(theme.Warn|theme.Bold, "▲ "+text.Count(c.Attention)),
 		}
 	}
 	return []figure{
@@ -122,7 +122,7 @@ func (s *session) rates(room int) []figure {
 	stats, points := s.fleet.Stats(), min(max((room-80)/2, 8), 30)
 	figures := []figure{
 		{long: sparkline(s.fleet.Sparkline(points))},
-		{long: draw.Styled(theme.Bold, words.Count(stats.PerMinute)).Add(theme.Muted, "/min")},
+		{long: draw.Styled(theme.Bold, text.Count(stats.PerMinute)).Add(theme.Muted, "/min")},
 	}
 	if stats.Ended == 0 {
 		return figures
@@ -132,8 +132,8 @@ func (s *session) rates(room int) []figure {
 		style |= theme.Bad
 	}
 	return append(figures,
-		figure{long: labelled("p95 ", theme.Bold, words.Latency(time.Duration(stats.P95MS)*time.Millisecond))},
-		figure{long: labelled("failed ", style, words.Percent(stats.FailureRate()))})
+		figure{long: labelled("p95 ", theme.Bold, text.Latency(time.Duration(stats.P95MS)*time.Millisecond))},
+		figure{long: labelled("failed ", style, text.Percent(stats.FailureRate()))})
 }
 
 // linkSummary says which hub is on screen, and as whom it would be written to.
@@ -169,7 +169,7 @@ func (a *app) banners(width int) (lines []draw.Line) {
 	if why := s.whyReadOnly(); why != "" && s.Player == nil {
 		add(theme.Muted, "○", readOnlyBanner(why), 2)
 	} else if why == "" && s.live() && s.accessSettled {
-		add(theme.Warn, "▲", words.Prefixed("Writes are blocked: ", s.whyNoWrites()), 4)
+		add(theme.Warn, "▲", text.Prefixed("Writes are blocked: ", s.whyNoWrites()), 4)
 	}
 	if s.fleet.Link().Stock {
 		add(theme.Muted, "○", "Stock hub: readiness, progress and ledgers are not reported.", 1)
@@ -203,16 +203,16 @@ func (a *app) linkTrouble() string {
 	s := a.session
 	link, retry := s.fleet.Link(), ""
 	if wait := link.RetryAt.Sub(a.clock.Now()); s.Player == nil && wait > 0 {
-		retry = fmt.Sprintf("Retrying in %s; %s retries now.", words.Span(wait+time.Second-1), a.keys.key("refresh"))
+		retry = fmt.Sprintf("Retrying in %s; %s retries now.", text.Span(wait+time.Second-1), a.keys.key("refresh"))
 	}
 	switch {
 	case s.stale():
-		return joined(" ", "Stale: last heard from the hub "+words.Span(s.fleet.StaleFor())+" ago.",
+		return joined(" ", "Stale: last heard from the hub "+text.Span(s.fleet.StaleFor())+" ago.",
 			sentence(cmp.Or(link.Cause, "resyncing")), sentence(link.Fix), retry)
 	case link.State == model.LinkDown && s.Player != nil:
 		return "At this point the recorded dashboard was not connected."
 	case link.State == model.LinkDown:
-		return joined(" ", "Not connected"+words.Prefixed(" to ", link.URL)+".", retry)
+		return joined(" ", "Not connected"+text.Prefixed(" to ", link.URL)+".", retry)
 	}
 	return ""
 }
@@ -220,9 +220,9 @@ func (a *app) linkTrouble() string {
 func historyTrouble(h wire.HistoryHealth) string {
 	switch {
 	case h.Error != "":
-		return fmt.Sprintf("History is not being written (%s dropped): %s", words.Count(h.Dropped), h.Error)
+		return fmt.Sprintf("History is not being written (%s dropped): %s", text.Count(h.Dropped), h.Error)
 	case h.Dropped > 0:
-		return fmt.Sprintf("History is being written again, but lacks %s that were dropped.", words.Plural(int(h.Dropped), "record"))
+		return fmt.Sprintf("History is being written again, but lacks %s that were dropped.", text.Plural(int(h.Dropped), "record"))
 	}
 	return ""
 }

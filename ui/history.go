@@ -6,7 +6,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"inflight/internal/words"
+	"inflight/internal/text"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/theme"
@@ -292,7 +292,7 @@ func (p *historyPage) waitingFor(a *app) string {
 
 func (p *historyPage) frame(a *app) draw.Frame {
 	frame := titled(map[wire.HistoryView]string{"": "History", wire.HistoryStats: "History by agent", wire.HistoryNotes: "History notes"}[p.view])
-	frame.Note = draw.Styled(theme.Accent, joined("  ", words.Prefixed("/", p.filter()), p.period.label))
+	frame.Note = draw.Styled(theme.Accent, joined("  ", text.Prefixed("/", p.filter()), p.period.label))
 	var facts []string
 	if !p.s.fleet.Status().History.Persistent && p.s.live() {
 		facts = append(facts, "in memory only: set [history] path")
@@ -301,7 +301,7 @@ func (p *historyPage) frame(a *app) draw.Frame {
 		facts = append(facts, "as of "+clockTime(p.readAt))
 	}
 	if len(p.newer) > 0 || p.answer.Next != "" {
-		facts = append(facts, "page "+words.Count(len(p.newer)+1))
+		facts = append(facts, "page "+text.Count(len(p.newer)+1))
 	}
 	if p.answer.Next != "" {
 		facts = append(facts, a.keys.key("older")+" for more")

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"inflight/internal/words"
+	"inflight/internal/text"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/theme"
@@ -102,20 +102,20 @@ func (s *session) statsColumns() []column[*wire.AgentStats] {
 	type row = *wire.AgentStats
 	return []column[row]{
 		{title: "AGENT", sortBy: "agent", width: 6, share: 20, text: plain(func(r row) string { return s.short(r.Agent) })},
-		{title: "ENDED", sortBy: "ended", width: 7, right: true, text: plain(func(r row) string { return words.Count(r.Ended) })},
+		{title: "ENDED", sortBy: "ended", width: 7, right: true, text: plain(func(r row) string { return text.Count(r.Ended) })},
 		{title: "SUCCESS", sortBy: "success", width: 7, right: true, text: func(r row) (theme.Style, string) {
 			switch {
 			case r.Completed+r.Failed == 0:
 				return theme.Muted, ""
 			case r.Failed > 0:
-				return theme.Warn, words.Percent(min(successRate(r), 0.99))
+				return theme.Warn, text.Percent(min(successRate(r), 0.99))
 			}
 			return theme.Good, "100%"
 		}},
-		{title: "FAILED", sortBy: "failed", width: 6, from: 84, right: true, text: plain(func(r row) string { return words.Count(r.Failed) })},
+		{title: "FAILED", sortBy: "failed", width: 6, from: 84, right: true, text: plain(func(r row) string { return text.Count(r.Failed) })},
 		{title: "P50", sortBy: "p50", width: 6, right: true, text: plain(func(r row) string { return millis(r.P50MS) })},
 		{title: "P95", sortBy: "p95", width: 6, right: true, text: plain(func(r row) string { return millis(r.P95MS) })},
 		{title: "TOKENS", sortBy: "tokens", width: 6, from: 64, right: true, text: plain(func(r row) string { return tokens(r.Tokens) })},
-		{title: "COST", sortBy: "cost", width: 11, from: 76, right: true, text: plain(func(r row) string { return words.Cost(r.Usage) })},
+		{title: "COST", sortBy: "cost", width: 11, from: 76, right: true, text: plain(func(r row) string { return text.Cost(r.Usage) })},
 	}
 }

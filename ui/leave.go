@@ -3,7 +3,7 @@ package ui
 import (
 	tea "github.com/charmbracelet/bubbletea"
 
-	"inflight/internal/words"
+	"inflight/internal/text"
 	"inflight/theme"
 )
 
@@ -16,7 +16,7 @@ func (a *app) leave(question, verb string, then func(a *app) tea.Cmd) tea.Cmd {
 	return a.ask(&confirmation{
 		title: question, verb: verb, quits: verb == "quit",
 		write: func(d *document) {
-			d.text(theme.Plain, "This ends "+words.Plural(s.workAtStake(), "running delegation")+".")
+			d.text(theme.Plain, "This ends "+text.Plural(s.workAtStake(), "running delegation")+".")
 			if s.OwnsFleet {
 				d.text(theme.Muted, "The workers run inside this process, and stop with it.")
 			} else {

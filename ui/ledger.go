@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"inflight/internal/text"
-	"inflight/internal/words"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/theme"
@@ -20,12 +19,12 @@ func (s *session) writeLedger(d *document, detail *model.Detail, limit int, note
 	}
 	if total := len(entries) + detail.LedgerCut; limit > 0 && total > min(limit, len(entries)) {
 		entries = entries[max(len(entries)-limit, 0):]
-		note = joined("; ", words.Count(len(entries))+" of "+words.Count(total)+" shown", note)
+		note = joined("; ", text.Count(len(entries))+" of "+text.Count(total)+" shown", note)
 	}
 	d.line(draw.Styled(theme.Bold, title).Add(theme.Muted, "  "+note))
 	switch {
 	case limit == 0 && detail.LedgerCut > 0:
-		d.text(theme.Warn, "  The ledger was cut: "+words.Count(detail.LedgerCut)+" more are not listed.")
+		d.text(theme.Warn, "  The ledger was cut: "+text.Count(detail.LedgerCut)+" more are not listed.")
 	case len(entries) == 0:
 		d.item(draw.Styled(theme.Plain, "  "), theme.Muted, s.whyNoLedger(detail))
 	}
@@ -59,7 +58,7 @@ func (s *session) ledgerNote(detail *model.Detail, entry wire.LedgerEntry) strin
 	case entry.Started.IsZero():
 		return "  in progress"
 	}
-	return "  for " + words.Span(s.now().Sub(entry.Started.Time))
+	return "  for " + text.Span(s.now().Sub(entry.Started.Time))
 }
 
 func ledgerWords(call wire.ToolCall, withheld bool) string {
@@ -79,9 +78,9 @@ func (s *session) whyNoLedger(detail *model.Detail) string {
 	case s.fleet.Link().Stock:
 		return "not reported: a stock hub carries no ledger"
 	case detail.Changes > 0 && s.Player != nil:
-		return words.Plural(detail.Changes, "change") + "; the recording has no more on them"
+		return text.Plural(detail.Changes, "change") + "; the recording has no more on them"
 	case detail.Changes > 0:
-		return words.Plural(detail.Changes, "change") + "; loading…"
+		return text.Plural(detail.Changes, "change") + "; loading…"
 	case detail.Phase == "" && detail.LastActivity.IsZero():
 		return "not reported by its worker"
 	}

@@ -6,7 +6,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"inflight/internal/words"
+	"inflight/internal/text"
 	"inflight/model"
 	"inflight/theme"
 	"inflight/ui/internal/draw"
@@ -189,7 +189,7 @@ func (l *list[K, R]) show(a *app, area draw.Area, look listLook[R]) {
 }
 
 func (l *list[K, R]) decorate(frame draw.Frame, total int) draw.Frame {
-	frame.Title = frame.Title.Add(theme.Muted, " "+words.Count(total))
+	frame.Title = frame.Title.Add(theme.Muted, " "+text.Count(total))
 	if l.source != "" {
 		frame.Title = frame.Title.Add(theme.Accent, "  /"+l.source)
 	}
@@ -200,7 +200,7 @@ func (l *list[K, R]) decorate(frame draw.Frame, total int) draw.Frame {
 	case l.state == orphaned && total > 0:
 		frame.Foot = draw.Styled(theme.Warn, "the selected "+l.noun+" has left this list")
 	case total > l.height && l.state == holding && frame.Foot == nil:
-		frame.Foot = draw.Styled(theme.Muted, words.Count(l.at+1)+" of "+words.Count(total))
+		frame.Foot = draw.Styled(theme.Muted, text.Count(l.at+1)+" of "+text.Count(total))
 	}
 	return frame
 }

@@ -3,7 +3,7 @@ package ui
 import (
 	"cmp"
 
-	"inflight/internal/words"
+	"inflight/internal/text"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/theme"
@@ -47,7 +47,7 @@ func (o *overview) drawWorkers(area draw.Area) {
 	frame, total := titled("Agents"), o.workers.Len()
 	shown := o.workers.Window(0, area.H-2)
 	if total > len(shown) {
-		frame.Foot = draw.Styled(theme.Muted, words.Count(total-len(shown))+" more")
+		frame.Foot = draw.Styled(theme.Muted, text.Count(total-len(shown))+" more")
 	}
 	inside := area.Box(frame).Pad(1)
 	if total == 0 {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"inflight/internal/words"
+	"inflight/internal/text"
 	"inflight/model/wire"
 	"inflight/theme"
 	"inflight/ui/internal/draw"
@@ -189,7 +189,7 @@ func (p *pager) position() draw.Line {
 	case p.pattern != nil:
 		return draw.Styled(theme.Accent, fmt.Sprintf("/%s  match %d of %d", p.query, p.matchNumber+1, p.matchCount))
 	case len(p.lines) > p.height:
-		return draw.Styled(theme.Muted, fmt.Sprintf("lines %s–%s of %s", words.Count(p.top+1), words.Count(p.top+p.height), words.Count(len(p.lines))))
+		return draw.Styled(theme.Muted, fmt.Sprintf("lines %s–%s of %s", text.Count(p.top+1), text.Count(p.top+p.height), text.Count(len(p.lines))))
 	}
 	return nil
 }

@@ -5,7 +5,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"inflight/internal/words"
+	"inflight/internal/text"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/theme"
@@ -110,7 +110,7 @@ func (s *session) writeLocation(d *document, location *wire.Location) {
 		}
 	}
 	if len(location.Profiles) > 0 {
-		d.item(draw.Styled(theme.Muted, "Profiles  "), theme.Plain, words.List(location.Profiles))
+		d.item(draw.Styled(theme.Muted, "Profiles  "), theme.Plain, text.List(location.Profiles))
 	}
 }
 
@@ -135,9 +135,9 @@ func (s *session) locationWords(location *wire.Location) string {
 
 func contribution(plugin wire.Plugin) string {
 	c := plugin.Contributed
-	parts := []string{words.Prefixed("profiles ", words.List(c.Profiles)), words.Prefixed("MCP ", words.List(c.MCPServers)), words.Prefixed("env ", words.List(c.Env))}
+	parts := []string{text.Prefixed("profiles ", text.List(c.Profiles)), text.Prefixed("MCP ", text.List(c.MCPServers)), text.Prefixed("env ", text.List(c.Env))}
 	if c.Tools > 0 {
-		parts = append(parts, words.Plural(c.Tools, "tool"))
+		parts = append(parts, text.Plural(c.Tools, "tool"))
 	}
 	if c.Instructions {
 		parts = append(parts, "instructions")
@@ -156,9 +156,9 @@ func pluginColumns() []column[*model.PluginRow] {
 			case r.State == wire.LocationUnreported:
 				return theme.Muted, ""
 			case r.Applied != r.Requested && r.State != wire.LocationEvicted:
-				return theme.Warn, words.Count(uint64(pick(r)))
+				return theme.Warn, text.Count(uint64(pick(r)))
 			}
-			return theme.Muted, words.Count(uint64(pick(r)))
+			return theme.Muted, text.Count(uint64(pick(r)))
 		}
 	}
 	applied, requested := revision(func(r row) wire.Revision { return r.Applied }), revision(func(r row) wire.Revision { return r.Requested })

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"inflight/internal/fieldguard"
+	"inflight/internal/testkit/fieldguard"
 	"inflight/model"
 	"inflight/model/wire"
 )

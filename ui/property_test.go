@@ -9,7 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	_ "inflight/internal/seedtest"
+	_ "inflight/internal/testkit/seedtest"
 	"inflight/model/wire"
 )
 

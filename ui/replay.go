@@ -7,7 +7,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"inflight/internal/words"
+	"inflight/internal/text"
 	"inflight/theme"
 	"inflight/ui/internal/draw"
 )
@@ -60,7 +60,7 @@ func drawTimeline(a *app, row draw.Area) {
 	speed := strconv.FormatFloat(at.Speed, 'f', -1, 64) + "×"
 	row.CutLeft(row.Line(0, draw.Styled(theme.Held|theme.Bold, state).Add(theme.Plain, " "+speed+"  "+dateTime(at.Position))) + 2)
 	length := at.End.Sub(at.Start)
-	row.W = max(row.Right(draw.Styled(theme.Muted, words.Span(at.Position.Sub(at.Start))+" of "+words.Span(length)))-2, 0)
+	row.W = max(row.Right(draw.Styled(theme.Muted, text.Span(at.Position.Sub(at.Start))+" of "+text.Span(length)))-2, 0)
 	column := func(t time.Time) int {
 		return int(min(max(float64(t.Sub(at.Start))/float64(max(length, 1)), 0), 1) * float64(row.W-1))
 	}

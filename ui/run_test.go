@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"inflight/internal/ptytest"
+	"inflight/internal/testkit/ptytest"
 	"inflight/model"
 	"inflight/model/wire"
 )

@@ -15,10 +15,10 @@ import (
 	"github.com/creack/pty"
 
 	"inflight/internal/config"
-	"inflight/internal/fieldguard"
-	"inflight/internal/hubtest"
-	"inflight/internal/rpc"
-	"inflight/internal/stocktest"
+	"inflight/internal/testkit/fieldguard"
+	"inflight/internal/testkit/hubtest"
+	"inflight/internal/testkit/stocktest"
+	"inflight/internal/transport/hubclient"
 	"inflight/model/wire"
 )
 
@@ -29,7 +29,7 @@ type callout struct {
 	*testing.T
 	hub               *hubtest.Hub
 	url               string
-	desk, ours, stock *rpc.Session
+	desk, ours, stock *hubclient.Session
 }
 
 func startCallout(t *testing.T) *callout {
@@ -49,10 +49,10 @@ func (c *callout) must(err error) {
 	}
 }
 
-func (c *callout) join(name wire.AgentName, features ...wire.Feature) *rpc.Session {
+func (c *callout) join(name wire.AgentName, features ...wire.Feature) *hubclient.Session {
 	options := c.hub.Client(name)
 	options.Register.MaxSessions, options.Register.Features = new(uint32(bulk)), features
-	s, err := rpc.Dial(c.Context(), options)
+	s, err := hubclient.Dial(c.Context(), options)
 	c.must(err)
 	var serving sync.WaitGroup
 	serving.Go(func() {
@@ -70,17 +70,17 @@ func (c *callout) join(name wire.AgentName, features ...wire.Feature) *rpc.Sessi
 
 func (c *callout) report(r wire.Report) error {
 	r.Sent, r.Phase = wire.At(time.Now()), cmp.Or(r.Phase, wire.PhaseWorking)
-	_, err := rpc.Call[wire.OK](c.Context(), c.ours, wire.MethodProgress, r)
+	_, err := hubclient.Call[wire.OK](c.Context(), c.ours, wire.MethodProgress, r)
 	return err
 }
 
-func (c *callout) delegate(from *rpc.Session, id string, to wire.AgentName, parent *wire.Attempt) wire.Attempt {
+func (c *callout) delegate(from *hubclient.Session, id string, to wire.AgentName, parent *wire.Attempt) wire.Attempt {
 	c.Helper()
 	d := wire.Delegate{DelegationID: wire.DelegationID(id), Request: wire.Request{Target: wire.ByName(to), Prompt: "do " + id}, Deadline: wire.At(time.Now().Add(20 * time.Minute))}
 	if parent != nil {
 		d.ParentID, d.ParentAdmission, d.Deadline = &parent.DelegationID, &parent.Admission, wire.At(time.Now().Add(10*time.Minute))
 	}
-	admitted, err := rpc.Call[wire.Admitted](c.Context(), from, wire.MethodDelegate, d)
+	admitted, err := hubclient.Call[wire.Admitted](c.Context(), from, wire.MethodDelegate, d)
 	c.must(err)
 	return admitted.Attempt
 }
@@ -199,7 +199,7 @@ func TestARangeOfClockTimesMayReachPastNow(t *testing.T) {
 }
 
 func TestAnObserverGetsAllOfTheEndpoint(t *testing.T) {
-	options := observerOptions(rpc.Endpoint{URL: "wss://hub", Key: "key", CAFile: "ca.pem", AllowInsecure: true}, "prod", "eye")
+	options := observerOptions(hubclient.Endpoint{URL: "wss://hub", Key: "key", CAFile: "ca.pem", AllowInsecure: true}, "prod", "eye")
 	if unset := fieldguard.Unset(options); len(unset) > 0 {
 		t.Errorf("not passed on: %v", unset)
 	}

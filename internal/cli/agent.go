@@ -13,7 +13,7 @@ import (
 
 	"inflight/internal/export"
 	"inflight/internal/mcp"
-	"inflight/internal/socket"
+	"inflight/internal/transport/socket"
 	"inflight/model/wire"
 )
 

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"inflight/internal/text"
-	"inflight/internal/words"
 	"inflight/model/wire"
 )
 
@@ -50,7 +49,7 @@ func preview(ctx context.Context, r reading, it item, detailed bool) []string {
 		return []string{it.target()}
 	}
 	lines := []string{fmt.Sprintf("%s  %s → %s  %s, %s  %s", it.target(),
-		row.From.In(row.Namespace), row.To.In(row.Namespace), row.State, words.Plural(uint64(row.Changes), "change"), row.Summary)}
+		row.From.In(row.Namespace), row.To.In(row.Namespace), row.State, text.Plural(uint64(row.Changes), "change"), row.Summary)}
 	var under []string
 	if detailed {
 		under = previewDetail(ctx, r, it)

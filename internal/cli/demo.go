@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"inflight/client"
-	"inflight/internal/demo"
 	"inflight/internal/local"
+	"inflight/internal/local/demo"
 	"inflight/model/wire"
 	"inflight/ui"
 )

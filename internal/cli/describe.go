@@ -14,7 +14,6 @@ import (
 	"inflight/client"
 	"inflight/internal/export"
 	"inflight/internal/text"
-	"inflight/internal/words"
 	"inflight/model"
 	"inflight/model/wire"
 )
@@ -107,7 +106,7 @@ func (s *sheet) facts(d model.Detail, now time.Time) {
 	}
 	s.fact("Request", string(d.Request))
 	s.fact("Asks", d.Asks)
-	s.fact("Cancelled by", words.Actor(d.CancelledBy))
+	s.fact("Cancelled by", text.Actor(d.CancelledBy))
 	s.fact("Stop", string(d.Stop))
 	if d.Usage != (wire.Usage{}) {
 		s.fact("Usage", strings.TrimSpace(fmt.Sprintf("%d tokens, cost %.4f %s", d.Usage.Tokens, d.Usage.Cost, d.Usage.Currency)))
@@ -137,7 +136,7 @@ func (s *sheet) sections(d model.Detail) {
 	s.section("Error", d.Error)
 	for _, n := range d.Acts {
 		if n.Act != nil {
-			by := words.Actor(wire.Actor{By: n.Agent, User: n.Act.User, Reason: n.Act.Reason})
+			by := text.Actor(wire.Actor{By: n.Agent, User: n.Act.User, Reason: n.Act.Reason})
 			acts = append(acts, text.Line(fmt.Sprintf("%s  %s by %s", n.At.Local().Format(time.DateTime), n.Act.Kind, by)))
 		}
 	}
@@ -181,9 +180,9 @@ func moment(t wire.Time, now time.Time) string {
 		return ""
 	}
 	if t.After(now) {
-		return fmt.Sprintf("%s (in %s)", t.Local().Format(time.DateTime), words.Span(t.Sub(now)))
+		return fmt.Sprintf("%s (in %s)", t.Local().Format(time.DateTime), text.Span(t.Sub(now)))
 	}
-	return fmt.Sprintf("%s (%s ago)", t.Local().Format(time.DateTime), words.Span(now.Sub(t.Time)))
+	return fmt.Sprintf("%s (%s ago)", t.Local().Format(time.DateTime), text.Span(now.Sub(t.Time)))
 }
 
 func labels(refs ...wire.Ref) string {

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"inflight/internal/hub"
-	"inflight/internal/rpc"
-	"inflight/internal/socket"
+	"inflight/internal/transport/hubclient"
+	"inflight/internal/transport/socket"
 	"inflight/model/wire"
 )
 
@@ -72,12 +72,12 @@ func (f *hubFlags) socketDocument(c *cobra.Command) (string, error) {
 }
 
 // dial registers as the observer and leaves again, to learn what the hub says on the way in.
-func (s settings) dial(ctx context.Context, purpose string) (*rpc.Session, error) {
+func (s settings) dial(ctx context.Context, purpose string) (*hubclient.Session, error) {
 	endpoint, err := s.observerEndpoint()
 	if err != nil {
 		return nil, err
 	}
-	session, err := rpc.Dial(ctx, rpc.Options{
+	session, err := hubclient.Dial(ctx, hubclient.Options{
 		Endpoint: endpoint,
 		Register: wire.Register{Namespace: s.Namespace, Name: s.Name, Type: wire.Observer, InstanceID: wire.InstanceID("inflight-" + purpose)},
 	})

@@ -12,8 +12,8 @@ import (
 
 	"inflight/client"
 	"inflight/internal/config"
-	"inflight/internal/rpc"
 	"inflight/internal/text"
+	"inflight/internal/transport/hubclient"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/ui"
@@ -69,7 +69,7 @@ func (d *doctor) say(v verdict, check, finding, fix string) (ok bool) {
 }
 
 func (d *doctor) fail(check string, err error) (ok bool) {
-	if problem, ok := errors.AsType[*rpc.Problem](err); ok {
+	if problem, ok := errors.AsType[*hubclient.Problem](err); ok {
 		return d.say(fails, check, problem.Cause, problem.Fix)
 	}
 	return d.say(fails, check, err.Error(), "")
@@ -103,7 +103,7 @@ func (d *doctor) checkConfig(flags *hubFlags) (s settings, ok bool) {
 
 func (d *doctor) checkKey(s settings) bool {
 	if _, err := s.observerEndpoint(); err != nil {
-		if _, aboutTheHub := errors.AsType[*rpc.Problem](err); aboutTheHub {
+		if _, aboutTheHub := errors.AsType[*hubclient.Problem](err); aboutTheHub {
 			return d.fail("hub", err)
 		}
 		return d.fail("key", err)
@@ -119,7 +119,7 @@ func (d *doctor) checkKey(s settings) bool {
 func (d *doctor) checkHub(ctx context.Context, s settings) bool {
 	session, err := s.dial(ctx, d.command.Name())
 	if err != nil {
-		stage, answered := map[rpc.ProblemKind]string{rpc.WrongKey: "key", rpc.Mismatch: "identity"}[rpc.ProblemOf(err).Kind]
+		stage, answered := map[hubclient.ProblemKind]string{hubclient.WrongKey: "key", hubclient.Mismatch: "identity"}[hubclient.ProblemOf(err).Kind]
 		if answered {
 			d.say(passes, "hub", s.URL+" answers", "")
 		}

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"inflight/internal/bintest"
-	"inflight/internal/rpc"
 	"inflight/internal/secret"
+	"inflight/internal/testkit/bintest"
+	"inflight/internal/transport/hubclient"
 	"inflight/model/wire"
 )
 
@@ -34,26 +34,26 @@ func startHubProcess(t *testing.T, toml string) hubProcess {
 }
 
 // join connects with a key, and returns the session and where the reason for its end arrives.
-func (h hubProcess) join(name wire.AgentName, key string) (*rpc.Session, <-chan *rpc.Problem) {
+func (h hubProcess) join(name wire.AgentName, key string) (*hubclient.Session, <-chan *hubclient.Problem) {
 	h.t.Helper()
-	session, err := rpc.Dial(h.t.Context(), rpc.Options{
-		Endpoint: rpc.Endpoint{URL: h.URL(), Key: secret.Key(key)},
+	session, err := hubclient.Dial(h.t.Context(), hubclient.Options{
+		Endpoint: hubclient.Endpoint{URL: h.URL(), Key: secret.Key(key)},
 		Register: wire.Register{Namespace: bintest.Namespace, Name: name, Type: h.Identity(name).Type, InstanceID: "1"},
 	})
 	if err != nil {
 		h.t.Fatal(err)
 	}
-	ended := make(chan *rpc.Problem, 1)
+	ended := make(chan *hubclient.Problem, 1)
 	go func() { ended <- session.Serve(h.t.Context(), func(wire.Frame) {}) }()
 	return session, ended
 }
 
-func (h hubProcess) delegate() (*rpc.Session, wire.Ref) {
+func (h hubProcess) delegate() (*hubclient.Session, wire.Ref) {
 	h.t.Helper()
 	h.join("builder", "first-key")
 	planner, _ := h.join("planner", h.Identity("planner").Key)
 	work := wire.Delegate{DelegationID: "job", Request: wire.Request{Target: wire.ByName("builder")}, Deadline: wire.At(time.Now().Add(20 * time.Minute))}
-	ack, err := rpc.Call[wire.Admitted](h.t.Context(), planner, wire.MethodDelegate, work)
+	ack, err := hubclient.Call[wire.Admitted](h.t.Context(), planner, wire.MethodDelegate, work)
 	if err != nil {
 		h.t.Fatal(err)
 	}
@@ -77,7 +77,7 @@ func (h hubProcess) rewrite(old, replacement string) {
 	}
 }
 
-func (h hubProcess) revoked(ended <-chan *rpc.Problem) {
+func (h hubProcess) revoked(ended <-chan *hubclient.Problem) {
 	h.t.Helper()
 	ctx, cancel := context.WithTimeout(h.t.Context(), bintest.Watchdog)
 	defer cancel()
@@ -127,12 +127,12 @@ func TestHubKilledWithWorkInFlightCallsItLost(t *testing.T) {
 	h.Restart()
 	planner, ref := h.delegate()
 	bintest.Eventually(t, "the delegation to be written", func() bool {
-		page, _ := rpc.Call[wire.HistoryPage](t.Context(), planner, wire.MethodHistory, wire.HistoryQuery{})
+		page, _ := hubclient.Call[wire.HistoryPage](t.Context(), planner, wire.MethodHistory, wire.HistoryQuery{})
 		return len(page.Delegations) > 0
 	})
 	h.Restart()
 	planner, again := h.delegate()
-	lost, err := rpc.Call[wire.Detail](t.Context(), planner, wire.MethodDescribe, ref)
+	lost, err := hubclient.Call[wire.Detail](t.Context(), planner, wire.MethodDescribe, ref)
 	if err != nil || lost.State != wire.StateLost || again.Admission <= ref.Admission {
 		t.Fatalf("%s is %q (%v), and the next is %s", ref.Label(), lost.State, err, again.Label())
 	}

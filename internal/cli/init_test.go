@@ -5,7 +5,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"inflight/internal/acptest"
+	"inflight/internal/testkit/acptest"
 )
 
 func init() { scriptCommands["initsetup"] = initSetup }

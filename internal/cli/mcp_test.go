@@ -14,12 +14,12 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"inflight/internal/acptest"
 	"inflight/internal/config"
-	"inflight/internal/hubtest"
 	"inflight/internal/node"
-	"inflight/internal/socket"
-	"inflight/internal/socket/sockettest"
+	"inflight/internal/testkit/acptest"
+	"inflight/internal/testkit/hubtest"
+	"inflight/internal/testkit/sockettest"
+	"inflight/internal/transport/socket"
 	"inflight/model/wire"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"inflight/internal/config"
-	"inflight/internal/socket"
+	"inflight/internal/transport/socket"
 	"inflight/model/wire"
 )
 

@@ -15,8 +15,8 @@ import (
 
 	"inflight/client"
 	"inflight/internal/export"
-	"inflight/internal/rpc"
 	"inflight/internal/text"
+	"inflight/internal/transport/hubclient"
 	"inflight/model"
 	"inflight/model/wire"
 )
@@ -41,11 +41,11 @@ type reading struct {
 	observer *client.Observer
 }
 
-func observe(endpoint rpc.Endpoint, namespace wire.Namespace, name wire.AgentName) *client.Observer {
+func observe(endpoint hubclient.Endpoint, namespace wire.Namespace, name wire.AgentName) *client.Observer {
 	return client.Observe(observerOptions(endpoint, namespace, name))
 }
 
-func observerOptions(endpoint rpc.Endpoint, namespace wire.Namespace, name wire.AgentName) client.ObserverOptions {
+func observerOptions(endpoint hubclient.Endpoint, namespace wire.Namespace, name wire.AgentName) client.ObserverOptions {
 	return client.ObserverOptions{
 		URL: endpoint.URL, Key: endpoint.Key, CAFile: endpoint.CAFile, AllowInsecure: endpoint.AllowInsecure,
 		Namespace: namespace, Name: name,

@@ -12,7 +12,7 @@ import (
 
 	"inflight/internal/config"
 	"inflight/internal/node"
-	"inflight/internal/socket"
+	"inflight/internal/transport/socket"
 )
 
 func runCommand() *cobra.Command {

@@ -8,9 +8,9 @@ import (
 	"syscall"
 	"testing"
 
-	"inflight/internal/bintest"
-	"inflight/internal/socket"
-	"inflight/internal/socket/sockettest"
+	"inflight/internal/testkit/bintest"
+	"inflight/internal/testkit/sockettest"
+	"inflight/internal/transport/socket"
 	"inflight/model/wire"
 )
 

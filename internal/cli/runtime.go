@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"inflight/internal/config"
-	"inflight/internal/socket"
+	"inflight/internal/transport/socket"
 )
 
 func runtimeCommands() []*cobra.Command {

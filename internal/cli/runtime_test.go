@@ -10,10 +10,10 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"golang.org/x/sys/unix"
 
-	"inflight/internal/acptest"
 	"inflight/internal/config"
 	"inflight/internal/hub"
 	"inflight/internal/secret"
+	"inflight/internal/testkit/acptest"
 	"inflight/model/wire"
 )
 

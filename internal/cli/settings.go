@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"inflight/internal/config"
-	"inflight/internal/rpc"
 	"inflight/internal/secret"
+	"inflight/internal/transport/hubclient"
 	"inflight/model/wire"
 )
 
@@ -128,18 +128,18 @@ func (s settings) complete() error {
 	return nil
 }
 
-func (s settings) observerEndpoint() (rpc.Endpoint, error) {
+func (s settings) observerEndpoint() (hubclient.Endpoint, error) {
 	if err := s.complete(); err != nil {
-		return rpc.Endpoint{}, err
+		return hubclient.Endpoint{}, err
 	}
 	return s.endpoint(s.key, s.KeyFile, "no key for the observer: put it in INFLIGHT_KEY, or name its file with --key-file")
 }
 
-func (s settings) operatorEndpoint() (rpc.Endpoint, error) {
+func (s settings) operatorEndpoint() (hubclient.Endpoint, error) {
 	return s.endpoint(s.operatorKey, s.OperatorKeyFile, "no key for the operator: put it in INFLIGHT_OPERATOR_KEY, or name its file with --operator-key-file")
 }
 
-func (s settings) endpoint(key secret.Key, keyFile, noKey string) (endpoint rpc.Endpoint, err error) {
+func (s settings) endpoint(key secret.Key, keyFile, noKey string) (endpoint hubclient.Endpoint, err error) {
 	if keyFile != "" {
 		if key, err = config.ReadKey(keyFile); err != nil {
 			return endpoint, err
@@ -148,8 +148,8 @@ func (s settings) endpoint(key secret.Key, keyFile, noKey string) (endpoint rpc.
 	if key == "" {
 		return endpoint, errors.New(noKey)
 	}
-	endpoint = rpc.Endpoint{Key: key, CAFile: s.CAFile, AllowInsecure: s.AllowInsecureTransport}
-	if endpoint.URL, err = rpc.HubURL(s.URL); err != nil {
+	endpoint = hubclient.Endpoint{Key: key, CAFile: s.CAFile, AllowInsecure: s.AllowInsecureTransport}
+	if endpoint.URL, err = hubclient.HubURL(s.URL); err != nil {
 		return endpoint, err
 	}
 	return endpoint, endpoint.Check()
@@ -157,7 +157,7 @@ func (s settings) endpoint(key secret.Key, keyFile, noKey string) (endpoint rpc.
 
 // keys returns those of the settings' keys that can be read.
 func (s settings) keys() (keys []secret.Key) {
-	for _, read := range []func() (rpc.Endpoint, error){s.observerEndpoint, s.operatorEndpoint} {
+	for _, read := range []func() (hubclient.Endpoint, error){s.observerEndpoint, s.operatorEndpoint} {
 		if endpoint, err := read(); err == nil {
 			keys = append(keys, endpoint.Key)
 		}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"inflight/internal/config"
-	"inflight/internal/fieldguard"
+	"inflight/internal/testkit/fieldguard"
 	"inflight/model/wire"
 )
 

@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"inflight/internal/acp"
 	"inflight/internal/config"
-	"inflight/internal/history"
+	"inflight/internal/hub/store/sqlite"
 	"inflight/internal/local"
-	"inflight/internal/proc"
+	"inflight/internal/node/acp"
+	"inflight/internal/node/proc"
 	"inflight/internal/statedir"
 	"inflight/model/wire"
 	"inflight/ui"
@@ -104,7 +104,7 @@ func (f upFlags) session(ctx context.Context, agent config.Agent) (ui.Session, e
 	var unsaved error
 	plan.Hub.History.Path, unsaved = upHistoryPath(agent.WorkingDir)
 	fleet, err := local.Start(ctx, plan)
-	if errors.Is(err, history.ErrInUse) {
+	if errors.Is(err, sqlite.ErrInUse) {
 		plan.Hub.History.Path, unsaved = "", errors.New("another 'up' is running in this directory")
 		fleet, err = local.Start(ctx, plan)
 	}

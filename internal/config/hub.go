@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"inflight/internal/rpc"
 	"inflight/internal/secret"
+	"inflight/internal/transport/hubclient"
 	"inflight/model/wire"
 )
 
@@ -198,7 +198,7 @@ func listensOnLoopback(d *document, key, address string) bool {
 	if err != nil {
 		d.fail(at(key), `%s must be a host and a port, such as "127.0.0.1:9800"`, key)
 	}
-	return rpc.IsLoopback(host)
+	return hubclient.IsLoopback(host)
 }
 
 func (h Hub) checkIdentities(d *document) {

@@ -3,12 +3,12 @@ package config
 import (
 	"net/url"
 
-	"inflight/internal/rpc"
+	"inflight/internal/transport/hubclient"
 )
 
 // checkURL returns the URL that a client will dial.
 func checkURL(d *document, where place, raw string) string {
-	address, err := rpc.HubURL(raw)
+	address, err := hubclient.HubURL(raw)
 	if err != nil {
 		d.fail(where, "%v", err)
 	}
@@ -17,5 +17,5 @@ func checkURL(d *document, where place, raw string) string {
 
 func inClearText(address string) bool {
 	u, err := url.Parse(address)
-	return err == nil && u.Scheme == "ws" && !rpc.IsLoopback(u.Hostname())
+	return err == nil && u.Scheme == "ws" && !hubclient.IsLoopback(u.Hostname())
 }

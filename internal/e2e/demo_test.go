@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"testing"
 
-	"inflight/internal/bintest"
-	"inflight/internal/ptytest"
+	"inflight/internal/testkit/bintest"
+	"inflight/internal/testkit/ptytest"
 )
 
 // leftNothing checks that no temporary file remains, and no process with the fleet's home.

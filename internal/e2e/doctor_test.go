@@ -4,7 +4,7 @@ import (
 	"net"
 	"testing"
 
-	"inflight/internal/bintest"
+	"inflight/internal/testkit/bintest"
 )
 
 func TestCtrlCInterruptsDoctorOnAHubThatNeverAnswers(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"inflight/internal/bintest"
+	"inflight/internal/testkit/bintest"
 )
 
 func TestUpOnTheExampleAgent(t *testing.T) {

@@ -6,11 +6,11 @@ import (
 	"syscall"
 	"testing"
 
-	"inflight/internal/acptest"
-	"inflight/internal/bintest"
-	"inflight/internal/proc"
-	"inflight/internal/ptytest"
-	"inflight/internal/stocktest"
+	"inflight/internal/node/proc"
+	"inflight/internal/testkit/acptest"
+	"inflight/internal/testkit/bintest"
+	"inflight/internal/testkit/ptytest"
+	"inflight/internal/testkit/stocktest"
 	"inflight/model/wire"
 )
 

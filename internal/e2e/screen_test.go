@@ -5,8 +5,8 @@ import (
 	"regexp"
 	"testing"
 
-	"inflight/internal/bintest"
-	"inflight/internal/ptytest"
+	"inflight/internal/testkit/bintest"
+	"inflight/internal/testkit/ptytest"
 )
 
 type screen struct {

@@ -48,31 +48,50 @@ func reachable(graph map[string][]string, from string) []string {
 	return found[1:]
 }
 
+// matches reports whether name is pattern, or below it when the pattern ends in "/...".
+func matches(pattern, name string) bool {
+	tree, below := strings.CutSuffix(pattern, "/...")
+	return name == tree || below && strings.HasPrefix(name, tree+"/")
+}
+
 func TestImportsRunOneWay(t *testing.T) {
-	const (
-		screen  = `ui(/.*)?|theme|github.com/charmbracelet/.*`
-		network = `net|net/http|client|internal/(rpc|socket)|github.com/gorilla/.*`
-		servers = `internal/(hub|history|node|worker|primary|plugin|cli)(/.*)?`
-		testing = `testing|internal/(\w+test|fieldguard)`
+	var (
+		screen  = []string{"ui/...", "theme", "github.com/charmbracelet/..."}
+		network = []string{"net", "net/http", "client", "internal/transport/...", "github.com/gorilla/..."}
+		servers = []string{"internal/hub/...", "internal/node/...", "internal/cli"}
 	)
 	graph := imports(t)
-	for from, forbidden := range map[string]string{
-		"model/wire":    `model|internal/.*|os|` + screen + "|" + network,
-		"model":         `os|` + screen + "|" + network + "|" + servers,
-		"theme":         `ui|model.*|` + network + "|" + servers,
-		"ui":            `internal/(config|proc|recording|secret|statedir)|` + network + "|" + servers,
-		"client":        screen + "|" + servers,
-		"internal/hub":  screen + `|client|internal/(node|worker|primary)`,
-		"internal/node": screen + `|client|internal/(hub|history)`,
-		".":             testing,
-	} {
-		reached := reachable(graph, from)
-		if len(reached) == 0 {
-			t.Errorf("%s imports nothing; has it moved?", from)
+	var packages []string
+	for name, imported := range graph {
+		packages = append(append(packages, name), imported...)
+	}
+	named := func(pattern string) []string {
+		found := slices.DeleteFunc(slices.Clone(packages), func(name string) bool { return !matches(pattern, name) })
+		if len(found) == 0 {
+			t.Errorf("a rule names %s, which does not exist; has it moved?", pattern)
 		}
-		for _, name := range reached {
-			if regexp.MustCompile(`^(` + forbidden + `)$`).MatchString(name) {
-				t.Errorf("%s depends on %s", from, name)
+		slices.Sort(found)
+		return slices.Compact(found)
+	}
+	for from, forbidden := range map[string][]string{
+		"model/wire":        slices.Concat(screen, network, []string{"model", "internal/...", "os"}),
+		"model":             slices.Concat(screen, network, servers, []string{"os"}),
+		"theme":             slices.Concat(network, servers, []string{"ui/...", "model/..."}),
+		"ui":                slices.Concat(network, servers, []string{"internal/config/...", "internal/recording", "internal/secret", "internal/statedir"}),
+		"client":            slices.Concat(screen, servers),
+		"internal/hub/...":  slices.Concat(screen, []string{"client", "internal/node/..."}),
+		"internal/node/...": slices.Concat(screen, []string{"client", "internal/hub/..."}),
+		".":                 {"testing", "internal/testkit/...", "internal/e2e/..."},
+	} {
+		var banned []string
+		for _, pattern := range forbidden {
+			banned = append(banned, named(pattern)...)
+		}
+		for _, importer := range named(from) {
+			for _, name := range reachable(graph, importer) {
+				if slices.Contains(banned, name) {
+					t.Errorf("%s depends on %s", importer, name)
+				}
 			}
 		}
 	}

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"inflight/internal/acptest"
-	"inflight/internal/bintest"
+	"inflight/internal/testkit/acptest"
+	"inflight/internal/testkit/bintest"
 )
 
 func TestUpRunsTheUsersAgent(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"inflight/internal/words"
+	"inflight/internal/text"
 	"inflight/model/wire"
 )
 
@@ -44,19 +44,19 @@ func moment(t wire.Time) cell {
 }
 
 func age(t wire.Time, now time.Time) cell {
-	return when(!t.IsZero(), cell{moment(t).exact, words.Span(now.Sub(t.Time))})
+	return when(!t.IsZero(), cell{moment(t).exact, text.Span(now.Sub(t.Time))})
 }
 
 func millis(ms int64) cell {
-	return cell{strconv.FormatInt(ms, 10), words.Latency(time.Duration(ms) * time.Millisecond)}
+	return cell{strconv.FormatInt(ms, 10), text.Latency(time.Duration(ms) * time.Millisecond)}
 }
 
 func share(part, whole float64) cell {
-	return when(whole > 0, cell{strconv.FormatFloat(part/whole, 'f', 4, 64), words.Percent(part / whole)})
+	return when(whole > 0, cell{strconv.FormatFloat(part/whole, 'f', 4, 64), text.Percent(part / whole)})
 }
 
 func cost(u wire.Usage) cell {
-	return when(u.Cost != 0, cell{strconv.FormatFloat(u.Cost, 'f', -1, 64), words.Cost(u)})
+	return when(u.Cost != 0, cell{strconv.FormatFloat(u.Cost, 'f', -1, 64), text.Cost(u)})
 }
 
 func reference(ref wire.Ref) cell { return when(ref != wire.Ref{}, same(ref.Label())) }

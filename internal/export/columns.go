@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"inflight/internal/words"
+	"inflight/internal/text"
 	"inflight/model"
 	"inflight/model/wire"
 )
@@ -34,7 +34,7 @@ var delegationColumns = []column[delegation]{
 		return when(known, millis(length.Milliseconds()))
 	}},
 	{"deadline", "LEFT", func(d *delegation, now time.Time) cell {
-		return cell{moment(d.Deadline).exact, when(d.State.Live() && !d.Deadline.IsZero(), same(words.Span(d.Deadline.Sub(now)))).shown}
+		return cell{moment(d.Deadline).exact, when(d.State.Live() && !d.Deadline.IsZero(), same(text.Span(d.Deadline.Sub(now)))).shown}
 	}},
 	timeless("ended", "", func(d *delegation) cell { return moment(d.Ended) }),
 	plain("attention", "", func(d *delegation) string { return d.Attention }),

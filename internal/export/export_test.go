@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"inflight/internal/fieldguard"
+	"inflight/internal/testkit/fieldguard"
 	"inflight/internal/text"
 	"inflight/model"
 	"inflight/model/wire"

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"inflight/internal/words"
+	"inflight/internal/text"
 	"inflight/model/wire"
 )
 
@@ -77,7 +77,7 @@ func (c *conn) cancelTreeLocked(p *wire.Act, actor wire.Actor) ([]wire.Ref, *wir
 		return children, nil
 	}
 	how := cancelledBy(actor)
-	text := "cancelled by " + words.Actor(actor)
+	text := "cancelled by " + text.Actor(actor)
 	how.tellInitiator, how.outcome.Error, how.stopReason = true, &text, c.hub.excerpt(text)
 	note := c.auditLocked(p, e.Label())
 	for _, victim := range append([]*entry{e}, e.descendants.ordered()...) {
@@ -145,7 +145,7 @@ func (e *entry) alreadyEnded() *wire.Error {
 
 // tooLate tells a second engineer who got there first.
 func tooLate(what string, first wire.Actor) *wire.Error {
-	return wire.Errorf(wire.CodeTooLate, "%s at %s by %s", what, first.At.Format(time.RFC3339), words.Actor(first))
+	return wire.Errorf(wire.CodeTooLate, "%s at %s by %s", what, first.At.Format(time.RFC3339), text.Actor(first))
 }
 
 func actorOf(act *wire.Note) wire.Actor {

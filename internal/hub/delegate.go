@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"inflight/internal/hub/hot"
-	"inflight/internal/metrics"
+	"inflight/internal/hub/metrics"
 	"inflight/model/wire"
 )
 

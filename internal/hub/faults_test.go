@@ -10,7 +10,7 @@ import (
 
 	"inflight/internal/config"
 	"inflight/internal/hub"
-	"inflight/internal/hubtest"
+	"inflight/internal/testkit/hubtest"
 	"inflight/model/wire"
 )
 

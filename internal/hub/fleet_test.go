@@ -15,7 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"inflight/internal/config"
-	"inflight/internal/hubtest"
+	"inflight/internal/testkit/hubtest"
 	"inflight/model/wire"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
-	"inflight/internal/fieldguard"
+	"inflight/internal/testkit/fieldguard"
 	"inflight/model/wire"
 )
 

@@ -1,7 +1,7 @@
 package hub
 
 import (
-	"inflight/internal/metrics"
+	"inflight/internal/hub/metrics"
 	"inflight/model/wire"
 )
 

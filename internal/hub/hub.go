@@ -23,9 +23,9 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"inflight/internal/config"
-	"inflight/internal/history"
 	"inflight/internal/hub/link"
-	"inflight/internal/metrics"
+	"inflight/internal/hub/metrics"
+	"inflight/internal/hub/store/sqlite"
 	"inflight/model/wire"
 )
 
@@ -42,7 +42,7 @@ type Hub struct {
 	salt    string
 	clock   clockwork.Clock
 	log     *slog.Logger
-	store   *history.Store   // nil without a path
+	store   *sqlite.Store    // nil without a path
 	metrics *metrics.Metrics // nil unless they are served
 
 	settings    atomic.Pointer[config.Hub]

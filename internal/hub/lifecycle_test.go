@@ -19,9 +19,9 @@ import (
 
 	"inflight/internal/config"
 	"inflight/internal/hub"
-	"inflight/internal/hubtest"
-	"inflight/internal/rpc"
 	"inflight/internal/secret"
+	"inflight/internal/testkit/hubtest"
+	"inflight/internal/transport/hubclient"
 	"inflight/model/wire"
 )
 
@@ -111,8 +111,8 @@ func TestAReloadRevokesOnlyWhatChanged(t *testing.T) {
 		p.closedWith(websocket.ClosePolicyViolation, "identity revoked")
 	}
 	same(t, "the revoked worker's work", next[wire.Result](planner, wire.MethodResult).Status, wire.TargetDisconnected)
-	_, err := rpc.Dial(t.Context(), oldKey)
-	same(t, "dialling with the old key", rpc.ProblemOf(err).Kind, rpc.WrongKey)
+	_, err := hubclient.Dial(t.Context(), oldKey)
+	same(t, "dialling with the old key", hubclient.ProblemOf(err).Kind, hubclient.WrongKey)
 	f.join("builder")
 	f.join("newcomer")
 	planner.refused(wire.MethodDelegate, f.work("second", "tester"), wire.CodeSaturated, "full (1/1)")
@@ -177,7 +177,7 @@ func TestTLS(t *testing.T) {
 
 	same(t, "spoiling the key", os.WriteFile(f.Options.Config.TLSKeyFile, []byte("half a key"), 0o600), nil)
 	contains(t, f.Reload(f.Options.Config).Error(), "tls_key_file")
-	session, err := rpc.Dial(t.Context(), f.Client("wall"))
+	session, err := hubclient.Dial(t.Context(), f.Client("wall"))
 	same(t, "dialling with a CA file, on the last good certificate", err, nil)
 	session.Close()
 	f.pass(2 * time.Hour)

@@ -2,8 +2,8 @@ package hub
 
 import (
 	"inflight/internal/config"
+	"inflight/internal/hub/metrics"
 	"inflight/internal/hub/route"
-	"inflight/internal/metrics"
 	"inflight/model/wire"
 )
 

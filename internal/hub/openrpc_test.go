@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"inflight/internal/hub"
-	"inflight/internal/openrpctest"
+	"inflight/internal/testkit/openrpctest"
 	"inflight/model/wire"
 )
 

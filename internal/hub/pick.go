@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"inflight/internal/metrics"
+	"inflight/internal/hub/metrics"
 	"inflight/model"
 	"inflight/model/wire"
 )

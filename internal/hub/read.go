@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"inflight/internal/history"
+	"inflight/internal/hub/store/sqlite"
 	"inflight/model/wire"
 )
 
@@ -27,7 +27,7 @@ func (c *conn) inBackground(id wire.CallID, serve func() *wire.Error) *wire.Erro
 
 // reading is what a read takes from under the lock.
 type reading struct {
-	history.Record
+	sqlite.Record
 	found        bool
 	operator     bool
 	metadataOnly bool
@@ -60,7 +60,7 @@ func (c *conn) read(id wire.CallID, ref wire.Ref, needWhole bool, answer func(*r
 	}
 	return c.inBackground(id, func() *wire.Error {
 		var err error
-		if r.Record, err = c.hub.store.Get(c.hub.ctx, c.ns.name, ref); errors.Is(err, history.ErrNotFound) {
+		if r.Record, err = c.hub.store.Get(c.hub.ctx, c.ns.name, ref); errors.Is(err, sqlite.ErrNotFound) {
 			return c.notFound(ref)
 		} else if err != nil {
 			return historyRefusal(err)
@@ -87,9 +87,9 @@ func (c *conn) notFound(ref wire.Ref) *wire.Error {
 
 func historyRefusal(err error) *wire.Error {
 	code := wire.CodeInternal
-	if errors.Is(err, history.ErrBadQuery) {
+	if errors.Is(err, sqlite.ErrBadQuery) {
 		code = wire.CodeInvalidParams
-	} else if errors.Is(err, history.ErrBusy) {
+	} else if errors.Is(err, sqlite.ErrBusy) {
 		code = wire.CodeSaturated
 	}
 	return &wire.Error{Code: code, Message: err.Error()}
@@ -166,7 +166,7 @@ func (c *conn) history(id wire.CallID, q *wire.HistoryQuery) *wire.Error {
 		var page wire.HistoryPage
 		var err error
 		if h.store == nil {
-			page, err = history.Answer(*q, rows, notes, h.clock.Now())
+			page, err = sqlite.Answer(*q, rows, notes, h.clock.Now())
 		} else {
 			page, err = h.store.Query(h.ctx, c.ns.name, *q)
 		}

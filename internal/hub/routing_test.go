@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"inflight/internal/config"
-	"inflight/internal/hubtest"
+	"inflight/internal/testkit/hubtest"
 	"inflight/model/wire"
 )
 

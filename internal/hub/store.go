@@ -4,13 +4,13 @@ import (
 	"time"
 
 	"inflight/internal/config"
-	"inflight/internal/history"
+	"inflight/internal/hub/store/sqlite"
 	"inflight/model/wire"
 )
 
-func retention(cfg config.History) history.Retention {
+func retention(cfg config.History) sqlite.Retention {
 	const day, century = 24 * time.Hour, 36500
-	return history.Retention{Age: time.Duration(min(cfg.RetainDays, century)) * day, Bytes: min(int64(cfg.MaxMegabytes), 1<<40) << 20}
+	return sqlite.Retention{Age: time.Duration(min(cfg.RetainDays, century)) * day, Bytes: min(int64(cfg.MaxMegabytes), 1<<40) << 20}
 }
 
 func (h *Hub) openHistory() (err error) {
@@ -18,7 +18,7 @@ func (h *Hub) openHistory() (err error) {
 	if cfg.Path == "" {
 		return nil
 	}
-	h.store, err = history.Open(cfg.Path, history.Options{
+	h.store, err = sqlite.Open(cfg.Path, sqlite.Options{
 		Retention: retention(cfg),
 		OnHealth:  func(wire.HistoryHealth) { signal(h.changed) },
 		Clock:     h.clock,
@@ -36,7 +36,7 @@ func (h *Hub) openHistory() (err error) {
 }
 
 // resumeLocked takes up the admission numbers, cordons, endings and notes of earlier runs.
-func (h *Hub) resumeLocked(past history.Resume) {
+func (h *Hub) resumeLocked(past sqlite.Resume) {
 	h.admissionAtStart = admissionAtStart(past)
 	for key, by := range past.Cordons {
 		h.namespaceLocked(key.Namespace).cordons[cordonKey{key.Agent, key.InstanceID}] = &by
@@ -57,8 +57,8 @@ func (h *Hub) resumeLocked(past history.Resume) {
 	}
 }
 
-// admissionAtStart keeps only the numbers of a [history.Resume], for namespaces that a reload adds.
-func admissionAtStart(past history.Resume) func(wire.Namespace) wire.Admission {
+// admissionAtStart keeps only the numbers of a [sqlite.Resume], for namespaces that a reload adds.
+func admissionAtStart(past sqlite.Resume) func(wire.Namespace) wire.Admission {
 	past.Ended, past.Notes, past.Cordons = nil, nil, nil
 	return past.Admission
 }
@@ -75,7 +75,7 @@ func (h *Hub) recordLocked(e *entry) {
 	if h.store == nil {
 		return
 	}
-	record := history.Record{Detail: e.Detail}
+	record := sqlite.Record{Detail: e.Detail}
 	if e.whole != e.storedWhole && !e.Withheld {
 		record.Whole, e.storedWhole = e.whole, e.whole
 	}
@@ -90,6 +90,6 @@ func (h *Hub) recordNoteLocked(note wire.Note) {
 
 func (ns *namespace) recordCordonLocked(key cordonKey, by *wire.Actor) {
 	if store := ns.hub.store; store != nil {
-		store.PutCordon(history.CordonKey{Namespace: ns.name, Agent: key.name, InstanceID: key.instance}, by)
+		store.PutCordon(sqlite.CordonKey{Namespace: ns.name, Agent: key.name, InstanceID: key.instance}, by)
 	}
 }

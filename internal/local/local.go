@@ -13,8 +13,8 @@ import (
 	"inflight/internal/config"
 	"inflight/internal/hub"
 	"inflight/internal/node"
-	"inflight/internal/rpc"
 	"inflight/internal/secret"
+	"inflight/internal/transport/hubclient"
 	"inflight/model/wire"
 )
 
@@ -35,7 +35,7 @@ type Plan struct {
 // Fleet is a hub, an operator's primary and the planned runtimes.
 type Fleet struct {
 	Namespace wire.Namespace
-	Endpoint  rpc.Endpoint // the Observer's
+	Endpoint  hubclient.Endpoint // the Observer's
 
 	dir                string
 	hub                *hub.Hub
@@ -51,7 +51,7 @@ func Runtime(name wire.AgentName, role wire.AgentType) config.Runtime {
 
 // Start starts the fleet and returns without waiting for its runtimes to connect.
 func Start(ctx context.Context, plan Plan) (_ *Fleet, err error) {
-	f := &Fleet{Namespace: plan.Namespace, Endpoint: rpc.Endpoint{Key: secret.NewKey()}}
+	f := &Fleet{Namespace: plan.Namespace, Endpoint: hubclient.Endpoint{Key: secret.NewKey()}}
 	if f.dir, err = socketDir(); err != nil {
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func Start(ctx context.Context, plan Plan) (_ *Fleet, err error) {
 }
 
 // StartOperator starts only a primary, on a hub that runs elsewhere. Its socket is that of [Operator].
-func StartOperator(ctx context.Context, endpoint rpc.Endpoint, namespace wire.Namespace, name wire.AgentName) (_ *Fleet, err error) {
+func StartOperator(ctx context.Context, endpoint hubclient.Endpoint, namespace wire.Namespace, name wire.AgentName) (_ *Fleet, err error) {
 	f := &Fleet{Namespace: namespace}
 	if f.dir, err = socketDir(); err != nil {
 		return nil, err

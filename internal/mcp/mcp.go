@@ -15,7 +15,7 @@ import (
 	"github.com/jonboulle/clockwork"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"inflight/internal/socket"
+	"inflight/internal/transport/socket"
 	"inflight/internal/version"
 	"inflight/model/wire"
 )

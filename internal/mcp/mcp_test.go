@@ -13,9 +13,9 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"go.uber.org/goleak"
 
-	"inflight/internal/fieldguard"
-	"inflight/internal/socket"
-	"inflight/internal/socket/sockettest"
+	"inflight/internal/testkit/fieldguard"
+	"inflight/internal/testkit/sockettest"
+	"inflight/internal/transport/socket"
 	"inflight/model/wire"
 )
 

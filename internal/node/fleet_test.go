@@ -9,11 +9,11 @@ import (
 
 	"go.uber.org/goleak"
 
-	"inflight/internal/acptest"
 	"inflight/internal/config"
-	"inflight/internal/hubtest"
-	"inflight/internal/socket"
-	"inflight/internal/socket/sockettest"
+	"inflight/internal/testkit/acptest"
+	"inflight/internal/testkit/hubtest"
+	"inflight/internal/testkit/sockettest"
+	"inflight/internal/transport/socket"
 	"inflight/model/wire"
 )
 

@@ -8,15 +8,15 @@ import (
 	"time"
 
 	"inflight/internal/config"
-	"inflight/internal/rpc"
+	"inflight/internal/transport/hubclient"
 	"inflight/model/wire"
 )
 
 // idleCheck is how often a node that waits to reconnect looks whether its work has ended.
 const idleCheck = 250 * time.Millisecond
 
-func endpoint(c config.ControlPlane) rpc.Endpoint {
-	return rpc.Endpoint{URL: c.URL, Key: c.AuthKey, CAFile: c.CAFile, AllowInsecure: c.AllowInsecureTransport}
+func endpoint(c config.ControlPlane) hubclient.Endpoint {
+	return hubclient.Endpoint{URL: c.URL, Key: c.AuthKey, CAFile: c.CAFile, AllowInsecure: c.AllowInsecureTransport}
 }
 
 // stayLinked runs one link for each version of [control_plane].
@@ -24,7 +24,7 @@ func (n *Node) stayLinked() {
 	for n.running.Err() == nil {
 		settings := &n.config.Load().ControlPlane
 		n.dialled.Store(settings)
-		if hub, err := url.Parse(settings.URL); err == nil && hub.Scheme == "ws" && !rpc.IsLoopback(hub.Hostname()) {
+		if hub, err := url.Parse(settings.URL); err == nil && hub.Scheme == "ws" && !hubclient.IsLoopback(hub.Hostname()) {
 			n.options.Log.Warn("allow_insecure_transport: the key and all prompts travel in cleartext", "hub", hub.Host)
 		}
 		round, relink := context.WithCancel(n.running)
@@ -33,13 +33,13 @@ func (n *Node) stayLinked() {
 			defer relink()
 			n.awaitNewSettings(round, settings)
 		})
-		rpc.NewLink(n.linkOptions(*settings)).Run(round, linkHandler{n})
+		hubclient.NewLink(n.linkOptions(*settings)).Run(round, linkHandler{n})
 		watcher.Wait()
 	}
 }
 
-func (n *Node) linkOptions(c config.ControlPlane) rpc.Options {
-	o := rpc.Options{Endpoint: endpoint(c), Clock: n.options.Clock, Register: wire.Register{
+func (n *Node) linkOptions(c config.ControlPlane) hubclient.Options {
+	o := hubclient.Options{Endpoint: endpoint(c), Clock: n.options.Clock, Register: wire.Register{
 		Namespace: c.Namespace, Name: c.Name, Type: c.Type, InstanceID: n.instance, Labels: c.Labels,
 		MaxSessions: new(uint32(0)), // so that a stock hub routes nothing to a primary
 		Features:    []wire.Feature{wire.FeatureErrorKind},
@@ -80,7 +80,7 @@ func (n *Node) awaitNewSettings(ctx context.Context, inUse *config.ControlPlane)
 // linkHandler shares the link between the worker and the primary.
 type linkHandler struct{ *Node }
 
-func (n linkHandler) Connected(s *rpc.Session) {
+func (n linkHandler) Connected(s *hubclient.Session) {
 	n.options.Log.Info("registered", "hub", s.URL, "as", s.Identity.Namespace.Agent(s.Identity.Name),
 		"capacity", s.Registered.MaxSessions, "stock_hub", s.Document == nil)
 	if n.worker != nil {
@@ -89,17 +89,17 @@ func (n linkHandler) Connected(s *rpc.Session) {
 	n.primary.Connected(s)
 }
 
-func (n linkHandler) Handle(s *rpc.Session, frame wire.Frame) {
+func (n linkHandler) Handle(s *hubclient.Session, frame wire.Frame) {
 	if n.worker == nil || !n.worker.Handle(s, frame) {
 		n.primary.Handle(s, frame)
 	}
 }
 
-func (n linkHandler) Disconnected(why *rpc.Problem, retryIn time.Duration) {
+func (n linkHandler) Disconnected(why *hubclient.Problem, retryIn time.Duration) {
 	if retryIn > 0 {
 		n.options.Log.Warn("not connected to the hub", "problem", why.Error(), "retry_in", retryIn.Round(time.Millisecond))
 	} else if n.running.Err() != nil {
-		why = &rpc.Problem{Kind: rpc.Closed, Cause: "the runtime is stopping"}
+		why = &hubclient.Problem{Kind: hubclient.Closed, Cause: "the runtime is stopping"}
 	}
 	n.primary.Disconnected(why, retryIn)
 }

@@ -20,10 +20,10 @@ import (
 
 	"inflight/internal/config"
 	"inflight/internal/mcp"
-	"inflight/internal/plugin"
-	"inflight/internal/primary"
-	"inflight/internal/socket"
-	"inflight/internal/worker"
+	"inflight/internal/node/plugin"
+	"inflight/internal/node/primary"
+	"inflight/internal/node/worker"
+	"inflight/internal/transport/socket"
 	"inflight/model/wire"
 )
 
@@ -111,7 +111,7 @@ func check(c config.Runtime) error {
 func (n *Node) Socket() string { return n.server.Path() }
 
 // Connected waits until the node is registered with its hub. If a dial fails first it returns
-// that [*rpc.Problem]; the node goes on trying.
+// that [*hubclient.Problem]; the node goes on trying.
 func (n *Node) Connected(ctx context.Context) error {
 	if _, err := n.primary.Session(ctx); err != nil {
 		if _, problem := n.primary.Link(); problem != nil {

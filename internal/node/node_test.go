@@ -9,12 +9,12 @@ import (
 	"sync"
 	"testing"
 
-	"inflight/internal/acptest"
 	"inflight/internal/config"
-	"inflight/internal/hubtest"
-	"inflight/internal/rpc"
-	"inflight/internal/socket"
-	"inflight/internal/socket/sockettest"
+	"inflight/internal/testkit/acptest"
+	"inflight/internal/testkit/hubtest"
+	"inflight/internal/testkit/sockettest"
+	"inflight/internal/transport/hubclient"
+	"inflight/internal/transport/socket"
 	"inflight/model/wire"
 )
 
@@ -31,7 +31,7 @@ func TestInfoSaysWhoAndWhyNot(t *testing.T) {
 	mistyped := settingsOf(t, hub, "oncall")
 	mistyped.ControlPlane.AuthKey = "mistyped"
 	stranger := start(t, mistyped)
-	if problem, ok := errors.AsType[*rpc.Problem](stranger.Connected(t.Context())); !ok || problem.Kind != rpc.WrongKey {
+	if problem, ok := errors.AsType[*hubclient.Problem](stranger.Connected(t.Context())); !ok || problem.Kind != hubclient.WrongKey {
 		t.Errorf("got %v", problem)
 	}
 	if info := ask[wire.InfoReply](t, stranger, wire.InfoOp{}); info.Connected || info.Name != "oncall" || !strings.Contains(info.Problem, "key") {

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"time"
 
-	"inflight/internal/proc"
-	"inflight/internal/rpc"
-	"inflight/internal/socket"
+	"inflight/internal/node/proc"
+	"inflight/internal/transport/hubclient"
+	"inflight/internal/transport/socket"
 	"inflight/model/wire"
 )
 
@@ -104,7 +104,7 @@ func (n *Node) info(ctx context.Context) wire.InfoReply {
 		Identity:   wire.Identity{Namespace: settings.Namespace, Name: settings.Name, Type: settings.Type},
 		InstanceID: n.instance, Problem: "still connecting",
 	}
-	info.URL, _ = rpc.HubURL(settings.URL) // checked when the settings were taken
+	info.URL, _ = hubclient.HubURL(settings.URL) // checked when the settings were taken
 	s, problem := n.primary.Link()
 	if problem != nil {
 		info.Problem = problem.Error()
@@ -116,11 +116,11 @@ func (n *Node) info(ctx context.Context) wire.InfoReply {
 }
 
 // currentIdentity asks again, because the hub's file can grant or withdraw operator at any time.
-func currentIdentity(ctx context.Context, s *rpc.Session) wire.Identity {
+func currentIdentity(ctx context.Context, s *hubclient.Session) wire.Identity {
 	if s.Offer.Has(wire.MethodWhoami) {
 		ctx, stop := context.WithTimeout(ctx, whoamiTimeout)
 		defer stop()
-		if identity, err := rpc.Call[wire.Identity](ctx, s, wire.MethodWhoami, wire.Empty{}); err == nil {
+		if identity, err := hubclient.Call[wire.Identity](ctx, s, wire.MethodWhoami, wire.Empty{}); err == nil {
 			return identity
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"inflight/internal/config"
-	"inflight/internal/hubtest"
+	"inflight/internal/testkit/hubtest"
 	"inflight/model/wire"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
-	_ "inflight/internal/seedtest"
+	_ "inflight/internal/testkit/seedtest"
 )
 
 var schemas = []Schema{Delegations, Agents, Plugins, Events}

@@ -12,8 +12,8 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"inflight/client"
-	"inflight/internal/hubtest"
-	"inflight/internal/rpc"
+	"inflight/internal/testkit/hubtest"
+	"inflight/internal/transport/hubclient"
 	"inflight/model"
 	"inflight/model/wire"
 )
@@ -22,8 +22,8 @@ func TestASessionOnARealHubReplaysAsItWasSeen(t *testing.T) {
 	h := hubtest.Start(t, hubtest.Observer("screen"), hubtest.Primary("planner"), hubtest.Worker("db-1"))
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	dial := func(name wire.AgentName) *rpc.Session {
-		session, err := rpc.Dial(ctx, h.Client(name))
+	dial := func(name wire.AgentName) *hubclient.Session {
+		session, err := hubclient.Dial(ctx, h.Client(name))
 		must(t, err)
 		go session.Serve(ctx, func(frame wire.Frame) { session.Reply(frame, nil) }) //nolint:errcheck // the hub's restart ends it
 		return session
@@ -45,7 +45,7 @@ func TestASessionOnARealHubReplaysAsItWasSeen(t *testing.T) {
 	}
 
 	dial("db-1")
-	admitted, err := rpc.Call[wire.Admitted](ctx, dial("planner"), wire.MethodDelegate, wire.Delegate{
+	admitted, err := hubclient.Call[wire.Admitted](ctx, dial("planner"), wire.MethodDelegate, wire.Delegate{
 		DelegationID: "job", Deadline: wire.At(time.Now().Add(10 * time.Minute)), Request: wire.Request{Target: wire.ByName("db-1"), Prompt: "migrate"},
 	})
 	must(t, err)

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"inflight/internal/fieldguard"
+	"inflight/internal/testkit/fieldguard"
 	"inflight/model"
 	"inflight/model/wire"
 )

@@ -13,7 +13,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"inflight/internal/dirlock"
 	"inflight/model/wire"
 )
 
@@ -78,7 +77,7 @@ func Update[F any](path string, version int, next func(F) F) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	unlock, err := dirlock.Lock(dir)
+	unlock, err := Lock(dir)
 	if err != nil {
 		return err
 	}

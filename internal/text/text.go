@@ -1,5 +1,7 @@
-// Package text makes remote text safe to show. Nothing that it returns holds a control
-// character, a bidi override or invalid UTF-8, so it cannot steer a terminal or forge a log line.
+// Package text prepares text for people. [Line] and [Block] make remote text safe to show: nothing
+// that they return holds a control character, a bidi override or invalid UTF-8, so it cannot steer a
+// terminal or forge a log line. The other functions write quantities and names, so that the dashboard,
+// the command line and the hub say each the same way; they do not make their arguments safe.
 package text
 
 import (

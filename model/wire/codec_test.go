@@ -8,8 +8,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"inflight/internal/fieldguard"
-	_ "inflight/internal/seedtest"
+	"inflight/internal/testkit/fieldguard"
+	_ "inflight/internal/testkit/seedtest"
 )
 
 func TestUnmarshalReadsAsOpenABDoes(t *testing.T) {

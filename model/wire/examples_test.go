@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"inflight/internal/fieldguard"
+	"inflight/internal/testkit/fieldguard"
 )
 
 type example struct {

@@ -15,8 +15,8 @@ import (
 	"text/template"
 
 	"inflight/internal/config"
-	"inflight/internal/rpc"
 	"inflight/internal/secret"
+	"inflight/internal/transport/hubclient"
 	"inflight/model/wire"
 )
 
@@ -70,7 +70,7 @@ func Fleet(options Options) (socket string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if host, port, err := net.SplitHostPort(v.Listen); err != nil || !rpc.IsLoopback(host) || !usablePort(port) {
+	if host, port, err := net.SplitHostPort(v.Listen); err != nil || !hubclient.IsLoopback(host) || !usablePort(port) {
 		return "", errors.New("the address to listen on must be a loopback host and a port, such as 127.0.0.1:9800; " + HubFile + " says how to serve other machines")
 	}
 	if v.Name == "primary" || v.Name == "worker" {
@@ -102,10 +102,10 @@ func Observer(options Options) (entry string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if err := (rpc.Endpoint{URL: v.URL, CAFile: v.CAFile, AllowInsecure: v.AllowInsecure}).Check(); err != nil {
+	if err := (hubclient.Endpoint{URL: v.URL, CAFile: v.CAFile, AllowInsecure: v.AllowInsecure}).Check(); err != nil {
 		return "", err
 	}
-	v.URL, _ = rpc.HubURL(v.URL) // checked above
+	v.URL, _ = hubclient.HubURL(v.URL) // checked above
 	files, err := v.files(DashboardFile)
 	if err == nil {
 		entry, err = v.render("observer.toml")

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"inflight/internal/fieldguard"
+	"inflight/internal/testkit/fieldguard"
 	"inflight/model/wire"
 )
 

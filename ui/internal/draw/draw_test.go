@@ -7,7 +7,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"pgregory.net/rapid"
 
-	_ "inflight/internal/seedtest"
+	_ "inflight/internal/testkit/seedtest"
 	"inflight/internal/text"
 	"inflight/theme"
 )

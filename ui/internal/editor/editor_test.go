@@ -8,7 +8,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 	"pgregory.net/rapid"
 
-	_ "inflight/internal/seedtest"
+	_ "inflight/internal/testkit/seedtest"
 	"inflight/ui/internal/draw"
 )
 

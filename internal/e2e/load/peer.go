@@ -1,0 +1,131 @@
+package main
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"net"
+	"net/http"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/gorilla/websocket"
+
+	"inflight/internal/testkit/bintest"
+)
+
+// peer is a registered connection that costs the generator little: it fills in templates and
+// searches frames, and never encodes or decodes JSON.
+type peer struct {
+	name  string
+	conn  *websocket.Conn
+	input bytes.Buffer
+
+	mu     sync.Mutex
+	output []byte
+	lastID uint64
+}
+
+func (c *crowd) connect(identity bintest.Identity, slots int) (*peer, error) {
+	dialer := websocket.Dialer{HandshakeTimeout: bintest.Watchdog, WriteBufferSize: 256}
+	if c.quickAcks {
+		dialer.NetDial = dialQuickAcks
+	}
+	conn, response, err := dialer.Dial(c.hub.URL(), http.Header{"Authorization": {"Bearer " + identity.Key}})
+	if err != nil {
+		return nil, fmt.Errorf("connecting %s: %w", identity.Name, err)
+	}
+	response.Body.Close()
+	p := &peer{name: string(identity.Name), conn: conn}
+	p.call("cp/register", fmt.Appendf(nil,
+		`{"protocol_version":1,"namespace":%q,"name":%q,"type":%q,"instance_id":%[2]q,"labels":{"pool":"load"},"max_delegated_sessions":%[4]d}`,
+		identity.Namespace, identity.Name, identity.Type, slots))
+	_ = conn.SetReadDeadline(time.Now().Add(bintest.Watchdog))
+	if ack, err := p.read(); err != nil || member(ack, `"result"`) == nil {
+		conn.Close()
+		return nil, fmt.Errorf("registering %s: %.200s (%v)", identity.Name, ack, err) //nolint:errorlint // err may be nil
+	}
+	return p, conn.SetReadDeadline(time.Time{})
+}
+
+// quickAcks acknowledges TCP segments at once. OpenAB's hub leaves Nagle's algorithm on, and would
+// otherwise spend a comparison waiting 40 ms for each delayed acknowledgement.
+type quickAcks struct {
+	net.Conn
+	raw syscall.RawConn
+}
+
+func dialQuickAcks(network, address string) (net.Conn, error) {
+	var raw syscall.RawConn
+	dialer := net.Dialer{Control: func(_, _ string, c syscall.RawConn) error { raw = c; return nil }}
+	conn, err := dialer.Dial(network, address)
+	return quickAcks{conn, raw}, err
+}
+
+func (q quickAcks) Read(into []byte) (int, error) {
+	const tcpQuickAck = 12 // Linux's number; the kernel clears the option again as it sees fit
+	_ = q.raw.Control(func(fd uintptr) { _ = syscall.SetsockoptInt(int(fd), syscall.IPPROTO_TCP, tcpQuickAck, 1) })
+	return q.Conn.Read(into)
+}
+
+// read returns the next frame, which is valid until the one after.
+func (p *peer) read() ([]byte, error) {
+	_, frame, err := p.conn.NextReader()
+	if err != nil {
+		return nil, err
+	}
+	p.input.Reset()
+	_, err = p.input.ReadFrom(frame)
+	return p.input.Bytes(), err
+}
+
+// call sends a request. A failed write shows as a failed read.
+func (p *peer) call(method string, params []byte) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.lastID++
+	frame := strconv.AppendUint(append(make([]byte, 0, 1024), `{"jsonrpc":"2.0","id":`...), p.lastID, 10)
+	frame = append(append(append(frame, `,"method":"`...), method...), `","params":`...)
+	p.queueLocked(append(append(frame, params...), '}'))
+	_, _ = p.conn.NetConn().Write(p.output)
+	p.output = p.output[:0]
+}
+
+// acknowledge answers a request as a runtime does. No hub waits for that, so it leaves with the next call.
+func (p *peer) acknowledge(request []byte) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	frame := append(append(make([]byte, 0, 64), `{"jsonrpc":"2.0","id":`...), member(request, `"id"`)...)
+	p.queueLocked(append(frame, `,"result":{"ok":true}}`...))
+}
+
+// queueLocked appends a WebSocket text frame of under 64 KiB, masked with zeros.
+func (p *peer) queueLocked(payload []byte) {
+	const finalText, masked, longLength = 0x81, 0x80, 126
+	if len(payload) < longLength {
+		p.output = append(p.output, finalText, masked|byte(len(payload)))
+	} else {
+		p.output = binary.BigEndian.AppendUint16(append(p.output, finalText, masked|longLength), uint16(len(payload)))
+	}
+	p.output = append(append(p.output, 0, 0, 0, 0), payload...)
+}
+
+// stopReading makes the kernel's buffer small, so that the hub soon feels a peer that does not read.
+func (p *peer) stopReading() {
+	if tcp, ok := p.conn.NetConn().(*net.TCPConn); ok {
+		_ = tcp.SetReadBuffer(4096)
+	}
+}
+
+// member returns the value after the first quoted key in frame, up to a comma or a brace, or nil.
+// That is enough for the numbers and plain strings that the generator reads.
+func member(frame []byte, key string) []byte {
+	_, rest, found := bytes.Cut(frame, []byte(key))
+	if !found {
+		return nil
+	}
+	rest = bytes.TrimLeft(rest, ": ")
+	return rest[:max(0, bytes.IndexAny(rest, ",}"))]
+}

@@ -1,0 +1,147 @@
+package soak
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"inflight/internal/testkit/bintest"
+)
+
+func (f *fleet) processes() map[string]*bintest.Process {
+	all := map[string]*bintest.Process{"hub": f.hub.Process}
+	for _, m := range f.members() {
+		all[string(m.name)] = m.Process
+	}
+	return all
+}
+
+// settles fails the test with the last complaint, unless there comes a moment with none.
+func (f *fleet) settles(complaint func() string) {
+	f.t.Helper()
+	last, deadline := "", time.Now().Add(bintest.Watchdog/2)
+	bintest.Eventually(f.t, "the fleet settles", func() bool {
+		last = complaint()
+		return last == "" || time.Now().After(deadline)
+	})
+	if last != "" {
+		f.t.Error(last)
+	}
+}
+
+// holdings measures every process once all its agents have gone.
+func (f *fleet) holdings() map[string]bintest.Usage {
+	f.t.Helper()
+	f.settles(f.strays)
+	all := map[string]bintest.Usage{}
+	for name, p := range f.processes() {
+		usage, err := bintest.UsageOf(p.PID())
+		if err != nil {
+			f.t.Fatalf("%s: %v", name, err)
+		}
+		all[name] = usage
+	}
+	return all
+}
+
+// strays names what runs in the fleet's directory beside the hub and the runtimes. It finds the
+// orphans of a killed worker too, which are no one's children.
+func (f *fleet) strays() string {
+	own := map[int]bool{}
+	for _, p := range f.processes() {
+		own[p.PID()] = true
+	}
+	dir, _ := filepath.EvalSymlinks(f.Dir)
+	var found strings.Builder
+	links, _ := filepath.Glob("/proc/[0-9]*/cwd")
+	for _, link := range links {
+		pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(link)))
+		if cwd, _ := os.Readlink(link); cwd == dir && !own[pid] {
+			argv, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+			fmt.Fprintf(&found, "process %d is left: %s\n", pid, bytes.ReplaceAll(argv, []byte{0}, []byte{' '}))
+		}
+	}
+	return found.String()
+}
+
+func (f *fleet) checkHoldings(before map[string]bintest.Usage) {
+	f.t.Helper()
+	var after map[string]bintest.Usage
+	f.settles(func() (complaint string) {
+		after = f.holdings()
+		for name, now := range after {
+			if was := before[name]; now.Descriptors > was.Descriptors || now.Children > was.Children {
+				complaint += fmt.Sprintf("%s began with %+v and ends with %+v\n", name, was, now)
+			}
+		}
+		return complaint
+	})
+	for _, name := range longLived {
+		was, now := before[name], after[name]
+		f.t.Logf("%s: descriptors %d → %d, children %d → %d, RSS %d → %d MB",
+			name, was.Descriptors, now.Descriptors, was.Children, now.Children, was.RSS/1e6, now.RSS/1e6)
+	}
+}
+
+// longLived are the processes whose goroutines are counted.
+var longLived = []string{"worker-0", "primary-0", "hub"}
+
+var (
+	creator   = regexp.MustCompile(`(?m)^created by (\S+)`)
+	passingBy = regexp.MustCompile(`^goroutine \d+ [^[]*\[(running|runnable)`)
+)
+
+// goroutines counts each long-lived process's waiting goroutines by who started them. It ends
+// those processes: SIGQUIT is how to ask a Go program that has no debug endpoint. The links are
+// stalled meanwhile, so that none reacts to the end of another.
+func (f *fleet) goroutines() map[string]map[string]int {
+	f.t.Helper()
+	processes, counts := f.processes(), map[string]map[string]int{}
+	f.heal()
+	for _, m := range f.members() {
+		m.relay.stall(bintest.Watchdog)
+		defer m.relay.cut()
+	}
+	for _, name := range longLived {
+		processes[name].Signal(syscall.SIGQUIT)
+	}
+	for _, name := range longLived {
+		p := processes[name]
+		p.Wait()
+		log := p.Log()
+		counts[name] = map[string]int{}
+		for stack := range strings.SplitSeq(log[max(0, strings.LastIndex(log, "SIGQUIT: quit")):], "\n\n") {
+			by := creator.FindStringSubmatch(stack)
+			if by != nil && !strings.HasPrefix(by[1], "runtime.") && !passingBy.MatchString(stack) {
+				counts[name][by[1]]++
+			}
+		}
+		if len(counts[name]) == 0 {
+			f.t.Fatalf("%s printed no goroutines", name)
+		}
+	}
+	return counts
+}
+
+func (f *fleet) checkGoroutines(before map[string]map[string]int) {
+	f.t.Helper()
+	after := f.goroutines()
+	for _, name := range longLived {
+		var was, now int
+		for _, count := range before[name] {
+			was += count
+		}
+		for _, count := range after[name] {
+			now += count
+		}
+		if f.t.Logf("%s: goroutines %d → %d", name, was, now); now > was {
+			f.t.Errorf("%s began with\n%v\nand ends with\n%v", name, before[name], after[name])
+		}
+	}
+}

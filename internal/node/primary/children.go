@@ -1,0 +1,63 @@
+package primary
+
+import (
+	"context"
+	"errors"
+
+	"inflight/internal/transport/hubclient"
+	"inflight/model/wire"
+)
+
+var errUnknownToken = errors.New("unknown agent credential: it is valid only while the agent's own delegation runs")
+
+// parent is a delegation that this runtime serves, whose agent may delegate in turn.
+type parent struct {
+	attempt  wire.Attempt
+	deadline wire.Time
+	children map[*delegation]struct{} // the live ones
+	ended    bool
+}
+
+// Adopt returns the credential with which work's agent spawns its children and reaches their
+// handles, and no others. Release revokes it and cancels them, without waiting.
+func (p *Primary) Adopt(work wire.Assignment) (token wire.Token, release func()) {
+	token = newSecret[wire.Token]()
+	adopted := &parent{attempt: work.Attempt, deadline: work.Deadline, children: map[*delegation]struct{}{}}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.parents[token] = adopted
+	return token, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if adopted.ended {
+			return
+		}
+		adopted.ended = true
+		delete(p.parents, token)
+		for child := range adopted.children {
+			p.abandonLocked(child)
+		}
+	}
+}
+
+// parentOf returns nil for a caller that is not an agent.
+func (p *Primary) parentOf(caller wire.Caller) (*parent, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	found := p.parents[caller.Token]
+	if found == nil && caller.Token != "" {
+		return nil, errUnknownToken
+	}
+	return found, nil
+}
+
+func (p *Primary) abandonLocked(child *delegation) {
+	s, frame := child.session, wire.Cancel{Attempt: child.ref.Attempt(), Reason: "its parent " + child.parent.attempt.Ref("").Label() + " ended"}
+	p.chores.TryGo(func() error {
+		// A refusal means that it has ended anyway, and after a disconnect the hub cancels it.
+		if _, err := p.cancel(context.Background(), s, frame); errors.Is(err, hubclient.ErrNoReply) {
+			p.log.Warn("cannot cancel a child delegation", "id", frame.DelegationID, "error", err)
+		}
+		return nil
+	})
+}

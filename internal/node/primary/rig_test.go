@@ -1,0 +1,236 @@
+package primary
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gorilla/websocket"
+	"github.com/jonboulle/clockwork"
+	"go.uber.org/goleak"
+
+	"inflight/internal/transport/hubclient"
+	"inflight/model/wire"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+const watchdog = 90 * time.Second
+
+type hubKind bool
+
+const stock, ours hubKind = false, true
+
+// rig is a primary on a real link, whose hub is the test itself, frame by frame.
+type rig struct {
+	*Primary
+	t     testing.TB
+	clock *clockwork.FakeClock
+	link  *hubclient.Link
+	dials chan *websocket.Conn
+	hub   *websocket.Conn
+	next  wire.Admission
+}
+
+func must(t testing.TB, errs ...error) {
+	t.Helper()
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantError(t testing.TB, err error, prefix string) {
+	t.Helper()
+	if err == nil || !strings.HasPrefix(err.Error(), prefix) {
+		t.Fatalf("got %v, want an error that starts %q", err, prefix)
+	}
+}
+
+// dialling returns a rig whose hub has not answered yet.
+func dialling(t testing.TB, role wire.AgentType) *rig {
+	r := &rig{t: t, clock: clockwork.NewFakeClockAt(time.Date(2027, 3, 4, 9, 0, 0, 0, time.UTC)), dials: make(chan *websocket.Conn, 8)}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if conn, err := new(websocket.Upgrader).Upgrade(w, request, nil); err == nil {
+			r.dials <- conn
+		}
+	}))
+	r.Primary = New(Options{Role: role, Clock: r.clock})
+	r.link = hubclient.NewLink(hubclient.Options{
+		Endpoint: hubclient.Endpoint{URL: server.URL, Key: "k"}, Clock: r.clock,
+		Register: wire.Register{Namespace: "lab", Name: "desk", Type: role, InstanceID: "i"},
+	})
+	stopped := start(func() (struct{}, error) { r.link.Run(t.Context(), r.Primary); return struct{}{}, nil })
+	t.Cleanup(func() {
+		_, _ = stopped()
+		r.Wait()
+		server.Close()
+	})
+	return r
+}
+
+func connected(t testing.TB, role wire.AgentType, kind hubKind) *rig {
+	r := dialling(t, role)
+	r.welcome(kind)
+	return r
+}
+
+// welcome acks a heartbeat interval so long that no test's clock reaches it.
+func (r *rig) welcome(kind hubKind) {
+	r.hub, r.next = <-r.dials, 0
+	conn := r.hub
+	r.t.Cleanup(func() { _ = conn.Close() })
+	reply(r, r.read(wire.MethodRegister), wire.Registered{ProtocolVersion: 1, HeartbeatSecs: 1 << 40, LeaseSecs: 1 << 41})
+	if discover := r.read(wire.MethodDiscover); kind == stock {
+		r.refuse(discover, wire.CodeMethodNotFound, "unknown method")
+	} else {
+		reply(r, discover, wire.Raw(`{"methods":[{"name":"x/whoami"},{"name":"x/watch"},{"name":"x/act"},{"name":"x/recall"}]}`))
+		reply(r, r.read(wire.MethodWhoami), wire.Identity{Boot: "boot", Namespace: "lab", Name: "desk", Type: r.role})
+	}
+	r.push(wire.MethodCancel, wire.Cancel{})
+}
+
+// drop closes the hub's end and returns once the primary is in backoff, where the fake clock keeps it.
+func (r *rig) drop() {
+	r.mu.Lock()
+	changed := r.changed
+	r.mu.Unlock()
+	must(r.t, r.hub.Close())
+	<-changed
+}
+
+func (r *rig) reconnect(kind hubKind) {
+	r.link.Redial()
+	r.welcome(kind)
+}
+
+// read returns the primary's next frame, which must call method, or be a response if that is "".
+func (r *rig) read(method wire.Method) wire.Frame {
+	r.t.Helper()
+	must(r.t, r.hub.SetReadDeadline(time.Now().Add(watchdog)))
+	_, data, err := r.hub.ReadMessage()
+	must(r.t, err)
+	frame, err := wire.ParseFrame(data)
+	must(r.t, err)
+	if (frame.Method == nil) != (method == "") || frame.Method != nil && *frame.Method != method {
+		r.t.Fatalf("got %.300s, want %q", data, method)
+	}
+	return frame
+}
+
+func (r *rig) write(frame []byte, err error) {
+	r.t.Helper()
+	must(r.t, err, r.hub.WriteMessage(websocket.TextMessage, frame))
+}
+
+func reply[R any](r *rig, to wire.Frame, result R) { r.write(wire.EncodeResult(*to.ID, result)) }
+
+func (r *rig) refuse(to wire.Frame, code wire.Code, message string) {
+	r.write(wire.EncodeError(*to.ID, &wire.Error{Code: code, Message: message}))
+}
+
+// push sends a request and returns the response. That the response is the next frame also shows
+// that the primary has handled all before it, and has sent nothing else.
+func (r *rig) push(method wire.Method, params any) wire.Frame {
+	r.t.Helper()
+	r.write(wire.EncodeRequest(1, method, params))
+	return r.read("")
+}
+
+func (r *rig) wantSilence() { r.t.Helper(); r.push(wire.MethodCancel, wire.Cancel{}) }
+
+func paramsOf[P any](r *rig, frame wire.Frame) (params P) {
+	must(r.t, wire.Unmarshal(frame.Params, &params))
+	return params
+}
+
+// start runs a call that waits for the hub, so that the test can go on to be the hub.
+func start[R any](call func() (R, error)) (wait func() (R, error)) {
+	var result R
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = call()
+		done <- err
+	}()
+	return func() (none R, _ error) {
+		select {
+		case err := <-done:
+			return result, err
+		case <-time.After(watchdog):
+			return none, errors.New("the call never returned")
+		}
+	}
+}
+
+func spawnOp(id wire.DelegationID) wire.SpawnOp {
+	return wire.SpawnOp{
+		DelegationID: id, Caller: wire.Caller{Extended: true},
+		Request: wire.Request{Target: wire.ByName("heron"), Prompt: "count", DeadlineSecs: 300},
+	}
+}
+
+func (r *rig) startSpawn(ctx context.Context, op wire.SpawnOp) (func() (wire.SpawnedReply, error), wire.Frame) {
+	r.t.Helper()
+	wait := start(func() (wire.SpawnedReply, error) { return r.Spawn(ctx, op) })
+	return wait, r.read(wire.MethodDelegate)
+}
+
+func (r *rig) admit(frame wire.Frame) wire.Attempt {
+	r.next++
+	attempt := wire.Attempt{DelegationID: paramsOf[wire.Delegate](r, frame).DelegationID, Admission: r.next}
+	reply(r, frame, wire.Admitted{Attempt: attempt, AssignedTo: "lab/heron"})
+	return attempt
+}
+
+func (r *rig) spawn(op wire.SpawnOp) wire.SpawnedReply {
+	r.t.Helper()
+	wait, frame := r.startSpawn(r.t.Context(), op)
+	r.admit(frame)
+	spawned, err := wait()
+	must(r.t, err)
+	return spawned
+}
+
+func completed(attempt wire.Attempt, result string) wire.Result {
+	return wire.Result{Attempt: attempt, Outcome: wire.Outcome{Status: wire.Completed, Result: &result}}
+}
+
+func (r *rig) complete(spawned wire.SpawnedReply, result string) {
+	r.t.Helper()
+	r.push(wire.MethodResult, completed(spawned.Ref.Attempt(), result))
+}
+
+// state returns what check says: "running", "completed: RESULT", another ending, or the error.
+func (r *rig) state(spawned wire.SpawnedReply) string {
+	reply, err := r.Check(wire.CheckOp{Handle: spawned.Handle})
+	if err != nil {
+		return err.Error()
+	}
+	if ended, ok := reply.(wire.TerminalReply); ok {
+		return strings.TrimSuffix(string(ended.Status)+": "+wire.Text(ended.Result), ": ")
+	}
+	return string(reply.Kind())
+}
+
+func (r *rig) wantState(spawned wire.SpawnedReply, prefix string) {
+	r.t.Helper()
+	if got := r.state(spawned); !strings.HasPrefix(got, prefix) {
+		r.t.Fatalf("%s: got %.80q, want %q", spawned.Ref.Label(), got, prefix)
+	}
+}
+
+func (r *rig) startAwait(spawned wire.SpawnedReply) func() (wire.TerminalReply, error) {
+	return start(func() (wire.TerminalReply, error) {
+		return r.Await(r.t.Context(), wire.AwaitOp{Handle: spawned.Handle})
+	})
+}
+
+func (r *rig) startCancel(spawned wire.SpawnedReply) func() (wire.CancelledReply, error) {
+	return start(func() (wire.CancelledReply, error) {
+		return r.Cancel(r.t.Context(), wire.CancelOp{Handle: spawned.Handle, Reason: "wrong branch"})
+	})
+}

@@ -1,0 +1,215 @@
+package worker
+
+import (
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/jonboulle/clockwork"
+	"go.uber.org/goleak"
+
+	"inflight/internal/config"
+	"inflight/internal/testkit/acptest"
+	"inflight/internal/transport/hubclient"
+	"inflight/model/wire"
+)
+
+const (
+	watchdog = 2 * time.Minute
+	hubKey   = "the-key-of-this-worker"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// setup is what a test may change before the worker starts.
+type setup struct {
+	Options
+	stock bool   // the hub offers nothing beyond v1
+	slots uint32 // as the hub acks them
+}
+
+func (s *setup) agent(flags ...string) {
+	command := acptest.Command(flags...)
+	s.Config.Agent.Command, s.Config.Agent.Args = command[0], command[1:]
+}
+
+func (s *setup) plugin(name wire.PluginName, script string) {
+	s.Config.Plugins = append(s.Config.Plugins, shellPlugin(name, script))
+}
+
+func shellPlugin(name wire.PluginName, script string) wire.PluginSpec {
+	return wire.PluginSpec{Name: name, Kind: wire.PluginExec, Command: "sh", Args: []string{"-c", script}}
+}
+
+// rig is a worker on a scripted hub, which can send what a sound hub never would.
+type rig struct {
+	t      testing.TB
+	dir    string
+	setup  setup
+	worker *Worker
+	hub    *scriptedHub
+	url    string
+	last   wire.Admission
+}
+
+func newRig(t testing.TB, changes ...func(*setup)) *rig {
+	t.Helper()
+	r := &rig{t: t, setup: setup{Options: Options{Config: config.DefaultRuntime(), Clock: clockwork.NewRealClock()}, slots: 1}}
+	r.dir, _ = filepath.EvalSymlinks(t.TempDir())
+	r.setup.Config.ControlPlane.AuthKey, r.setup.Config.Agent.WorkingDir = hubKey, r.dir
+	r.setup.agent()
+	for _, change := range changes {
+		change(&r.setup)
+	}
+	r.hub = newScriptedHub(t, r.setup)
+	server := httptest.NewServer(r.hub)
+	t.Cleanup(server.Close)
+	r.url, r.worker = server.URL, New(r.setup.Options)
+	t.Cleanup(r.worker.Close)
+	r.connect()
+	return r
+}
+
+func (r *rig) connect() {
+	r.t.Helper()
+	session, err := hubclient.Dial(r.t.Context(), hubclient.Options{
+		Endpoint: hubclient.Endpoint{URL: r.url, Key: hubKey}, Clock: r.setup.Clock, Active: r.worker.Active,
+		Register: wire.Register{Namespace: "prod", Name: "w1", Type: wire.Worker, InstanceID: "i1", Features: r.worker.Features()},
+	})
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	r.worker.Connected(session)
+	var served sync.WaitGroup
+	served.Go(func() {
+		_ = session.Serve(r.t.Context(), func(frame wire.Frame) {
+			if !r.worker.Handle(session, frame) {
+				session.Reply(frame, wire.Errorf(wire.CodeMethodNotFound, "not a worker's"))
+			}
+		})
+	})
+	r.t.Cleanup(served.Wait)
+}
+
+// onFakeClock returns a rig whose default location is open, and whose time then stands still.
+func onFakeClock(t *testing.T, changes ...func(*setup)) (*rig, *clockwork.FakeClock) {
+	t.Helper()
+	clock := clockwork.NewFakeClockAt(time.Date(2027, 3, 4, 9, 0, 0, 0, time.UTC))
+	r := newRig(t, append(changes, func(s *setup) { s.Clock = clock })...)
+	eventually(t, "an open location", func() bool {
+		clock.Advance(20 * time.Millisecond)
+		return r.worker.Plugins().WaitingOn("") == ""
+	})
+	return r, clock
+}
+
+func eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for start := time.Now(); !holds(); time.Sleep(2 * time.Millisecond) {
+		if time.Since(start) > watchdog {
+			t.Fatalf("never saw %s", what)
+		}
+	}
+}
+
+func (r *rig) path(name string) string { return filepath.Join(r.dir, name) }
+
+func (r *rig) touch(name string) {
+	if err := os.WriteFile(r.path(name), nil, 0o600); err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func (r *rig) exists(name string) bool {
+	_, err := os.Stat(r.path(name))
+	return err == nil
+}
+
+func (r *rig) pid(file string) int { return acptest.Pid(r.t, r.path(file)) }
+
+func (r *rig) assignment(id wire.DelegationID, lines ...string) wire.Assignment {
+	r.last++
+	return wire.Assignment{
+		Attempt: wire.Attempt{DelegationID: id, Admission: r.last}, Prompt: strings.Join(lines, "\n"),
+		Deadline: wire.At(r.setup.Clock.Now().Add(10 * time.Minute)), From: "prod/planner", Chain: []wire.AgentID{"prod/planner"},
+	}
+}
+
+func (r *rig) send(a wire.Assignment) wire.Attempt {
+	r.t.Helper()
+	if err := r.hub.call(wire.MethodDelegate, a); err != nil {
+		r.t.Fatal(err)
+	}
+	return a.Attempt
+}
+
+func (r *rig) assign(id wire.DelegationID, lines ...string) wire.Attempt {
+	r.t.Helper()
+	return r.send(r.assignment(id, lines...))
+}
+
+func (r *rig) cancel(a wire.Attempt) {
+	r.t.Helper()
+	if err := r.hub.call(wire.MethodCancel, wire.Cancel{Attempt: a}); err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+// expect waits for an ending, and returns its result or error, which must hold each of parts.
+func (r *rig) expect(a wire.Attempt, status wire.Status, parts ...string) string {
+	r.t.Helper()
+	got := r.result(a)
+	text := wire.Text(got.Result) + wire.Text(got.Error)
+	if got.Status != status || (got.Result != nil) != (status == wire.Completed) {
+		r.t.Fatalf("%v ended %s with %.300q, want %s", a, got.Status, text, status)
+	}
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			r.t.Errorf("no %q in %.1000q", part, text)
+		}
+	}
+	return text
+}
+
+func (r *rig) run(lines ...string) string {
+	r.t.Helper()
+	return r.expect(r.assign("run", lines...), wire.Completed)
+}
+
+func (r *rig) seen(a wire.Assignment) (seen acptest.Seen) {
+	r.t.Helper()
+	a.Prompt = "@seen"
+	if err := wire.Unmarshal([]byte(r.expect(r.send(a), wire.Completed)), &seen); err != nil {
+		r.t.Fatal(err)
+	}
+	return seen
+}
+
+func (r *rig) result(a wire.Attempt) wire.Result {
+	r.t.Helper()
+	return first(r.hub, wire.MethodResult, func(got wire.Result) bool { return got.Attempt == a })
+}
+
+func (r *rig) report(a wire.Attempt, match func(wire.Report) bool) wire.Report {
+	r.t.Helper()
+	return first(r.hub, wire.MethodProgress, func(got wire.Report) bool { return got.Attempt == a && match(got) })
+}
+
+func (r *rig) final(a wire.Attempt) wire.Report {
+	r.t.Helper()
+	return r.report(a, func(got wire.Report) bool { return got.Final })
+}
+
+func (r *rig) inTool(a wire.Attempt, title string) wire.Report {
+	r.t.Helper()
+	return r.report(a, func(got wire.Report) bool { return got.Tool == title })
+}
+
+func (r *rig) readiness(match func(wire.Readiness) bool) {
+	r.t.Helper()
+	first(r.hub, wire.MethodReadiness, match)
+}

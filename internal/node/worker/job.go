@@ -1,0 +1,192 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"inflight/internal/config"
+	"inflight/internal/node/acp"
+	"inflight/internal/node/plugin"
+	"inflight/internal/node/proc"
+	"inflight/internal/text"
+	"inflight/internal/transport/hubclient"
+	"inflight/model/wire"
+)
+
+const (
+	secondThoughts = 5 * time.Millisecond // for a hub to send a cancel right behind its assignment
+	catchUpLimit   = time.Second          // for a hub that answers no pings
+)
+
+// job is one attempt. One goroutine serves it and another tells the hub, so that neither waits for the other.
+type job struct {
+	wire.Assignment
+	worker   *Worker
+	link     *link
+	config   config.Runtime
+	required wire.Revision
+	received time.Time
+	progress *progress
+
+	ctx    context.Context // ends at the ending
+	cancel context.CancelFunc
+	ending ending // set before ctx ends
+
+	gone    chan struct{} // closed after teardown
+	stopped bool          // set before gone closes
+
+	// What serve has to give back.
+	lease   *plugin.Lease
+	agent   *acp.Agent
+	release func()
+}
+
+func (w *Worker) newJobLocked(l *link, a wire.Assignment, required wire.Revision) *job {
+	j := &job{
+		Assignment: a, worker: w, link: l, config: w.config, required: required,
+		received: w.options.Clock.Now(), progress: newProgress(w.options.Clock), gone: make(chan struct{}),
+	}
+	j.ctx, j.cancel = context.WithCancel(context.Background())
+	return j
+}
+
+func (j *job) log() *slog.Logger {
+	return j.worker.options.Log.With("delegation", text.Line(wire.Headline(string(j.DelegationID))), "admission", uint64(j.Admission))
+}
+
+// finish is called once, under the worker's lock.
+func (j *job) finish(e ending) {
+	j.ending = e
+	j.progress.enter(wire.PhaseStopping)
+	j.cancel()
+}
+
+func (j *job) serve(ticket chan struct{}) {
+	budget, late := j.Deadline.Sub(j.received), "delegation deadline elapsed"
+	if hard := j.config.Pool.PromptHardTimeoutSecs.Duration(); hard < budget {
+		budget, late = hard, late+" (the worker's prompt_hard_timeout_secs)"
+	}
+	clock := j.worker.options.Clock
+	timer := clock.AfterFunc(budget-clock.Since(j.received), func() {
+		j.worker.end(j, endf(wire.Timeout, "%s%s", late, j.progress.whereabouts()))
+	})
+	e, err := j.work(ticket)
+	if err != nil {
+		e = j.failure(err)
+	}
+	j.worker.end(j, e)
+	timer.Stop()
+
+	var children sync.WaitGroup
+	if j.release != nil {
+		children.Go(j.release) // it may wait for the hub, and the agent must not run on meanwhile
+	}
+	j.stopped = j.agent == nil || j.agent.Close()
+	if j.lease != nil {
+		j.lease.Release()
+	}
+	j.worker.slots.giveBack(ticket)
+	close(j.gone)
+	children.Wait()
+}
+
+// work runs until the turn or the job ends.
+func (j *job) work(ticket chan struct{}) (ending, error) {
+	earliest := time.After(secondThoughts)
+	select {
+	case <-ticket:
+	default:
+		j.progress.enter(wire.PhaseQueued)
+	}
+	if err := await(j.ctx, ticket); err != nil {
+		return ending{}, err
+	}
+	launch, err := j.resolve()
+	if err == nil {
+		err = j.stillWanted(earliest)
+	}
+	if err == nil {
+		err = j.start(launch)
+	}
+	if err != nil {
+		return ending{}, err
+	}
+	j.progress.enter(wire.PhaseWorking)
+	turn, err := j.agent.Prompt(j.ctx, senderContext(j.Assignment), instructions(launch.Instructions), j.Prompt)
+	if err != nil {
+		return ending{}, err
+	}
+	j.progress.spend(wire.Usage{Tokens: turn.Tokens})
+	return finished(turn, j.progress.denials()), nil
+}
+
+// stillWanted reads all that the hub has sent so far, so that no agent starts with its cancel on the way.
+func (j *job) stillWanted(earliest <-chan time.Time) error {
+	if err := await(j.ctx, earliest); err != nil {
+		return err
+	}
+	ctx, stop := context.WithTimeout(j.ctx, j.worker.catchUpLimit)
+	defer stop()
+	if err := j.link.session.CatchUp(ctx); errors.Is(err, hubclient.ErrDisconnected) {
+		<-j.ctx.Done() // the session's work is being ended
+	}
+	return j.ctx.Err()
+}
+
+// resolve waits at the location's barrier.
+func (j *job) resolve() (launch plugin.Launch, err error) {
+	j.progress.enter(wire.PhasePlugins)
+	j.progress.waitOn(j.waitingOn)
+	if j.lease, err = j.worker.plugins.Acquire(j.ctx, j.Location, j.required); err != nil {
+		return launch, err
+	}
+	j.progress.enter(wire.PhaseStarting)
+	return j.lease.Resolve(j.Profile)
+}
+
+func (j *job) waitingOn() string { return j.worker.plugins.WaitingOn(j.Location) }
+
+func (j *job) start(launch plugin.Launch) (err error) {
+	w, offer := j.worker, j.link.session.Offer
+	if w.options.Tools != nil {
+		var server *plugin.MCPServer
+		if server, j.release = w.options.Tools(j.Assignment); server != nil {
+			others := slices.DeleteFunc(launch.MCPServers, func(s plugin.MCPServer) bool { return s.Name == server.Name })
+			launch.MCPServers = append(others, *server)
+		}
+	}
+	if err := j.ctx.Err(); err != nil {
+		return err
+	}
+	j.agent, err = acp.Start(acp.Options{
+		Process: proc.Spec{Command: launch.Command, Args: launch.Args, Dir: j.lease.Dir, Env: w.withoutKeys(launch.Env, j.config)},
+		Listener: warden{
+			progress: j.progress, mode: launch.Permissions, ended: j.ctx.Done(), turn: make(chan struct{}, 1),
+			canAsk: offer.Has(wire.MethodProgress) && offer.Has(wire.MethodAct),
+		},
+		Clock: w.options.Clock, Log: w.options.Log,
+	})
+	if err != nil {
+		return err
+	}
+	return j.agent.Open(j.ctx, acp.Session{MCPServers: mcpServers(launch.MCPServers), ConfigOptions: j.config.Pool.DefaultConfigOptions})
+}
+
+func (j *job) failure(err error) ending {
+	e := ending{status: wire.Failed, text: err.Error()}
+	if typed, ok := errors.AsType[*plugin.Error](err); ok {
+		e.kind = typed.Kind
+	} else if errors.Is(err, proc.ErrNotFound) {
+		e.text = "cannot start the agent: " + e.text + " (the worker's [agent] command, or the profile's)"
+	}
+	if j.agent != nil {
+		if stderr := j.agent.Stderr(); stderr != "" {
+			e.text += "\nThe end of its stderr:\n" + stderr
+		}
+	}
+	return e
+}

@@ -1,0 +1,50 @@
+package worker
+
+import (
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"inflight/internal/text"
+	"inflight/internal/transport/hubclient"
+	"inflight/model/wire"
+)
+
+const readinessRetry = time.Second
+
+func (w *Worker) readinessChanged() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.link != nil {
+		notify(w.link.stale)
+	}
+}
+
+// reportReadiness keeps the hub, and the work that waits for plugins, up to date for one session.
+func (w *Worker) reportReadiness(l *link) {
+	var told *wire.Readiness
+	for {
+		w.mu.Lock()
+		jobs, draining := slices.Collect(maps.Values(l.live)), w.draining
+		w.mu.Unlock()
+		for _, j := range jobs {
+			j.progress.waitOn(j.waitingOn)
+		}
+		pause := promptGap
+		now := &wire.Readiness{Locations: w.plugins.Readiness(), Draining: draining}
+		if l.session.Offer.Has(wire.MethodReadiness) && !reflect.DeepEqual(now, told) {
+			_, err := hubclient.Call[wire.OK](l.ctx, l.session, wire.MethodReadiness, now)
+			if told = now; errors.Is(err, hubclient.ErrNoReply) {
+				told, pause = nil, readinessRetry
+				notify(l.stale)
+			} else if err != nil && l.ctx.Err() == nil && !errors.Is(err, hubclient.ErrDisconnected) {
+				w.options.Log.Warn("the hub did not take a readiness report", "error", text.Line(err.Error()))
+			}
+		}
+		if await(l.ctx, time.After(pause)) != nil || await(l.ctx, l.stale) != nil {
+			return
+		}
+	}
+}

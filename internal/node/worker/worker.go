@@ -1,0 +1,198 @@
+// Package worker serves delegations, each with an ACP agent process of its own.
+//
+// It promises one result for each assignment, sent before its agent is torn down, and on a hub that
+// takes reports one final report after that. Reports are conflated: a slow hub gets the latest state,
+// and never delays an agent or its teardown. Work ends with the hub session that assigned it. A slot
+// is free for new work at the ending, and that work starts once the slot's last agent is gone.
+package worker
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/jonboulle/clockwork"
+
+	"inflight/internal/config"
+	"inflight/internal/node/plugin"
+	"inflight/internal/node/proc"
+	"inflight/internal/transport/hubclient"
+	"inflight/model/wire"
+)
+
+// farewell is how long a drain waits for the hub to take the last results, once every agent is gone.
+const farewell = 2 * time.Second
+
+// Tools returns the MCP server through which an assignment's agent may delegate, or nil for none.
+// It is called just before the agent starts. release, unless nil, is called once, at the ending.
+type Tools func(wire.Assignment) (server *plugin.MCPServer, release func())
+
+// Options configure a [Worker].
+type Options struct {
+	Config config.Runtime
+	Env    []string        // what agents inherit, less our keys; nil means OpenAB's scrubbed environment
+	Tools  Tools           // may be nil
+	Clock  clockwork.Clock // for deadlines, the drain and plugins; nil means real
+	Log    *slog.Logger    // nil means none
+}
+
+// Worker is the serving part of a runtime. It is safe for concurrent use.
+type Worker struct {
+	options Options
+	plugins *plugin.Manager
+	slots   slots
+	agents  tally // jobs that may still have a process
+	untold  tally // jobs that still have something to tell the hub
+	links   sync.WaitGroup
+
+	catchUpLimit time.Duration // it is real time, so tests set it
+
+	mu       sync.Mutex
+	config   config.Runtime
+	link     *link // the newest; nil before the first
+	draining bool
+	closed   bool
+}
+
+// New starts to activate the worker's plugins, and returns without waiting. Close must be called.
+func New(o Options) *Worker {
+	o.Clock, o.Log = cmp.Or(o.Clock, clockwork.NewRealClock()), cmp.Or(o.Log, slog.New(slog.DiscardHandler))
+	w := &Worker{options: o, config: o.Config, catchUpLimit: catchUpLimit}
+	w.checkAgent(o.Config)
+	w.plugins = plugin.New(plugin.Options{Config: o.Config, Env: w.environment(o.Config), Clock: o.Clock, Log: o.Log, OnChange: w.readinessChanged})
+	return w
+}
+
+// checkAgent only warns: a plugin may yet install the command, or supply a profile with another.
+func (w *Worker) checkAgent(c config.Runtime) {
+	env, dirs := w.environment(c), c.Dirs()
+	var last string
+	for _, name := range slices.Sorted(maps.Keys(dirs)) {
+		if err := proc.Check(proc.Spec{Command: c.Agent.Command, Dir: dirs[name], Env: env}); err != nil && err.Error() != last {
+			last = err.Error()
+			w.options.Log.Warn("work that needs the [agent] command will fail", "error", err)
+		}
+	}
+}
+
+func (w *Worker) environment(c config.Runtime) []string {
+	base := w.options.Env
+	if base == nil {
+		base = proc.Scrubbed(c.Agent.WorkingDir, c.Agent.InheritEnv...)
+	}
+	return w.withoutKeys(proc.With(base, c.Agent.Env), c)
+}
+
+// The key that the process started with may still be in its environment after a reload.
+func (w *Worker) withoutKeys(env []string, c config.Runtime) []string {
+	return proc.WithoutKeys(env, c.ControlPlane.AuthKey, w.options.Config.ControlPlane.AuthKey)
+}
+
+// Features returns what to declare in cp/register.
+func (w *Worker) Features() []wire.Feature {
+	features := []wire.Feature{wire.FeatureReadiness, wire.FeatureProgress, wire.FeatureHold, wire.FeatureProfile, wire.FeatureLocation}
+	if w.options.Tools != nil {
+		features = append(features, wire.FeatureInitiate)
+	}
+	return features
+}
+
+// Plugins returns the manager, for run-time changes.
+func (w *Worker) Plugins() *plugin.Manager { return w.plugins }
+
+// Active counts the delegations that have not ended, for heartbeats.
+func (w *Worker) Active() uint32 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.link == nil {
+		return 0
+	}
+	return uint32(len(w.link.live))
+}
+
+// Idle reports whether no agent is left and the hub has taken every result and final report.
+func (w *Worker) Idle() bool { return w.agents.count() == 0 && w.untold.count() == 0 }
+
+// Reload applies an edited file to later work. What is running keeps what it started with.
+func (w *Worker) Reload(c config.Runtime) {
+	w.mu.Lock()
+	w.config = c
+	w.slots.resize(w.capacityLocked())
+	w.mu.Unlock()
+	w.checkAgent(c)
+	w.plugins.SetFile(c, w.environment(c))
+}
+
+func (w *Worker) capacityLocked() int {
+	if w.link == nil {
+		return 0
+	}
+	return min(int(w.link.session.Registered.MaxSessions), w.config.Pool.MaxSessions)
+}
+
+// Connected gives the worker a new session, before its first frame. The worker sees for itself
+// when the session ends, which is also how it learns of a lost lease, and stops that session's work.
+func (w *Worker) Connected(session *hubclient.Session) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed {
+		return
+	}
+	l := newLink(session)
+	w.link = l
+	w.slots.resize(w.capacityLocked())
+	w.links.Go(func() { w.reportReadiness(l) })
+	w.links.Go(func() {
+		_ = await(l.ctx, session.Done())
+		l.drop()
+		w.endAll(l, ending{status: wire.Cancelled})
+	})
+}
+
+// Drain refuses new work and lets the rest finish, for up to drain_secs or until ctx ends; what is
+// left then ends as target_disconnected. It returns when every agent is gone and the hub has been
+// told, so the session must still be served meanwhile.
+func (w *Worker) Drain(ctx context.Context) {
+	w.mu.Lock()
+	timer := w.options.Clock.NewTimer(w.config.Pool.DrainSecs.Duration())
+	defer timer.Stop()
+	w.draining = true
+	w.mu.Unlock()
+	w.readinessChanged()
+
+	idle := w.agents.none()
+	select {
+	case <-idle:
+	case <-timer.Chan():
+	case <-ctx.Done():
+	}
+	w.mu.Lock()
+	l := w.link
+	w.mu.Unlock()
+	if l != nil {
+		w.endAll(l, endf(wire.TargetDisconnected, "the worker shut down before the work was finished"))
+	}
+	<-idle
+	select {
+	case <-w.untold.none():
+	case <-time.After(farewell):
+	}
+}
+
+// Close stops all work and every plugin at once, and tells the hub nothing more. It may be called again.
+func (w *Worker) Close() {
+	w.mu.Lock()
+	w.draining, w.closed = true, true
+	if w.link != nil {
+		w.link.drop()
+	}
+	w.mu.Unlock()
+	w.links.Wait()
+	w.plugins.Close()
+	<-w.agents.none()
+	<-w.untold.none()
+}

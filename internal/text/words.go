@@ -1,0 +1,103 @@
+package text
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"inflight/model/wire"
+)
+
+// Span returns a duration in at most two units: 9s, 3m11s, 10h04m, 5d03h. A negative one is 0s.
+func Span(d time.Duration) string {
+	secs := int64(max(d, 0) / time.Second)
+	two := func(major int64, majorUnit byte, minor int64, minorUnit byte) string {
+		out := strconv.AppendInt(make([]byte, 0, 16), major, 10)
+		return string(append(out, majorUnit, byte('0'+minor/10), byte('0'+minor%10), minorUnit))
+	}
+	switch {
+	case secs < 60:
+		return strconv.FormatInt(secs, 10) + "s"
+	case secs < 3600:
+		return two(secs/60, 'm', secs%60, 's')
+	case secs < 86400:
+		return two(secs/3600, 'h', secs/60%60, 'm')
+	}
+	return two(secs/86400, 'd', secs/3600%24, 'h')
+}
+
+// Latency is [Span] with the precision that short durations need: 40ms, 2.5s.
+func Latency(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return strconv.FormatInt(max(d.Milliseconds(), 0), 10) + "ms"
+	case d < 10*time.Second:
+		return strconv.FormatFloat(d.Seconds(), 'f', 1, 64) + "s"
+	}
+	return Span(d)
+}
+
+type integer interface{ int | uint32 | uint64 }
+
+// Count returns n with its thousands separated.
+func Count[N integer](n N) string {
+	digits := strconv.FormatUint(uint64(max(n, 0)), 10)
+	for at := len(digits) - 3; at > 0; at -= 3 {
+		digits = digits[:at] + "," + digits[at:]
+	}
+	return digits
+}
+
+// Plural returns "1 event" or "1,024 events".
+func Plural[N integer](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return Count(n) + " " + noun
+}
+
+// Percent returns a share of 1 as a whole percentage. A little is never shown as none.
+func Percent(share float64) string {
+	if share > 0 && share < 0.01 {
+		return "<1%"
+	}
+	return strconv.Itoa(int(share*100+0.5)) + "%"
+}
+
+// Cost returns what was spent, with its currency, or "" for nothing.
+func Cost(u wire.Usage) string {
+	switch {
+	case u.Cost == 0:
+		return ""
+	case u.Cost < 0.01:
+		return fmt.Sprintf("%.4f%s", u.Cost, Prefixed(" ", u.Currency))
+	}
+	return fmt.Sprintf("%.2f%s", u.Cost, Prefixed(" ", u.Currency))
+}
+
+// Actor returns "agent (user): reason", without the parts that are not set.
+func Actor(a wire.Actor) string {
+	who := string(a.By)
+	if a.User != "" {
+		who += " (" + a.User + ")"
+	}
+	return who + Prefixed(": ", a.Reason)
+}
+
+// Prefixed returns prefix and text, or "" when text is empty.
+func Prefixed(prefix, text string) string {
+	if text == "" {
+		return ""
+	}
+	return prefix + text
+}
+
+// List joins names with commas.
+func List[S ~string](names []S) string {
+	parts := make([]string, len(names))
+	for i, name := range names {
+		parts[i] = string(name)
+	}
+	return strings.Join(parts, ", ")
+}

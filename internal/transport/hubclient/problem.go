@@ -1,0 +1,117 @@
+package hubclient
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+
+	"github.com/gorilla/websocket"
+
+	"inflight/internal/text"
+	"inflight/model/wire"
+)
+
+// ProblemKind is the stage at which a connection failed.
+type ProblemKind string
+
+// The kinds of [Problem].
+const (
+	BadSetting  ProblemKind = "setting"
+	Unreachable ProblemKind = "unreachable"
+	WrongKey    ProblemKind = "key"
+	Mismatch    ProblemKind = "identity"
+	Full        ProblemKind = "full"   // a connection cap
+	Silent      ProblemKind = "silent" // the connection is open and the hub does not answer
+	Closed      ProblemKind = "closed"
+)
+
+// Problem says why there is no session, and what to do. Its texts are safe to print.
+type Problem struct {
+	Kind  ProblemKind
+	Cause string
+	Fix   string
+}
+
+func (p *Problem) Error() string {
+	if p.Fix == "" {
+		return p.Cause
+	}
+	return p.Cause + ": " + p.Fix
+}
+
+// ProblemOf returns the Problem in err's chain, or makes one of err.
+func ProblemOf(err error) *Problem {
+	if p, ok := errors.AsType[*Problem](err); ok {
+		return p
+	}
+	closed, ok := errors.AsType[*websocket.CloseError](err)
+	switch {
+	case ok && closed.Code != websocket.CloseAbnormalClosure && closed.Text != "":
+		return &Problem{Kind: Closed, Cause: "the hub closed the connection: " + remote(closed.Text)}
+	case ok:
+		return &Problem{Kind: Closed, Cause: "the connection to the hub dropped"}
+	case errors.Is(err, websocket.ErrReadLimit):
+		return &Problem{Kind: Closed, Cause: "the hub sent a frame over the size limit"}
+	case isTimeout(err):
+		return &Problem{Kind: Silent, Cause: "the hub does not answer", Fix: "check the hub's process and the network"}
+	}
+	return &Problem{Kind: Closed, Cause: "the connection to the hub failed: " + remote(err.Error())}
+}
+
+func isTimeout(err error) bool {
+	netErr, ok := errors.AsType[net.Error](err)
+	return ok && netErr.Timeout()
+}
+
+func remote(s string) string { return text.Line(wire.Clip(strings.TrimSpace(s), 300)) }
+
+func dialProblem(address string, response *http.Response, err error) *Problem {
+	if response != nil {
+		body, _ := io.ReadAll(io.LimitReader(response.Body, 1024))
+		return refusalProblem(address, response.StatusCode, remote(string(body)))
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return &Problem{Unreachable, "the hub's certificate is not trusted (" + remote(err.Error()) + ")", "give its CA in ca_file, and use a host name that the certificate lists"}
+	}
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+		return &Problem{Unreachable, address + " does not speak TLS", "use ws://, or give the hub a certificate"}
+	}
+	if isTimeout(err) {
+		return &Problem{Silent, "no answer from " + address, "check the hub's process and the network"}
+	}
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return &Problem{Unreachable, "cannot reach " + address + " (" + remote(err.Error()) + ")", "check the URL, and that the hub is running"}
+}
+
+func refusalProblem(address string, status int, body string) *Problem {
+	switch {
+	case status == http.StatusUnauthorized:
+		return &Problem{WrongKey, "the hub does not know this key", "use the key of this identity's [[agents]] block in the hub's file"}
+	case status == http.StatusServiceUnavailable && strings.Contains(body, "max_connections_per_identity"):
+		return &Problem{Full, "this identity has used up the hub's max_connections_per_identity", "close another connection that uses this key, or raise the cap"}
+	case status == http.StatusBadRequest && strings.Contains(body, "HTTPS"):
+		return &Problem{Unreachable, address + " expects TLS", "use wss://"}
+	case status >= http.StatusInternalServerError:
+		return &Problem{Unreachable, strings.TrimSpace(fmt.Sprintf("%s answered HTTP %d %s", address, status, body)), "check that the hub is running"}
+	}
+	return &Problem{Unreachable, fmt.Sprintf("%s is not a hub (HTTP %d)", address, status), "check the port, and that the path is /cp"}
+}
+
+func registerProblem(as wire.Register, refusal *wire.Error) *Problem {
+	switch refusal.Code {
+	case wire.CodeIdentityMismatch:
+		return &Problem{Mismatch, fmt.Sprintf("the key does not belong to the %s %s", as.Type, remote(string(as.Namespace.Agent(as.Name)))),
+			"use the namespace, name and type of the key's [[agents]] block in the hub's file"}
+	case wire.CodeSaturated:
+		if as.Type == wire.Observer {
+			return &Problem{Full, "the namespace has used up the hub's max_observers_per_namespace", "close another dashboard, or raise the cap"}
+		}
+	}
+	return &Problem{Kind: Closed, Cause: "the hub refused to register us: " + remote(refusal.Error())}
+}
