@@ -11,7 +11,6 @@ import (
 	"github.com/gorilla/websocket"
 	"github.com/jonboulle/clockwork"
 
-	"inflight/internal/hub/hot"
 	"inflight/internal/hub/link"
 	"inflight/internal/hub/route"
 	"inflight/model/wire"
@@ -46,8 +45,6 @@ type conn struct {
 	dropped  atomic.Bool  // set under the lock
 	queries  atomic.Int32 // reads of history under way
 	answers  atomic.Int64 // to the hub's calls
-
-	current hot.Call // its own goroutine's; a local one would be allocated for each frame
 
 	registerTimer clockwork.Timer
 	row           wire.Agent // Registration is 0 until it has registered

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"inflight/internal/hub/hot"
 	"inflight/internal/hub/metrics"
 	"inflight/model/wire"
 )
@@ -16,13 +15,10 @@ type refusal struct {
 	*wire.Error
 }
 
+// delegate decodes its own params, so that a request that cannot be decoded is counted as a refusal too.
 func (c *conn) delegate(id wire.CallID, params wire.Raw) *wire.Error {
-	var p wire.Delegate
-	return c.admit(id, &p, decode(params, &p))
-}
-
-// admit takes a request, and its flaw if it could not be decoded, so that every refusal is counted.
-func (c *conn) admit(id wire.CallID, p *wire.Delegate, flaw *wire.Error) *wire.Error {
+	p := new(wire.Delegate)
+	flaw := decode(params, p)
 	if flaw == nil {
 		flaw = checkDelegate(p, c.hub.config().MaxPromptBytes)
 	}
@@ -154,7 +150,7 @@ func (e *entry) assignLocked(parent *entry, worker *conn, now time.Time) {
 // result can overtake it.
 func (e *entry) startLocked(id wire.CallID) *refusal {
 	h, ns, worker, initiator := e.ns.hub, e.ns, e.worker, e.initiator
-	h.scratch = hot.AppendAssignment(h.scratch[:0], h.nextCallLocked(), &wire.Assignment{
+	assignment := requestLocked(h, wire.MethodDelegate, wire.Assignment{
 		Attempt:     e.Attempt(),
 		Prompt:      e.whole.Request.Prompt,
 		Deadline:    e.Deadline,
@@ -163,17 +159,17 @@ func (e *entry) startLocked(id wire.CallID) *refusal {
 		Placement:   e.Placement,
 		MayInitiate: worker.has(wire.FeatureInitiate) && ns.policy.AllowWorkerInitiation && len(e.Chain) < ns.policy.MaxDepth,
 	})
-	if len(h.scratch) > wire.MaxFrameBytes {
-		return &refusal{metrics.Invalid, invalid("the prompt makes a frame of %d bytes as JSON, over the %d that a worker takes", len(h.scratch), wire.MaxFrameBytes)}
+	if len(assignment) > wire.MaxFrameBytes {
+		return &refusal{metrics.Invalid, invalid("the prompt makes a frame of %d bytes as JSON, over the %d that a worker takes", len(assignment), wire.MaxFrameBytes)}
 	}
 	e.enrolLocked()
-	if !worker.link.HasRoom(len(h.scratch)) {
+	if !worker.link.HasRoom(len(assignment)) {
 		e.endLocked(notForwarded)
 		return &refusal{metrics.Unreachable, wire.Errorf(wire.CodeTargetDisconnected, "%s is not reading its connection", e.To)}
 	}
-	worker.sendLocked(h.scratch)
-	h.scratch = hot.AppendAdmitted(h.scratch[:0], id, &wire.Admitted{Attempt: e.Attempt(), AssignedTo: e.To})
-	initiator.link.Push(h.scratch)
+	worker.sendLocked(assignment)
+	ack, _ := wire.EncodeResult(id, wire.Admitted{Attempt: e.Attempt(), AssignedTo: e.To}) // the hub's own types always encode
+	initiator.link.Push(ack)
 	return nil
 }
 

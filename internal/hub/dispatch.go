@@ -3,7 +3,6 @@ package hub
 import (
 	_ "embed"
 
-	"inflight/internal/hub/hot"
 	"inflight/model/wire"
 )
 
@@ -83,25 +82,6 @@ func denied(format string, args ...any) *wire.Error {
 }
 
 func (c *conn) dispatch(message []byte) {
-	call := &c.current
-	defer func() { *call = hot.Call{} }()
-	var refusal *wire.Error
-	switch kind := hot.Parse(message, call); {
-	case kind == hot.Answer:
-		c.answers.Add(1)
-	case kind == hot.Other, !runtimes.include(c.role):
-		c.dispatchAny(message)
-	case kind == hot.Delegate:
-		refusal = c.admit(call.ID, &call.Delegate, nil)
-	case kind == hot.Result:
-		refusal = c.result(call.ID, &call.Result)
-	}
-	if refusal != nil {
-		c.refuse(call.ID, refusal)
-	}
-}
-
-func (c *conn) dispatchAny(message []byte) {
 	frame, err := wire.ParseFrame(message)
 	if err != nil {
 		c.refuse(0, malformed(err))
@@ -163,8 +143,7 @@ func (c *conn) acknowledge(id wire.CallID, request func() *wire.Error) *wire.Err
 	if refusal := c.locked(request); refusal != nil {
 		return refusal
 	}
-	c.link.Push(hot.AppendOK(make([]byte, 0, 80), id))
-	return nil
+	return reply(c, id, wire.OK{OK: true})
 }
 
 func (c *conn) refuse(id wire.CallID, refusal *wire.Error) {

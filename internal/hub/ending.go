@@ -3,7 +3,6 @@ package hub
 import (
 	"cmp"
 
-	"inflight/internal/hub/hot"
 	"inflight/model/wire"
 )
 
@@ -134,15 +133,14 @@ func (e *entry) endingEvent(how ending) wire.Event {
 }
 
 // resultFrameLocked encodes a result for its initiator, cutting texts whose escapes would
-// overfill the frame. The frame is in the hub's scratch space.
+// overfill the frame.
 func (c *conn) resultFrameLocked(r wire.Result) []byte {
 	if !c.has(wire.FeatureErrorKind) {
 		r.ErrorKind = ""
 	}
 	whole, limit := r.Outcome, max(len(wire.Text(r.Result)), len(wire.Text(r.Error)))
 	for {
-		frame := hot.AppendResult(c.hub.scratch[:0], c.hub.nextCallLocked(), &r)
-		c.hub.scratch = frame
+		frame := requestLocked(c.hub, wire.MethodResult, r)
 		if len(frame) <= wire.MaxFrameBytes || limit == 0 {
 			return frame
 		}

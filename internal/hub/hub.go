@@ -73,7 +73,6 @@ type Hub struct {
 	configError      string
 	draining         bool
 	closed           bool
-	scratch          []byte       // a frame on its way to a queue
 	unflushed        []*link.Link // have frames that the lock's holder queued
 	unlogged         []logLine
 }
