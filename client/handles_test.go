@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"inflight/internal/statedir"
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/fieldguard"
 	"inflight/model/wire"
 )
@@ -67,17 +68,17 @@ func TestHandlesStillWorkWhenTheirFileDoesNot(t *testing.T) {
 	} {
 		d := newDesk(t)
 		d.stock()
-		d.must(os.Mkdir(filepath.Dir(d.options.HandlesFile), 0o700), os.WriteFile(d.options.HandlesFile, []byte(content), 0o600))
+		testkit.Must(d, os.Mkdir(filepath.Dir(d.options.HandlesFile), 0o700), os.WriteFile(d.options.HandlesFile, []byte(content), 0o600))
 		o := NewOperator(d.options)
 		first := d.spawn(o)
 		d.refused(o.HandlesProblem(), want)
 		_, err := o.Act(t.Context(), cancelOf(first))
-		d.must(err)
+		testkit.Must(d, err)
 		if after, _ := os.ReadFile(d.options.HandlesFile); string(after) != content {
 			t.Errorf("the file became %s", after)
 		}
 
-		d.must(os.Remove(d.options.HandlesFile))
+		testkit.Must(d, os.Remove(d.options.HandlesFile))
 		d.spawn(o)
 		if saved := NewOperator(d.options).Access(t.Context()).Saved; o.HandlesProblem() != nil || len(saved) != 2 {
 			t.Errorf("after the fix: %v, %v", saved, o.HandlesProblem())

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/fieldguard"
 	"inflight/internal/testkit/sockettest"
 	"inflight/internal/transport/socket"
@@ -31,13 +31,6 @@ type desk struct {
 func newDesk(t *testing.T) *desk {
 	return &desk{t, OperatorOptions{Socket: sockettest.Path(t), HandlesFile: filepath.Join(t.TempDir(), "state", "handles.json")},
 		make(chan wire.SocketRequest, 1024), make(chan struct{}, 1)}
-}
-
-func (d *desk) must(errs ...error) {
-	d.Helper()
-	if err := errors.Join(errs...); err != nil {
-		d.Fatal(err)
-	}
 }
 
 func (d *desk) refused(err error, part string) {
@@ -69,7 +62,7 @@ func (d *desk) stock() (stop func()) {
 
 func (d *desk) ours() (stop func()) {
 	server, err := socket.Listen(d.options.Socket, socket.Options{})
-	d.must(err)
+	testkit.Must(d, err)
 	d.Cleanup(server.Close)
 	server.Serve(func(_ context.Context, _ socket.Peer, request wire.SocketRequest) (wire.SocketReply, error) {
 		d.asked <- request
@@ -85,7 +78,7 @@ func (d *desk) ours() (stop func()) {
 func (d *desk) spawn(o *Operator) model.Spawned {
 	d.Helper()
 	spawned, err := o.Spawn(d.Context(), heronRequest, wire.Ref{ID: "old", Admission: 1})
-	d.must(err)
+	testkit.Must(d, err)
 	return spawned
 }
 
@@ -139,7 +132,7 @@ func TestOperatorDropsNoFieldThroughOurSocket(t *testing.T) {
 	d.wantAsked(wire.ActOp{Act: act})
 	whole, recallErr := o.Recall(t.Context(), wire.Ref{Boot: "stock-3", ID: "d", Admission: 2})
 	d.wantAsked(wire.RecallOp{Ref: wire.Ref{ID: "d", Admission: 2}})
-	d.must(spawnErr, awaitErr, actErr, recallErr)
+	testkit.Must(d, spawnErr, awaitErr, actErr, recallErr)
 	for _, got := range []any{spawned, outcome, acted, whole} {
 		if unset := fieldguard.Unset(got); len(unset) > 0 {
 			t.Errorf("%T lost %v", got, unset)
@@ -179,7 +172,7 @@ func TestOperatorCancelsAfterARestartWithASavedHandle(t *testing.T) {
 	<-d.asked
 	saved, err := os.ReadFile(d.options.HandlesFile)
 	info, statErr := os.Stat(d.options.HandlesFile)
-	if d.must(err, statErr); info.Mode() != 0o600 || strings.Contains(string(saved), heronRequest.Prompt) {
+	if testkit.Must(d, err, statErr); info.Mode() != 0o600 || strings.Contains(string(saved), heronRequest.Prompt) {
 		t.Errorf("mode %v: %s", info.Mode(), saved)
 	}
 
@@ -189,10 +182,10 @@ func TestOperatorCancelsAfterARestartWithASavedHandle(t *testing.T) {
 	}
 	act.DryRun = true
 	_, err = restarted.Act(t.Context(), act)
-	d.must(err)
+	testkit.Must(d, err)
 	d.wantAsked(wire.CheckOp{Handle: spawned.Handle})
 	_, err = restarted.Act(t.Context(), cancelOf(spawned))
-	d.must(err)
+	testkit.Must(d, err)
 	d.wantAsked(wire.CancelOp{Handle: spawned.Handle, Reason: "stuck"})
 	_, err = NewOperator(d.options).Act(t.Context(), act)
 	d.refused(err, "has already ended: cancelled")
@@ -218,7 +211,7 @@ func TestOperatorTakesAStockCancelAsTheEnding(t *testing.T) {
 	waiter.Go(await)
 	<-d.waiting
 	_, err := o.Act(t.Context(), cancelOf(spawned))
-	d.must(err)
+	testkit.Must(d, err)
 	waiter.Wait()
 	await()
 	whole, err := o.Recall(t.Context(), spawned.Ref)

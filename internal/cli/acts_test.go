@@ -15,6 +15,7 @@ import (
 	"github.com/creack/pty"
 
 	"inflight/internal/config"
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/fieldguard"
 	"inflight/internal/testkit/hubtest"
 	"inflight/internal/testkit/stocktest"
@@ -42,18 +43,11 @@ func startCallout(t *testing.T) *callout {
 	return c
 }
 
-func (c *callout) must(err error) {
-	c.Helper()
-	if err != nil {
-		c.Fatal(err)
-	}
-}
-
 func (c *callout) join(name wire.AgentName, features ...wire.Feature) *hubclient.Session {
 	options := c.hub.Client(name)
 	options.Register.MaxSessions, options.Register.Features = new(uint32(bulk)), features
 	s, err := hubclient.Dial(c.Context(), options)
-	c.must(err)
+	testkit.Must(c, err)
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		_ = s.Serve(c.Context(), func(frame wire.Frame) {
@@ -81,12 +75,12 @@ func (c *callout) delegate(from *hubclient.Session, id string, to wire.AgentName
 		d.ParentID, d.ParentAdmission, d.Deadline = &parent.DelegationID, &parent.Admission, wire.At(time.Now().Add(10*time.Minute))
 	}
 	admitted, err := hubclient.Call[wire.Admitted](c.Context(), from, wire.MethodDelegate, d)
-	c.must(err)
+	testkit.Must(c, err)
 	return admitted.Attempt
 }
 
 func (c *callout) command(args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(c.Context(), 4*scriptWatchdog) // a bulk act is slow under the race detector
+	ctx, cancel := context.WithTimeout(c.Context(), 4*testkit.Watchdog) // a bulk act is slow under the race detector
 	c.Cleanup(cancel)
 	command := exec.CommandContext(ctx, "inflight", args...)
 	command.Env = []string{
@@ -113,10 +107,10 @@ func (c *callout) expect(command *exec.Cmd, code int, texts ...string) string {
 // answering gives a command a terminal on which the answer has been typed.
 func (c *callout) answering(answer string, args ...string) *exec.Cmd {
 	keyboard, terminal, err := pty.Open()
-	c.must(err)
+	testkit.Must(c, err)
 	c.Cleanup(func() { keyboard.Close(); terminal.Close() })
 	_, err = keyboard.WriteString(answer + "\n")
-	c.must(err)
+	testkit.Must(c, err)
 	command := c.command(args...)
 	command.Stdin = terminal
 	return command
@@ -136,7 +130,7 @@ func TestAConfirmationShowsWhatIsAtStake(t *testing.T) {
 	c := startCallout(t)
 	job := c.delegate(c.desk, "job", "ours", nil)
 	c.delegate(c.ours, "child", "stock", &job)
-	c.must(c.report(wire.Report{Attempt: job, Activity: wire.Activity{Phase: wire.PhaseHeld}, Progress: wire.Progress{
+	testkit.Must(c, c.report(wire.Report{Attempt: job, Activity: wire.Activity{Phase: wire.PhaseHeld}, Progress: wire.Progress{
 		Ledger: []wire.LedgerEntry{{ToolCall: wire.ToolCall{Kind: "edit", Title: "write", Paths: []string{"0042.sql"}}, Status: wire.StepCompleted}},
 		Hold:   &wire.Hold{Request: "r1", ToolCall: wire.ToolCall{Kind: "execute", Title: "tidy up"}, Input: "cd /srv\nrm -r \x1b[2Jdata"},
 	}}))

@@ -109,7 +109,7 @@ func (s *sheet) facts(d model.Detail, now time.Time) {
 	s.fact("Cancelled by", text.Actor(d.CancelledBy))
 	s.fact("Stop", string(d.Stop))
 	if d.Usage != (wire.Usage{}) {
-		s.fact("Usage", strings.TrimSpace(fmt.Sprintf("%d tokens, cost %.4f %s", d.Usage.Tokens, d.Usage.Cost, d.Usage.Currency)))
+		s.fact("Usage", fmt.Sprintf("%d tokens%s", d.Usage.Tokens, text.Prefixed(", cost ", text.Cost(d.Usage))))
 	}
 	s.fact("Parent", labels(d.Parent))
 	s.fact("Children", labels(d.Children...))

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"inflight/internal/secret"
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/bintest"
 	"inflight/internal/transport/hubclient"
 	"inflight/model/wire"
@@ -62,7 +63,7 @@ func (h hubProcess) delegate() (*hubclient.Session, wire.Ref) {
 
 func (h hubProcess) logs(words string) {
 	h.t.Helper()
-	bintest.Eventually(h.t, "the log to say "+words, func() bool { return strings.Contains(h.Log(), words) })
+	testkit.Eventually(h.t, "the log to say "+words, func() bool { return strings.Contains(h.Log(), words) })
 }
 
 // rewrite replaces text in the hub's file, and keeps the file's time.
@@ -126,7 +127,7 @@ func TestHubKilledWithWorkInFlightCallsItLost(t *testing.T) {
 	h.rewrite("[[agents]]\n", "[[agents]]\noperator = true\n")
 	h.Restart()
 	planner, ref := h.delegate()
-	bintest.Eventually(t, "the delegation to be written", func() bool {
+	testkit.Eventually(t, "the delegation to be written", func() bool {
 		page, _ := hubclient.Call[wire.HistoryPage](t.Context(), planner, wire.MethodHistory, wire.HistoryQuery{})
 		return len(page.Delegations) > 0
 	})

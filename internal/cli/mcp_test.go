@@ -16,6 +16,7 @@ import (
 
 	"inflight/internal/config"
 	"inflight/internal/node"
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/acptest"
 	"inflight/internal/testkit/hubtest"
 	"inflight/internal/testkit/sockettest"
@@ -31,13 +32,6 @@ type toolFleet struct {
 	tools       *sdk.ClientSession
 }
 
-func (f *toolFleet) must(err error) {
-	f.Helper()
-	if err != nil {
-		f.Fatal(err)
-	}
-}
-
 func startToolFleet(t *testing.T) *toolFleet {
 	f := &toolFleet{T: t, hub: hubtest.Start(t, hubtest.Operator("desk"), hubtest.Worker("heron"), hubtest.Worker("ibis"),
 		hubtest.Policy(config.Policy{MaxDepth: 2, AllowWorkerInitiation: true}))}
@@ -45,7 +39,7 @@ func startToolFleet(t *testing.T) *toolFleet {
 	client := sdk.NewClient(&sdk.Implementation{Name: "test"}, &sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}})
 	var err error
 	f.tools, err = client.Connect(t.Context(), &sdk.CommandTransport{Command: f.command("mcp")}, nil)
-	f.must(err)
+	testkit.Must(f, err)
 	t.Cleanup(func() { _ = f.tools.Close() })
 	return f
 }
@@ -58,11 +52,11 @@ func (f *toolFleet) join(name wire.AgentName) string {
 	c.Agent.Command, c.Agent.Args, c.Agent.WorkingDir = agent[0], agent[1:], f.TempDir()
 	c.Agent.Env = map[string]string{"GORACE": "atexit_sleep_ms=0"}
 	program, err := exec.LookPath("inflight")
-	f.must(err)
+	testkit.Must(f, err)
 	n, err := node.Start(f.Context(), node.Options{Config: c, Socket: sockettest.Path(f.T), Executable: program})
-	f.must(err)
+	testkit.Must(f, err)
 	f.Cleanup(n.Close)
-	f.must(n.Connected(f.Context()))
+	testkit.Must(f, n.Connected(f.Context()))
 	return n.Socket()
 }
 
@@ -75,16 +69,16 @@ func (f *toolFleet) command(args ...string) *exec.Cmd {
 func (f *toolFleet) viaCLI(args ...string) string {
 	f.Helper()
 	out, err := f.command(append([]string{"agent"}, args...)...).Output()
-	f.must(err)
+	testkit.Must(f, err)
 	var compact bytes.Buffer
-	f.must(json.Compact(&compact, out))
+	testkit.Must(f, json.Compact(&compact, out))
 	return compact.String()
 }
 
 func (f *toolFleet) viaMCP(tool, arguments string) string {
 	f.Helper()
 	result, err := f.tools.CallTool(f.Context(), &sdk.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments)})
-	f.must(err)
+	testkit.Must(f, err)
 	item, _ := result.Content[0].(*sdk.TextContent)
 	return item.Text
 }
@@ -97,14 +91,14 @@ func (f *toolFleet) spawn(prompt string) wire.SpawnedReply {
 		DelegationID: socket.NewDelegationID(), Caller: wire.Caller{Extended: true},
 		Request: wire.Request{Target: wire.ByName("heron"), Prompt: prompt, DeadlineSecs: 120},
 	})
-	f.must(err)
+	testkit.Must(f, err)
 	return spawned
 }
 
 func (f *toolFleet) result(spawned wire.SpawnedReply) string {
 	f.Helper()
 	ended, err := socket.Call[wire.TerminalReply](f.Context(), f.desk, wire.AwaitOp{Handle: spawned.Handle})
-	f.must(err)
+	testkit.Must(f, err)
 	return wire.Text(ended.Result) + wire.Text(ended.Error)
 }
 
@@ -181,11 +175,11 @@ func TestAParentsEndingStopsItsChildren(t *testing.T) {
 		parent := f.spawn(`@call inflight spawn_agent {"async":true,"target":{"name":"ibis"},"prompt":"@pid ` + gate + `.pid\n@hang"}` + "\n@wait " + gate)
 		child := acptest.Pid(t, gate+".pid")
 		acted, err := socket.Call[wire.ActedReply](t.Context(), f.desk, wire.ActOp{Act: wire.Act{Kind: wire.ActCancel, Ref: parent.Ref, DryRun: true}})
-		if f.must(err); len(acted.Children) != 1 {
+		if testkit.Must(f, err); len(acted.Children) != 1 {
 			t.Fatalf("the hub knows of %d children", len(acted.Children))
 		}
 		if ending == "completes" {
-			f.must(os.WriteFile(gate, nil, 0o600))
+			testkit.Must(f, os.WriteFile(gate, nil, 0o600))
 		} else {
 			f.viaCLI("cancel", string(parent.Handle))
 		}
@@ -231,7 +225,7 @@ func TestMCPListsFourToolsAndExitsWithItsClient(t *testing.T) {
 	f := startToolFleet(t)
 	var names []string
 	for tool, err := range f.tools.Tools(t.Context(), nil) {
-		f.must(err)
+		testkit.Must(f, err)
 		names = append(names, tool.Name)
 	}
 	if want := []string{"cancel_delegation", "check_delegation", "list_agents", "spawn_agent"}; !slices.Equal(names, want) {
@@ -241,14 +235,14 @@ func TestMCPListsFourToolsAndExitsWithItsClient(t *testing.T) {
 	// A client that dies during a blocking spawn must not leave the server waiting for the deadline.
 	server, pidFile := f.command("mcp"), filepath.Join(t.TempDir(), "pid")
 	input, err := server.StdinPipe()
-	f.must(err)
-	f.must(server.Start())
+	testkit.Must(f, err)
+	testkit.Must(f, server.Start())
 	fmt.Fprintln(input, `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}`)
 	fmt.Fprintln(input, `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 	fmt.Fprintln(input, `{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"spawn_agent","arguments":{"target":{"name":"heron"},"prompt":"@pid `+pidFile+`\n@hang"}}}`)
 	agent := acptest.Pid(t, pidFile)
-	f.must(input.Close())
-	f.must(server.Wait())
+	testkit.Must(f, input.Close())
+	testkit.Must(f, server.Wait())
 	if !acptest.Alive(agent) {
 		t.Error("the server waited for the work, or cancelled it")
 	}

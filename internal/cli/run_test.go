@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/bintest"
 	"inflight/internal/testkit/sockettest"
 	"inflight/internal/transport/socket"
@@ -29,7 +30,7 @@ func TestARuntimeOutlivesTheReaderOfItsLog(t *testing.T) {
 	if err := run.Start(); err != nil {
 		t.Fatal(err)
 	}
-	bintest.Eventually(t, "the runtime to answer", func() bool {
+	testkit.Eventually(t, "the runtime to answer", func() bool {
 		_, err := socket.Call[wire.AgentsReply](t.Context(), path, wire.ListAgentsOp{})
 		return err == nil
 	})

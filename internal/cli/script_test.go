@@ -7,9 +7,10 @@ import (
 	"regexp"
 	"strconv"
 	"testing"
-	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"inflight/internal/testkit"
 )
 
 // programs are put on the PATH of every script, and of this package's other tests.
@@ -22,11 +23,8 @@ var programs = map[string]func(){
 var scriptCommands = map[string]func(ts *testscript.TestScript, neg bool, args []string){
 	"exits":      exits,
 	"capture":    capture,
-	"eventually": eventually,
+	"eventually": retryUntilMatch,
 }
-
-// scriptWatchdog ends a wait that only a fault could make this long.
-const scriptWatchdog = 90 * time.Second
 
 func TestMain(m *testing.M) { testscript.Main(m, programs) }
 
@@ -76,21 +74,18 @@ func capture(ts *testscript.TestScript, neg bool, args []string) {
 }
 
 // eventually PATTERN PROGRAM ARG... runs a program until its output matches, whatever its exit code.
-func eventually(ts *testscript.TestScript, neg bool, args []string) {
+func retryUntilMatch(ts *testscript.TestScript, neg bool, args []string) {
 	if neg || len(args) < 2 {
-		ts.Fatalf("usage: eventually PATTERN PROGRAM ARG...")
+		ts.Fatalf("usage: retryUntilMatch PATTERN PROGRAM ARG...")
 	}
 	pattern := regexp.MustCompile("(?m)" + args[0])
-	again, watchdog := time.Tick(25*time.Millisecond), time.After(scriptWatchdog)
-	for {
+	testkit.Eventually(scriptT{ts}, "the output matches "+args[0], func() bool {
 		_ = ts.Exec(args[1], args[2:]...)
-		if pattern.MatchString(ts.ReadFile("stdout") + ts.ReadFile("stderr")) {
-			return
-		}
-		select {
-		case <-again:
-		case <-watchdog:
-			ts.Fatalf("no match for %#q", args[0])
-		}
-	}
+		return pattern.MatchString(ts.ReadFile("stdout") + ts.ReadFile("stderr"))
+	})
 }
+
+// scriptT lets a script's commands use the test kit.
+type scriptT struct{ *testscript.TestScript }
+
+func (scriptT) Helper() {}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"inflight/internal/node/proc"
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/acptest"
 	"inflight/internal/testkit/bintest"
 	"inflight/internal/testkit/ptytest"
@@ -53,7 +54,7 @@ func TestFromThePageToAConfirmedCancel(t *testing.T) {
 		f.Path("agent.pid"), f.Path("child.pid"), f.Path("0042.sql")))
 	agent, child := acptest.Pid(t, f.Path("agent.pid")), acptest.Pid(t, f.Path("child.pid"))
 	f.spawn("newer", "@reply fine")
-	bintest.Eventually(t, "the delegation to be stuck", func() bool {
+	testkit.Eventually(t, "the delegation to be stuck", func() bool {
 		return strings.Contains(f.Run(nil, append([]string{"get", "delegations", "is:stuck"}, f.hub.ObserverFlags("laptop")...)...).Stdout, "psql")
 	})
 

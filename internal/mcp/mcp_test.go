@@ -13,6 +13,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"go.uber.org/goleak"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/fieldguard"
 	"inflight/internal/testkit/sockettest"
 	"inflight/internal/transport/socket"
@@ -20,13 +21,6 @@ import (
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // bench is an MCP client of the tools, over a socket that records what it is asked.
 type bench struct {
@@ -45,20 +39,20 @@ func newBench(t *testing.T) *bench {
 	}
 	var err error
 	b.server, err = socket.Listen(sockettest.Path(t), socket.Options{})
-	must(t, err)
+	testkit.Must(t, err)
 	t.Cleanup(b.server.Close)
 	b.server.Serve(b.answer)
 
 	near, far := sdk.NewInMemoryTransports()
 	serving, err := NewServer(Options{Socket: b.server.Path(), Token: "t", Clock: b.clock}).Connect(t.Context(), far, nil)
-	must(t, err)
+	testkit.Must(t, err)
 	b.ClientSession, err = sdk.NewClient(&sdk.Implementation{Name: "test"}, &sdk.ClientOptions{
 		Capabilities: &sdk.ClientCapabilities{},
 		ProgressNotificationHandler: func(_ context.Context, r *sdk.ProgressNotificationClientRequest) {
 			b.progress <- r.Params.Progress
 		},
 	}).Connect(t.Context(), near, nil)
-	must(t, err)
+	testkit.Must(t, err)
 	t.Cleanup(func() { _, _ = b.Close(), serving.Wait() })
 	return b
 }
@@ -85,7 +79,7 @@ func (b *bench) answer(ctx context.Context, _ socket.Peer, request wire.SocketRe
 func (b *bench) call(t *testing.T, tool, arguments string) (text string, isError bool) {
 	t.Helper()
 	result, err := b.CallTool(t.Context(), &sdk.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments)})
-	must(t, err)
+	testkit.Must(t, err)
 	item, ok := result.Content[0].(*sdk.TextContent)
 	if !ok || len(result.Content) != 1 || result.StructuredContent != nil {
 		t.Fatalf("got %+v, want one text item", result)
@@ -164,8 +158,8 @@ func TestEveryAuthoredFieldIsInTheSchemaAndIsSent(t *testing.T) {
 	var fields map[string]any
 	var schema struct{ Properties map[string]any }
 	encoded, _ := json.Marshal(spawnTool.InputSchema)
-	must(t, json.Unmarshal(arguments, &fields))
-	must(t, json.Unmarshal(encoded, &schema))
+	testkit.Must(t, json.Unmarshal(arguments, &fields))
+	testkit.Must(t, json.Unmarshal(encoded, &schema))
 	if diff := cmp.Diff(slices.Sorted(maps.Keys(fields)), slices.Sorted(maps.Keys(schema.Properties))); diff != "" {
 		t.Error(diff)
 	}

@@ -2,14 +2,13 @@ package node
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"testing"
-	"time"
 
 	"go.uber.org/goleak"
 
 	"inflight/internal/config"
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/acptest"
 	"inflight/internal/testkit/hubtest"
 	"inflight/internal/testkit/sockettest"
@@ -19,29 +18,10 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func must(t *testing.T, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
-}
-
 func wantError(t *testing.T, err error, part string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), part) {
 		t.Fatalf("got %v, want an error with %q", err, part)
-	}
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	again, watchdog := time.Tick(5*time.Millisecond), time.After(sockettest.Watchdog)
-	for !holds() {
-		select {
-		case <-again:
-		case <-watchdog:
-			t.Fatal("never happened: " + what)
-		}
 	}
 }
 
@@ -62,7 +42,7 @@ func settingsOf(t *testing.T, hub *hubtest.Hub, name wire.AgentName) config.Runt
 func start(t *testing.T, c config.Runtime) *Node {
 	t.Helper()
 	n, err := Start(t.Context(), Options{Config: c, Executable: "/bin/inflight"})
-	must(t, err)
+	testkit.Must(t, err)
 	t.Cleanup(n.Close)
 	return n
 }
@@ -70,7 +50,7 @@ func start(t *testing.T, c config.Runtime) *Node {
 func join(t *testing.T, c config.Runtime) *Node {
 	t.Helper()
 	n := start(t, c)
-	must(t, n.Connected(t.Context()))
+	testkit.Must(t, n.Connected(t.Context()))
 	return n
 }
 
@@ -83,7 +63,7 @@ func try[R wire.SocketReply](t *testing.T, n *Node, request wire.SocketRequest) 
 func ask[R wire.SocketReply](t *testing.T, n *Node, request wire.SocketRequest) R {
 	t.Helper()
 	reply, err := try[R](t, n, request)
-	must(t, err)
+	testkit.Must(t, err)
 	return reply
 }
 

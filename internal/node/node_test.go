@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"inflight/internal/config"
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/acptest"
 	"inflight/internal/testkit/hubtest"
 	"inflight/internal/testkit/sockettest"
@@ -26,7 +27,7 @@ func TestInfoSaysWhoAndWhyNot(t *testing.T) {
 		t.Errorf("got %+v", info)
 	}
 	hub.Edit(hubtest.Configure(func(c *config.Hub) { c.Agents[0].Operator = true }))
-	eventually(t, "the grant shows", func() bool { return ask[wire.InfoReply](t, desk, wire.InfoOp{}).Operator })
+	testkit.Eventually(t, "the grant shows", func() bool { return ask[wire.InfoReply](t, desk, wire.InfoOp{}).Operator })
 
 	mistyped := settingsOf(t, hub, "oncall")
 	mistyped.ControlPlane.AuthKey = "mistyped"
@@ -41,7 +42,7 @@ func TestInfoSaysWhoAndWhyNot(t *testing.T) {
 
 func TestEveryDescribedOpIsServed(t *testing.T) {
 	var offer wire.Offer
-	must(t, wire.Unmarshal([]byte(socket.Document), &offer))
+	testkit.Must(t, wire.Unmarshal([]byte(socket.Document), &offer))
 	client := sockettest.Dial(t, join(t, settingsOf(t, startHub(t), "heron")).Socket())
 	for _, op := range offer.Methods {
 		reply := client.Ask(`{"op":"` + string(op.Name) + `","delegation_id":"d","target":{},"prompt":"","deadline_secs":1,` +
@@ -100,13 +101,13 @@ func TestToolsFollowTheHubsPolicyAndCarryNoKey(t *testing.T) {
 	var seen struct {
 		Servers []acptest.MCPServer `json:"mcpServers"`
 	}
-	must(t, wire.Unmarshal([]byte(text), &seen))
+	testkit.Must(t, wire.Unmarshal([]byte(text), &seen))
 	if len(seen.Servers) != 1 || !slices.Equal(seen.Servers[0].Args, []string{"mcp", "--socket", heron.Socket()}) ||
 		strings.Contains(text, string(hub.Key("heron"))) {
 		t.Fatalf("got %s", text)
 	}
 	list := wire.ListAgentsOp{Caller: wire.Caller{Token: wire.Token(seen.Servers[0].Env[0].Value)}}
-	eventually(t, "the credential ends with its delegation", func() bool {
+	testkit.Eventually(t, "the credential ends with its delegation", func() bool {
 		_, err := try[wire.AgentsReply](t, heron, list)
 		return err != nil && strings.Contains(err.Error(), "unknown agent credential")
 	})
@@ -122,7 +123,7 @@ func TestNewLinkSettingsWaitForWorkToEnd(t *testing.T) {
 	acptest.Pid(t, gate+".pid")
 
 	settings.ControlPlane.Labels = wire.Labels{"zone": "south"}
-	must(t, heron.Reload(settings))
+	testkit.Must(t, heron.Reload(settings))
 	moved := func() bool {
 		return slices.ContainsFunc(ask[wire.AgentsReply](t, desk, wire.ListAgentsOp{}).Agents, func(a wire.ListedAgent) bool {
 			return a.Labels["zone"] == "south" && a.InstanceID == instance
@@ -131,11 +132,11 @@ func TestNewLinkSettingsWaitForWorkToEnd(t *testing.T) {
 	if moved() {
 		t.Error("it reconnected under running work")
 	}
-	must(t, os.WriteFile(gate, nil, 0o600))
+	testkit.Must(t, os.WriteFile(gate, nil, 0o600))
 	if outcome := await(t, desk, spawned); outcome.Status != wire.Completed {
 		t.Errorf("got %s: %s", outcome.Status, wire.Text(outcome.Error))
 	}
-	eventually(t, "the new labels are registered", moved)
+	testkit.Eventually(t, "the new labels are registered", moved)
 }
 
 func TestSettingsThatCannotWorkAreRefused(t *testing.T) {
@@ -178,7 +179,7 @@ func TestResultsOutlastTheHub(t *testing.T) {
 	spawned := spawn(t, desk, "@reply kept")
 	await(t, desk, spawned)
 	hub.Stop()
-	eventually(t, "the link is down", func() bool { return !ask[wire.InfoReply](t, desk, wire.InfoOp{}).Connected })
+	testkit.Eventually(t, "the link is down", func() bool { return !ask[wire.InfoReply](t, desk, wire.InfoOp{}).Connected })
 	if got := ask[wire.TerminalReply](t, desk, wire.CheckOp{Handle: spawned.Handle}); *got.Result != "kept" {
 		t.Errorf("got %+v", got)
 	}

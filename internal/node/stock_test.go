@@ -12,6 +12,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"inflight/internal/config"
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/hubtest"
 	"inflight/model/wire"
 )
@@ -68,7 +69,7 @@ func TestAFleetOnAStockHub(t *testing.T) {
 		t.Errorf("tools were offered unasked: %s", seen)
 	}
 	serving.Agent.DelegationTools = true
-	must(t, heron.Reload(serving))
+	testkit.Must(t, heron.Reload(serving))
 	if seen := seenByAgent(t, oncall); !strings.Contains(seen, "/bin/inflight") {
 		t.Errorf("delegation_tools offered none: %s", seen)
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"inflight/internal/testkit"
 	"inflight/model"
 	"inflight/model/wire"
 )
@@ -18,19 +19,19 @@ var benchRate = flag.Float64("recording.rate", 7, "changes a second in Benchmark
 func recordDay(b *testing.B) (path string) {
 	path = filepath.Join(b.TempDir(), "day.jsonl")
 	file, err := os.Create(path)
-	must(b, err)
+	testkit.Must(b, err)
 	defer file.Close()
 	_, err = file.WriteString(`{"format":"inflight-recording","version":1}` + "\n")
-	must(b, err)
+	testkit.Must(b, err)
 	for source := newSession(1, false, time.Duration(4*float64(time.Second) / *benchRate)); source.now.Before(epoch.Add(24 * time.Hour)); {
 		var lines []byte
 		for _, change := range source.take(100) {
 			text, err := wire.Marshal(change)
-			must(b, err)
+			testkit.Must(b, err)
 			lines = append(append(lines, text...), '\n')
 		}
 		_, err = file.Write(lines)
-		must(b, err)
+		testkit.Must(b, err)
 	}
 	return path
 }
@@ -40,14 +41,14 @@ func BenchmarkDay(b *testing.B) {
 	path := recordDay(b)
 	open := func(b *testing.B) *Player {
 		p, err := Open(path, nil)
-		must(b, err)
+		testkit.Must(b, err)
 		p.Pause(true)
 		feed(b, p)
 		return p
 	}
 	b.Run("open", func(b *testing.B) {
 		for b.Loop() {
-			must(b, open(b).Close())
+			testkit.Must(b, open(b).Close())
 		}
 	})
 	began, p := time.Now(), open(b)
@@ -65,7 +66,7 @@ func BenchmarkDay(b *testing.B) {
 		for b.Loop() {
 			p.Seek(epoch.Add(time.Duration(dice.Int64N(int64(24 * time.Hour)))))
 			changes, err := p.Next(b.Context())
-			must(b, err)
+			testkit.Must(b, err)
 			fleet.Apply(changes[0])
 		}
 		runtime.GC()

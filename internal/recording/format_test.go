@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"inflight/internal/testkit"
 	"inflight/model"
 	"inflight/model/wire"
 )
@@ -24,7 +25,7 @@ const fixturePath = "testdata/format-1.jsonl"
 func fixture(t testing.TB) []byte {
 	t.Helper()
 	file, err := os.ReadFile(fixturePath)
-	must(t, err)
+	testkit.Must(t, err)
 	return file
 }
 
@@ -44,16 +45,16 @@ func TestFormat1PlaysWhole(t *testing.T) {
 			change.At = wire.At(at(450))
 			changes = append(changes, change)
 		}
-		must(t, os.WriteFile(fixturePath, record(t, changes, at(500), false), 0o644))
+		testkit.Must(t, os.WriteFile(fixturePath, record(t, changes, at(500), false), 0o644))
 	}
 	s := replay(t, fixture(t))
 	changes, problem := readAll(s)
-	must(t, problem)
+	testkit.Must(t, problem)
 	lines := slices.Collect(bytes.Lines(fixture(t)))[1:]
 	same(t, len(lines), len(changes))
 	for i, change := range changes[:len(changes)-1] { // a field that is no longer read would be missing here
 		again, err := wire.Marshal(change)
-		must(t, err)
+		testkit.Must(t, err)
 		same(t, string(lines[i]), string(again)+"\n")
 	}
 	same(t, at(500), s.Playback().End)
@@ -74,7 +75,7 @@ func TestAFileCutAnywherePlaysUpToTheCutAndSaysSo(t *testing.T) {
 			same(t, true, err != nil)
 			continue
 		}
-		must(t, err)
+		testkit.Must(t, err)
 		lines := bytes.Count(file[:length+1], []byte("\n")) - 1 // a whole line needs no line break
 		midLine := file[length] != '\n' && file[length-1] != '\n'
 		same(t, midLine, s.Playback().Cut) // known before the index is
@@ -85,7 +86,7 @@ func TestAFileCutAnywherePlaysUpToTheCutAndSaysSo(t *testing.T) {
 		if midLine {
 			mentions(t, problem, "cut off in line")
 		}
-		must(t, s.Close())
+		testkit.Must(t, s.Close())
 	}
 }
 
@@ -127,7 +128,7 @@ func TestFilesAsPeopleSaveThemPlayTheSame(t *testing.T) {
 func TestWhatCannotBePlayedIsRefusedWithItsCause(t *testing.T) {
 	file := string(fixture(t))
 	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(file)
-	must(t, err)
+	testkit.Must(t, err)
 	for says, saved := range map[string]string{
 		"it is empty":       "",
 		"UTF-16":            wide,

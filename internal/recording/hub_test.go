@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"inflight/client"
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/hubtest"
 	"inflight/internal/transport/hubclient"
 	"inflight/model"
@@ -24,20 +25,20 @@ func TestASessionOnARealHubReplaysAsItWasSeen(t *testing.T) {
 	defer cancel()
 	dial := func(name wire.AgentName) *hubclient.Session {
 		session, err := hubclient.Dial(ctx, h.Client(name))
-		must(t, err)
+		testkit.Must(t, err)
 		go session.Serve(ctx, func(frame wire.Frame) { session.Reply(frame, nil) }) //nolint:errcheck // the hub's restart ends it
 		return session
 	}
 	path := filepath.Join(t.TempDir(), "night.jsonl")
 	r, err := Create(path, Options{})
-	must(t, err)
+	testkit.Must(t, err)
 	observer := client.Observe(client.ObserverOptions{URL: h.URL(), Key: h.Key("screen"), Namespace: hubtest.Namespace, Name: "screen"})
 	defer observer.Close()
 	source, live := r.Wrap(observer, h.Key("screen")), model.New()
 	until := func(holds func() bool) {
 		for !holds() {
 			changes, err := source.Next(ctx)
-			must(t, err)
+			testkit.Must(t, err)
 			for _, change := range changes {
 				live.Apply(change)
 			}
@@ -48,7 +49,7 @@ func TestASessionOnARealHubReplaysAsItWasSeen(t *testing.T) {
 	admitted, err := hubclient.Call[wire.Admitted](ctx, dial("planner"), wire.MethodDelegate, wire.Delegate{
 		DelegationID: "job", Deadline: wire.At(time.Now().Add(10 * time.Minute)), Request: wire.Request{Target: wire.ByName("db-1"), Prompt: "migrate"},
 	})
-	must(t, err)
+	testkit.Must(t, err)
 	until(func() bool { return live.Counts().Live == 1 })
 	ref := admitted.Ref(live.Link().Boot)
 	source.Follow(ref)
@@ -56,10 +57,10 @@ func TestASessionOnARealHubReplaysAsItWasSeen(t *testing.T) {
 	h.Restart()
 	source.Redial()
 	until(func() bool { return live.Link().State == model.LinkLive && live.Link().Boot != ref.Boot })
-	must(t, r.Close())
+	testkit.Must(t, r.Close())
 
 	file, err := os.ReadFile(path)
-	must(t, err)
+	testkit.Must(t, err)
 	same(t, false, bytes.Contains(file, []byte(h.Key("screen"))))
 	s := replay(t, file)
 	s.Seek(s.Playback().End)

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"inflight/internal/testkit"
 	"inflight/model"
 	"inflight/model/wire"
 )
@@ -149,7 +150,7 @@ func TestDescribeNeverKnowsTheFuture(t *testing.T) {
 	s.Seek(at(410))
 	s.next()
 	detail, err := s.Describe(t.Context(), ref)
-	must(t, err)
+	testkit.Must(t, err)
 	same(t, "migrate", detail.Prompt)
 	s.Seek(at(409))
 	s.next()

@@ -14,6 +14,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"inflight/internal/secret"
+	"inflight/internal/testkit"
 	"inflight/model"
 	"inflight/model/wire"
 )
@@ -21,33 +22,33 @@ import (
 func TestEveryFieldComesBackFromAPrivateFile(t *testing.T) {
 	path, changes := filepath.Join(t.TempDir(), "night.jsonl"), everyChange()
 	r, err := Create(path, Options{Clock: clockwork.NewFakeClockAt(changes[0].At.Time)})
-	must(t, err)
+	testkit.Must(t, err)
 	feed(t, r.Wrap(script{changes: changes}))
-	must(t, r.Close())
+	testkit.Must(t, r.Close())
 	info, err := os.Stat(path)
-	must(t, err)
+	testkit.Must(t, err)
 	same(t, 0o600, info.Mode().Perm())
 
 	p, err := Open(path, nil)
-	must(t, err)
+	testkit.Must(t, err)
 	defer p.Close()
 	got, err := p.Next(t.Context())
-	must(t, err)
+	testkit.Must(t, err)
 	same(t, append(changes, model.Change{}), got)
-	must(t, p.Problem())
+	testkit.Must(t, p.Problem())
 }
 
 func TestAFileIsNeverReplaced(t *testing.T) {
 	dir := t.TempDir()
 	path, link := filepath.Join(dir, "night.jsonl"), filepath.Join(dir, "link")
-	must(t, os.WriteFile(path, []byte("last night"), 0o600))
-	must(t, os.Symlink(filepath.Join(dir, "elsewhere"), link))
+	testkit.Must(t, os.WriteFile(path, []byte("last night"), 0o600))
+	testkit.Must(t, os.Symlink(filepath.Join(dir, "elsewhere"), link))
 	for _, name := range []string{path, link} {
 		_, err := Create(name, Options{})
 		mentions(t, err, "exists already")
 	}
 	kept, err := os.ReadFile(path)
-	must(t, err)
+	testkit.Must(t, err)
 	same(t, "last night", string(kept))
 	_, err = Create(filepath.Join(dir, "missing", "night.jsonl"), Options{})
 	mentions(t, err, "no such file or directory")
@@ -56,11 +57,11 @@ func TestAFileIsNeverReplaced(t *testing.T) {
 func TestNoKeyIsWritten(t *testing.T) {
 	var file memoryFile
 	r, err := start("memory", &file, Options{})
-	must(t, err)
+	testkit.Must(t, err)
 	key := secret.NewKey()
 	link := &model.Link{State: model.LinkDown, URL: "wss://me:hunter2@hub.example/cp?token=hunter2"}
 	feed(t, r.Wrap(script{changes: []model.Change{{Link: link}, {Detail: &wire.Detail{Result: "INFLIGHT_KEY=" + string(key)}}}}, key, "down"))
-	must(t, r.Close())
+	testkit.Must(t, r.Close())
 	for text, want := range map[string]bool{string(key): false, "hunter2": false, `"wss://hub.example/cp"`: true, `"down"`: true} {
 		same(t, want, strings.Contains(file.String(), text))
 	}
@@ -70,13 +71,13 @@ func TestNoKeyIsWritten(t *testing.T) {
 func TestAnotherContextBeginsWithAnEmptyFleet(t *testing.T) {
 	var file memoryFile
 	r, err := start("memory", &file, Options{Clock: clockwork.NewFakeClockAt(at(600))})
-	must(t, err)
+	testkit.Must(t, err)
 	other := []model.Change{{At: wire.At(at(450)), Link: &model.Link{State: model.LinkSyncing, Namespace: "dev"}}}
 	first, second := r.Wrap(script{changes: story()}), r.Wrap(script{changes: other})
 	feed(t, first)
 	feed(t, second)
 	feed(t, first) // a late batch, which the dashboard does not show
-	must(t, r.Close())
+	testkit.Must(t, r.Close())
 	s := replay(t, file.Bytes())
 	s.Seek(at(449))
 	s.next()
@@ -108,13 +109,13 @@ func (d *disk) Write(p []byte) (int, error) {
 func TestAFullDiskStopsTheRecordingAndNotTheDashboard(t *testing.T) {
 	file := &disk{room: 700}
 	r, err := start("night.jsonl", file, Options{})
-	must(t, err)
+	testkit.Must(t, err)
 	source := r.Wrap(script{changes: story()})
 	feed(t, source)
 	<-r.done
 	mentions(t, r.Err(), "night.jsonl stopped: no space left on device")
 	changes, err := source.Next(t.Context())
-	must(t, err)
+	testkit.Must(t, err)
 	same(t, story(), changes)
 	mentions(t, r.Close(), "no space left")
 	same(t, true, replay(t, file.Bytes()).Playback().Cut)
@@ -124,7 +125,7 @@ func TestAStalledDiskNeverHoldsUpTheDashboard(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		file := &disk{room: 200, stalled: make(chan struct{})}
 		r, err := start("night.jsonl", file, Options{})
-		must(t, err)
+		testkit.Must(t, err)
 		source := r.Wrap(script{changes: story()})
 		batches := 0
 		for ; r.Err() == nil; batches++ {
@@ -150,11 +151,11 @@ func (f *slowFile) Write(p []byte) (int, error) {
 func TestCloseWaitsForADiskThatIsOnlySlow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, err := start("slow", &slowFile{}, Options{})
-		must(t, err)
+		testkit.Must(t, err)
 		long := model.Change{Detail: &wire.Detail{Prompt: strings.Repeat("x", 1<<17)}}
 		r.add(1, slices.Repeat([]model.Change{long}, 20))
 		began := time.Now()
-		must(t, r.Close())
+		testkit.Must(t, r.Close())
 		same(t, true, time.Since(began) > closeWait)
 	})
 }

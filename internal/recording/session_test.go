@@ -14,6 +14,7 @@ import (
 	"github.com/jonboulle/clockwork"
 	"go.uber.org/goleak"
 
+	"inflight/internal/testkit"
 	"inflight/model"
 	"inflight/model/wire"
 )
@@ -21,13 +22,6 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 var epoch = time.Date(2026, 3, 4, 3, 0, 0, 0, time.UTC)
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func same[T any](t testing.TB, want, got T) {
 	t.Helper()
@@ -163,7 +157,7 @@ func (s script) Next(context.Context) ([]model.Change, error) { return s.changes
 func feed(t testing.TB, source Source) {
 	t.Helper()
 	_, err := source.Next(t.Context())
-	must(t, err)
+	testkit.Must(t, err)
 }
 
 type memoryFile struct{ bytes.Buffer }
@@ -176,10 +170,10 @@ func record(t testing.TB, changes []model.Change, end time.Time, redact bool) []
 	var file memoryFile
 	clock := clockwork.NewFakeClockAt(epoch)
 	r, err := start("memory", &file, Options{Redact: redact, Clock: clock})
-	must(t, err)
+	testkit.Must(t, err)
 	feed(t, r.Wrap(script{changes: changes}))
 	clock.Advance(end.Sub(epoch))
-	must(t, r.Close())
+	testkit.Must(t, r.Close())
 	return file.Bytes()
 }
 
@@ -203,7 +197,7 @@ func tryReplay(t testing.TB, file []byte) (*screen, error) {
 func replay(t testing.TB, file []byte) *screen {
 	t.Helper()
 	s, err := tryReplay(t, file)
-	must(t, err)
+	testkit.Must(t, err)
 	return s
 }
 
@@ -213,7 +207,7 @@ func (s *screen) next() int {
 	watchdog, cancel := context.WithTimeout(s.t.Context(), time.Minute)
 	defer cancel()
 	changes, err := s.Next(watchdog)
-	must(s.t, err)
+	testkit.Must(s.t, err)
 	s.fold(changes)
 	return len(changes)
 }

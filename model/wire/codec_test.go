@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/fieldguard"
 	_ "inflight/internal/testkit/seedtest"
 )
@@ -43,7 +44,7 @@ func TestParseFrameRefusesIDsThatAreNotUnsigned(t *testing.T) {
 }
 
 func TestMarshalWritesNoNullAndNoHTMLEscapes(t *testing.T) {
-	got := string(must(Marshal(RosterAgent{Name: "<a&b>\xff", Type: Worker})))
+	got := string(testkit.Value(Marshal(RosterAgent{Name: "<a&b>\xff", Type: Worker})))
 	want := `{"name":"<a&b>�","type":"worker","instance_id":"","labels":{},"active_sessions":0,"max_delegated_sessions":0}`
 	if got != want {
 		t.Errorf("got %s", got)
@@ -52,7 +53,7 @@ func TestMarshalWritesNoNullAndNoHTMLEscapes(t *testing.T) {
 
 func TestRawResultKeepsItsBytes(t *testing.T) {
 	document := Raw("{\n  \"a\": \"<\\u0041>\"\n}")
-	if got := must(ParseFrame(must(EncodeResult(1, document)))).Result; string(got) != string(document) {
+	if got := testkit.Value(ParseFrame(testkit.Value(EncodeResult(1, document)))).Result; string(got) != string(document) {
 		t.Errorf("got %s", got)
 	}
 }

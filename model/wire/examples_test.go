@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/fieldguard"
 )
 
@@ -94,21 +95,14 @@ func TestExampleSocketLinesRoundTripByteForByte(t *testing.T) {
 	for _, e := range examples(t, "socket-lines.jsonl") {
 		var got []byte
 		if e.From == "client" {
-			got = must(EncodeSocketRequest(must(ParseSocketRequest(e.Frame))))
+			got = testkit.Value(EncodeSocketRequest(testkit.Value(ParseSocketRequest(e.Frame))))
 		} else {
-			got = must(EncodeSocketReply(must(ParseSocketReply(e.Frame))))
+			got = testkit.Value(EncodeSocketReply(testkit.Value(ParseSocketReply(e.Frame))))
 		}
 		if !bytes.Equal(got, e.Frame) {
 			t.Errorf("%s:\n got %s\nwant %s", e.Name, got, e.Frame)
 		}
 	}
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 func survives[T any](t *testing.T, want T, through func(T) T) {
@@ -124,7 +118,7 @@ func survives[T any](t *testing.T, want T, through func(T) T) {
 func roundTrips[T any](t *testing.T) {
 	t.Helper()
 	survives(t, fieldguard.Full[T](), func(value T) (back T) {
-		if err := Unmarshal(must(Marshal(value)), &back); err != nil {
+		if err := Unmarshal(testkit.Value(Marshal(value)), &back); err != nil {
 			t.Error(err)
 		}
 		return back
@@ -149,15 +143,15 @@ func TestEveryFieldRoundTrips(t *testing.T) {
 	} {
 		check(t)
 	}
-	survives(t, fieldguard.Full[Frame](), func(f Frame) Frame { return must(ParseFrame(must(Marshal(f)))) })
+	survives(t, fieldguard.Full[Frame](), func(f Frame) Frame { return testkit.Value(ParseFrame(testkit.Value(Marshal(f)))) })
 	for _, zero := range requestTypes {
 		survives(t, filled(zero), func(r SocketRequest) SocketRequest {
-			return must(ParseSocketRequest(must(EncodeSocketRequest(r))))
+			return testkit.Value(ParseSocketRequest(testkit.Value(EncodeSocketRequest(r))))
 		})
 	}
 	for _, zero := range replyTypes {
 		survives(t, filled(zero), func(r SocketReply) SocketReply {
-			return must(ParseSocketReply(must(EncodeSocketReply(r))))
+			return testkit.Value(ParseSocketReply(testkit.Value(EncodeSocketReply(r))))
 		})
 	}
 }

@@ -1,11 +1,15 @@
 package wire
 
-import "testing"
+import (
+	"testing"
+
+	"inflight/internal/testkit"
+)
 
 func TestTimeReadsWhatOpenABReads(t *testing.T) {
 	for _, spelling := range []string{`"2027-03-04t09:10:00.5z"`, `"2027-03-04 09:10:00.5Z"`, `"2027-03-04T17:10:00.5+0800"`} {
 		var got Time
-		if err := got.UnmarshalJSON([]byte(spelling)); err != nil || string(must(got.MarshalJSON())) != `"2027-03-04T09:10:00.500Z"` {
+		if err := got.UnmarshalJSON([]byte(spelling)); err != nil || string(testkit.Value(got.MarshalJSON())) != `"2027-03-04T09:10:00.500Z"` {
 			t.Errorf("%s: %v, %v", spelling, got, err)
 		}
 	}

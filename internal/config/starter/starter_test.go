@@ -10,6 +10,7 @@ import (
 
 	"inflight/internal/config"
 	"inflight/internal/secret"
+	"inflight/internal/testkit"
 	"inflight/model/wire"
 )
 
@@ -20,13 +21,6 @@ func load[T any](t *testing.T, loader config.Loader[T], dir, name string) T {
 		t.Fatalf("%s: %v, warnings %v", name, err, warnings)
 	}
 	return value
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func grants(hub config.Hub, key secret.Key, ns wire.Namespace, name wire.AgentName, role wire.AgentType) bool {
@@ -40,13 +34,13 @@ func TestAFleetsFilesBelongTogether(t *testing.T) {
 	for _, sub := range []string{`a "b" ${c}`, strings.Repeat("deep/", 30)} {
 		dir, agent := filepath.Join(t.TempDir(), sub), []string{"sh", "-c", "echo \"${HOME}\" \\ \n é"}
 		socket, err := Fleet(Options{Dir: dir, Namespace: "a.b c", Name: "me", Listen: "[::1]:7", Agent: agent})
-		check(t, err)
+		testkit.Must(t, err)
 		hub := load(t, config.LoadHub, dir, HubFile)
 		worker, primary := load(t, config.LoadRuntime, dir, WorkerFile), load(t, config.LoadRuntime, dir, PrimaryFile)
 		_, context, err := load(t, config.LoadDashboard, dir, DashboardFile).Context("")
-		check(t, err)
+		testkit.Must(t, err)
 		key, err := config.ReadKey(context.KeyFile)
-		check(t, err)
+		testkit.Must(t, err)
 		for _, c := range []config.ControlPlane{worker.ControlPlane, primary.ControlPlane} {
 			if !grants(hub, c.AuthKey, c.Namespace, c.Name, c.Type) || c.URL != "ws://"+hub.Listen+"/cp" {
 				t.Errorf("the hub would not take %+v", c)
@@ -62,19 +56,19 @@ func TestAFleetsFilesBelongTogether(t *testing.T) {
 			t.Errorf("agent %q", got)
 		}
 		_, err = os.Stat(worker.Agent.WorkingDir)
-		check(t, err)
+		testkit.Must(t, err)
 	}
 }
 
 func TestCommentedExamplesLoad(t *testing.T) {
 	dir := t.TempDir()
 	_, err := Fleet(Options{Dir: dir, Namespace: "lab", Name: "me", Listen: "127.0.0.1:7", Agent: []string{"agent"}})
-	check(t, err)
+	testkit.Must(t, err)
 	example := regexp.MustCompile(`(?m)^# (\w+ = |\[)`)
 	for _, name := range []string{HubFile, WorkerFile, DashboardFile} {
 		content, err := os.ReadFile(filepath.Join(dir, name))
-		check(t, err)
-		check(t, os.WriteFile(filepath.Join(dir, name), example.ReplaceAll(content, []byte("$1")), 0o600))
+		testkit.Must(t, err)
+		testkit.Must(t, os.WriteFile(filepath.Join(dir, name), example.ReplaceAll(content, []byte("$1")), 0o600))
 	}
 	hub, worker := load(t, config.LoadHub, dir, HubFile), load(t, config.LoadRuntime, dir, WorkerFile)
 	if hub.MetricsListen == "" || len(worker.Plugins) != 1 || !load(t, config.LoadDashboard, dir, DashboardFile).Bell {
@@ -85,11 +79,11 @@ func TestCommentedExamplesLoad(t *testing.T) {
 func TestAnObserversEntryFitsItsContext(t *testing.T) {
 	dir := t.TempDir()
 	entry, err := Observer(Options{Dir: dir, Namespace: "prod", Name: "me", URL: "hub.test:9800", AllowInsecure: true})
-	check(t, err)
-	check(t, os.WriteFile(filepath.Join(dir, HubFile), []byte(entry), 0o600))
+	testkit.Must(t, err)
+	testkit.Must(t, os.WriteFile(filepath.Join(dir, HubFile), []byte(entry), 0o600))
 	context := load(t, config.LoadDashboard, dir, DashboardFile).Contexts["prod"]
 	key, err := config.ReadKey(context.KeyFile)
-	check(t, err)
+	testkit.Must(t, err)
 	if !grants(load(t, config.LoadHub, dir, HubFile), key, "prod", "me", wire.Observer) || !context.AllowInsecureTransport {
 		t.Errorf("context %+v", context)
 	}

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/bintest"
 )
 
@@ -87,7 +88,7 @@ func TestDefaultFileIsCPToml(t *testing.T) {
 	address := fleet.ReserveAddress()
 	fleet.Write("cp.toml", strings.Replace(listen, "ADDRESS", address, 1)+builderBlock)
 	process := fleet.Start("hub", bintest.GivenHub(t)...)
-	bintest.Eventually(t, "the hub serves or exits", func() bool { return bintest.Healthy(address) || !process.Running() })
+	testkit.Eventually(t, "the hub serves or exits", func() bool { return bintest.Healthy(address) || !process.Running() })
 	if !process.Running() {
 		t.Fatal("the hub exited")
 	}

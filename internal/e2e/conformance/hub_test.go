@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/bintest"
 	"inflight/model/wire"
 )
@@ -67,7 +68,7 @@ func startFile(t *testing.T, file string) (process *bintest.Process, address str
 	address = fleet.ReserveAddress()
 	path := fleet.Write("hub.toml", strings.ReplaceAll(file, "ADDRESS", address))
 	process = fleet.Start("hub", append(bintest.GivenHub(t), "--config", path)...)
-	bintest.Eventually(t, "the hub serves or exits", func() bool {
+	testkit.Eventually(t, "the hub serves or exits", func() bool {
 		serving = bintest.Healthy(address)
 		return serving || !process.Running()
 	})

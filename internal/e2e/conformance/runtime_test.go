@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"testing"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/acptest"
 	"inflight/internal/testkit/bintest"
 )
@@ -80,7 +81,7 @@ func TestOurRuntimesOutliveTheHubAndEachOther(t *testing.T) {
 
 	handle, _ := m.hang("worker dies")
 	m.worker.Restart()
-	bintest.Eventually(t, "the primary hears of the worker's death", func() bool {
+	testkit.Eventually(t, "the primary hears of the worker's death", func() bool {
 		return m.agent("status", handle)["status"] == "target_disconnected"
 	})
 	m.completes()

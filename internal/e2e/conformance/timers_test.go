@@ -7,7 +7,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
-	"inflight/internal/testkit/bintest"
+	"inflight/internal/testkit"
 )
 
 // Another process has no fake clock, so these tests set short timers and wait for their effects.
@@ -19,7 +19,7 @@ const (
 // keepAlive heartbeats for the living until the hub sends the first of them something.
 func keepAlive(t *testing.T, meanwhile func(), living ...*peer) {
 	t.Helper()
-	bintest.Eventually(t, living[0].name+" is sent a frame", func() bool {
+	testkit.Eventually(t, living[0].name+" is sent a frame", func() bool {
 		for _, p := range living {
 			p.heartbeat()
 		}

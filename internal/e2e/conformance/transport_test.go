@@ -9,7 +9,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
-	"inflight/internal/testkit/bintest"
+	"inflight/internal/testkit"
 )
 
 func TestHTTP(t *testing.T) {
@@ -68,7 +68,7 @@ func TestConnectionQuotaCountsUnregisteredSockets(t *testing.T) {
 	}
 	h.join("linter")
 	first.conn.Close()
-	bintest.Eventually(t, "the closed connection's place is free", func() bool {
+	testkit.Eventually(t, "the closed connection's place is free", func() bool {
 		conn, _, _ := upgrade(t, h.Address, key)
 		return conn != nil
 	})
@@ -106,7 +106,7 @@ func TestPingGetsAPong(t *testing.T) {
 	if err := p.conn.WriteControl(websocket.PingMessage, []byte("marco"), time.Time{}); err != nil {
 		t.Fatal(err)
 	}
-	bintest.Eventually(t, "the pong arrives", func() bool { p.heartbeat(); return pong == "marco" })
+	testkit.Eventually(t, "the pong arrives", func() bool { p.heartbeat(); return pong == "marco" })
 }
 
 func TestEnvelopeErrorsLeaveTheConnectionOpen(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"inflight/internal/secret"
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/bintest"
 	"inflight/internal/transport/hubclient"
 	"inflight/model/wire"
@@ -89,7 +90,7 @@ func (f *fleet) session(handle func(wire.Frame)) (session *hubclient.Session, en
 // heal waits until no socket is stalled and everyone is connected.
 func (f *fleet) heal() {
 	f.t.Helper()
-	bintest.Eventually(f.t, "the stalls are over", func() bool {
+	testkit.Eventually(f.t, "the stalls are over", func() bool {
 		return !f.dashboardRelay.stalled() && !slices.ContainsFunc(f.members(), func(m *member) bool { return m.relay.stalled() })
 	})
 	for _, m := range f.members() {

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/bintest"
 )
 
@@ -26,7 +27,7 @@ func (f *fleet) processes() map[string]*bintest.Process {
 func (f *fleet) settles(complaint func() string) {
 	f.t.Helper()
 	last, deadline := "", time.Now().Add(bintest.Watchdog/2)
-	bintest.Eventually(f.t, "the fleet settles", func() bool {
+	testkit.Eventually(f.t, "the fleet settles", func() bool {
 		last = complaint()
 		return last == "" || time.Now().After(deadline)
 	})

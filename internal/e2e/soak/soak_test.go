@@ -9,7 +9,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"inflight/internal/testkit/bintest"
+	"inflight/internal/testkit"
 	"inflight/model/wire"
 )
 
@@ -47,7 +47,7 @@ func TestSoak(t *testing.T) {
 	f.settles(func() string { return board.differsFrom(f.snapshot()) })
 	release()
 
-	bintest.Eventually(t, "the observer has seen the end of all that it saw begin", f.witness.satisfied)
+	testkit.Eventually(t, "the observer has seen the end of all that it saw begin", f.witness.satisfied)
 	f.settles(func() string { return board.differsFrom(f.snapshot()) })
 	f.checkEndings(book, board)
 	f.checkHoldings(holdings)

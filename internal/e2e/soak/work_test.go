@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"inflight/internal/testkit/bintest"
+	"inflight/internal/testkit"
 	"inflight/model/wire"
 )
 
@@ -103,7 +103,7 @@ func (m *member) spawn(book *journal, j job) (attempt, bool) {
 
 func (f *fleet) mustSpawn(book *journal, primary *member, j job) (a attempt) {
 	f.t.Helper()
-	bintest.Eventually(f.t, string(j.worker)+" takes work", func() (ok bool) {
+	testkit.Eventually(f.t, string(j.worker)+" takes work", func() (ok bool) {
 		a, ok = primary.spawn(book, j)
 		return ok
 	})
@@ -159,6 +159,6 @@ func (f *fleet) drive(book *journal, seed uint64) (stop func()) {
 func (f *fleet) reach(book *journal, count int) {
 	f.t.Helper()
 	for so := book.count.Load(); so < int64(count); so = book.count.Load() {
-		bintest.Eventually(f.t, "another delegation is admitted", func() bool { return book.count.Load() > so })
+		testkit.Eventually(f.t, "another delegation is admitted", func() bool { return book.count.Load() > so })
 	}
 }

@@ -31,7 +31,7 @@ func TestLine1AGenerationIsWholeAndALeaseKeepsIt(t *testing.T) {
 func TestLine2AFreshLocationHoldsWorkUntilItIsQuiet(t *testing.T) {
 	gated(t, fileWith(spec("a")), func(t *testing.T, r *rig) {
 		w := r.delegate()
-		r.must(r.Add(spec("b"))) // during the activation, and after the work came
+		r.settle(r.Add(spec("b"))) // during the activation, and after the work came
 		r.pass("a")
 		r.after(time.Second)
 		same(t, w.waiting(), true)
@@ -80,7 +80,7 @@ func TestLine3LaterWorkNeverGetsAnOlderGeneration(t *testing.T) {
 		} {
 			earlier := r.Required()
 			revision, err := c.change() // returns with every gate shut
-			r.must(revision, err)
+			r.settle(revision, err)
 			w := r.delegate()
 			same(t, w.waiting(), true)
 			if lease, err := r.Acquire(t.Context(), "", earlier); err != nil || lease.Revision != revision-1 {
@@ -115,7 +115,7 @@ func TestLine5EvictionFreesOnlyItsOwnAndSparesWhatIsInUse(t *testing.T) {
 	file := fileWith()
 	file.Locations = map[wire.LocationName]config.Location{"api": {Dir: "/api"}}
 	gated(t, file, func(t *testing.T, r *rig) {
-		r.must(r.Add(spec("a")))
+		r.settle(r.Add(spec("a")))
 		r.boot("a", "a")
 		busy := r.delegateTo("api")
 		r.after(3 * idleTime)
@@ -126,7 +126,7 @@ func TestLine5EvictionFreesOnlyItsOwnAndSparesWhatIsInUse(t *testing.T) {
 		r.after(idleTime - 1)
 		same(t, r.state(), "ready 2/2 a=ready | evicted 0/2 a=pending")
 		r.after(1)
-		r.must(r.Add(spec("b")))
+		r.settle(r.Add(spec("b")))
 		same(t, r.state(), "evicted 0/3 a=pending b=pending | evicted 0/3 a=pending b=pending")
 		w := r.delegate()
 		r.boot("a", "b")
@@ -175,7 +175,7 @@ func TestLine7AHangOrRubbishIsAFailure(t *testing.T) {
 		w := r.delegate()
 		r.after(time.Minute)
 		wantError(t, w.err, wire.ErrorPluginFailed, `"a"`, "timed out after 1m0s")
-		r.must(r.Reload()) // skips the backoff
+		r.settle(r.Reload()) // skips the backoff
 		w = r.delegate()
 		r.print("a", "rubbish")
 		wantError(t, w.err, wire.ErrorPluginFailed, `"a"`, "invalid output")
@@ -186,7 +186,7 @@ func TestLine7AFailedReloadKeepsTheLastGoodGeneration(t *testing.T) {
 	gated(t, fileWith(), func(t *testing.T, r *rig) {
 		r.boot()
 		earlier := r.Required()
-		r.must(r.Add(spec("bad")))
+		r.settle(r.Add(spec("bad")))
 		w := r.delegate()
 		r.fail("bad")
 		wantError(t, w.err, wire.ErrorPluginFailed, `"bad"`)
@@ -196,7 +196,7 @@ func TestLine7AFailedReloadKeepsTheLastGoodGeneration(t *testing.T) {
 		if lease, err := r.Acquire(t.Context(), "", earlier); err != nil || lease.Revision != 1 {
 			t.Fatalf("%+v, %v", lease, err)
 		}
-		r.must(r.Remove("bad"))
+		r.settle(r.Remove("bad"))
 		same(t, r.state(), "ready 3/3")
 	})
 }
@@ -204,9 +204,9 @@ func TestLine7AFailedReloadKeepsTheLastGoodGeneration(t *testing.T) {
 func TestLine7RemovingAHungPluginFreesTheWorkThatWaits(t *testing.T) {
 	gated(t, fileWith(), func(t *testing.T, r *rig) {
 		r.boot()
-		r.must(r.Add(spec("hung")))
+		r.settle(r.Add(spec("hung")))
 		w := r.delegate()
-		r.must(r.Remove("hung"))
+		r.settle(r.Remove("hung"))
 		same(t, w.got(), "")
 	})
 }
@@ -214,7 +214,7 @@ func TestLine7RemovingAHungPluginFreesTheWorkThatWaits(t *testing.T) {
 func TestLine7AnOlderRevisionsFailureIsNotLaterWorks(t *testing.T) {
 	gated(t, fileWith(spec("a")), func(t *testing.T, r *rig) {
 		before := r.delegate()
-		r.must(r.Reload())
+		r.settle(r.Reload())
 		after := r.delegate()
 		r.fail("a")
 		wantError(t, before.err, wire.ErrorPluginFailed)
@@ -234,9 +234,9 @@ func TestLine7AnOptionalPluginNeverBlocks(t *testing.T) {
 		same(t, r.delegate().got(), "slow a")
 		same(t, w.got(), "a")
 
-		r.must(r.Reload())
+		r.settle(r.Reload())
 		r.pass("a")
-		r.must(r.Reload())
+		r.settle(r.Reload())
 		same(t, len(r.atGates()), 2) // the first run of slow has been stopped
 	})
 }
@@ -274,7 +274,7 @@ func TestLine9ObservingNeverWaitsOrMisleads(t *testing.T) {
 		shows("activating 0/1 a=ready b=activating", "1/2: b")
 		same(t, r.Readiness()[0].Plugins[0], wire.Plugin{Name: "a", Kind: wire.PluginExec, State: wire.PluginReady, DurationMS: 2000,
 			Contributed: wire.Contributed{Env: []string{"TOKEN"}, Profiles: []wire.ProfileName{"p"}, MCPServers: []string{"s"}}})
-		r.must(r.Add(spec("c")))
+		r.settle(r.Add(spec("c")))
 		shows("activating 0/2 a=ready b=activating c=pending", "1/3: b")
 		r.pass("b", "a", "b")
 		w := r.delegate()
@@ -283,12 +283,12 @@ func TestLine9ObservingNeverWaitsOrMisleads(t *testing.T) {
 		if !errors.Is(w.err, errBoom) || r.Readiness()[0].Plugins[2].Error != "boom" {
 			t.Fatalf("the cause was lost: %v", w.err)
 		}
-		r.must(r.Remove("c"))
+		r.settle(r.Remove("c"))
 		r.pass("a", "b")
 		shows("activating 3/3 a=ready b=ready", "2/2: settling")
 		r.after(quietPeriod)
 		shows("ready 3/3 a=ready b=ready", "")
-		r.must(r.Reload())
+		r.settle(r.Reload())
 		shows("activating 3/4 a=activating b=pending", "0/2: a")
 		r.pass("a", "b")
 		shows("ready 4/4 a=ready b=ready", "")

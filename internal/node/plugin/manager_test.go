@@ -58,7 +58,7 @@ func TestEditsToLocations(t *testing.T) {
 		before := r.delegateTo("api")
 		r.pass("a", "a")
 		same(t, []string{before.lease.Dir, r.delegateTo("api").lease.Dir}, []string{"/api", "/moved"})
-		r.must(r.Reload())
+		r.settle(r.Reload())
 		waiter := r.delegateTo("api")
 		r.SetFile(file, nil)
 		same(t, len(r.atGates()), 1)
@@ -71,9 +71,9 @@ func TestEditsToLocations(t *testing.T) {
 func TestARunTimePluginStandsInForTheFilesOfThatName(t *testing.T) {
 	gated(t, fileWith(spec("a"), spec("b")), func(t *testing.T, r *rig) {
 		r.boot("a", "b")
-		r.must(r.Add(wire.PluginSpec{Name: "a", Command: "patched"}))
+		r.settle(r.Add(wire.PluginSpec{Name: "a", Command: "patched"}))
 		r.pass("patched", "b")
-		r.must(r.Remove("a"))
+		r.settle(r.Remove("a"))
 		r.pass("a", "b")
 		same(t, r.delegate().got(), "a b")
 	})
@@ -82,7 +82,7 @@ func TestARunTimePluginStandsInForTheFilesOfThatName(t *testing.T) {
 func TestRefusedChangesRaiseNoRevision(t *testing.T) {
 	gated(t, fileWith(spec("a")), func(t *testing.T, r *rig) {
 		for i := range config.MaxPlugins {
-			r.must(r.Add(spec(fmt.Sprint("p", i))))
+			r.settle(r.Add(spec(fmt.Sprint("p", i))))
 		}
 		before := r.Required()
 		errorOf := func(_ wire.Revision, err error) error { return err }
@@ -140,13 +140,13 @@ func TestReadinessFitsAFrameAtTheLimits(t *testing.T) {
 func TestARemovedPluginRunsNoFurther(t *testing.T) {
 	gated(t, fileWith(spec("a")), func(t *testing.T, r *rig) {
 		for _, added := range []wire.PluginSpec{optional("running"), spec("b"), optional("next"), spec("last")} {
-			r.must(r.Add(added))
+			r.settle(r.Add(added))
 		}
 		r.pass("a", "a")
 		same(t, len(r.atGates()), 2)
 		started := r.started.Load()
 		for _, name := range []wire.PluginName{"running", "next", "last"} {
-			r.must(r.Remove(name))
+			r.settle(r.Remove(name))
 		}
 		same(t, len(r.atGates()), 1)
 		w := r.delegate()

@@ -41,7 +41,7 @@ func TestRandomSequencesKeepLines1To3(t *testing.T) {
 			defer w.Close()
 			t.Repeat(map[string]func(*rapid.T){
 				"add": w.add, "remove": w.remove, "edit": w.edit, "delegate": w.delegate, "leave": w.leave,
-				"reload": func(*rapid.T) { w.must(w.Reload()); w.revised(true) },
+				"reload": func(*rapid.T) { w.settle(w.Reload()); w.revised(true) },
 				"finish": w.finish, "finish all": w.finishAll, "wait": w.wait, "evict": w.evict,
 				"": w.check,
 			})
@@ -78,13 +78,13 @@ func (w *world) add(t *rapid.T) {
 	}
 	s := w.version(fmt.Sprint("r", w.versions, "v"))
 	w.added = append(w.added, s)
-	w.must(w.Add(s))
+	w.settle(w.Add(s))
 	w.revised(true)
 }
 
 func (w *world) remove(t *rapid.T) {
 	i := pick(t, w.added)
-	w.must(w.Remove(w.added[i].Name))
+	w.settle(w.Remove(w.added[i].Name))
 	w.added = slices.Delete(w.added, i, i+1)
 	w.revised(true)
 }

@@ -167,7 +167,7 @@ func (r *rig) boot(commands ...string) {
 	r.after(quietPeriod)
 }
 
-func (r *rig) must(_ wire.Revision, err error) {
+func (r *rig) settle(_ wire.Revision, err error) {
 	r.t.Helper()
 	if err != nil {
 		r.t.Fatal(err)

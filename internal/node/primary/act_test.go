@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/fieldguard"
 	"inflight/model/wire"
 )
@@ -56,7 +57,7 @@ func TestOnAStockHubAnActCancelsOnlyOurOwnExactAttempt(t *testing.T) {
 		wantError(t, err, want)
 	}
 	_, err := r.Act(t.Context(), wire.Act{Kind: wire.ActCancel, Ref: wire.Ref{ID: "d"}, DryRun: true})
-	must(t, err)
+	testkit.Must(t, err)
 	r.wantSilence()
 
 	act := wire.Act{Kind: wire.ActCancel, Ref: spawned.Ref, User: "ana"}

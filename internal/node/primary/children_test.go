@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"inflight/internal/testkit"
 	"inflight/model/wire"
 )
 
@@ -34,7 +35,7 @@ func TestAnAgentReachesOnlyItsOwnHandles(t *testing.T) {
 	theirs, _ := r.adopt("b", time.Hour)
 	spawned := r.spawn(mine)
 	_, err := r.Check(wire.CheckOp{Handle: spawned.Handle, Caller: mine.Caller})
-	must(t, err)
+	testkit.Must(t, err)
 	for _, caller := range []wire.Caller{theirs.Caller, {}} {
 		_, err = r.Await(t.Context(), wire.AwaitOp{Handle: spawned.Handle, Caller: caller})
 		wantError(t, err, "unknown handle token")

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"inflight/internal/testkit"
 	"inflight/model/wire"
 )
 
@@ -37,7 +38,7 @@ func TestOurOwnCancelIsAnEnding(t *testing.T) {
 	r.wantState(spawned, "running")
 	reply(r, frame, wire.OK{OK: true})
 	_, err := cancel()
-	must(t, err)
+	testkit.Must(t, err)
 	ended, err := await()
 	if line, _ := wire.EncodeSocketReply(ended); err != nil || string(line) != `{"kind":"terminal","status":"cancelled"}` {
 		t.Errorf("got %s, %v", line, err)
@@ -77,7 +78,7 @@ func TestADisconnectLosesLiveWorkAndKeepsResultsReadable(t *testing.T) {
 	r.wantState(live, "no such delegation is tracked")
 	r.wantState(ended, "completed: kept")
 	_, err = r.startAwait(ended)()
-	must(t, err)
+	testkit.Must(t, err)
 
 	// A restarted stock hub gives out the same names again; the old handles must not reach them.
 	r.reconnect(stock)
@@ -137,7 +138,7 @@ func TestResultsAndPromptsEachHaveABudget(t *testing.T) {
 	_, err := r.Recall(t.Context(), live.Ref)
 	wantError(t, err, "newer prompts have displaced that of d#1")
 	_, err = r.Recall(t.Context(), all[16].Ref)
-	must(t, err)
+	testkit.Must(t, err)
 }
 
 func TestAnyOrderOfEventsGivesEachDelegationOneEnding(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"github.com/jonboulle/clockwork"
 	"go.uber.org/goleak"
 
+	"inflight/internal/testkit"
 	"inflight/internal/transport/hubclient"
 	"inflight/model/wire"
 )
@@ -34,13 +35,6 @@ type rig struct {
 	dials chan *websocket.Conn
 	hub   *websocket.Conn
 	next  wire.Admission
-}
-
-func must(t testing.TB, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
 }
 
 func wantError(t testing.TB, err error, prefix string) {
@@ -98,7 +92,7 @@ func (r *rig) drop() {
 	r.mu.Lock()
 	changed := r.changed
 	r.mu.Unlock()
-	must(r.t, r.hub.Close())
+	testkit.Must(r.t, r.hub.Close())
 	<-changed
 }
 
@@ -110,11 +104,11 @@ func (r *rig) reconnect(kind hubKind) {
 // read returns the primary's next frame, which must call method, or be a response if that is "".
 func (r *rig) read(method wire.Method) wire.Frame {
 	r.t.Helper()
-	must(r.t, r.hub.SetReadDeadline(time.Now().Add(watchdog)))
+	testkit.Must(r.t, r.hub.SetReadDeadline(time.Now().Add(watchdog)))
 	_, data, err := r.hub.ReadMessage()
-	must(r.t, err)
+	testkit.Must(r.t, err)
 	frame, err := wire.ParseFrame(data)
-	must(r.t, err)
+	testkit.Must(r.t, err)
 	if (frame.Method == nil) != (method == "") || frame.Method != nil && *frame.Method != method {
 		r.t.Fatalf("got %.300s, want %q", data, method)
 	}
@@ -123,7 +117,7 @@ func (r *rig) read(method wire.Method) wire.Frame {
 
 func (r *rig) write(frame []byte, err error) {
 	r.t.Helper()
-	must(r.t, err, r.hub.WriteMessage(websocket.TextMessage, frame))
+	testkit.Must(r.t, err, r.hub.WriteMessage(websocket.TextMessage, frame))
 }
 
 func reply[R any](r *rig, to wire.Frame, result R) { r.write(wire.EncodeResult(*to.ID, result)) }
@@ -143,7 +137,7 @@ func (r *rig) push(method wire.Method, params any) wire.Frame {
 func (r *rig) wantSilence() { r.t.Helper(); r.push(wire.MethodCancel, wire.Cancel{}) }
 
 func paramsOf[P any](r *rig, frame wire.Frame) (params P) {
-	must(r.t, wire.Unmarshal(frame.Params, &params))
+	testkit.Must(r.t, wire.Unmarshal(frame.Params, &params))
 	return params
 }
 
@@ -191,7 +185,7 @@ func (r *rig) spawn(op wire.SpawnOp) wire.SpawnedReply {
 	wait, frame := r.startSpawn(r.t.Context(), op)
 	r.admit(frame)
 	spawned, err := wait()
-	must(r.t, err)
+	testkit.Must(r.t, err)
 	return spawned
 }
 

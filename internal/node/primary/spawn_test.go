@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/fieldguard"
 	"inflight/internal/transport/hubclient"
 	"inflight/model/wire"
@@ -48,7 +49,7 @@ func TestAStockHubAndAStockClientSeeOnlyV1(t *testing.T) {
 	}
 	attempt := r.admit(frame)
 	spawned, err := wait()
-	must(t, err)
+	testkit.Must(t, err)
 	line, _ := wire.EncodeSocketReply(spawned)
 	if !regexp.MustCompile(`^{"kind":"spawned","handle":"[0-9a-f]{64}","assigned_to":"lab/heron"}$`).Match(line) {
 		t.Errorf("got %s", line)
@@ -144,7 +145,7 @@ func TestAResultRightBehindItsAckIsKept(t *testing.T) {
 		wait, frame := r.startSpawn(t.Context(), spawnOp("d"))
 		r.push(wire.MethodResult, completed(r.admit(frame), "quick"))
 		spawned, err := wait()
-		must(t, err)
+		testkit.Must(t, err)
 		r.wantState(spawned, "completed: quick")
 	}
 }
@@ -154,7 +155,7 @@ func TestRequestsWaitOutADialButNotABackoff(t *testing.T) {
 	wait := start(func() (*hubclient.Session, error) { return r.Session(t.Context()) })
 	r.welcome(stock)
 	_, err := wait()
-	must(t, err)
+	testkit.Must(t, err)
 	r.drop()
 	_, err = r.Spawn(t.Context(), spawnOp("d"))
 	wantError(t, err, "control-plane client is not connected")
@@ -172,7 +173,7 @@ func TestACallerThatLeftStillSpawnsAndIsStillTracked(t *testing.T) {
 		attempt := r.admit(frame)
 		r.wantSilence()
 		_, err := r.Act(t.Context(), wire.Act{Kind: wire.ActCancel, Ref: attempt.Ref(""), DryRun: true})
-		must(t, err)
+		testkit.Must(t, err)
 	}
 }
 
@@ -205,7 +206,7 @@ func TestWorkSentToAPrimaryFailsAtOnce(t *testing.T) {
 	var refused, ended bool
 	for range 2 {
 		_, data, err := r.hub.ReadMessage()
-		must(t, err)
+		testkit.Must(t, err)
 		if frame, _ := wire.ParseFrame(data); frame.Method == nil {
 			refused = frame.Error.Code == wire.CodePolicyDenied
 		} else {

@@ -120,14 +120,21 @@ func TestRetryOnOneSlotWaitsForTheTeardown(t *testing.T) {
 func TestResultGoesBeforeASlowTeardown(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	a := r.assign("d", "@ignore-cancel", "@pid agent", "@reply done")
-	r.expect(a, wire.Completed)
-	if !acptest.Alive(r.pid("agent")) {
-		t.Skip("the machine stalled for the whole grace period")
+	// The agent ignores SIGTERM, so it lives for the whole grace period. A stalled machine can sleep
+	// through that period once; a worker that tears down first misses it on every try.
+	for try := range 3 {
+		pidFile := fmt.Sprint("agent", try)
+		a := r.assign("d", "@ignore-cancel", "@pid "+pidFile, "@reply done")
+		r.expect(a, wire.Completed)
+		resultCameFirst := acptest.Alive(r.pid(pidFile))
+		if r.final(a).Stopped != proc.CanConfirm || acptest.Alive(r.pid(pidFile)) {
+			t.Fatal("the final report did not follow the teardown")
+		}
+		if resultCameFirst {
+			return
+		}
 	}
-	if r.final(a).Stopped != proc.CanConfirm || acptest.Alive(r.pid("agent")) {
-		t.Error("the final report did not follow the teardown")
-	}
+	t.Error("the result waited for the teardown")
 }
 
 func TestAgentThatStopsReadingCanStillBeCancelled(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 
 	"inflight/internal/node/proc"
 	"inflight/internal/secret"
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/acptest"
 	"inflight/internal/testkit/bintest"
 	"inflight/internal/transport/hubclient"
@@ -62,7 +63,7 @@ func (f *fleet) spawn(id wire.DelegationID, lines ...string) {
 
 func (f *fleet) detail(id wire.DelegationID, what string, match func(wire.Detail) bool) (d wire.Detail) {
 	f.t.Helper()
-	bintest.Eventually(f.t, string(id)+" "+what, func() bool {
+	testkit.Eventually(f.t, string(id)+" "+what, func() bool {
 		d, _ = hubclient.Call[wire.Detail](f.t.Context(), f.observer, wire.MethodDescribe, wire.Ref{ID: id})
 		return match(d)
 	})

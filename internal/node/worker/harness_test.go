@@ -13,6 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"inflight/internal/config"
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/acptest"
 	"inflight/internal/transport/hubclient"
 	"inflight/model/wire"
@@ -100,20 +101,11 @@ func onFakeClock(t *testing.T, changes ...func(*setup)) (*rig, *clockwork.FakeCl
 	t.Helper()
 	clock := clockwork.NewFakeClockAt(time.Date(2027, 3, 4, 9, 0, 0, 0, time.UTC))
 	r := newRig(t, append(changes, func(s *setup) { s.Clock = clock })...)
-	eventually(t, "an open location", func() bool {
+	testkit.Eventually(t, "an open location", func() bool {
 		clock.Advance(20 * time.Millisecond)
 		return r.worker.Plugins().WaitingOn("") == ""
 	})
 	return r, clock
-}
-
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for start := time.Now(); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Since(start) > watchdog {
-			t.Fatalf("never saw %s", what)
-		}
-	}
 }
 
 func (r *rig) path(name string) string { return filepath.Join(r.dir, name) }

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"inflight/internal/config"
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/acptest"
 	_ "inflight/internal/testkit/seedtest"
 	"inflight/model/wire"
@@ -86,7 +87,7 @@ func TestAgentThatNeverAnswersTheHandshakeFails(t *testing.T) {
 	t.Parallel()
 	r, clock := onFakeClock(t, func(s *setup) { s.agent(acptest.Mute, acptest.LogTo+"heard") })
 	a := r.assign("d", "hi")
-	eventually(t, "initialize", func() bool { return strings.Contains(r.read("heard"), "initialize") })
+	testkit.Eventually(t, "initialize", func() bool { return strings.Contains(r.read("heard"), "initialize") })
 	clock.Advance(30 * time.Second)
 	r.expect(a, wire.Failed, "did not answer initialize within 30s")
 }

@@ -10,11 +10,12 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync/atomic"
-	"time"
+
+	"inflight/internal/testkit"
 )
 
 // Watchdog bounds every wait. It is far longer than any wait should be, for loaded machines.
-const Watchdog = 90 * time.Second
+const Watchdog = testkit.Watchdog
 
 // T is the part of [testing.TB] that this package needs, so that a command can use it too.
 type T interface {
@@ -73,16 +74,3 @@ func (f *Fleet) Write(name, content string) string {
 
 // unique returns a file name that no other process of the fleet uses.
 func (f *Fleet) unique(kind string) string { return kind + strconv.FormatInt(f.files.Add(1), 10) }
-
-// Eventually returns once holds does, and fails the test at the [Watchdog].
-// It polls, because another process has no way to announce most conditions.
-func Eventually(t T, what string, holds func() bool) {
-	t.Helper()
-	deadline := time.Now().Add(Watchdog)
-	for pause := time.Millisecond; !holds(); pause = min(2*pause, 50*time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-		time.Sleep(pause)
-	}
-}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/bintest"
 )
 
@@ -36,7 +37,7 @@ func TestReservedAddressCanBeListenedOnAgain(t *testing.T) {
 
 func TestUsageSeesAChild(t *testing.T) {
 	p := bintest.New(t).Start("parent", "sh", "-c", "mkfifo gate; cat gate & exec 3>gate; wait")
-	bintest.Eventually(t, "the child shows", func() bool {
+	testkit.Eventually(t, "the child shows", func() bool {
 		usage, err := bintest.UsageOf(p.PID())
 		if errors.Is(err, errors.ErrUnsupported) {
 			t.Skip(err)

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"inflight/internal/testkit"
 )
 
 const logTailBytes = 6000
@@ -71,7 +73,7 @@ func (p *Process) WaitReady() {
 	if p.ready == nil {
 		return
 	}
-	Eventually(p.fleet.t, p.name+" is ready", func() bool {
+	testkit.Eventually(p.fleet.t, p.name+" is ready", func() bool {
 		if !p.Running() {
 			p.fleet.t.Fatalf("%s ended before it was ready: %v", p.name, p.command.ProcessState)
 		}

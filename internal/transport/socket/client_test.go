@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/sockettest"
 	"inflight/model/wire"
 )
@@ -17,7 +18,7 @@ var plainSpawn = wire.SpawnOp{DelegationID: "d", Request: wire.Request{Target: w
 func TestDialErrorsGiveTheCauseAndTheFix(t *testing.T) {
 	home := privateDir(t)
 	t.Setenv("HOME", home)
-	must(t, os.Mkdir(filepath.Join(home, ".openab"), 0o700), os.WriteFile(filepath.Join(home, "file"), nil, 0o600))
+	testkit.Must(t, os.Mkdir(filepath.Join(home, ".openab"), 0o700), os.WriteFile(filepath.Join(home, "file"), nil, 0o600))
 	leaveDeadSocket(t, filepath.Join(home, ".openab/agent.sock"))
 	for name, want := range map[string]string{
 		"missing":                "no such file or directory\nFix: start a runtime with `inflight run",

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/fieldguard"
 	"inflight/internal/testkit/openrpctest"
 	"inflight/model/wire"
@@ -37,9 +38,9 @@ var ops = []struct {
 
 func TestDiscoverReturnsTheFileByteForByte(t *testing.T) {
 	file, err := os.ReadFile("openrpc.json")
-	must(t, err)
+	testkit.Must(t, err)
 	served, err := Discover(t.Context(), serve(t, Options{}, echo).Path())
-	must(t, err)
+	testkit.Must(t, err)
 	if served != string(file) {
 		t.Fatal("the served document differs from openrpc.json")
 	}
@@ -47,25 +48,25 @@ func TestDiscoverReturnsTheFileByteForByte(t *testing.T) {
 
 func TestTheDocumentDescribesEveryOpAndField(t *testing.T) {
 	document, err := openrpctest.Parse([]byte(Document))
-	must(t, err)
+	testkit.Must(t, err)
 	var served []wire.Method
 	for _, op := range ops {
 		served = append(served, op.request.Op())
-		must(t, document.Params(op.request.Op(), op.request))
+		testkit.Must(t, document.Params(op.request.Op(), op.request))
 		for _, reply := range append(op.replies, wire.ErrorReply{}) {
 			full := reflect.New(reflect.TypeOf(reply)).Elem()
 			fieldguard.Fill(full)
 			filled, _ := reflect.TypeAssert[wire.SocketReply](full)
-			must(t, document.Component(full.Type().Name(), reply, "kind"), document.Accepts(op.request.Op(), encodeReply(filled)))
+			testkit.Must(t, document.Component(full.Type().Name(), reply, "kind"), document.Accepts(op.request.Op(), encodeReply(filled)))
 		}
 	}
-	must(t, document.Methods(served...))
+	testkit.Must(t, document.Methods(served...))
 }
 
 // An op is served from the day that wire can parse it, so wire's source is the list to check.
 func TestNoOpIsMissingFromTheTable(t *testing.T) {
 	source, err := parser.ParseFile(token.NewFileSet(), "../../../model/wire/socket_codec.go", nil, 0)
-	must(t, err)
+	testkit.Must(t, err)
 	var declared, listed []string
 	for _, declaration := range source.Decls {
 		if method, ok := declaration.(*ast.FuncDecl); ok && method.Name.Name == "Op" {

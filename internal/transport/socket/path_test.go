@@ -12,15 +12,9 @@ import (
 	"syscall"
 	"testing"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/sockettest"
 )
-
-func must(t testing.TB, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
-}
 
 func wantError(t *testing.T, err error, parts ...string) {
 	t.Helper()
@@ -34,7 +28,7 @@ func wantError(t *testing.T, err error, parts ...string) {
 func modeOf(t *testing.T, path string) fs.FileMode {
 	t.Helper()
 	info, err := os.Lstat(path)
-	must(t, err)
+	testkit.Must(t, err)
 	return info.Mode()
 }
 
@@ -42,9 +36,9 @@ func privateDir(t *testing.T) string { return filepath.Dir(sockettest.Path(t)) }
 
 func leaveDeadSocket(t *testing.T, path string) {
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"})
-	must(t, err)
+	testkit.Must(t, err)
 	listener.SetUnlinkOnClose(false)
-	must(t, listener.Close())
+	testkit.Must(t, listener.Close())
 }
 
 func TestDefaultPath(t *testing.T) {
@@ -68,7 +62,7 @@ func TestEverythingCreatedIsOwnerOnlyAndTheSocketGoesOnClose(t *testing.T) {
 	t.Setenv(PathVariable, "")
 	path, _ := DefaultPath()
 	server, err := Listen(path, Options{})
-	must(t, err)
+	testkit.Must(t, err)
 	for name, want := range map[string]fs.FileMode{".openab": 0o700, ".openab/run": 0o700, ".openab/run/agent.sock": 0o600} {
 		if got := modeOf(t, filepath.Join(home, name)).Perm(); got != want {
 			t.Errorf("%s has mode %o, want %o", name, got, want)
@@ -104,7 +98,7 @@ func TestUnsafePlacesAreRefusedAndLeftAlone(t *testing.T) {
 			home := privateDir(t)
 			t.Setenv("HOME", home)
 			node := filepath.Join(home, c.node)
-			must(t, c.prepare(node))
+			testkit.Must(t, c.prepare(node))
 			before := modeOf(t, node)
 			_, err := Listen(filepath.Join(home, c.path), Options{})
 			wantError(t, err, "cannot listen on", c.want)
@@ -118,9 +112,9 @@ func TestUnsafePlacesAreRefusedAndLeftAlone(t *testing.T) {
 func TestAReadableOpenABDirectoryIsAccepted(t *testing.T) {
 	home := privateDir(t)
 	t.Setenv("HOME", home)
-	must(t, os.Mkdir(filepath.Join(home, ".openab"), 0o755))
+	testkit.Must(t, os.Mkdir(filepath.Join(home, ".openab"), 0o755))
 	server, err := Listen(filepath.Join(home, ".openab/run/agent.sock"), Options{})
-	must(t, err)
+	testkit.Must(t, err)
 	server.Close()
 }
 
@@ -131,10 +125,10 @@ func TestAnotherUsersNodesAreRefused(t *testing.T) {
 	path := sockettest.Path(t)
 	leaveDeadSocket(t, path)
 	for _, node := range []string{path, filepath.Dir(path)} {
-		must(t, os.Lchown(node, 54321, 54321))
+		testkit.Must(t, os.Lchown(node, 54321, 54321))
 		_, err := Listen(path, Options{})
 		wantError(t, err, "belongs to another user")
-		must(t, os.Lchown(node, 0, 0))
+		testkit.Must(t, os.Lchown(node, 0, 0))
 	}
 }
 
@@ -160,30 +154,30 @@ func TestOfManyRuntimesOverOneLeftoverExactlyOneStarts(t *testing.T) {
 	defer server.Close()
 	server.Serve(echo)
 	_, err := Discover(t.Context(), path)
-	must(t, err)
+	testkit.Must(t, err)
 }
 
 func TestAnOldRuntimeLeavesItsSuccessorsSocket(t *testing.T) {
 	path := sockettest.Path(t)
 	for range 50 {
 		old, err := Listen(path, Options{})
-		must(t, err, os.Remove(path))
+		testkit.Must(t, err, os.Remove(path))
 		var closing sync.WaitGroup
 		closing.Go(old.Close)
 		successor, err := Listen(path, Options{})
-		must(t, err)
+		testkit.Must(t, err)
 		successor.Serve(echo)
 		closing.Wait()
 		_, err = Discover(t.Context(), path)
 		successor.Close()
-		must(t, err)
+		testkit.Must(t, err)
 	}
 }
 
 func TestAListenerThatAcceptsNothingIsNeitherWaitedForNorRemoved(t *testing.T) {
 	path := sockettest.Path(t)
 	fd, err := syscall.Socket(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	must(t, err, syscall.Bind(fd, &syscall.SockaddrUnix{Name: path}), syscall.Listen(fd, 0))
+	testkit.Must(t, err, syscall.Bind(fd, &syscall.SockaddrUnix{Name: path}), syscall.Listen(fd, 0))
 	defer syscall.Close(fd)
 	_, err = Listen(path, Options{})
 	wantError(t, err, "another runtime")

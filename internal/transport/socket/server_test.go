@@ -13,6 +13,7 @@ import (
 	"github.com/jonboulle/clockwork"
 	"go.uber.org/goleak"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/sockettest"
 	"inflight/model/wire"
 )
@@ -32,7 +33,7 @@ const awaitLine = `{"op":"await","handle":"h"}` + "\n"
 
 func serve(t testing.TB, options Options, handle Handler) *Server {
 	server, err := Listen(sockettest.Path(t), options)
-	must(t, err)
+	testkit.Must(t, err)
 	t.Cleanup(server.Close)
 	server.Serve(handle)
 	return server
@@ -80,7 +81,7 @@ func wantLines(t *testing.T, client *sockettest.Client, lines ...string) {
 func TestFraming(t *testing.T) {
 	client := sockettest.Dial(t, serve(t, Options{}, echo).Path())
 	client.Send(checkOf("a") + "\r\n\n \t\r\n" + `{"later":[1],"handle":"b","op":"check"}` + "\n" + checkOf("c"))
-	must(t, client.CloseWrite())
+	testkit.Must(t, client.CloseWrite())
 	wantLines(t, client, echoOf("a"), echoOf("b"), echoOf("c"), "")
 }
 
@@ -122,7 +123,7 @@ func TestAnAwaitHoldsOnlyItsOwnConnectionEvenWhenHalfClosed(t *testing.T) {
 	path := serve(t, Options{}, w.handle).Path()
 	first, second := sockettest.Dial(t, path), sockettest.Dial(t, path)
 	first.Send(awaitLine + checkOf("behind") + "\n")
-	must(t, first.CloseWrite())
+	testkit.Must(t, first.CloseWrite())
 	receive(t, w.entered)
 	second.Send(checkOf("beside") + "\n")
 	wantLines(t, second, echoOf("beside"))
@@ -137,10 +138,10 @@ func TestAClientThatLeavesEndsItsWait(t *testing.T) {
 		client := sockettest.Dial(t, path)
 		client.Send(awaitLine)
 		if halfFirst {
-			must(t, client.CloseWrite())
+			testkit.Must(t, client.CloseWrite())
 		}
 		receive(t, w.entered)
-		must(t, client.Close())
+		testkit.Must(t, client.Close())
 		receive(t, w.left)
 	}
 }
@@ -158,16 +159,16 @@ func TestAFloodPastTheCapIsToldWhyAndTakesNoSlot(t *testing.T) {
 	_, err := Discover(t.Context(), path)
 	wantError(t, err, "too many connections", "Fix: ")
 
-	must(t, admitted[0].CloseWrite())
+	testkit.Must(t, admitted[0].CloseWrite())
 	wantLines(t, admitted[0], "")
 	_, err = Discover(t.Context(), path)
-	must(t, err)
+	testkit.Must(t, err)
 }
 
 func TestWaitersAreBoundedApartAndKeepNobodyOut(t *testing.T) {
 	const room = maxConnections + 10
 	server, err := Listen(sockettest.Path(t), Options{})
-	must(t, err)
+	testkit.Must(t, err)
 	t.Cleanup(server.Close)
 	w := newWaits()
 	server.waiters = make(chan struct{}, room)
@@ -181,7 +182,7 @@ func TestWaitersAreBoundedApartAndKeepNobodyOut(t *testing.T) {
 	_, err = Call[wire.SocketReply](t.Context(), server.Path(), wire.AwaitOp{Handle: "h"})
 	wantError(t, err, "too many connections: 74 are already waiting", "Fix: the work goes on")
 	_, err = Call[wire.SocketReply](t.Context(), server.Path(), wire.CancelOp{Handle: "h"})
-	must(t, err)
+	testkit.Must(t, err)
 
 	close(w.release)
 	for _, client := range waiting {
@@ -202,7 +203,7 @@ func TestIdleConnectionsCloseButAwaitsDoNot(t *testing.T) {
 	receive(t, w.entered)
 	idle := sockettest.Dial(t, path)
 	idle.Send(`{"op":`)
-	must(t, clock.BlockUntilContext(t.Context(), 1))
+	testkit.Must(t, clock.BlockUntilContext(t.Context(), 1))
 	clock.Advance(idleTimeout)
 	wantLines(t, idle, "")
 	close(w.release)
@@ -218,7 +219,7 @@ func TestAClientThatDoesNotReadIsDropped(t *testing.T) {
 	client := sockettest.Dial(t, server.Path())
 	client.Send(checkOf("a") + "\n")
 	receive(t, answered)
-	must(t, clock.BlockUntilContext(t.Context(), 1))
+	testkit.Must(t, clock.BlockUntilContext(t.Context(), 1))
 	clock.Advance(writeTimeout)
 	for len(server.slots) > 0 {
 		runtime.Gosched()
@@ -234,7 +235,7 @@ func TestAPanicEndsOnlyItsConnection(t *testing.T) {
 		t.Fatalf("got %s", got)
 	}
 	_, err := Discover(t.Context(), path)
-	must(t, err)
+	testkit.Must(t, err)
 }
 
 func TestCloseAnswersThoseWhoWait(t *testing.T) {
@@ -273,11 +274,11 @@ func FuzzAnswer(f *testing.F) {
 
 func BenchmarkRoundTrip(b *testing.B) {
 	conn, err := Dial(b.Context(), serve(b, Options{}, echo).Path())
-	must(b, err)
+	testkit.Must(b, err)
 	defer conn.Close()
 	b.ReportAllocs()
 	for b.Loop() {
 		_, err := conn.Call(b.Context(), wire.CheckOp{Handle: "h"})
-		must(b, err)
+		testkit.Must(b, err)
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/jonboulle/clockwork"
 
+	"inflight/internal/testkit"
 	"inflight/model/wire"
 )
 
@@ -91,14 +92,14 @@ func BenchmarkWrite(b *testing.B) {
 		r := records[n%len(records)]
 		r.Admission = wire.Admission(n)
 		if s.Put(r); n%len(records) == 0 {
-			must(b, s.Flush(b.Context()))
+			testkit.Must(b, s.Flush(b.Context()))
 		}
 	}
 }
 
 func cpuTime(b *testing.B) time.Duration {
 	var usage syscall.Rusage
-	must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	testkit.Must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
@@ -112,7 +113,7 @@ func BenchmarkQuery(b *testing.B) {
 	s := open(b, path, Options{Clock: clockwork.NewFakeClockAt(epoch.Add(time.Duration(rows) * time.Second))})
 	for n, f := 1, newFleet(); missing != nil && n <= rows; n++ {
 		if s.Put(f.record(n)); n%8192 == 0 || n == rows {
-			must(b, s.Flush(b.Context()))
+			testkit.Must(b, s.Flush(b.Context()))
 		}
 	}
 	const some = -1
@@ -141,7 +142,7 @@ func BenchmarkQuery(b *testing.B) {
 			before := cpuTime(b)
 			for b.Loop() {
 				page, err := s.Query(b.Context(), prod, c.q)
-				must(b, err)
+				testkit.Must(b, err)
 				if got := len(page.Delegations) + len(page.Stats); got != c.want && (c.want != some || got == 0) {
 					b.Fatalf("got %d rows, want %d", got, c.want)
 				}

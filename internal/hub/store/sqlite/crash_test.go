@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"inflight/internal/testkit"
 	"inflight/model/wire"
 )
 
@@ -32,7 +33,7 @@ func admitUntilKilled(t *testing.T, path string) {
 	for n := first + 3; n < first+20_000; n++ {
 		s.Put(record(n, wire.StateCompleted))
 		if n%700 == 0 {
-			must(t, s.Flush(t.Context()))
+			testkit.Must(t, s.Flush(t.Context()))
 		}
 		fmt.Println(n, n%700 == 0)
 	}
@@ -45,10 +46,10 @@ func kill(t *testing.T, path string) (committed, admitted int) {
 	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestAKilledHub")
 	child.Env = append(os.Environ(), victimEnv+"="+path)
 	_, err := child.StdinPipe()
-	must(t, err)
+	testkit.Must(t, err)
 	out, err := child.StdoutPipe()
-	must(t, err)
-	must(t, child.Start())
+	testkit.Must(t, err)
+	testkit.Must(t, child.Start())
 	for lines := bufio.NewScanner(out); lines.Scan(); {
 		var flushed bool
 		if _, err := fmt.Sscan(lines.Text(), &admitted, &flushed); err != nil {
@@ -74,7 +75,7 @@ func TestAKilledHubLeavesAWholeFile(t *testing.T) {
 		committed, admitted := kill(t, path)
 		s := open(t, path, Options{})
 		var verdict string
-		must(t, s.reader.QueryRow("PRAGMA integrity_check").Scan(&verdict))
+		testkit.Must(t, s.reader.QueryRow("PRAGMA integrity_check").Scan(&verdict))
 		same(t, "ok", verdict)
 		resume := s.Resume()
 		same(t, 2, resume.Lost)
@@ -85,7 +86,7 @@ func TestAKilledHubLeavesAWholeFile(t *testing.T) {
 		for i, want := range []wire.State{wire.StateLost, wire.StateLost, wire.StateCancelled} {
 			before := record(first+i, want)
 			got, err := s.Get(t.Context(), prod, before.Ref)
-			must(t, err)
+			testkit.Must(t, err)
 			same(t, true, slices.ContainsFunc(resume.Ended, func(d wire.Detail) bool { return cmp.Equal(d, got.Detail) }))
 			same(t, before.Ledger, got.Ledger)
 			if got.State != want || got.Ended.IsZero() || got.Hold != nil || got.Request != "" || (got.Stop == wire.StopUnconfirmed) != (i == 2) {
@@ -96,7 +97,7 @@ func TestAKilledHubLeavesAWholeFile(t *testing.T) {
 		same(t, committed-first+1, len(all(t, s, prod, kept).Delegations))
 		same(t, nil, admissions(all(t, s, prod, wire.HistoryQuery{Filter: "is:live"})))
 		first = int(resume.Admission(prod)) + 1
-		must(t, s.Close())
+		testkit.Must(t, s.Close())
 	}
 }
 
@@ -110,7 +111,7 @@ func TestEveryPutIsCommittedWithinAQuarterOfASecond(t *testing.T) {
 			time.Sleep(every)
 			synctest.Wait()
 			var stored int
-			must(t, s.reader.QueryRow("SELECT count(*) FROM details").Scan(&stored))
+			testkit.Must(t, s.reader.QueryRow("SELECT count(*) FROM details").Scan(&stored))
 			if behind := time.Duration(n-stored) * every; behind > 125*time.Millisecond {
 				t.Fatalf("the file is %v behind, which leaves under half of 250 ms for the write", behind)
 			}

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"inflight/internal/testkit"
 	"inflight/model/wire"
 )
 
@@ -12,9 +13,9 @@ import (
 func lockOut(t *testing.T, path string) (release func()) {
 	t.Helper()
 	db, err := connect(path, "_txlock=immediate&_pragma=busy_timeout(30000)")
-	must(t, err)
+	testkit.Must(t, err)
 	tx, err := db.Begin()
-	must(t, err)
+	testkit.Must(t, err)
 	release = func() { _ = tx.Rollback(); db.Close() }
 	t.Cleanup(release)
 	return release
@@ -42,7 +43,7 @@ func TestALockedFileShowsAndThenCatchesUp(t *testing.T) {
 	report, await := watchHealth(t)
 	s := open(t, path, Options{OnHealth: report})
 	s.Put(record(1, wire.StateRunning))
-	must(t, s.Flush(t.Context()))
+	testkit.Must(t, s.Flush(t.Context()))
 	release := lockOut(t, path)
 	ended := record(1, wire.StateCompleted)
 	s.Put(ended)
@@ -50,7 +51,7 @@ func TestALockedFileShowsAndThenCatchesUp(t *testing.T) {
 	await(func(h wire.HistoryHealth) bool { return strings.Contains(h.Error, "locked") })
 	same(t, []int{1}, admissions(all(t, s, prod, wire.HistoryQuery{})))
 	got, err := s.Get(t.Context(), prod, ended.Ref)
-	must(t, err)
+	testkit.Must(t, err)
 	same(t, ended, got)
 
 	release()
@@ -74,8 +75,8 @@ func TestAFullDiskDropsWithACountAndRecovers(t *testing.T) {
 	path := tempPath(t)
 	s := open(t, path, Options{})
 	s.Put(record(1, wire.StateRunning))
-	must(t, s.Flush(t.Context()))
-	must(t, s.writer.script("PRAGMA max_page_count = 1")) // SQLite now fails as it does on ENOSPC
+	testkit.Must(t, s.Flush(t.Context()))
+	testkit.Must(t, s.writer.script("PRAGMA max_page_count = 1")) // SQLite now fails as it does on ENOSPC
 	big := &wire.Whole{Request: wire.Request{Prompt: strings.Repeat("x", 1<<20)}}
 	const sent = 80
 	for n := 2; n < 2+sent; n++ {
@@ -97,8 +98,8 @@ func TestAFullDiskDropsWithACountAndRecovers(t *testing.T) {
 		s.queue.records[key] = &entry{Record{Detail: e.Detail}, e.bytes}
 	}
 	s.queue.mu.Unlock()
-	must(t, s.writer.script("PRAGMA max_page_count = 1000000"))
-	must(t, s.Close())
+	testkit.Must(t, s.writer.script("PRAGMA max_page_count = 1000000"))
+	testkit.Must(t, s.Close())
 	s = open(t, path, Options{})
 	same(t, 1+sent, s.Resume().Admission(prod)) // though that record was dropped
 	same(t, 63, len(all(t, s, prod, wire.HistoryQuery{Filter: "is:done"}).Delegations))

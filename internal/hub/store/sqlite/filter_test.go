@@ -11,6 +11,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"inflight/internal/query"
+	"inflight/internal/testkit"
 	"inflight/model"
 	"inflight/model/wire"
 )
@@ -150,9 +151,9 @@ func TestAFileAndMemoryGiveTheSamePages(t *testing.T) {
 		}
 		for more := true; more; more = q.Cursor != "" {
 			want, err := Answer(q, rows, notes, now)
-			must(t, err)
+			testkit.Must(t, err)
 			got, err := s.Query(t.Context(), prod, q)
-			must(t, err)
+			testkit.Must(t, err)
 			same(t, want, got)
 			q.Cursor = got.Next
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jonboulle/clockwork"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/fieldguard"
 	"inflight/model/wire"
 )
@@ -35,10 +36,10 @@ func makeFixture(t *testing.T) {
 	s.Put(Record{Detail: c.Details[1]})
 	s.PutNote(c.Note)
 	s.PutCordon(CordonKey{prod, "db-1", "i-1"}, &c.Cordon)
-	must(t, s.Close())
+	testkit.Must(t, s.Close())
 	encoded, err := wire.Marshal(c)
-	must(t, err)
-	must(t, os.WriteFile(fixtureContent, append(encoded, '\n'), 0o644))
+	testkit.Must(t, err)
+	testkit.Must(t, os.WriteFile(fixtureContent, append(encoded, '\n'), 0o644))
 }
 
 func TestFormat1OpensWhole(t *testing.T) {
@@ -46,13 +47,13 @@ func TestFormat1OpensWhole(t *testing.T) {
 		makeFixture(t)
 	}
 	file, err := os.ReadFile(fixtureFile)
-	must(t, err)
+	testkit.Must(t, err)
 	encoded, err := os.ReadFile(fixtureContent)
-	must(t, err)
+	testkit.Must(t, err)
 	var want content
-	must(t, wire.Unmarshal(encoded, &want))
+	testkit.Must(t, wire.Unmarshal(encoded, &want))
 	path := tempPath(t)
-	must(t, os.WriteFile(path, file, 0o600))
+	testkit.Must(t, os.WriteFile(path, file, 0o600))
 
 	s := open(t, path, Options{})
 	resume := s.Resume()
@@ -62,12 +63,12 @@ func TestFormat1OpensWhole(t *testing.T) {
 	settle(&want.Details[1], wire.At(epoch.Add(time.Hour)))
 	same(t, want.Details, resume.Ended)
 	got, err := s.Get(t.Context(), prod, want.Details[0].Ref)
-	must(t, err)
+	testkit.Must(t, err)
 	same(t, Record{want.Details[0], &want.Whole}, got)
 	// These pass only while blocks are laid out and hashed as they were.
 	for _, filter := range []string{"id:migrate-7f3a", "MIGRATION", "label:team=storage", "is:child", "tokens:>0 cost:>0 changes:>0"} {
 		same(t, []wire.Delegation{want.Details[0].Delegation}, all(t, s, prod, wire.HistoryQuery{Filter: filter}).Delegations)
 	}
 	s.Put(record(301, wire.StateCompleted))
-	must(t, s.Close())
+	testkit.Must(t, s.Close())
 }

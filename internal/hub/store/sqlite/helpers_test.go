@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"inflight/internal/testkit"
 	"inflight/model/wire"
 )
 
@@ -20,16 +21,9 @@ func tempPath(t testing.TB) string { return filepath.Join(t.TempDir(), "history.
 func open(t testing.TB, path string, options Options) *Store {
 	t.Helper()
 	s, err := Open(path, options)
-	must(t, err)
+	testkit.Must(t, err)
 	t.Cleanup(func() { s.Close() })
 	return s
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func same[T any](t testing.TB, want, got T) {
@@ -57,7 +51,7 @@ func everyPage(t testing.TB, q wire.HistoryQuery, ask func(wire.HistoryQuery) (w
 	t.Helper()
 	for {
 		page, err := ask(q)
-		must(t, err)
+		testkit.Must(t, err)
 		all.Delegations = append(all.Delegations, page.Delegations...)
 		all.Stats = append(all.Stats, page.Stats...)
 		all.Notes = append(all.Notes, page.Notes...)

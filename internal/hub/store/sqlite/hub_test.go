@@ -18,6 +18,7 @@ import (
 
 	"inflight/internal/config"
 	"inflight/internal/secret"
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/hubtest"
 	"inflight/internal/transport/hubclient"
 	"inflight/model/wire"
@@ -46,7 +47,7 @@ func hubProcess(t *testing.T, path string, env ...string) (url string, kill func
 	if path := os.Getenv(hubPathEnv); path != "" {
 		url := startHub(t, path).URL()
 		if os.Getenv(fullEnv) != "" { // from here on the system refuses to write, as on a full disk
-			check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{}))
+			testkit.Must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{}))
 		}
 		fmt.Println(url)
 		_, _ = io.Copy(io.Discard, os.Stdin)
@@ -55,22 +56,15 @@ func hubProcess(t *testing.T, path string, env ...string) (url string, kill func
 	child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
 	child.Env = append(append(os.Environ(), env...), hubPathEnv+"="+path, "TMPDIR="+t.TempDir())
 	_, err := child.StdinPipe()
-	check(t, err)
+	testkit.Must(t, err)
 	out, err := child.StdoutPipe()
-	check(t, err)
-	check(t, child.Start())
+	testkit.Must(t, err)
+	testkit.Must(t, child.Start())
 	kill = func() { _, _ = child.Process.Kill(), child.Wait() }
 	t.Cleanup(kill)
 	url, err = bufio.NewReader(out).ReadString('\n')
-	check(t, err)
+	testkit.Must(t, err)
 	return strings.TrimSpace(url), kill
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // peers are an operator, a worker that takes everything, and an observer.
@@ -87,7 +81,7 @@ func join(t *testing.T, url string) peers {
 			who.MaxSessions, who.Features = new(uint32(8)), []wire.Feature{wire.FeatureProgress}
 		}
 		session, err := hubclient.Dial(t.Context(), hubclient.Options{Endpoint: hubclient.Endpoint{URL: url, Key: keyOf(name)}, Register: who})
-		check(t, err)
+		testkit.Must(t, err)
 		served := make(chan struct{})
 		go func() {
 			defer close(served)
@@ -104,7 +98,7 @@ func call[R, P any](t *testing.T, session *hubclient.Session, method wire.Method
 	ctx, cancel := context.WithTimeout(t.Context(), watchdog)
 	defer cancel()
 	reply, err := hubclient.Call[R](ctx, session, method, params)
-	check(t, err)
+	testkit.Must(t, err)
 	return reply
 }
 
@@ -187,9 +181,9 @@ func TestAHubCarriesOnAfterAKill(t *testing.T) {
 	p := join(t, url)
 	inFlight := []wire.Ref{p.begin("a"), p.begin("b"), p.begin("c")}
 	p.act(wire.Act{Kind: wire.ActCordon, Agent: "db-1"})
-	eventually(t, func() bool { // by the writer's own pace: a query through the hub would hasten it
+	testkit.Eventually(t, "the edits and the cordon are in the file", func() bool { // by the writer's own pace: a query through the hub would hasten it
 		db, err := sql.Open("sqlite", "file:"+path+"?mode=ro")
-		check(t, err)
+		testkit.Must(t, err)
 		defer db.Close()
 		var edited, cordons int
 		err = db.QueryRow("SELECT (SELECT count(*) FROM delegations WHERE changes > 0), count(*) FROM cordons").Scan(&edited, &cordons)
@@ -217,9 +211,9 @@ func TestAHubRoutesWhileItsDiskTakesNothing(t *testing.T) {
 	t.Parallel()
 	url, _ := hubProcess(t, filepath.Join(t.TempDir(), "history.db"), fullEnv+"=1")
 	p := join(t, url)
-	eventually(t, func() bool {
+	testkit.Eventually(t, "the hub reports that history is failing", func() bool {
 		response, err := http.Get("http" + strings.TrimSuffix(strings.TrimPrefix(url, "ws"), "/cp") + "/ready")
-		check(t, err)
+		testkit.Must(t, err)
 		defer http.DefaultClient.CloseIdleConnections()
 		defer response.Body.Close()
 		body, err := io.ReadAll(response.Body)
@@ -249,24 +243,12 @@ func TestAHubWritesNoContentUnderMetadataOnly(t *testing.T) {
 			t.Errorf("history holds %+v", rows)
 		}
 		wal, err := os.ReadFile(path + "-wal")
-		check(t, err)
+		testkit.Must(t, err)
 		h.Stop()
 		file, err := os.ReadFile(path)
-		check(t, err)
+		testkit.Must(t, err)
 		if written := bytes.Contains(bytes.ToLower(append(wal, file...)), []byte("private")); written == metadataOnly {
 			t.Errorf("with metadata_only %v, content was written: %v", metadataOnly, written)
-		}
-	}
-}
-
-// eventually polls, because another process cannot announce these conditions.
-func eventually(t *testing.T, holds func() bool) {
-	t.Helper()
-	poll := time.NewTicker(10 * time.Millisecond)
-	defer poll.Stop()
-	for giveUp := time.Now().Add(watchdog); !holds(); <-poll.C {
-		if time.Now().After(giveUp) {
-			t.Fatal("it never happened")
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"inflight/internal/testkit"
 	"inflight/model/wire"
 )
 
@@ -15,10 +16,10 @@ import (
 func run(t *testing.T, path, script string) {
 	t.Helper()
 	db, err := connect(path, "")
-	must(t, err)
+	testkit.Must(t, err)
 	defer db.Close()
 	_, err = db.Exec(script)
-	must(t, err)
+	testkit.Must(t, err)
 }
 
 func fill(t *testing.T, path string, rows int) {
@@ -27,26 +28,26 @@ func fill(t *testing.T, path string, rows int) {
 	for n := 1; n <= rows; n++ {
 		s.Put(record(n, wire.StateCompleted))
 	}
-	must(t, s.Close())
+	testkit.Must(t, s.Close())
 }
 
 func rewrite(t *testing.T, path string, change func([]byte) []byte) {
 	t.Helper()
 	content, err := os.ReadFile(path)
-	must(t, err)
-	must(t, os.WriteFile(path, change(content), 0o600))
+	testkit.Must(t, err)
+	testkit.Must(t, os.WriteFile(path, change(content), 0o600))
 }
 
 // contents leaves out the -shm file, which holds locks and no data.
 func contents(t *testing.T, dir string) map[string][]byte {
 	t.Helper()
 	entries, err := os.ReadDir(dir)
-	must(t, err)
+	testkit.Must(t, err)
 	files := map[string][]byte{}
 	for _, entry := range entries {
 		if !strings.HasSuffix(entry.Name(), "-shm") {
 			files[entry.Name()], err = os.ReadFile(filepath.Join(dir, entry.Name()))
-			must(t, err)
+			testkit.Must(t, err)
 		}
 	}
 	return files
@@ -79,16 +80,16 @@ func TestAFileThatIsNotOursIsRefusedAndLeftAsItIs(t *testing.T) {
 			run(t, source, "PRAGMA user_version = 7")
 			for _, suffix := range []string{"", "-wal"} {
 				content, err := os.ReadFile(source + suffix)
-				must(t, err)
-				must(t, os.WriteFile(path+suffix, content, 0o600))
+				testkit.Must(t, err)
+				testkit.Must(t, os.WriteFile(path+suffix, content, 0o600))
 			}
-			must(t, s.Close())
+			testkit.Must(t, s.Close())
 		}, "format 7 is newer"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := tempPath(t)
 			c.make(t, path)
-			must(t, os.Chmod(path, 0o644))
+			testkit.Must(t, os.Chmod(path, 0o644))
 			before := contents(t, filepath.Dir(path))
 			_, err := Open(path, Options{})
 			mentions(t, err, path, c.says, "left as it is")
@@ -100,7 +101,7 @@ func TestAFileThatIsNotOursIsRefusedAndLeftAsItIs(t *testing.T) {
 				}
 			}
 			info, err := os.Stat(path)
-			must(t, err)
+			testkit.Must(t, err)
 			same(t, 0o644, info.Mode().Perm())
 		})
 	}
@@ -115,14 +116,14 @@ func TestASecondHubIsRefusedUnderAnyName(t *testing.T) {
 	path := tempPath(t)
 	first := open(t, path, Options{})
 	link := filepath.Join(t.TempDir(), "link.db")
-	must(t, os.Symlink(path, link))
+	testkit.Must(t, os.Symlink(path, link))
 	for _, name := range []string{path, link, path} {
 		if _, err := Open(name, Options{}); !errors.Is(err, ErrInUse) {
 			t.Fatalf("%s: got %v", name, err)
 		}
 	}
 	first.Put(record(1, wire.StateCompleted))
-	must(t, first.Close())
+	testkit.Must(t, first.Close())
 	same(t, []int{1}, admissions(all(t, open(t, link, Options{}), prod, wire.HistoryQuery{})))
 }
 
@@ -131,14 +132,14 @@ func TestEveryFileIsPrivate(t *testing.T) {
 	for range 2 {
 		s := open(t, path, Options{})
 		s.Put(record(1, wire.StateCompleted))
-		must(t, s.Flush(t.Context()))
+		testkit.Must(t, s.Flush(t.Context()))
 		for _, suffix := range []string{"", "-wal", "-shm", ".lock"} {
 			info, err := os.Stat(path + suffix)
-			must(t, err)
+			testkit.Must(t, err)
 			same(t, 0o600, info.Mode().Perm())
 		}
-		must(t, s.Close())
+		testkit.Must(t, s.Close())
 		same(t, 1, len(contents(t, filepath.Dir(path))))
-		must(t, os.Chmod(path, 0o644)) // as a restore from a backup may leave it
+		testkit.Must(t, os.Chmod(path, 0o644)) // as a restore from a backup may leave it
 	}
 }

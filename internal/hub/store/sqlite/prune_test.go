@@ -8,26 +8,27 @@ import (
 
 	"github.com/jonboulle/clockwork"
 
+	"inflight/internal/testkit"
 	"inflight/model/wire"
 )
 
 // pruned runs retention to its end.
 func pruned(t *testing.T, s *Store) {
 	t.Helper()
-	must(t, s.Flush(t.Context()))
+	testkit.Must(t, s.Flush(t.Context()))
 	s.stop()
 	<-s.stopped
 	for more := true; more; {
 		var err error
 		more, err = s.writer.prune(*s.retention.Load())
-		must(t, err)
+		testkit.Must(t, err)
 	}
-	must(t, s.Close())
+	testkit.Must(t, s.Close())
 }
 
 func count(t *testing.T, s *Store, table string) (n int) {
 	t.Helper()
-	must(t, s.reader.QueryRow("SELECT count(*) FROM "+table).Scan(&n))
+	testkit.Must(t, s.reader.QueryRow("SELECT count(*) FROM "+table).Scan(&n))
 	return n
 }
 
@@ -69,11 +70,11 @@ func TestRetentionBySizeRemovesTheOldestAndShrinksTheFile(t *testing.T) {
 		r.Namespace, r.Whole = namespaces[n%2], &wire.Whole{Request: wire.Request{Prompt: strings.Repeat("x", 20<<10)}}
 		s.Put(r)
 	}
-	must(t, s.Flush(t.Context()))
+	testkit.Must(t, s.Flush(t.Context()))
 	s.SetRetention(Retention{Bytes: limit})
 	pruned(t, s)
 	info, err := os.Stat(path)
-	must(t, err)
+	testkit.Must(t, err)
 	if info.Size() > limit*5/4 || info.Size() < limit/2 {
 		t.Errorf("the file has %d bytes under a limit of %d", info.Size(), limit)
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"inflight/internal/query"
+	"inflight/internal/testkit"
 	"inflight/model/wire"
 )
 
@@ -66,7 +67,7 @@ func TestALongSearchPausesAndCarriesOn(t *testing.T) {
 		s.Put(record(n*blockKeys, wire.StateCompleted))
 	}
 	seen, pauses := 0, 0
-	must(t, s.read(t.Context(), prod, func(ctx context.Context, sc scan) error {
+	testkit.Must(t, s.read(t.Context(), prod, func(ctx context.Context, sc scan) error {
 		sc.filter, sc.columns, sc.pause = query.And{}, "id", epoch
 		for {
 			below, err := sc.run(ctx, func(*sql.Rows) error { seen++; return nil })

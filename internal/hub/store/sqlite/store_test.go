@@ -10,6 +10,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/fieldguard"
 	"inflight/model/wire"
 )
@@ -32,13 +33,13 @@ func TestACleanStopLosesNothing(t *testing.T) {
 	s.PutNote(note)
 	s.PutCordon(kept, &actor)
 	s.PutCordon(lifted, &actor)
-	must(t, s.Flush(t.Context()))
+	testkit.Must(t, s.Flush(t.Context()))
 	s.PutCordon(lifted, nil)
 	const last = 100 + 2*recordsPerCommit
 	for n := 100; n <= last; n++ {
 		s.Put(record(n, wire.StateCompleted))
 	}
-	must(t, s.Close())
+	testkit.Must(t, s.Close())
 
 	s = open(t, path, Options{})
 	resume := s.Resume()
@@ -50,7 +51,7 @@ func TestACleanStopLosesNothing(t *testing.T) {
 	same(t, recentEndings, len(resume.Ended))
 	same(t, record(last, wire.StateCompleted).Detail, resume.Ended[recentEndings-1])
 	got, err := s.Get(t.Context(), prod, full.Ref)
-	must(t, err)
+	testkit.Must(t, err)
 	same(t, full, got)
 	rows := all(t, s, prod, wire.HistoryQuery{Limit: maxLimit}).Delegations
 	same(t, last-100+2, len(rows))
@@ -77,7 +78,7 @@ func TestTheLatestRecordWinsAndKeepsItsWholeText(t *testing.T) {
 		s.Put(r)
 		s.Put(record(1, step.state))
 		got, err := s.Get(t.Context(), prod, r.Ref)
-		must(t, err)
+		testkit.Must(t, err)
 		same(t, Record{r.Detail, step.want}, got)
 	}
 }
@@ -131,9 +132,9 @@ func TestAWithheldRecordsWholeTextIsNeverWritten(t *testing.T) {
 		r.Withheld, r.Whole = n == 1, &wire.Whole{Request: wire.Request{Prompt: text}}
 		s.Put(r)
 	}
-	must(t, s.Close())
+	testkit.Must(t, s.Close())
 	file, err := os.ReadFile(path)
-	must(t, err)
+	testkit.Must(t, err)
 	same(t, true, bytes.Contains(file, []byte("shown-text")))
 	same(t, false, bytes.Contains(file, []byte("withheld-text")))
 }
