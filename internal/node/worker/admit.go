@@ -128,8 +128,8 @@ func (w *Worker) decide(session *hubclient.Session, d wire.Decision) *wire.Error
 func (w *Worker) end(j *job, e ending) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if j.link.live[j.DelegationID] == j {
-		delete(j.link.live, j.DelegationID)
+	if live := j.uplink.link.live; live[j.DelegationID] == j {
+		delete(live, j.DelegationID)
 		j.finish(e)
 	}
 }

@@ -13,20 +13,15 @@ import (
 	"inflight/internal/node/plugin"
 	"inflight/internal/node/proc"
 	"inflight/internal/text"
-	"inflight/internal/transport/hubclient"
 	"inflight/model/wire"
-)
-
-const (
-	secondThoughts = 5 * time.Millisecond // for a hub to send a cancel right behind its assignment
-	catchUpLimit   = time.Second          // for a hub that answers no pings
 )
 
 // job is one attempt. One goroutine serves it and another tells the hub, so that neither waits for the other.
 type job struct {
 	wire.Assignment
 	worker   *Worker
-	link     *link
+	uplink   *uplink    // the way to the hub, whichever connection that is now
+	offer    wire.Offer // of the hub that assigned it
 	config   config.Runtime
 	required wire.Revision
 	received time.Time
@@ -47,7 +42,7 @@ type job struct {
 
 func (w *Worker) newJobLocked(l *link, a wire.Assignment, required wire.Revision) *job {
 	j := &job{
-		Assignment: a, worker: w, link: l, config: w.config, required: required,
+		Assignment: a, worker: w, uplink: newUplink(l), offer: l.session.Offer, config: w.config, required: required,
 		received: w.options.Clock.Now(), progress: newProgress(w.options.Clock), gone: make(chan struct{}),
 	}
 	j.ctx, j.cancel = context.WithCancel(context.Background())
@@ -96,7 +91,7 @@ func (j *job) serve(ticket chan struct{}) {
 
 // work runs until the turn or the job ends.
 func (j *job) work(ticket chan struct{}) (ending, error) {
-	earliest := time.After(secondThoughts)
+	earliest := time.After(cancelWindow)
 	select {
 	case <-ticket:
 	default:
@@ -124,19 +119,6 @@ func (j *job) work(ticket chan struct{}) (ending, error) {
 	return finished(turn, j.progress.denials()), nil
 }
 
-// stillWanted reads all that the hub has sent so far, so that no agent starts with its cancel on the way.
-func (j *job) stillWanted(earliest <-chan time.Time) error {
-	if err := await(j.ctx, earliest); err != nil {
-		return err
-	}
-	ctx, stop := context.WithTimeout(j.ctx, j.worker.catchUpLimit)
-	defer stop()
-	if err := j.link.session.CatchUp(ctx); errors.Is(err, hubclient.ErrDisconnected) {
-		<-j.ctx.Done() // the session's work is being ended
-	}
-	return j.ctx.Err()
-}
-
 // resolve waits at the location's barrier.
 func (j *job) resolve() (launch plugin.Launch, err error) {
 	j.progress.enter(wire.PhasePlugins)
@@ -151,7 +133,7 @@ func (j *job) resolve() (launch plugin.Launch, err error) {
 func (j *job) waitingOn() string { return j.worker.plugins.WaitingOn(j.Location) }
 
 func (j *job) start(launch plugin.Launch) (err error) {
-	w, offer := j.worker, j.link.session.Offer
+	w, offer := j.worker, j.offer
 	if w.options.Tools != nil {
 		var server *plugin.MCPServer
 		if server, j.release = w.options.Tools(j.Assignment); server != nil {

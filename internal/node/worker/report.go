@@ -23,7 +23,7 @@ const maxLoggedBytes = 8 << 10
 
 // tell sends all that the hub hears of a job, in order: progress, the result, the final report.
 func (j *job) tell() {
-	reports := j.link.session.Offer.Has(wire.MethodProgress)
+	reports := j.offer.Has(wire.MethodProgress)
 	if reports {
 		j.reportProgress()
 	}
@@ -41,7 +41,7 @@ func (j *job) tell() {
 		taken = make(chan struct{}, 1)
 		send(j, wire.MethodProgress, final, taken)
 	}
-	_ = await(j.link.ctx, taken)
+	_ = await(j.uplink.link.ctx, taken)
 }
 
 // reportProgress keeps at most one report unanswered, until the ending. The first waits its gap
@@ -75,14 +75,14 @@ func (j *job) reportProgress() {
 // send queues a call, unless the session is over, and signals taken when nothing more will come of it.
 func send[P any](j *job, method wire.Method, params P, taken chan struct{}) {
 	done := func(_ wire.OK, err error) {
-		if err != nil && j.link.ctx.Err() == nil && !errors.Is(err, hubclient.ErrDisconnected) {
+		if err != nil && j.uplink.link.ctx.Err() == nil && !errors.Is(err, hubclient.ErrDisconnected) {
 			j.log().Warn("the hub did not take a call", "method", string(method), "error", text.Line(err.Error()))
 		}
 		notify(taken)
 	}
-	err := j.link.ctx.Err()
+	err := j.uplink.link.ctx.Err()
 	if err == nil {
-		err = hubclient.Send(j.link.ctx, j.link.session, method, params, done)
+		err = hubclient.Send(j.uplink.link.ctx, j.uplink.link.session, method, params, done)
 	}
 	if err != nil {
 		done(wire.OK{}, err)
