@@ -1,0 +1,119 @@
+package work
+
+import (
+	"errors"
+	"fmt"
+
+	"inflight/model/wire"
+)
+
+// Record is all that the hub knows of one attempt, and what a store keeps of it. A copy shares
+// its slices, maps and pointers with the original, so they are replaced and never changed.
+//
+// A field that watchers should see goes in [wire.Delegation], and is then stored and projected
+// with no change here.
+type Record struct {
+	wire.Delegation
+	Excerpts
+	wire.Progress
+	Retries  []wire.Ref  `json:"retries,omitzero"`
+	Acts     []wire.Note `json:"acts,omitzero"`
+	Withheld bool        `json:"withheld,omitzero"` // metadata_only removed the texts
+
+	// Custody is never shown to a peer.
+	Custody Custody `json:"custody,omitzero"`
+
+	// Whole is the uncut request and outcome, which a store keeps apart from the rest because they
+	// are large and change only at the start and the end. It is nil when they are not at hand.
+	Whole *wire.Whole `json:"-"`
+}
+
+// Excerpts are the parts of the texts that an observer may read.
+type Excerpts struct {
+	Prompt      string `json:"prompt,omitzero"`
+	PromptBytes int    `json:"prompt_bytes,omitzero"` // of the whole prompt
+	Result      string `json:"result,omitzero"`
+	Error       string `json:"error,omitzero"`
+}
+
+// Custody is what a hub needs to carry an attempt on after a link drops or the hub restarts.
+type Custody struct {
+	Initiator Proof    `json:"initiator,omitzero"` // of the process From and FromInstance
+	Worker    Proof    `json:"worker,omitzero"`    // of the process To and ToInstance
+	Key       SpawnKey `json:"key,omitzero"`
+}
+
+// Proof is the hash of the secret by which a process shows that it is the one that was here before.
+// It is empty for a peer that cannot reattach.
+type Proof string
+
+// SpawnKey is chosen by an initiator, so that a request that it sends twice is admitted once.
+type SpawnKey string
+
+// Detail returns the record as x/describe shows it, without Children, which only a [Machine] knows.
+func (r *Record) Detail() wire.Detail {
+	return wire.Detail{
+		Delegation: r.Delegation,
+		Prompt:     r.Prompt, PromptBytes: r.PromptBytes, Result: r.Result, Error: r.Error,
+		Progress: r.Progress,
+		Retries:  r.Retries, Acts: r.Acts, Withheld: r.Withheld,
+	}
+}
+
+// FromDetail returns the record of a row that format 1 of history stored. Nobody can reattach to it.
+func FromDetail(d wire.Detail) Record {
+	return Record{
+		Delegation: d.Delegation,
+		Excerpts:   Excerpts{Prompt: d.Prompt, PromptBytes: d.PromptBytes, Result: d.Result, Error: d.Error},
+		Progress:   d.Progress,
+		Retries:    d.Retries, Acts: d.Acts, Withheld: d.Withheld,
+	}
+}
+
+// Settled reports whether the hub has nothing left to do for the attempt. A store gives every
+// other record back to a hub that starts, and never prunes one.
+func (r *Record) Settled() bool { return !r.State.Live() && r.Stop != wire.StopRequested }
+
+// The reasons for which [Record.Move] refuses.
+var (
+	ErrOtherAttempt = errors.New("it is another attempt")
+	ErrEnded        = errors.New("it has ended")
+)
+
+// CanFollow reports whether a record that is in one state may next be in another. An ending is final.
+func CanFollow(from, to wire.State) bool { return from.Live() || from == to }
+
+// Move is the only way that a record changes state. It refuses when the caller means another
+// attempt, or when this one has ended.
+func (r *Record) Move(attempt wire.Attempt, to wire.State, at wire.Time) error {
+	switch {
+	case attempt != r.Attempt():
+		return fmt.Errorf("%s: %w", r.Label(), ErrOtherAttempt)
+	case !r.State.Live():
+		return fmt.Errorf("%s: %w as %s", r.Label(), ErrEnded, r.State)
+	}
+	r.State = to
+	if to != wire.StateHeld {
+		r.Hold, r.Request, r.Asks = nil, "", ""
+	}
+	if !to.Live() {
+		r.Ended = at
+		if at.Before(r.Started.Time) {
+			r.Ended = r.Started
+		}
+	}
+	return nil
+}
+
+const textLost = "the hub stopped while this was in flight; its outcome is unknown"
+
+// Abandon settles a record that a stopped hub left open and that nobody can take up: live work
+// is lost, and a stop that was requested is unconfirmed. The ledger stays as it was last known.
+func (r *Record) Abandon(lastWritten wire.Time) {
+	if r.Stop == wire.StopRequested {
+		r.Stop = wire.StopUnconfirmed
+	}
+	if r.Move(r.Attempt(), wire.StateLost, lastWritten) == nil {
+		r.Conclusion = textLost
+	}
+}
