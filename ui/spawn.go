@@ -90,7 +90,7 @@ func (a *app) retry() tea.Cmd {
 
 // authored is as much of the request as a row tells. A stock hub's rows tell only where it went.
 func authored(d *model.Delegation) wire.Request {
-	request := wire.Request{Target: d.Target, DeadlineSecs: d.DeadlineSecs, Placement: d.Placement}
+	request := wire.Request{Target: d.Target, DeadlineSecs: d.DeadlineSecs, Placement: d.Placement, Priority: d.Priority}
 	if request.Target.String() == "" {
 		request.Target = wire.ByName(d.To.In(d.Namespace))
 	}

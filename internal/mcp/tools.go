@@ -9,7 +9,7 @@ import (
 	"inflight/model/wire"
 )
 
-// The schemas are OpenAB's, with profile and location added.
+// The schemas are OpenAB's, with profile, location and priority added.
 var (
 	spawnTool = sdk.Tool{
 		Name: "spawn_agent",
@@ -33,7 +33,8 @@ var (
 				"async": {"type": "boolean", "default": false, "description": "Return a handle without waiting."},
 				"parent": {"type": "string", "description": "The handle of a parent delegation. Leave it out: your own is linked for you."},
 				"profile": {"type": "string", "description": "One of the worker's named ways to run an agent."},
-				"location": {"type": "string", "description": "One of the worker's named working directories."}
+				"location": {"type": "string", "description": "One of the worker's named working directories."},
+				"priority": {"type": "integer", "description": "Where work waits for a slot, higher goes first."}
 			}
 		}`, wire.MaxDeadlineSecs, wire.DefaultDeadlineSecs)),
 	}

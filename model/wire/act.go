@@ -38,6 +38,8 @@ type Act struct {
 // Acted acknowledges an [Act].
 type Acted struct {
 	Children []Ref `json:"children,omitzero"` // cancelled with it
+	// Set when the worker is away: the act is stored for its return, and by then the agent stops regardless.
+	StoredUntil Time `json:"stored_until,omitzero"`
 }
 
 // Actor says who did something, and why.

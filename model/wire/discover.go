@@ -33,4 +33,6 @@ type Identity struct {
 	Name      AgentName `json:"name"`
 	Type      AgentType `json:"type"`
 	Operator  bool      `json:"operator,omitzero"`
+
+	MaxDeadlineSecs uint64 `json:"max_deadline_secs,omitzero"` // 0: the hub does not say
 }

@@ -136,7 +136,8 @@ func (t Target) String() string {
 	return t.Labels.String()
 }
 
-// Ref names exactly one attempt within a namespace.
+// Ref names exactly one attempt within a namespace. Boot is the one that it was admitted under, and
+// stays the same when the attempt outlives that run of the hub.
 type Ref struct {
 	Boot      BootID       `json:"boot,omitzero"`
 	ID        DelegationID `json:"id"`

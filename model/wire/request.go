@@ -11,6 +11,7 @@ type Request struct {
 	Prompt       string `json:"prompt"`
 	DeadlineSecs uint64 `json:"deadline_secs,omitzero"`
 	Placement
+	Priority Priority `json:"priority,omitzero"`
 }
 
 // Placement says how and where a worker should run its agent. Empty fields mean its defaults.
@@ -22,7 +23,7 @@ type Placement struct {
 // Fingerprint hashes the request's own encoding, so a new field counts from the day it is
 // added, and only when it is set.
 func (r Request) Fingerprint() Fingerprint {
-	encoded, _ := Marshal(r) // strings, a string map and a number always encode
+	encoded, _ := Marshal(r) // strings, a string map and numbers always encode
 	sum := sha256.Sum256(encoded)
 	return Fingerprint(hex.EncodeToString(sum[:12]))
 }

@@ -39,6 +39,7 @@ type (
 		Request
 		Parent  *Handle `json:"parent,omitzero"`
 		RetryOf Ref     `json:"retry_of,omitzero"`
+		Scheduling
 		Caller
 	}
 	// AwaitOp waits for the ending. → [TerminalReply]
@@ -119,6 +120,7 @@ type (
 	// ErrorReply is a refusal.
 	ErrorReply struct {
 		Message string `json:"message"`
+		Code    Code   `json:"code,omitzero"` // never in the reply to a v1 op that is not Extended
 	}
 	// DocumentReply holds the OpenRPC document as a string, since it has many lines.
 	DocumentReply struct {

@@ -72,7 +72,7 @@ type Seat struct {
 	MaxSessions uint32     `json:"max_delegated_sessions"`
 }
 
-// Delegate asks the hub to route work. Profile, Location, DeadlineSecs and RetryOf are additions.
+// Delegate asks the hub to route work. v1 has only the id, target, prompt, deadline and parent.
 type Delegate struct {
 	DelegationID DelegationID `json:"delegation_id"`
 	Request
@@ -80,12 +80,15 @@ type Delegate struct {
 	ParentID        *DelegationID `json:"parent_delegation_id,omitzero"`
 	ParentAdmission *Admission    `json:"parent_admission,omitzero"`
 	RetryOf         Ref           `json:"retry_of,omitzero"`
+	Key             SpawnKey      `json:"key,omitzero"`
+	Scheduling
 }
 
 // Admitted acknowledges [Delegate].
 type Admitted struct {
 	Attempt
-	AssignedTo AgentID `json:"assigned_to"`
+	AssignedTo AgentID `json:"assigned_to"`   // empty while it is queued
+	Boot       BootID  `json:"boot,omitzero"` // that it was admitted under; only with FeatureReattach
 }
 
 // Assignment is the work as a worker receives it.
@@ -97,6 +100,10 @@ type Assignment struct {
 	Chain    []AgentID `json:"chain"`
 	Placement
 	MayInitiate bool `json:"may_initiate,omitzero"` // policy allows a child of this delegation
+
+	// Only with FeatureReattach.
+	Boot    BootID `json:"boot,omitzero"`     // that it was admitted under
+	RunSecs uint64 `json:"run_secs,omitzero"` // for detached work, in place of Deadline: run time, which holds do not use up
 }
 
 // Status is how a delegation ended.

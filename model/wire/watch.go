@@ -27,6 +27,10 @@ type HubStatus struct {
 	Draining        bool          `json:"draining,omitzero"`
 	ConfigError     string        `json:"config_error,omitzero"` // the last edit was refused
 	History         HistoryHealth `json:"history,omitzero"`
+
+	ReattachSecs        uint64 `json:"reattach_secs,omitzero"`
+	MaxQueued           int    `json:"max_queued_delegations,omitzero"` // 0: this hub has no queue, and cannot detach
+	DefaultDeadlineSecs uint64 `json:"default_deadline_secs,omitzero"`  // what the form and `inflight spawn` start from
 }
 
 // HistoryHealth says whether the hub's history is being written.
@@ -119,6 +123,7 @@ type Delegation struct {
 	Placement
 	Fingerprint Fingerprint `json:"fingerprint,omitzero"`
 	Summary     string      `json:"summary,omitzero"` // of the prompt
+	Durability
 
 	Activity
 	Changes int       `json:"changes,omitzero"` // ledger entries, cut ones included
@@ -164,6 +169,7 @@ type Note struct {
 	Text       string     `json:"text,omitzero"` // the reason, the new state or the refusal
 	Refusal    *Refusal   `json:"refusal,omitzero"`
 	Act        *Act       `json:"act,omitzero"`
+	TooLate    bool       `json:"too_late,omitzero"` // Act was a decision, and the agent had withdrawn its request
 }
 
 // Refusal is a cp/delegate that the hub did not admit.

@@ -57,7 +57,7 @@ func (p *Primary) Spawn(ctx context.Context, op wire.SpawnOp) (none wire.Spawned
 // draft makes the frame for our hub, and finds the agent's delegation that it is a child of.
 func (p *Primary) draft(op wire.SpawnOp) (wire.Delegate, *parent, error) {
 	frame := wire.Delegate{
-		DelegationID: op.DelegationID, Request: op.Request, RetryOf: op.RetryOf,
+		DelegationID: op.DelegationID, Request: op.Request, RetryOf: op.RetryOf, Scheduling: op.Scheduling,
 		Deadline: wire.At(p.clock.Now().Add(time.Duration(op.DeadlineSecs) * time.Second)),
 	}
 	parent, err := p.parentOf(op.Caller)

@@ -74,7 +74,7 @@ func TestOurHubGetsEveryField(t *testing.T) {
 	op.Target.Labels, op.Token, op.Parent = nil, "", &parent.Handle
 	wait, frame := r.startSpawn(t.Context(), op)
 	sent := paramsOf[wire.Delegate](r, frame)
-	if unset := fieldguard.Unset(sent); !cmp.Equal(unset, []string{"Request.Target.Labels"}) {
+	if unset := fieldguard.Unset(sent); !cmp.Equal(unset, []string{"Request.Target.Labels", "Key"}) {
 		t.Errorf("dropped: %v", unset)
 	}
 	if !cmp.Equal(sent.Request, op.Request) || sent.RetryOf != op.RetryOf || *sent.ParentID != "parent" || *sent.ParentAdmission != 1 {
