@@ -2,7 +2,7 @@ package model
 
 import (
 	"maps"
-	"unsafe"
+	"reflect"
 
 	"inflight/model/wire"
 )
@@ -183,7 +183,7 @@ func endedSize(d *Delegation) int {
 	if d.State.Live() {
 		return 0
 	}
-	size := int(unsafe.Sizeof(*d)) + len(d.ID) + len(d.From) + len(d.To) + len(d.FromInstance) + len(d.ToInstance) +
+	size := int(reflect.TypeFor[Delegation]().Size()) + len(d.ID) + len(d.From) + len(d.To) + len(d.FromInstance) + len(d.ToInstance) +
 		len(d.Parent.ID) + len(d.RetryOf.ID) + len(d.Profile) + len(d.Location) + len(d.Fingerprint) + len(d.Summary) +
 		len(d.Tool) + len(d.Said) + len(d.WaitingOn) + len(d.Asks) + len(d.Conclusion) + len(d.ErrorKind) + len(d.CancelledBy.Reason)
 	for _, agent := range d.Chain {
