@@ -102,22 +102,10 @@ func (c *conn) close() {
 	c.hub.update(func() { c.dropLocked(closeSilently) })
 }
 
-// locked runs a request under the hub's lock, unless the connection has been dropped. The frames
-// that it queues for others are flushed when this connection runs out of input.
+// locked runs a request under the hub's lock, unless the connection has been dropped.
 func (c *conn) locked(request func() *wire.Error) *wire.Error {
-	h := c.hub
-	h.mu.Lock()
-	defer func() {
-		for _, l := range h.unflushed {
-			c.link.FlushBeforeRead(l)
-		}
-		clear(h.unflushed)
-		h.unflushed = h.unflushed[:0]
-		if lines := h.unlock(); len(lines) > 0 {
-			c.link.FlushOwed() // the log may block
-			h.write(lines)
-		}
-	}()
+	c.hub.mu.Lock()
+	defer c.hub.unlockAndLog()
 	if c.dropped.Load() {
 		return wire.Errorf(wire.CodeNotRegistered, "this connection's registration has ended; reconnect")
 	}
@@ -126,11 +114,7 @@ func (c *conn) locked(request func() *wire.Error) *wire.Error {
 
 // sendLocked queues a frame whatever the queue holds. Callers check for room where a peer could
 // otherwise make the queue grow without bound.
-func (c *conn) sendLocked(frame []byte) {
-	if c.link.PushUnasked(frame) {
-		c.hub.unflushed = append(c.hub.unflushed, c.link)
-	}
-}
+func (c *conn) sendLocked(frame []byte) { c.link.PushUnasked(frame) }
 
 func (h *Hub) nextCallLocked() wire.CallID {
 	h.calls++
@@ -149,7 +133,6 @@ func (c *conn) dropLocked(why closeReason) {
 		return
 	}
 	c.link.End(why.code, why.text)
-	c.hub.unflushed = append(c.hub.unflushed, c.link)
 	if c.link.Unsent() < smallQueueBytes {
 		delete(c.identity.sockets, c) // so that it can redial at once; a large queue counts until it has gone
 	}

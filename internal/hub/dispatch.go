@@ -125,7 +125,7 @@ func checkEnvelope(frame *wire.Frame) (wire.CallID, *wire.Error) {
 	return *frame.ID, nil
 }
 
-// reply queues an answer, which the connection's own goroutine flushes before it next reads.
+// reply queues an answer.
 func reply[R any](c *conn, id wire.CallID, result R) *wire.Error {
 	frame, err := wire.EncodeResult(id, result)
 	switch {

@@ -23,7 +23,6 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"inflight/internal/config"
-	"inflight/internal/hub/link"
 	"inflight/internal/hub/metrics"
 	"inflight/internal/hub/store/sqlite"
 	"inflight/model/wire"
@@ -73,7 +72,6 @@ type Hub struct {
 	configError      string
 	draining         bool
 	closed           bool
-	unflushed        []*link.Link // have frames that the lock's holder queued
 	unlogged         []logLine
 }
 
@@ -145,18 +143,10 @@ func (h *Hub) Boot() wire.BootID { return h.boot }
 
 func (h *Hub) config() *config.Hub { return h.settings.Load() }
 
-// update makes a change under the lock, and then flushes the frames that it queued.
+// update makes a change under the lock.
 func (h *Hub) update(change func()) {
 	h.mu.Lock()
-	defer func() {
-		unflushed := h.unflushed
-		h.unflushed = nil
-		lines := h.unlock()
-		for _, l := range unflushed {
-			l.Flush()
-		}
-		h.write(lines)
-	}()
+	defer h.unlockAndLog()
 	change()
 }
 
@@ -170,13 +160,10 @@ func (h *Hub) logLocked(message string, args ...any) {
 	h.unlogged = append(h.unlogged, logLine{message, args})
 }
 
-func (h *Hub) unlock() (lines []logLine) {
-	lines, h.unlogged = h.unlogged, nil
+func (h *Hub) unlockAndLog() {
+	lines := h.unlogged
+	h.unlogged = nil
 	h.mu.Unlock()
-	return lines
-}
-
-func (h *Hub) write(lines []logLine) {
 	for _, line := range lines {
 		h.log.Info(line.message, line.args...)
 	}

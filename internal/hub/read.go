@@ -15,7 +15,6 @@ func (c *conn) inBackground(id wire.CallID, serve func() *wire.Error) *wire.Erro
 		return wire.Errorf(wire.CodeSaturated, "this connection has %d reads of history under way; wait for one", maxQueries)
 	}
 	c.hub.readers.Go(func() {
-		defer c.link.Flush()
 		defer c.queries.Add(-1)
 		defer c.containPanic()
 		if refusal := serve(); refusal != nil {

@@ -21,7 +21,6 @@ func (w *watch) Send(frame []byte) {
 	defer w.mu.Unlock()
 	if !w.replaced {
 		w.conn.link.Push(frame)
-		w.conn.link.Flush()
 	}
 }
 

@@ -9,6 +9,9 @@ import (
 // frameBytes is where a frame stops taking records; the last one may carry it past.
 const frameBytes = 256 << 10
 
+// envelopeBytes is room for what a frame holds besides its records.
+const envelopeBytes = 256
+
 // member is a field of [wire.Changes].
 type member uint8
 
@@ -79,13 +82,14 @@ func fitting(records []record) int {
 	return len(records)
 }
 
-// packer splices encoded records into frames.
-type packer struct{ frame []byte }
-
-// pack returns one x/changes notification, which is valid until the next call.
-func (p *packer) pack(now time.Time, records []record, synced bool) []byte {
+// pack splices encoded records into one x/changes notification.
+func pack(now time.Time, records []record, synced bool) []byte {
+	size := envelopeBytes
+	for _, r := range records {
+		size += len(r.json) + len(",")
+	}
 	stamp, _ := wire.At(now).MarshalJSON()
-	out := append(p.frame[:0], `{"jsonrpc":"2.0","method":"`+wire.MethodChanges+`","params":{"now":`...)
+	out := append(make([]byte, 0, size), `{"jsonrpc":"2.0","method":"`+wire.MethodChanges+`","params":{"now":`...)
 	out = append(out, stamp...)
 	for m := range member(len(memberNames)) {
 		out = appendMember(out, m, records)
@@ -93,8 +97,7 @@ func (p *packer) pack(now time.Time, records []record, synced bool) []byte {
 	if synced {
 		out = append(out, `,"synced":true`...)
 	}
-	p.frame = append(out, "}}"...)
-	return p.frame
+	return append(out, "}}"...)
 }
 
 func appendMember(out []byte, m member, records []record) []byte {

@@ -16,7 +16,7 @@ const windowBytes = 1 << 20
 
 // Peer is the connection of one watcher.
 type Peer interface {
-	// Send queues a frame without waiting. It must not keep the bytes.
+	// Send queues a frame without waiting. Other peers share the bytes, so it must not change them.
 	Send(frame []byte)
 	// Unsent returns how many queued bytes the peer has not taken.
 	Unsent() int
@@ -29,7 +29,6 @@ type Peer interface {
 // Feed is one namespace's watchers. The zero Feed has none.
 type Feed struct {
 	watchers []*watcher
-	packer   packer
 }
 
 // Publish gives every watcher a batch, which may be empty, and moves backlogs along. It gives up
@@ -43,13 +42,13 @@ func (f *Feed) Publish(now time.Time, batch Batch, limit int) {
 			continue
 		}
 		w.hold(now, batch)
-		if w.drain(now, &f.packer); w.backlogBytes > w.snapshotBytes+limit {
+		if w.drain(now); w.backlogBytes > w.snapshotBytes+limit {
 			w.peer.GiveUp()
 		}
 	}
 	for rest := batch.records; len(rest) > 0 && len(current) > 0; {
 		count := fitting(rest)
-		frame := f.packer.pack(now, rest[:count], false)
+		frame := pack(now, rest[:count], false)
 		for _, peer := range current {
 			peer.Send(frame)
 		}
@@ -62,7 +61,7 @@ func (f *Feed) Join(now time.Time, peer Peer, snapshot Batch) {
 	w := &watcher{peer: peer}
 	w.hold(now, snapshot)
 	w.snapshotLeft, w.snapshotBytes = len(w.order), w.backlogBytes
-	w.drain(now, &f.packer)
+	w.drain(now)
 	f.watchers = append(f.watchers, w)
 }
 
@@ -103,7 +102,7 @@ func (w *watcher) hold(now time.Time, batch Batch) {
 	}
 }
 
-func (w *watcher) drain(now time.Time, p *packer) {
+func (w *watcher) drain(now time.Time) {
 	var records []record
 	for !w.caughtUp() && w.peer.Unsent() < windowBytes {
 		records = records[:0]
@@ -116,7 +115,7 @@ func (w *watcher) drain(now time.Time, p *packer) {
 		}
 		synced := w.snapshotLeft > 0 && w.snapshotLeft <= len(records)
 		w.snapshotLeft = max(w.snapshotLeft-len(records), 0)
-		w.peer.Send(p.pack(now, records, synced))
+		w.peer.Send(pack(now, records, synced))
 	}
 	if w.caughtUp() {
 		w.order, w.backlog, w.snapshotBytes = nil, nil, 0

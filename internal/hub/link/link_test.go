@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -46,7 +47,6 @@ func TestFramesOfEverySizeArriveInOrderAndThenTheReason(t *testing.T) {
 	client, _ := connect(t, roomy, func(l *Link) {
 		for _, size := range sizes {
 			l.Push(bytes.Repeat([]byte{'x'}, size))
-			l.Flush()
 		}
 		l.End(websocket.CloseServiceRestart, "bye")
 		l.Push([]byte("too late"))
@@ -95,12 +95,40 @@ func TestAPeerThatNeverReadsIsNotReadFromAndThenDropped(t *testing.T) {
 	}
 }
 
+func TestAPingIsAnsweredAndACloseEchoed(t *testing.T) {
+	client, _ := connect(t, roomy, func(l *Link) { _, _, _ = l.Read() })
+	var pong string
+	client.SetPongHandler(func(payload string) error { pong = payload; return nil })
+	_ = client.WriteMessage(websocket.PingMessage, []byte("there?"))
+	_ = client.WriteMessage(websocket.CloseMessage, websocket.FormatCloseMessage(websocket.CloseGoingAway, ""))
+	if _, _, err := client.ReadMessage(); pong != "there?" || !websocket.IsCloseError(err, websocket.CloseGoingAway) {
+		t.Fatalf("got the pong %q and then %v", pong, err)
+	}
+}
+
+func TestTheWriteTimeoutIsForSilenceAndNotForAWholeMessage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ours, theirs := net.Pipe()
+		const chunksRead = 5
+		go func() {
+			for range chunksRead {
+				time.Sleep(roomy.WriteTimeout - time.Second) // on the bubble's clock
+				_, _ = theirs.Read(make([]byte, chunkBytes))
+			}
+		}()
+		s := &socket{Conn: ours, limits: func() Limits { return roomy }}
+		if n, err := s.Write(make([]byte, 8*chunkBytes)); n != chunksRead*chunkBytes || !errors.Is(err, os.ErrDeadlineExceeded) {
+			t.Fatalf("wrote %d bytes, and then %v", n, err)
+		}
+	})
+}
+
 func TestAClosingLinkWaitsForAPeerThatIsStillAnsweringButNotForEver(t *testing.T) {
 	for answers, want := range map[int]time.Duration{0: time.Second, 3: 3100 * time.Millisecond, 1000: 4500 * time.Millisecond} {
 		synctest.Test(t, func(t *testing.T) {
 			ours, theirs := net.Pipe()
-			l := new(Link)
-			l.socket, l.limits, l.changed.L = ours, func() Limits { return roomy }, &l.mu
+			limits := func() Limits { return roomy }
+			l := &Link{queue: newQueue(limits), socket: &socket{Conn: ours, limits: limits}}
 			go func() {
 				for range answers {
 					if _, err := theirs.Write([]byte("ok")); err != nil {
