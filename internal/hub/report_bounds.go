@@ -3,6 +3,7 @@ package hub
 import (
 	"slices"
 
+	"inflight/internal/hold"
 	"inflight/model/wire"
 )
 
@@ -27,16 +28,31 @@ func boundReport(p *wire.Report) {
 	p.Phase = clip(p.Phase, maxWordBytes)
 	p.Tool, p.Said, p.WaitingOn = wire.Headline(p.Tool), wire.Headline(p.Said), wire.Headline(p.WaitingOn)
 	p.Usage = wire.Usage{Tokens: min(p.Usage.Tokens, maxNumber), Cost: min(max(p.Usage.Cost, 0), maxNumber), Currency: clip(p.Usage.Currency, maxWordBytes)}
-	p.Output = tail(p.Output, wire.MaxOutputBytes)
+	p.Context = wire.Context{Used: min(p.Context.Used, maxNumber), Size: min(p.Context.Size, maxNumber)}
+	boundSupervision(&p.Supervision)
+	p.Denied, p.StderrLine = min(max(p.Denied, 0), 1<<30), wire.Headline(p.StderrLine)
+	p.Processes, p.StopReason = clip(p.Processes, maxWordBytes), clip(p.StopReason, maxWordBytes)
+	p.Output, p.Stderr = tail(p.Output, wire.MaxOutputBytes), tail(p.Stderr, wire.MaxOutputBytes)
 	p.Plan = first(p.Plan, maxPlanSteps)
 	for i, step := range p.Plan {
 		p.Plan[i] = wire.PlanStep{Text: clip(step.Text, maxNameBytes), Status: clip(step.Status, maxWordBytes)}
 	}
-	if hold := p.Hold; hold != nil {
-		hold.Request, hold.Input = clip(hold.Request, maxNameBytes), wire.Truncate(hold.Input, maxInputBytes)
-		boundToolCall(&hold.ToolCall)
+	if p.Hold != nil {
+		boundHold(p.Hold)
 	}
 	boundLedger(&p.Progress)
+}
+
+func boundSupervision(s *wire.Supervision) {
+	s.Mode, s.Permissions = clip(s.Mode, maxWordBytes), clip(s.Permissions, maxWordBytes)
+}
+
+func boundHold(h *wire.Hold) {
+	h.Request, h.Input = clip(h.Request, maxNameBytes), wire.Truncate(h.Input, maxInputBytes)
+	size := toolCallBytes(h.ToolCall)
+	boundToolCall(&h.ToolCall)
+	h.Cut = h.Cut || toolCallBytes(h.ToolCall) < size
+	hold.Fit(h)
 }
 
 // boundLedger keeps the newest entries and counts the others.
@@ -88,6 +104,9 @@ func boundReadiness(p *wire.Readiness) {
 		for j := range l.Plugins {
 			boundPlugin(&l.Plugins[j])
 		}
+		if l.AgentCheck != nil {
+			boundAgentCheck(l.AgentCheck)
+		}
 	}
 	for _, giveUp := range []func(*wire.Location){dropPluginDetails, dropPlugins} {
 		if encoded, _ := wire.Marshal(p); len(encoded) <= maxReadinessBytes {
@@ -97,6 +116,12 @@ func boundReadiness(p *wire.Readiness) {
 			giveUp(&p.Locations[i])
 		}
 	}
+}
+
+func boundAgentCheck(a *wire.AgentCheck) {
+	a.State, a.Name, a.Version = clip(a.State, maxWordBytes), clip(a.Name, maxNameBytes), clip(a.Version, maxWordBytes)
+	a.Error, a.Fix = wire.Truncate(a.Error, maxErrorBytes), wire.Truncate(a.Fix, maxErrorBytes)
+	boundSupervision(&a.Supervision)
 }
 
 func boundPlugin(p *wire.Plugin) {
@@ -112,6 +137,9 @@ func dropPluginDetails(l *wire.Location) {
 	for i := range l.Plugins {
 		l.Plugins[i].Contributed, l.Plugins[i].Error = wire.Contributed{}, wire.Headline(l.Plugins[i].Error)
 	}
+	if a := l.AgentCheck; a != nil {
+		a.Error, a.Fix = wire.Headline(a.Error), wire.Headline(a.Fix)
+	}
 }
 
-func dropPlugins(l *wire.Location) { l.Plugins, l.Profiles = nil, nil }
+func dropPlugins(l *wire.Location) { l.Plugins, l.Profiles, l.AgentCheck = nil, nil, nil }

@@ -13,20 +13,21 @@ import (
 // they point to, and doing it twice changes nothing.
 
 func withholdRow(row *wire.Delegation) {
-	row.Summary, row.Tool, row.Said, row.Asks = "", "", "", ""
+	row.Summary, row.Tool, row.Said, row.Asks, row.StderrLine = "", "", "", "", ""
 	row.Conclusion, row.CancelledBy.Reason = ifHubWritten(row, row.Conclusion), ifHubWritten(row, row.CancelledBy.Reason)
 }
 
 func withholdDetail(d *wire.Detail) {
 	withholdRow(&d.Delegation)
 	d.Prompt, d.Result, d.Error, d.Output, d.Withheld = "", "", ifHubWritten(&d.Delegation, d.Error), "", true
+	d.Stderr = ""
 	d.Plan = mapped(d.Plan, func(step wire.PlanStep) wire.PlanStep { return wire.PlanStep{Status: step.Status} })
 	d.Ledger = mapped(d.Ledger, func(item wire.LedgerEntry) wire.LedgerEntry {
 		item.ToolCall = wire.ToolCall{Kind: item.Kind}
 		return item
 	})
 	if d.Hold != nil {
-		d.Hold = &wire.Hold{Request: d.Hold.Request, ToolCall: wire.ToolCall{Kind: d.Hold.Kind}, Since: d.Hold.Since}
+		d.Hold = &wire.Hold{Request: d.Hold.Request, ToolCall: wire.ToolCall{Kind: d.Hold.Kind}, Since: d.Hold.Since, Lasting: d.Hold.Lasting}
 	}
 	d.Acts = mapped(d.Acts, withholdNote)
 }
@@ -49,7 +50,7 @@ func withholdNote(note wire.Note) wire.Note {
 	return note
 }
 
-// withholdReadiness drops plugins' errors, which quote their output.
+// withholdReadiness drops the errors of plugins and agents, which quote their output.
 func withholdReadiness(r *wire.Readiness) *wire.Readiness {
 	withheld := *r
 	withheld.Locations = mapped(r.Locations, func(l wire.Location) wire.Location {
@@ -59,6 +60,11 @@ func withholdReadiness(r *wire.Readiness) *wire.Readiness {
 			}
 			return p
 		})
+		if l.AgentCheck != nil && l.AgentCheck.Error != "" {
+			agent := *l.AgentCheck
+			agent.Error, agent.Fix = "withheld by metadata_only", ""
+			l.AgentCheck = &agent
+		}
 		return l
 	})
 	return &withheld

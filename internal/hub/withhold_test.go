@@ -21,6 +21,7 @@ func (f *fleet) confide() (refs []wire.Ref) {
 	planner, oncall, builder := f.join("planner"), f.join("oncall"), f.join("builder", ours)
 	failed := located(wire.LocationFailed)
 	failed.Locations[0].Plugins = []wire.Plugin{{Name: "catalog", State: wire.PluginFailed, Error: content}}
+	failed.Locations[0].AgentCheck = &wire.AgentCheck{State: wire.PluginFailed, Error: content, Fix: content}
 	builder.ok(wire.MethodReadiness, failed)
 	tool := wire.ToolCall{Kind: wire.ToolEdit, Title: content, Paths: []string{content}}
 	for _, id := range []wire.DelegationID{"failed", "cancelled", "denied", "held"} {
@@ -30,6 +31,7 @@ func (f *fleet) confide() (refs []wire.Ref) {
 		builder.ok(wire.MethodProgress, f.report(ref, func(r *wire.Report) {
 			r.Tool, r.Said, r.Output, r.Plan = content, content, content, []wire.PlanStep{{Text: content}}
 			r.Hold, r.Ledger = &wire.Hold{Request: "r", ToolCall: tool, Input: content}, []wire.LedgerEntry{{ToolCall: tool, Status: wire.StepCompleted}}
+			r.Stderr, r.StderrLine, r.Hold.Command, r.Hold.Diff = content, content, content, content
 		}))
 		refs = append(refs, ref)
 	}

@@ -31,10 +31,12 @@ func everyChange() (changes []model.Change) {
 // content lists the texts that redaction removes. It removes an unlisted one too; the list is here
 // so that someone decides about each new field.
 var content = []string{
-	"Act.Reason", "Act.User", "Activity.Said", "Activity.Tool", "Actor.Reason", "Actor.User",
-	"Delegation.Asks", "Delegation.Conclusion", "Delegation.Summary", "Detail.Error", "Detail.Prompt", "Detail.Result",
-	"Event.Error", "Event.PromptExcerpt", "Event.ResultExcerpt", "HistoryHealth.Error", "Hold.Input", "HubStatus.ConfigError",
-	"Link.Cause", "Link.Fix", "Link.URL", "PlanStep.Text", "Plugin.Error", "Progress.Output", "ToolCall.Paths", "ToolCall.Title",
+	"Act.Reason", "Act.User", "Activity.Said", "Activity.StderrLine", "Activity.Tool", "Actor.Reason", "Actor.User",
+	"AgentCheck.Error", "AgentCheck.Fix", "AgentCheck.Name", "AgentCheck.Version", "Delegation.Asks", "Delegation.Conclusion",
+	"Delegation.Summary", "Detail.Error", "Detail.Prompt", "Detail.Result", "Event.Error", "Event.PromptExcerpt",
+	"Event.ResultExcerpt", "Field.Name", "Field.Value", "HistoryHealth.Error", "Hold.Command", "Hold.Diff", "Hold.Input",
+	"Hold.Text", "HubStatus.ConfigError", "Link.Cause", "Link.Fix", "Link.URL", "PlanStep.Text", "Plugin.Error", "Progress.Output",
+	"Progress.Stderr", "ToolCall.Paths", "ToolCall.Title",
 }
 
 // texts visits every value that can hold text.

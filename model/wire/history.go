@@ -39,4 +39,7 @@ type AgentStats struct {
 	P50MS     int64   `json:"p50_ms"`
 	P95MS     int64   `json:"p95_ms"`
 	Usage
+	// The ended delegations that did not report tokens, or a cost. Usage leaves them out.
+	NoTokens uint64 `json:"no_tokens,omitzero"`
+	NoCost   uint64 `json:"no_cost,omitzero"`
 }

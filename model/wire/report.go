@@ -31,12 +31,13 @@ type Revision uint64
 
 // Location is the readiness of one working directory.
 type Location struct {
-	Name      LocationName  `json:"location"`
-	State     LocationState `json:"state"`
-	Requested Revision      `json:"requested"`
-	Applied   Revision      `json:"applied"`
-	Plugins   []Plugin      `json:"plugins"`
-	Profiles  []ProfileName `json:"profiles,omitzero"` // of the applied generation
+	Name       LocationName  `json:"location"`
+	State      LocationState `json:"state"`
+	Requested  Revision      `json:"requested"`
+	Applied    Revision      `json:"applied"`
+	Plugins    []Plugin      `json:"plugins"`
+	Profiles   []ProfileName `json:"profiles,omitzero"`    // of the applied generation
+	AgentCheck *AgentCheck   `json:"agent_check,omitzero"` // nil: not checked. State is activating or failed while this is
 }
 
 // PluginKind says how a plugin is run.
@@ -94,15 +95,21 @@ const (
 
 // Activity is the small part of progress that a row carries. Texts are headlines.
 type Activity struct {
-	Phase        Phase  `json:"phase,omitzero"` // empty: the worker does not report
-	LastActivity Time   `json:"last_activity,omitzero"`
-	Tool         string `json:"tool,omitzero"`       // the tool call in progress
-	Said         string `json:"said,omitzero"`       // the last line of output
-	WaitingOn    string `json:"waiting_on,omitzero"` // in PhasePlugins: "2/3: catalog"
-	Usage        Usage  `json:"usage,omitzero"`
+	Phase        Phase   `json:"phase,omitzero"` // empty: the worker does not report
+	LastActivity Time    `json:"last_activity,omitzero"`
+	Tool         string  `json:"tool,omitzero"`       // the tool call in progress
+	Said         string  `json:"said,omitzero"`       // the last line of output
+	WaitingOn    string  `json:"waiting_on,omitzero"` // in PhasePlugins: "2/3: catalog"
+	Usage        Usage   `json:"usage,omitzero"`
+	Context      Context `json:"context,omitzero"`
+	Supervision
+	Denied     int          `json:"denied,omitzero"`      // permission requests
+	Processes  ProcessState `json:"processes,omitzero"`   // while the agent is silent
+	StderrLine string       `json:"stderr_line,omitzero"` // the last, while the agent is silent
+	StopReason StopReason   `json:"stop_reason,omitzero"`
 }
 
-// Usage is what the agent says it has spent.
+// Usage is what the agent says it has spent. Zero means not reported.
 type Usage struct {
 	Tokens   uint64  `json:"tokens,omitzero"`
 	Cost     float64 `json:"cost,omitzero"`
@@ -113,6 +120,7 @@ type Usage struct {
 type Progress struct {
 	Plan      []PlanStep    `json:"plan,omitzero"`
 	Output    string        `json:"output,omitzero"` // the last MaxOutputBytes
+	Stderr    string        `json:"stderr,omitzero"` // the last MaxOutputBytes
 	Hold      *Hold         `json:"hold,omitzero"`
 	Ledger    []LedgerEntry `json:"ledger"`              // oldest first, at most MaxLedgerEntries
 	LedgerCut int           `json:"ledger_cut,omitzero"` // entries left out
@@ -145,6 +153,8 @@ const (
 	ToolMove    ToolKind = "move"
 	ToolExecute ToolKind = "execute"
 	ToolOther   ToolKind = "other"
+	// ToolSubagent is our own class: work handed to a sub-agent, whose changes may not be reported.
+	ToolSubagent ToolKind = "subagent"
 )
 
 // ToolCall says what a tool does, and to what.
@@ -157,17 +167,27 @@ type ToolCall struct {
 // LedgerEntry is a tool call that may have changed something.
 type LedgerEntry struct {
 	ToolCall
-	Status  StepStatus `json:"status"`
-	Started Time       `json:"started,omitzero"`
-	Ended   Time       `json:"ended,omitzero"`
+	Status     StepStatus `json:"status"`
+	Started    Time       `json:"started,omitzero"`
+	Ended      Time       `json:"ended,omitzero"`
+	ExitCode   *int       `json:"exit_code,omitzero"`  // of a command; nil: not reported
+	Background bool       `json:"background,omitzero"` // a command that the agent started and did not wait for
+	Denied     bool       `json:"denied,omitzero"`
 }
 
 // Hold is a permission request that waits for an operator.
 type Hold struct {
 	Request RequestID `json:"request"`
 	ToolCall
-	Input string `json:"input,omitzero"` // the call's arguments, as far as they fit
+	Input string `json:"input,omitzero"` // the start of the request, for readers that know none of the fields below
 	Since Time   `json:"since,omitzero"`
+
+	Command string  `json:"command,omitzero"`
+	Diff    string  `json:"diff,omitzero"` // unified, of every file
+	Text    string  `json:"text,omitzero"`
+	Fields  []Field `json:"fields,omitzero"`  // the arguments that Command and Diff do not show
+	Lasting bool    `json:"lasting,omitzero"` // the agent offers no approval of this call alone
+	Cut     bool    `json:"cut,omitzero"`     // the request held more than this
 }
 
 // Report is a worker's whole view of one attempt; each replaces the last. Its times are on

@@ -143,7 +143,7 @@ func TestReportIsBoundedAndSaysWhatWasCut(t *testing.T) {
 		t.Errorf("%d entries, %d cut, first %.20q", len(report.Ledger), report.LedgerCut, report.Ledger[0].Title)
 	}
 	if !strings.HasSuffix(last.Title, "…") || last.Paths[len(last.Paths)-1] != morePaths || report.Plan[maxPlanSteps-1].Text != "… and 951 more" {
-		t.Errorf("a cut is not marked: %q", last)
+		t.Errorf("a cut is not marked: %+v", last)
 	}
 	if encoded, _ := wire.Marshal(report); len(encoded) > wire.MaxFrameBytes/2 || len(p.ledger.calls) > 2*wire.MaxLedgerEntries {
 		t.Errorf("%d bytes, %d calls kept", len(encoded), len(p.ledger.calls))
