@@ -92,7 +92,7 @@ func TestEachRoleMayCallOnlyWhatItShould(t *testing.T) {
 	} {
 		var got [7]wire.Code
 		for i, caller := range callers {
-			if answer := caller.exchange(c.method, c.params); answer.Error != nil {
+			if answer := caller.Exchange(c.method, c.params); answer.Error != nil {
 				got[i] = answer.Error.Code
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"inflight/internal/config"
 	"inflight/internal/hub"
 	"inflight/internal/testkit/hubtest"
+	"inflight/internal/testkit/peertest"
 	"inflight/model/wire"
 )
 
@@ -52,25 +53,25 @@ func TestTheAckComesBeforeTheResult(t *testing.T) {
 	go func() { // a worker that answers as fast as it can
 		defer close(done)
 		for answered := 0; answered < count; {
-			frame, err := builder.tryRead()
+			frame, _, err := builder.TryRead()
 			if err != nil {
 				return
 			}
 			if result := (wire.Result{Outcome: wire.Outcome{Status: wire.Completed}}); frame.Method != nil && wire.Unmarshal(frame.Params, &result.Attempt) == nil {
 				request, _ := wire.EncodeRequest(1, wire.MethodResult, result)
-				_ = builder.ws.WriteMessage(websocket.TextMessage, request)
+				_ = builder.WriteMessage(websocket.TextMessage, request)
 				answered++
 			}
 		}
 	}()
 	for i := range count {
-		planner.send(wire.MethodDelegate, f.work(wire.DelegationID(rune('A'+i)), "builder"))
+		planner.Send(wire.MethodDelegate, f.work(wire.DelegationID(rune('A'+i)), "builder"))
 	}
 	acked := map[wire.Attempt]bool{}
 	for range 2 * count {
-		if frame := planner.read(); frame.Method == nil {
-			acked[decode[wire.Attempt](t, frame.Result)] = true
-		} else if attempt := decode[wire.Attempt](t, frame.Params); !acked[attempt] {
+		if frame := planner.Read(); frame.Method == nil {
+			acked[peertest.Decode[wire.Attempt](t, frame.Result)] = true
+		} else if attempt := peertest.Decode[wire.Attempt](t, frame.Params); !acked[attempt] {
 			t.Fatalf("the result of %v came before its ack", attempt)
 		}
 	}
@@ -83,7 +84,7 @@ func TestAWorkerThatStopsReadingGetsNoMoreWork(t *testing.T) {
 	for i := 0; ; i++ {
 		work := f.work(wire.DelegationID(rune('A'+i)), "builder")
 		work.Prompt = strings.Repeat("x", wire.MaxPromptBytes)
-		if answer := planner.exchange(wire.MethodDelegate, work); answer.Error != nil {
+		if answer := planner.Exchange(wire.MethodDelegate, work); answer.Error != nil {
 			same(t, "the code", answer.Error.Code, wire.CodeTargetDisconnected)
 			row := planner.describe(wire.Ref{ID: work.DelegationID})
 			same(t, "the row", []any{row.State, row.CancelledBy.By, row.Stop}, []any{wire.StateCancelled, wire.ControlPlane, wire.Stop("")})
@@ -111,7 +112,7 @@ func TestAPanicEndsOnlyItsConnection(t *testing.T) {
 	f := start(t)
 	planner, builder, linter := f.join("planner"), f.join("builder"), f.join("linter")
 	doomed, safe := f.delegate(planner, f.work("doomed", "builder")), f.delegate(planner, f.work("safe", "linter"))
-	builder.send("x/panic", nil)
+	builder.Send("x/panic", nil)
 	builder.closedWith(websocket.CloseInternalServerErr, "internal error")
 	linter.finish(safe, wire.Completed, "")
 	for _, want := range []wire.Result{{Attempt: doomed.Attempt(), Outcome: wire.Outcome{Status: wire.TargetDisconnected}}, {Attempt: safe.Attempt(), Outcome: wire.Outcome{Status: wire.Completed}}} {

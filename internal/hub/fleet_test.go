@@ -15,7 +15,9 @@ import (
 	"go.uber.org/goleak"
 
 	"inflight/internal/config"
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/hubtest"
+	"inflight/internal/testkit/peertest"
 	"inflight/model/wire"
 )
 
@@ -93,14 +95,14 @@ func located(state wire.LocationState) wire.Readiness {
 // leave disconnects a peer, and returns once the hub has let go of it.
 func (f *fleet) leave(p *peer) {
 	f.t.Helper()
-	_ = p.ws.WriteMessage(websocket.CloseMessage, websocket.FormatCloseMessage(websocket.CloseNormalClosure, ""))
-	_, _ = io.Copy(io.Discard, p.ws.NetConn()) // the hub ends the stream after it has deregistered the peer
-	_ = p.ws.Close()
+	_ = p.WriteMessage(websocket.CloseMessage, websocket.FormatCloseMessage(websocket.CloseNormalClosure, ""))
+	_, _ = io.Copy(io.Discard, p.NetConn()) // the hub ends the stream after it has deregistered the peer
+	_ = p.Close()
 }
 
 func get(t testing.TB, url string) (int, string) {
 	t.Helper()
-	response, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: watchdog}).Get(url)
+	response, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: testkit.Watchdog}).Get(url)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -130,7 +132,7 @@ type view struct {
 func (f *fleet) watch(p *peer) *view {
 	f.t.Helper()
 	same(f.t, "the boot", call[wire.Watching](p, wire.MethodWatch, wire.Empty{}).Boot, f.Boot())
-	p.inbox = nil
+	p.Inbox = nil
 	return &view{peer: p, fleet: f, agents: map[wire.AgentKey]wire.Agent{}, rows: map[wire.Ref]wire.Delegation{}}
 }
 
@@ -138,7 +140,7 @@ func (v *view) apply(frames []wire.Frame) {
 	v.t.Helper()
 	for _, frame := range frames {
 		same(v.t, "a watcher's frame", *frame.Method, wire.MethodChanges)
-		changes := decode[wire.Changes](v.t, frame.Params)
+		changes := peertest.Decode[wire.Changes](v.t, frame.Params)
 		if changes.Status != nil {
 			v.status = *changes.Status
 		}

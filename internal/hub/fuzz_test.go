@@ -37,7 +37,7 @@ func FuzzRequests(f *testing.F) {
 		oncall, builder, wall := hub.join("oncall"), hub.join("builder", ours), hub.watch(hub.join("wall"))
 		hub.delegate(oncall, hub.work(job.DelegationID, "builder"))
 		for _, p := range []*peer{builder, oncall} {
-			if err := p.ws.WriteMessage(websocket.TextMessage, frame); err != nil {
+			if err := p.WriteMessage(websocket.TextMessage, frame); err != nil {
 				t.Fatal(err)
 			}
 			p.drain()

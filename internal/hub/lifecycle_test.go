@@ -37,7 +37,7 @@ func (f *fleet) beginDrain(wall *view) (done <-chan error) {
 	result := make(chan error, 1)
 	go func() { result <- f.Shutdown(context.Background()) }()
 	for wall.apply(wall.drain()); !wall.status.Draining; {
-		wall.apply([]wire.Frame{wall.read()})
+		wall.apply([]wire.Frame{wall.Read()})
 	}
 	return result
 }
@@ -55,13 +55,13 @@ func TestTheDrainLetsWorkFinishAndThenEndsTheRest(t *testing.T) {
 
 	for _, p := range []*peer{planner, builder, wall.peer} {
 		p.closedWith(websocket.CloseServiceRestart, "control plane shutting down")
-		_ = p.ws.Close()
+		_ = p.Close()
 	}
 	same(t, "the shutdown's error", <-done, nil)
 	same(t, "the first result", next[wire.Result](planner, wire.MethodResult).Status, wire.Completed)
 	same(t, "the second", next[wire.Result](planner, wire.MethodResult).Outcome, wire.Outcome{Status: wire.TargetDisconnected, Error: new("control plane shutting down")})
 	same(t, "the worker's cancel", next[wire.Cancel](builder, wire.MethodCancel).Attempt, slow.Attempt())
-	wall.apply(wall.inbox)
+	wall.apply(wall.Inbox)
 	same(t, "the watcher's row", wall.rows[slow].State, wire.StateDisconnected)
 }
 
@@ -70,7 +70,7 @@ func TestTheDrainEndsWithTheLastDelegation(t *testing.T) {
 	builder := f.join("builder")
 	ref := f.delegate(f.join("planner"), f.work("job", "builder"))
 	f.beginDrain(f.watch(f.join("wall")))
-	builder.send(wire.MethodResult, wire.Result{Attempt: ref.Attempt(), Outcome: wire.Outcome{Status: wire.Completed}})
+	builder.Send(wire.MethodResult, wire.Result{Attempt: ref.Attempt(), Outcome: wire.Outcome{Status: wire.Completed}})
 	builder.closedWith(websocket.CloseServiceRestart, "control plane shutting down") // and the clock never moved
 }
 
@@ -217,7 +217,7 @@ func TestALockedHistoryShowsAndNeverStopsRouting(t *testing.T) {
 	ref := f.delegate(planner, f.work("job", "builder"))
 	until := func(failing bool) {
 		for wall.apply(wall.drain()); (wall.status.History.Error != "") != failing; {
-			wall.apply([]wire.Frame{wall.read()})
+			wall.apply([]wire.Frame{wall.Read()})
 		}
 	}
 	until(true)

@@ -54,7 +54,7 @@ func TestTheDocumentDescribesWhatIsServed(t *testing.T) {
 	ref := f.delegate(oncall, f.work("job", "builder"))
 	builder.ok(wire.MethodProgress, f.report(ref, holding("r")))
 	for method, params := range map[wire.Method]any{wire.MethodDescribe: ref, wire.MethodHistory: wire.Empty{}, wire.MethodListAgents: nil, wire.MethodRecall: ref} {
-		problems = append(problems, d.Accepts(method, oncall.exchange(method, params).Result))
+		problems = append(problems, d.Accepts(method, oncall.Exchange(method, params).Result))
 	}
 	if err := errors.Join(problems...); err != nil {
 		t.Fatal(err)
@@ -66,7 +66,7 @@ func TestDiscoverReturnsTheFileByteForByte(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := start(t).join("wall").exchange(wire.MethodDiscover, nil).Result; string(got) != string(file) {
+	if got := start(t).join("wall").Exchange(wire.MethodDiscover, nil).Result; string(got) != string(file) {
 		t.Errorf("got %d bytes for a file of %d; white space at its end cannot travel as JSON", len(got), len(file))
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"inflight/internal/config"
 	"inflight/internal/testkit/hubtest"
+	"inflight/internal/testkit/peertest"
 	"inflight/model/wire"
 )
 
@@ -77,10 +78,10 @@ func (s *storm) step() {
 			holding("r"), func(r *wire.Report) { r.Phase = wire.PhasePlugins }, func(r *wire.Report) { r.Final, r.Stopped = true, true },
 		})))
 	case roll < 82 && slices.Contains(s.runtimes, a.from):
-		a.from.exchange(wire.MethodCancel, wire.Cancel{Attempt: a.Attempt()})
+		a.from.Exchange(wire.MethodCancel, wire.Cancel{Attempt: a.Attempt()})
 	case roll < 91:
 		kind := pick(s, []wire.ActKind{wire.ActCancel, wire.ActCancel, wire.ActApprove, wire.ActCordon, wire.ActUncordon, wire.ActUncordon})
-		s.runtimes[operatorAt].exchange(wire.MethodAct, wire.Act{Kind: kind, Ref: a.Ref, Request: "r", Agent: worker.name})
+		s.runtimes[operatorAt].Exchange(wire.MethodAct, wire.Act{Kind: kind, Ref: a.Ref, Request: "r", Agent: worker.name})
 	case roll < 95:
 		s.passHeartbeating(time.Duration(s.random.IntN(20))*time.Second, nil)
 	default:
@@ -98,8 +99,8 @@ func (s *storm) randomWork() wire.Delegate {
 }
 
 func (s *storm) tryDelegate(from *peer, work wire.Delegate) {
-	if answer := from.exchange(wire.MethodDelegate, work); answer.Error == nil {
-		ack := decode[wire.Admitted](s.t, answer.Result)
+	if answer := from.Exchange(wire.MethodDelegate, work); answer.Error == nil {
+		ack := peertest.Decode[wire.Admitted](s.t, answer.Result)
 		s.admitted = append(s.admitted, admitted{ack.Ref(s.Boot()), from, ack.AssignedTo})
 	}
 }
@@ -117,13 +118,13 @@ func (s *storm) passHeartbeating(d time.Duration, silent *peer) {
 func (s *storm) replace(i int, disconnect bool) {
 	old := s.runtimes[i]
 	if disconnect {
-		old.inbox = old.drain()
+		old.Inbox = old.drain()
 		s.leave(old)
 	} else {
 		s.passHeartbeating(30*time.Second, old)
 		s.passHeartbeating(30*time.Second, old)
 		old.closedWith(1008, "lease expired")
-		_ = old.ws.Close()
+		_ = old.Close()
 	}
 	s.retired, s.runtimes[i] = append(s.retired, old), s.joinRuntime(old.name)
 }
@@ -150,7 +151,7 @@ func TestEveryAdmissionEndsExactlyOnceAndLeaksNothing(t *testing.T) {
 func (s *storm) checkEvents() map[wire.Admission]wire.Event {
 	requested, ended := wire.Admission(0), map[wire.Admission]wire.Event{}
 	for i, frame := range s.others[0].drain() {
-		event := decode[wire.Event](s.t, frame.Params)
+		event := peertest.Decode[wire.Event](s.t, frame.Params)
 		same(s.t, "seq", event.Seq, uint64(i+1))
 		switch event.Kind {
 		case wire.EventRequested:
@@ -174,15 +175,15 @@ func (s *storm) checkEvents() map[wire.Admission]wire.Event {
 func (s *storm) checkResults(ended map[wire.Admission]wire.Event) {
 	results := map[wire.Admission][]wire.Status{}
 	for _, p := range s.runtimes {
-		p.inbox = p.drain()
+		p.Inbox = p.drain()
 	}
 	for _, p := range slices.Concat(s.runtimes, s.retired) {
-		for _, frame := range p.inbox {
+		for _, frame := range p.Inbox {
 			if frame.ID == nil {
 				s.t.Fatalf("%s, a runtime, got the notification %s", p.name, *frame.Method)
 			}
 			if *frame.Method == wire.MethodResult {
-				r := decode[wire.Result](s.t, frame.Params)
+				r := peertest.Decode[wire.Result](s.t, frame.Params)
 				same(s.t, "a result went to its initiator", s.admitted[r.Admission-1].from == p, true)
 				results[r.Admission] = append(results[r.Admission], r.Status)
 			}
@@ -205,7 +206,7 @@ func (s *storm) checkCapacity() {
 	work := s.work("", "")
 	work.Target = wire.Target{Labels: wire.Labels{}}
 	for i, worker := range s.runtimes[workersFrom:] {
-		s.runtimes[operatorAt].exchange(wire.MethodAct, wire.Act{Kind: wire.ActUncordon, Agent: worker.name})
+		s.runtimes[operatorAt].Exchange(wire.MethodAct, wire.Act{Kind: wire.ActUncordon, Agent: worker.name})
 		for slot := range worker.ack.MaxSessions {
 			work.DelegationID = wire.DelegationID(fmt.Sprint(i, "/", slot))
 			s.delegate(s.runtimes[0], work)

@@ -90,7 +90,7 @@ func TestAdditionsGoOnlyToPeersThatDeclaredThem(t *testing.T) {
 		ref := f.delegate(planner, work)
 		same(t, "the assignment's fields", fields(builder, wire.MethodDelegate), c.assignment)
 		builder.ok(wire.MethodProgress, f.report(ref, holding("r")))
-		if answer := planner.exchange(wire.MethodAct, wire.Act{Kind: wire.ActApprove, Ref: ref, Request: "r"}); (answer.Error == nil) != (len(builder.drain()) == 1) {
+		if answer := planner.Exchange(wire.MethodAct, wire.Act{Kind: wire.ActApprove, Ref: ref, Request: "r"}); (answer.Error == nil) != (len(builder.drain()) == 1) {
 			t.Errorf("an approval's answer (%v) disagrees with what the worker got", answer.Error)
 		}
 		builder.ok(wire.MethodResult, wire.Result{Attempt: ref.Attempt(), Outcome: wire.Outcome{Status: wire.Failed, ErrorKind: wire.ErrorPluginFailed}})

@@ -11,6 +11,7 @@ import (
 	"inflight/internal/config"
 	"inflight/internal/hub"
 	"inflight/internal/testkit/hubtest"
+	"inflight/internal/testkit/peertest"
 	"inflight/model/wire"
 )
 
@@ -23,13 +24,13 @@ func (f *fleet) burst(from *peer, count int, work wire.Delegate) (refs []wire.Re
 		batch := min(count-len(refs), 100)
 		for i := range batch {
 			work.DelegationID = wire.DelegationID(fmt.Sprint(name, len(refs)+i))
-			from.send(wire.MethodDelegate, work)
+			from.Send(wire.MethodDelegate, work)
 		}
 		for want := len(refs) + batch; len(refs) < want; {
-			if frame := from.read(); frame.Error != nil {
+			if frame := from.Read(); frame.Error != nil {
 				f.t.Fatal(frame.Error)
 			} else if frame.Method == nil {
-				refs = append(refs, decode[wire.Admitted](f.t, frame.Result).Ref(f.Boot()))
+				refs = append(refs, peertest.Decode[wire.Admitted](f.t, frame.Result).Ref(f.Boot()))
 			}
 		}
 	}
@@ -65,7 +66,7 @@ func TestChangesArriveWithoutBeingAskedFor(t *testing.T) {
 	wall, builder := f.watch(f.join("wall")), f.join("builder")
 	until := func(holds func() bool) {
 		for wall.apply(wall.drain()); !holds(); {
-			wall.apply([]wire.Frame{wall.read()})
+			wall.apply([]wire.Frame{wall.Read()})
 		}
 	}
 	ref := f.delegate(f.join("planner"), f.work("job", "builder"))

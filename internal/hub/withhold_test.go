@@ -51,10 +51,10 @@ func (f *fleet) everythingReadable(refs []wire.Ref, observers ...*peer) string {
 	f.Publish()
 	f.AwaitHistory()
 	for _, ref := range refs {
-		all.Write(late.exchange(wire.MethodDescribe, ref).Result)
+		all.Write(late.Exchange(wire.MethodDescribe, ref).Result)
 	}
 	for _, view := range []wire.HistoryView{"", wire.HistoryNotes} {
-		all.Write(late.exchange(wire.MethodHistory, wire.HistoryQuery{View: view}).Result)
+		all.Write(late.Exchange(wire.MethodHistory, wire.HistoryQuery{View: view}).Result)
 	}
 	for _, observer := range append(observers, late.peer) {
 		for _, frame := range observer.drain() {

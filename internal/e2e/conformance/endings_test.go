@@ -107,7 +107,7 @@ func TestWorkerDisconnectEndsItsWork(t *testing.T) {
 	h := start(t, "")
 	planner, builder := h.join("planner"), h.join("builder")
 	attempt := planner.delegate(builder, "job")
-	builder.conn.Close()
+	builder.Close()
 	planner.expect("cp/delegate_result", attempt.with(ending("target_disconnected", "test/builder disconnected")))
 	planner.refused("cp/delegate", work("job", "builder"), noTarget)
 }
@@ -116,7 +116,7 @@ func TestInitiatorDisconnectCancelsItsWork(t *testing.T) {
 	h := start(t, "")
 	planner, builder := h.join("planner"), h.join("builder")
 	attempt := planner.delegate(builder, "job")
-	planner.conn.Close()
+	planner.Close()
 	builder.expect("cp/cancel", attempt.with(because("initiator test/planner disconnected")))
 	h.join("triage").roundTrip(builder)
 }
@@ -142,7 +142,7 @@ func TestAckPrecedesTheResult(t *testing.T) {
 		large.send("cp/delegate_result", completed.with(object{"delegation_id": strconv.Itoa(i), "admission": i + 1}))
 	}
 	for range count {
-		large.reply()
+		large.ReadReply()
 	}
 	var assigned []object
 	for range count {
@@ -153,7 +153,7 @@ func TestAckPrecedesTheResult(t *testing.T) {
 	}
 	acked := map[any]bool{}
 	for range 2 * count {
-		frame := planner.read()
+		frame := planner.Read()
 		if ack := frame.at("result"); ack != nil {
 			acked[ack["admission"]] = true
 		} else if !acked[frame.at("params")["admission"]] {
@@ -174,7 +174,7 @@ func TestInitiatorThatStopsReadingIsDisconnected(t *testing.T) {
 	}
 	big := object{"status": "completed", "result": strings.Repeat("x", 256<<10)}
 	for _, attempt := range attempts {
-		if large.call("cp/delegate_result", attempt.with(big)); len(large.pushed) > 0 {
+		if large.call("cp/delegate_result", attempt.with(big)); len(large.Inbox) > 0 {
 			break
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"inflight/internal/testkit"
 	"inflight/internal/testkit/bintest"
+	"inflight/internal/testkit/peertest"
 )
 
 const listen = "listen = \"ADDRESS\"\n"
@@ -76,7 +77,7 @@ func TestLenientFilesAreAccepted(t *testing.T) {
 			if !serving {
 				t.Fatal("the hub refused the file")
 			}
-			if conn, status, _ := upgrade(t, address, bearer(c.key)); (conn != nil) != (c.key != "") {
+			if conn, status, _ := upgrade(t, address, peertest.Bearer(c.key)); (conn != nil) != (c.key != "") {
 				t.Fatalf("key %q: status %d", c.key, status)
 			}
 		})

@@ -75,7 +75,7 @@ func TestSeqIsPerNamespaceAndWaitsForAnObserver(t *testing.T) {
 	wallboard, guard, pager := h.observe("wallboard"), h.observe("guard"), h.observe("pager")
 	same(t, "each observer's first seq", []float64{wallboard.seq, guard.seq, pager.seq}, []int{1, 1, 2})
 	wallboard.event("agent_registered", arrival("test", "pager", "observer"))
-	pager.conn.Close()
+	pager.Close()
 	wallboard.event("agent_deregistered", departure("pager", "disconnect"))
 	h.join("auditor")
 	guard.event("agent_registered", arrival("vault", "auditor", "worker"))
@@ -105,14 +105,14 @@ func TestEventsFollowADelegation(t *testing.T) {
 	wallboard.event("delegation_cancelled", attempt, route, object{"by": "test/planner"}, because("plan changed"))
 
 	attempt = admit("worker leaves")
-	builder.conn.Close()
+	builder.Close()
 	wallboard.event("agent_deregistered", departure("builder", "disconnect"))
 	wallboard.event("delegation_completed", attempt, route, ending("target_disconnected", "test/builder disconnected"))
 
 	builder = h.join("builder")
 	wallboard.event("agent_registered", arrival("test", "builder", "worker"))
 	attempt = admit("initiator leaves")
-	planner.conn.Close()
+	planner.Close()
 	wallboard.event("agent_deregistered", departure("planner", "disconnect"))
 	wallboard.event("delegation_cancelled", attempt, route, object{"by": "control-plane"}, because("initiator test/planner disconnected"))
 }
@@ -172,7 +172,7 @@ func TestMetadataOnlyKeepsAgentsWordsFromObservers(t *testing.T) {
 	wallboard.event("delegation_cancelled", attempt, route, object{"by": "test/planner"})
 
 	attempt = admit()
-	builder.conn.Close()
+	builder.Close()
 	wallboard.event("agent_deregistered", departure("builder", "disconnect"))
 	wallboard.event("delegation_completed", attempt, route, ending("target_disconnected", "test/builder disconnected"))
 }

@@ -3,17 +3,15 @@ package conformance
 import (
 	"encoding/json"
 	"errors"
-	"io"
 	"maps"
 	"net"
 	"net/http"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/gorilla/websocket"
 
-	"inflight/internal/testkit/bintest"
+	"inflight/internal/testkit/peertest"
 )
 
 // object is a JSON object: a frame, or a part of one.
@@ -53,42 +51,41 @@ func same(t *testing.T, what string, got, want any) {
 	}
 }
 
-// peer is one connection. It reads only when asked to, so a test can stall it by not asking.
+// peer is one connection, which sends and reads plain JSON and none of our wire types.
 type peer struct {
+	*peertest.Conn[object]
 	t      *testing.T
 	name   string
-	conn   *websocket.Conn
 	ack    object
 	lastID int
-	pushed []object // what the hub sent while a reply was awaited
-	seq    float64  // of the last event
+	seq    float64 // of the last event
+}
+
+func parseFrame(data []byte) (frame object, isReply bool, err error) {
+	if err = json.Unmarshal(data, &frame); err == nil && frame["jsonrpc"] != "2.0" {
+		err = errors.New("jsonrpc is not 2.0")
+	}
+	return frame, frame["method"] == nil, err
+}
+
+func (p *peer) write(text string) {
+	p.t.Helper()
+	p.Write([]byte(text), nil)
 }
 
 // upgrade returns the connection, or the status and body of the refusal.
 func upgrade(t *testing.T, address string, header http.Header) (conn *websocket.Conn, status int, body string) {
 	t.Helper()
-	dialer := websocket.Dialer{HandshakeTimeout: bintest.Watchdog}
-	conn, response, err := dialer.Dial("ws://"+address+"/cp", header)
-	if response == nil {
-		t.Fatalf("dialling the hub: %v", err)
-	}
-	defer response.Body.Close()
-	if conn != nil {
-		t.Cleanup(func() { conn.Close() })
-	}
-	text, _ := io.ReadAll(response.Body)
-	return conn, response.StatusCode, string(text)
+	return peertest.Upgrade(t, websocket.Dialer{}, "ws://"+address+"/cp", header)
 }
-
-func bearer(key string) http.Header { return http.Header{"Authorization": {"Bearer " + key}} }
 
 func (h *hub) dial(name string) *peer {
 	h.t.Helper()
-	conn, status, body := upgrade(h.t, h.Address, bearer(h.identity(name).Key))
+	conn, status, body := upgrade(h.t, h.Address, peertest.Bearer(h.identity(name).Key))
 	if conn == nil {
 		h.t.Fatalf("%s was refused: %d %s", name, status, body)
 	}
-	return &peer{t: h.t, name: name, conn: conn}
+	return &peer{t: h.t, name: name, Conn: peertest.NewConn(h.t, name, conn, parseFrame)}
 }
 
 // registration is the least that name must say.
@@ -106,45 +103,14 @@ func (h *hub) join(name string, changes ...object) *peer {
 	}
 	p := h.dial(name)
 	p.ack = p.result("cp/register", params.with(changes...))
-	if len(p.pushed) > 0 {
-		h.t.Fatalf("%v came before the register ack", p.pushed)
+	if len(p.Inbox) > 0 {
+		h.t.Fatalf("%v came before the register ack", p.Inbox)
 	}
 	p.heartbeat() // by its reply the hub has announced the arrival
 	return p
 }
 
 func slots(count int) object { return object{"max_delegated_sessions": count} }
-
-func (p *peer) write(text string) {
-	p.t.Helper()
-	_ = p.conn.SetWriteDeadline(time.Now().Add(bintest.Watchdog))
-	if err := p.conn.WriteMessage(websocket.TextMessage, []byte(text)); err != nil {
-		p.t.Fatalf("%s: writing: %v", p.name, err)
-	}
-}
-
-func (p *peer) tryRead() (object, error) {
-	p.t.Helper()
-	_ = p.conn.SetReadDeadline(time.Now().Add(bintest.Watchdog))
-	kind, data, err := p.conn.ReadMessage()
-	if err != nil {
-		return nil, err
-	}
-	var frame object
-	if kind != websocket.TextMessage || json.Unmarshal(data, &frame) != nil || frame["jsonrpc"] != "2.0" {
-		p.t.Fatalf("%s got something that is not a JSON-RPC text frame: %.300q", p.name, data)
-	}
-	return frame, nil
-}
-
-func (p *peer) read() object {
-	p.t.Helper()
-	frame, err := p.tryRead()
-	if err != nil {
-		p.t.Fatalf("%s: reading: %v", p.name, err)
-	}
-	return frame
-}
 
 // send makes a request without waiting. Nil params are left out.
 func (p *peer) send(method string, params any) {
@@ -158,21 +124,10 @@ func (p *peer) send(method string, params any) {
 	p.write(string(encoded))
 }
 
-func (p *peer) reply() object {
-	p.t.Helper()
-	for {
-		frame := p.read()
-		if frame["method"] == nil {
-			return frame
-		}
-		p.pushed = append(p.pushed, frame)
-	}
-}
-
 func (p *peer) call(method string, params any) object {
 	p.t.Helper()
 	p.send(method, params)
-	reply := p.reply()
+	reply := p.ReadReply()
 	same(p.t, "the id of the reply to "+method, reply["id"], p.lastID)
 	return reply
 }
@@ -213,11 +168,11 @@ func (p *peer) refused(method string, params any, code int) string {
 // next returns the params of the next frame that the hub starts, which must be a call of method.
 func (p *peer) next(method string) object {
 	p.t.Helper()
-	if len(p.pushed) == 0 {
-		p.pushed = append(p.pushed, p.read())
+	if len(p.Inbox) == 0 {
+		p.Inbox = append(p.Inbox, p.Read())
 	}
-	frame := p.pushed[0]
-	p.pushed = p.pushed[1:]
+	frame := p.Inbox[0]
+	p.Inbox = p.Inbox[1:]
 	_, request := frame["id"].(float64)
 	if frame["method"] != method || request == (method == "cp/event") {
 		p.t.Fatalf("%s: want %s, got %.500v", p.name, method, frame)
@@ -233,19 +188,15 @@ func (p *peer) expect(method string, want object) {
 // end reads until the connection is over, keeping the frames on the way.
 func (p *peer) end() *websocket.CloseError {
 	p.t.Helper()
-	for {
-		frame, err := p.tryRead()
-		if closed, ok := errors.AsType[*websocket.CloseError](err); ok {
-			return closed
-		}
-		if failure, ok := errors.AsType[net.Error](err); ok && failure.Timeout() {
-			p.t.Fatalf("%s is still connected", p.name)
-		}
-		if err != nil {
-			return &websocket.CloseError{Code: websocket.CloseAbnormalClosure}
-		}
-		p.pushed = append(p.pushed, frame)
+	replies, err := p.ReadToEnd()
+	p.Inbox = append(p.Inbox, replies...)
+	if closed, ok := errors.AsType[*websocket.CloseError](err); ok {
+		return closed
 	}
+	if failure, ok := errors.AsType[net.Error](err); ok && failure.Timeout() {
+		p.t.Fatalf("%s is still connected", p.name)
+	}
+	return &websocket.CloseError{Code: websocket.CloseAbnormalClosure}
 }
 
 func (p *peer) closedWith(code int, reason string) {
@@ -256,7 +207,7 @@ func (p *peer) closedWith(code int, reason string) {
 // dropped checks that the hub ends the connection with no close frame and nothing more.
 func (p *peer) dropped() {
 	p.t.Helper()
-	if closed := p.end(); closed.Code != websocket.CloseAbnormalClosure || len(p.pushed) > 0 {
-		p.t.Fatalf("%s: want a bare drop, got %v after %.500v", p.name, closed, p.pushed)
+	if closed := p.end(); closed.Code != websocket.CloseAbnormalClosure || len(p.Inbox) > 0 {
+		p.t.Fatalf("%s: want a bare drop, got %v after %.500v", p.name, closed, p.Inbox)
 	}
 }

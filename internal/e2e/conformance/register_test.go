@@ -39,7 +39,7 @@ func TestRefusedRegistrationIsAnsweredThenDropped(t *testing.T) {
 		t.Run(frame, func(t *testing.T) {
 			p := h.within(t).dial("builder")
 			p.write(frame)
-			isError(t, p.reply(), want.id, want.code)
+			isError(t, p.ReadReply(), want.id, want.code)
 			p.dropped()
 		})
 	}

@@ -24,7 +24,7 @@ func keepAlive(t *testing.T, meanwhile func(), living ...*peer) {
 			p.heartbeat()
 		}
 		meanwhile()
-		return len(living[0].pushed) > 0
+		return len(living[0].Inbox) > 0
 	})
 }
 
@@ -57,7 +57,7 @@ func TestOnlyHeartbeatsRenewALease(t *testing.T) {
 	// joined later, would be first to go.
 	keepAlive(t, func() {
 		if time.Now().Before(quietFrom) {
-			_ = silentWorker.conn.WriteControl(websocket.PingMessage, nil, time.Time{})
+			_ = silentWorker.WriteControl(websocket.PingMessage, nil, time.Time{})
 			silentWorker.ok("cp/delegate_result", served.with(completed, object{"admission": 99}))
 		}
 	}, linter, planner)
@@ -84,7 +84,7 @@ func TestShutdownSendsEndingsAndAReason(t *testing.T) {
 		wallboard.event("delegation_completed", attempt, route, ending("target_disconnected", reason))
 		for _, p := range []*peer{planner, builder, wallboard} {
 			p.closedWith(1012, reason)
-			p.conn.Close()
+			p.Close()
 		}
 		same(t, "the exit code", h.Wait(), 0)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"inflight/internal/testkit"
+	"inflight/internal/testkit/peertest"
 )
 
 func TestHTTP(t *testing.T) {
@@ -39,9 +40,9 @@ func TestOnlyABearerKeyOpensAConnection(t *testing.T) {
 	key := h.identity("planner").Key
 	for name, header := range map[string]http.Header{
 		"no header":        nil,
-		"unknown key":      bearer("wrong"),
-		"empty key":        bearer(""),
-		"part of a key":    bearer(key[1:]),
+		"unknown key":      peertest.Bearer("wrong"),
+		"empty key":        peertest.Bearer(""),
+		"part of a key":    peertest.Bearer(key[1:]),
 		"lowercase scheme": {"Authorization": {"bearer " + key}},
 		"no scheme":        {"Authorization": {key}},
 	} {
@@ -49,7 +50,7 @@ func TestOnlyABearerKeyOpensAConnection(t *testing.T) {
 			t.Errorf("%s: %d %q", name, status, body)
 		}
 	}
-	header := bearer(key)
+	header := peertest.Bearer(key)
 	header.Set("Origin", "https://elsewhere.example")
 	if conn, status, _ := upgrade(t, h.Address, header); conn == nil {
 		t.Errorf("with an Origin: %d", status)
@@ -62,12 +63,12 @@ func TestConnectionQuotaCountsUnregisteredSockets(t *testing.T) {
 	for range 7 {
 		h.dial("builder")
 	}
-	key := bearer(h.identity("builder").Key)
+	key := peertest.Bearer(h.identity("builder").Key)
 	if _, status, body := upgrade(t, h.Address, key); status != 503 || !strings.Contains(body, "max_connections_per_identity") {
 		t.Fatalf("the ninth connection: %d %q", status, body)
 	}
 	h.join("linter")
-	first.conn.Close()
+	first.Close()
 	testkit.Eventually(t, "the closed connection's place is free", func() bool {
 		conn, _, _ := upgrade(t, h.Address, key)
 		return conn != nil
@@ -82,8 +83,8 @@ func TestOversizeFrameDropsTheConnection(t *testing.T) {
 	}
 	p := start(t, "").join("planner")
 	p.write(string(padded(limit)))
-	same(t, "a frame at the limit", p.reply()["result"], object{"ok": true})
-	_ = p.conn.WriteMessage(websocket.TextMessage, padded(limit+1)) // the hub may hang up halfway
+	same(t, "a frame at the limit", p.ReadReply()["result"], object{"ok": true})
+	_ = p.WriteMessage(websocket.TextMessage, padded(limit+1)) // the hub may hang up halfway
 	p.dropped()
 }
 
@@ -91,7 +92,7 @@ func TestBinaryFrames(t *testing.T) {
 	h := start(t, "")
 	before, after := h.dial("planner"), h.join("triage")
 	for _, p := range []*peer{before, after} {
-		if err := p.conn.WriteMessage(websocket.BinaryMessage, []byte(`{"jsonrpc":"2.0","id":9,"method":"cp/x"}`)); err != nil {
+		if err := p.WriteMessage(websocket.BinaryMessage, []byte(`{"jsonrpc":"2.0","id":9,"method":"cp/x"}`)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -102,8 +103,8 @@ func TestBinaryFrames(t *testing.T) {
 func TestPingGetsAPong(t *testing.T) {
 	p := start(t, "").join("planner")
 	var pong string
-	p.conn.SetPongHandler(func(data string) error { pong = data; return nil })
-	if err := p.conn.WriteControl(websocket.PingMessage, []byte("marco"), time.Time{}); err != nil {
+	p.SetPongHandler(func(data string) error { pong = data; return nil })
+	if err := p.WriteControl(websocket.PingMessage, []byte("marco"), time.Time{}); err != nil {
 		t.Fatal(err)
 	}
 	testkit.Eventually(t, "the pong arrives", func() bool { p.heartbeat(); return pong == "marco" })
@@ -142,7 +143,7 @@ func TestEnvelopeErrorsLeaveTheConnectionOpen(t *testing.T) {
 		{`{"jsonrpc":"2.0","id":5,"method":"cp/heartbeat","params":{"instance_id":"i","active_delegated_sessions":null}}`, 5, invalidParams},
 	} {
 		p.write(c.frame)
-		reply := p.reply()
+		reply := p.ReadReply()
 		t.Run(c.frame, func(t *testing.T) { isError(t, reply, c.id, c.code) })
 	}
 	p.heartbeat()
@@ -159,7 +160,7 @@ func TestResponsesAreDiscarded(t *testing.T) {
 func TestUnknownFieldsAndLargeIDsAreAccepted(t *testing.T) {
 	p := start(t, "").join("builder", object{"colour": "blue"})
 	p.write(`{"jsonrpc":"2.0","id":18446744073709551615,"trace":[],"method":"cp/heartbeat","params":{"instance_id":"other","mood":null}}`)
-	_, reply, err := p.conn.ReadMessage()
+	_, reply, err := p.ReadMessage()
 	if err != nil || !strings.Contains(string(reply), `18446744073709551615`) || !strings.Contains(string(reply), `"result"`) {
 		t.Fatalf("%s, %v", reply, err)
 	}

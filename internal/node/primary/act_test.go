@@ -8,6 +8,7 @@ import (
 
 	"inflight/internal/testkit"
 	"inflight/internal/testkit/fieldguard"
+	"inflight/internal/testkit/peertest"
 	"inflight/model/wire"
 )
 
@@ -23,21 +24,21 @@ func TestOurHubGetsActsAndRecallsWhole(t *testing.T) {
 	r := connected(t, wire.Primary, ours)
 	act, acted, whole := fieldguard.Full[wire.Act](), fieldguard.Full[wire.Acted](), fieldguard.Full[wire.Whole]()
 	acting := r.startAct(act)
-	frame := r.read(wire.MethodAct)
-	reply(r, frame, acted)
-	if got, err := acting(); err != nil || paramsOf[wire.Act](r, frame) != act || !cmp.Equal(got.Acted, acted) {
+	frame := r.hub.Expect(wire.MethodAct)
+	r.hub.Answer(frame, acted)
+	if got, err := acting(); err != nil || peertest.Decode[wire.Act](r.t, frame.Params) != act || !cmp.Equal(got.Acted, acted) {
 		t.Errorf("sent %s, got %+v, %v", frame.Params, got, err)
 	}
 	recalling := r.startRecall(act.Ref)
-	reply(r, r.read(wire.MethodRecall), whole)
+	r.hub.Answer(r.hub.Expect(wire.MethodRecall), whole)
 	if got, err := recalling(); err != nil || !cmp.Equal(got.Whole, whole) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	recalling = r.startRecall(act.Ref)
-	r.refuse(r.read(wire.MethodRecall), wire.CodePolicyDenied, "no grant")
+	r.hub.Refuse(r.hub.Expect(wire.MethodRecall), wire.CodePolicyDenied, "no grant")
 	_, err := recalling()
 	acting = r.startAct(act)
-	r.refuse(r.read(wire.MethodAct), wire.CodeTooLate, "already ended")
+	r.hub.Refuse(r.hub.Expect(wire.MethodAct), wire.CodeTooLate, "already ended")
 	if _, late := acting(); fmt.Sprint(err, "; ", late) != "no grant; already ended" {
 		t.Errorf("got %v and %v, want the hub's words alone", err, late)
 	}
@@ -62,9 +63,9 @@ func TestOnAStockHubAnActCancelsOnlyOurOwnExactAttempt(t *testing.T) {
 
 	act := wire.Act{Kind: wire.ActCancel, Ref: spawned.Ref, User: "ana"}
 	acting := r.startAct(act)
-	frame := r.read(wire.MethodCancel)
-	reply(r, frame, wire.OK{OK: true})
-	if _, err := acting(); err != nil || paramsOf[wire.Cancel](r, frame).Reason != "cancelled by operator ana" {
+	frame := r.hub.Expect(wire.MethodCancel)
+	r.hub.Answer(frame, wire.OK{OK: true})
+	if _, err := acting(); err != nil || peertest.Decode[wire.Cancel](r.t, frame.Params).Reason != "cancelled by operator ana" {
 		t.Errorf("sent %s, got %v", frame.Params, err)
 	}
 	r.wantState(spawned, "cancelled")

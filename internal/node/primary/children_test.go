@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"inflight/internal/testkit"
+	"inflight/internal/testkit/peertest"
 	"inflight/model/wire"
 )
 
@@ -22,7 +23,7 @@ func TestAChildNamesItsParentAndDoesNotOutliveIt(t *testing.T) {
 		op, _ := r.adopt("p", left)
 		wait, frame := r.startSpawn(t.Context(), op)
 		r.admit(frame)
-		sent := paramsOf[wire.Delegate](r, frame)
+		sent := peertest.Decode[wire.Delegate](r.t, frame.Params)
 		if _, err := wait(); err != nil || *sent.ParentID != "p" || *sent.ParentAdmission != 40 || r.clock.Until(sent.Deadline.Time) != want {
 			t.Errorf("sent %s, got %v", frame.Params, err)
 		}
@@ -61,11 +62,11 @@ func TestReleaseRevokesTheCredentialAndCancelsLiveChildren(t *testing.T) {
 	release()
 	wantCancel := func(attempt wire.Attempt) {
 		t.Helper()
-		frame := r.read(wire.MethodCancel)
-		if got := paramsOf[wire.Cancel](r, frame); got != (wire.Cancel{Attempt: attempt, Reason: "its parent p#40 ended"}) {
+		frame := r.hub.Expect(wire.MethodCancel)
+		if got := peertest.Decode[wire.Cancel](r.t, frame.Params); got != (wire.Cancel{Attempt: attempt, Reason: "its parent p#40 ended"}) {
 			t.Errorf("got %+v", got)
 		}
-		reply(r, frame, wire.OK{OK: true})
+		r.hub.Answer(frame, wire.OK{OK: true})
 	}
 	wantCancel(live.Ref.Attempt())
 	wantCancel(r.admit(unacked))

@@ -31,12 +31,12 @@ func TestOurOwnCancelIsAnEnding(t *testing.T) {
 	r := connected(t, wire.Primary, stock)
 	spawned := r.spawn(spawnOp("d"))
 	await, cancel := r.startAwait(spawned), r.startCancel(spawned)
-	frame := r.read(wire.MethodCancel)
+	frame := r.hub.Expect(wire.MethodCancel)
 	if want := `{"delegation_id":"d","admission":1,"reason":"wrong branch"}`; string(frame.Params) != want {
 		t.Errorf("got %s", frame.Params)
 	}
 	r.wantState(spawned, "running")
-	reply(r, frame, wire.OK{OK: true})
+	r.hub.Answer(frame, wire.OK{OK: true})
 	_, err := cancel()
 	testkit.Must(t, err)
 	ended, err := await()
@@ -56,7 +56,7 @@ func TestARefusedCancelEndsNothing(t *testing.T) {
 	r := connected(t, wire.Primary, stock)
 	spawned := r.spawn(spawnOp("d"))
 	cancel := r.startCancel(spawned)
-	r.refuse(r.read(wire.MethodCancel), wire.CodePolicyDenied, "not in flight")
+	r.hub.Refuse(r.hub.Expect(wire.MethodCancel), wire.CodePolicyDenied, "not in flight")
 	_, err := cancel()
 	wantError(t, err, "control plane returned an error")
 	r.complete(spawned, "it won the race")
@@ -160,7 +160,7 @@ func TestAnyOrderOfEventsGivesEachDelegationOneEnding(t *testing.T) {
 			case roll < 19:
 				cancel := r.startCancel(all[i])
 				if want[i] == "running" {
-					reply(r, r.read(wire.MethodCancel), wire.OK{OK: true})
+					r.hub.Answer(r.hub.Expect(wire.MethodCancel), wire.OK{OK: true})
 					want[i] = "cancelled"
 				}
 				_, _ = cancel()

@@ -3,24 +3,20 @@ package primary
 import (
 	"context"
 	"errors"
-	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/gorilla/websocket"
 	"github.com/jonboulle/clockwork"
 	"go.uber.org/goleak"
 
 	"inflight/internal/testkit"
+	"inflight/internal/testkit/peertest"
 	"inflight/internal/transport/hubclient"
 	"inflight/model/wire"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
-
-const watchdog = 90 * time.Second
 
 type hubKind bool
 
@@ -29,12 +25,12 @@ const stock, ours hubKind = false, true
 // rig is a primary on a real link, whose hub is the test itself, frame by frame.
 type rig struct {
 	*Primary
-	t     testing.TB
-	clock *clockwork.FakeClock
-	link  *hubclient.Link
-	dials chan *websocket.Conn
-	hub   *websocket.Conn
-	next  wire.Admission
+	t      testing.TB
+	clock  *clockwork.FakeClock
+	link   *hubclient.Link
+	server *peertest.Hub
+	hub    *peertest.Peer
+	next   wire.Admission
 }
 
 func wantError(t testing.TB, err error, prefix string) {
@@ -46,22 +42,16 @@ func wantError(t testing.TB, err error, prefix string) {
 
 // dialling returns a rig whose hub has not answered yet.
 func dialling(t testing.TB, role wire.AgentType) *rig {
-	r := &rig{t: t, clock: clockwork.NewFakeClockAt(time.Date(2027, 3, 4, 9, 0, 0, 0, time.UTC)), dials: make(chan *websocket.Conn, 8)}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if conn, err := new(websocket.Upgrader).Upgrade(w, request, nil); err == nil {
-			r.dials <- conn
-		}
-	}))
+	r := &rig{t: t, clock: clockwork.NewFakeClockAt(time.Date(2027, 3, 4, 9, 0, 0, 0, time.UTC)), server: peertest.StartHub(t, nil)}
 	r.Primary = New(Options{Role: role, Clock: r.clock})
 	r.link = hubclient.NewLink(hubclient.Options{
-		Endpoint: hubclient.Endpoint{URL: server.URL, Key: "k"}, Clock: r.clock,
+		Endpoint: hubclient.Endpoint{URL: r.server.URL, Key: "k"}, Clock: r.clock,
 		Register: wire.Register{Namespace: "lab", Name: "desk", Type: role, InstanceID: "i"},
 	})
 	stopped := start(func() (struct{}, error) { r.link.Run(t.Context(), r.Primary); return struct{}{}, nil })
 	t.Cleanup(func() {
 		_, _ = stopped()
 		r.Wait()
-		server.Close()
 	})
 	return r
 }
@@ -74,15 +64,13 @@ func connected(t testing.TB, role wire.AgentType, kind hubKind) *rig {
 
 // welcome acks a heartbeat interval so long that no test's clock reaches it.
 func (r *rig) welcome(kind hubKind) {
-	r.hub, r.next = <-r.dials, 0
-	conn := r.hub
-	r.t.Cleanup(func() { _ = conn.Close() })
-	reply(r, r.read(wire.MethodRegister), wire.Registered{ProtocolVersion: 1, HeartbeatSecs: 1 << 40, LeaseSecs: 1 << 41})
-	if discover := r.read(wire.MethodDiscover); kind == stock {
-		r.refuse(discover, wire.CodeMethodNotFound, "unknown method")
+	r.hub, r.next = r.server.Accept(), 0
+	r.hub.Answer(r.hub.Expect(wire.MethodRegister), wire.Registered{ProtocolVersion: 1, HeartbeatSecs: 1 << 40, LeaseSecs: 1 << 41})
+	if discover := r.hub.Expect(wire.MethodDiscover); kind == stock {
+		r.hub.Refuse(discover, wire.CodeMethodNotFound, "unknown method")
 	} else {
-		reply(r, discover, wire.Raw(`{"methods":[{"name":"x/whoami"},{"name":"x/watch"},{"name":"x/act"},{"name":"x/recall"}]}`))
-		reply(r, r.read(wire.MethodWhoami), wire.Identity{Boot: "boot", Namespace: "lab", Name: "desk", Type: r.role})
+		r.hub.Answer(discover, wire.Raw(`{"methods":[{"name":"x/whoami"},{"name":"x/watch"},{"name":"x/act"},{"name":"x/recall"}]}`))
+		r.hub.Answer(r.hub.Expect(wire.MethodWhoami), wire.Identity{Boot: "boot", Namespace: "lab", Name: "desk", Type: r.role})
 	}
 	r.push(wire.MethodCancel, wire.Cancel{})
 }
@@ -101,45 +89,15 @@ func (r *rig) reconnect(kind hubKind) {
 	r.welcome(kind)
 }
 
-// read returns the primary's next frame, which must call method, or be a response if that is "".
-func (r *rig) read(method wire.Method) wire.Frame {
-	r.t.Helper()
-	testkit.Must(r.t, r.hub.SetReadDeadline(time.Now().Add(watchdog)))
-	_, data, err := r.hub.ReadMessage()
-	testkit.Must(r.t, err)
-	frame, err := wire.ParseFrame(data)
-	testkit.Must(r.t, err)
-	if (frame.Method == nil) != (method == "") || frame.Method != nil && *frame.Method != method {
-		r.t.Fatalf("got %.300s, want %q", data, method)
-	}
-	return frame
-}
-
-func (r *rig) write(frame []byte, err error) {
-	r.t.Helper()
-	testkit.Must(r.t, err, r.hub.WriteMessage(websocket.TextMessage, frame))
-}
-
-func reply[R any](r *rig, to wire.Frame, result R) { r.write(wire.EncodeResult(*to.ID, result)) }
-
-func (r *rig) refuse(to wire.Frame, code wire.Code, message string) {
-	r.write(wire.EncodeError(*to.ID, &wire.Error{Code: code, Message: message}))
-}
-
 // push sends a request and returns the response. That the response is the next frame also shows
 // that the primary has handled all before it, and has sent nothing else.
 func (r *rig) push(method wire.Method, params any) wire.Frame {
 	r.t.Helper()
-	r.write(wire.EncodeRequest(1, method, params))
-	return r.read("")
+	r.hub.Write(wire.EncodeRequest(1, method, params))
+	return r.hub.Expect("")
 }
 
 func (r *rig) wantSilence() { r.t.Helper(); r.push(wire.MethodCancel, wire.Cancel{}) }
-
-func paramsOf[P any](r *rig, frame wire.Frame) (params P) {
-	testkit.Must(r.t, wire.Unmarshal(frame.Params, &params))
-	return params
-}
 
 // start runs a call that waits for the hub, so that the test can go on to be the hub.
 func start[R any](call func() (R, error)) (wait func() (R, error)) {
@@ -154,7 +112,7 @@ func start[R any](call func() (R, error)) (wait func() (R, error)) {
 		select {
 		case err := <-done:
 			return result, err
-		case <-time.After(watchdog):
+		case <-time.After(testkit.Watchdog):
 			return none, errors.New("the call never returned")
 		}
 	}
@@ -170,13 +128,13 @@ func spawnOp(id wire.DelegationID) wire.SpawnOp {
 func (r *rig) startSpawn(ctx context.Context, op wire.SpawnOp) (func() (wire.SpawnedReply, error), wire.Frame) {
 	r.t.Helper()
 	wait := start(func() (wire.SpawnedReply, error) { return r.Spawn(ctx, op) })
-	return wait, r.read(wire.MethodDelegate)
+	return wait, r.hub.Expect(wire.MethodDelegate)
 }
 
 func (r *rig) admit(frame wire.Frame) wire.Attempt {
 	r.next++
-	attempt := wire.Attempt{DelegationID: paramsOf[wire.Delegate](r, frame).DelegationID, Admission: r.next}
-	reply(r, frame, wire.Admitted{Attempt: attempt, AssignedTo: "lab/heron"})
+	attempt := wire.Attempt{DelegationID: peertest.Decode[wire.Delegate](r.t, frame.Params).DelegationID, Admission: r.next}
+	r.hub.Answer(frame, wire.Admitted{Attempt: attempt, AssignedTo: "lab/heron"})
 	return attempt
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"inflight/internal/testkit"
 	"inflight/internal/testkit/fieldguard"
+	"inflight/internal/testkit/peertest"
 	"inflight/internal/transport/hubclient"
 	"inflight/model/wire"
 )
@@ -73,7 +74,7 @@ func TestOurHubGetsEveryField(t *testing.T) {
 	op := fieldguard.Full[wire.SpawnOp]()
 	op.Target.Labels, op.Token, op.Parent = nil, "", &parent.Handle
 	wait, frame := r.startSpawn(t.Context(), op)
-	sent := paramsOf[wire.Delegate](r, frame)
+	sent := peertest.Decode[wire.Delegate](r.t, frame.Params)
 	if unset := fieldguard.Unset(sent); !cmp.Equal(unset, []string{"Request.Target.Labels", "Key"}) {
 		t.Errorf("dropped: %v", unset)
 	}
@@ -105,7 +106,7 @@ func TestPlacementIsRefusedWheneverTheHubIsStock(t *testing.T) {
 func TestARefusalIsPassedOnWithItsCode(t *testing.T) {
 	r := connected(t, wire.Primary, stock)
 	wait, frame := r.startSpawn(t.Context(), spawnOp("d"))
-	r.refuse(frame, wire.CodeNoTarget, "no such agent")
+	r.hub.Refuse(frame, wire.CodeNoTarget, "no such agent")
 	if _, err := wait(); err == nil || err.Error() != "control plane returned an error: no such agent (code -32004)" {
 		t.Fatalf("got %v", err)
 	}
@@ -131,7 +132,7 @@ func TestABadAckOverwritesNothing(t *testing.T) {
 		wire.OK{OK: true},
 	} {
 		wait, frame := r.startSpawn(t.Context(), spawnOp("d"))
-		reply(r, frame, ack)
+		r.hub.Answer(frame, ack)
 		_, err := wait()
 		wantError(t, err, "internal error: ")
 	}
@@ -186,7 +187,7 @@ func TestWithheldRepliesAndDepartedCallersLeaveNothingBehind(t *testing.T) {
 		callers.Go(func() { _, _ = r.Spawn(ctx, spawnOp("d")) })
 	}
 	for range hubclient.MaxPendingCalls - 1 {
-		r.read(wire.MethodDelegate)
+		r.hub.Expect(wire.MethodDelegate)
 	}
 	leave()
 	callers.Wait()
@@ -202,7 +203,7 @@ func TestWithheldRepliesAndDepartedCallersLeaveNothingBehind(t *testing.T) {
 func TestWorkSentToAPrimaryFailsAtOnce(t *testing.T) {
 	r := connected(t, wire.Primary, stock)
 	attempt := wire.Attempt{DelegationID: "d", Admission: 7}
-	r.write(wire.EncodeRequest(1, wire.MethodDelegate, wire.Assignment{Attempt: attempt}))
+	r.hub.Write(wire.EncodeRequest(1, wire.MethodDelegate, wire.Assignment{Attempt: attempt}))
 	var refused, ended bool
 	for range 2 {
 		_, data, err := r.hub.ReadMessage()
@@ -210,7 +211,7 @@ func TestWorkSentToAPrimaryFailsAtOnce(t *testing.T) {
 		if frame, _ := wire.ParseFrame(data); frame.Method == nil {
 			refused = frame.Error.Code == wire.CodePolicyDenied
 		} else {
-			result := paramsOf[wire.Result](r, frame)
+			result := peertest.Decode[wire.Result](r.t, frame.Params)
 			ended = result.Attempt == attempt && result.Status == wire.Failed && strings.Contains(*result.Error, "lab/desk is a primary")
 		}
 	}
@@ -242,7 +243,7 @@ func TestHubRequestsAreAnsweredAsStockDoes(t *testing.T) {
 func TestTheRosterKeepsEveryField(t *testing.T) {
 	r := connected(t, wire.Worker, stock)
 	wait := start(func() (wire.AgentsReply, error) { return r.ListAgents(t.Context(), wire.ListAgentsOp{}) })
-	reply(r, r.read(wire.MethodListAgents), fieldguard.Full[wire.Roster]())
+	r.hub.Answer(r.hub.Expect(wire.MethodListAgents), fieldguard.Full[wire.Roster]())
 	if listed, err := wait(); err != nil || len(fieldguard.Unset(listed)) > 0 {
 		t.Errorf("dropped: %v, %v", fieldguard.Unset(listed), err)
 	}

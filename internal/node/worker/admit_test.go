@@ -10,6 +10,7 @@ import (
 	"inflight/internal/node/plugin"
 	"inflight/internal/node/proc"
 	"inflight/internal/testkit/acptest"
+	"inflight/internal/testkit/peertest"
 	_ "inflight/internal/testkit/seedtest"
 	"inflight/model/wire"
 )
@@ -44,11 +45,11 @@ func TestBadRequests(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	for _, method := range []wire.Method{wire.MethodDelegate, wire.MethodCancel, wire.MethodDecide} {
-		if err := r.hub.call(method, map[string]int{"admission": 1}); wire.CodeOf(err) != wire.CodeInvalidParams {
+		if err := r.hub.Call(method, map[string]int{"admission": 1}); wire.CodeOf(err) != wire.CodeInvalidParams {
 			t.Errorf("%s: %v", method, err)
 		}
 	}
-	if err := r.hub.call(wire.MethodResult, wire.Empty{}); wire.CodeOf(err) != wire.CodeMethodNotFound {
+	if err := r.hub.Call(wire.MethodResult, wire.Empty{}); wire.CodeOf(err) != wire.CodeMethodNotFound {
 		t.Errorf("a frame for the primary was taken: %v", err)
 	}
 }
@@ -76,9 +77,7 @@ func TestCancelRightBehindItsAssignmentNeverStartsTheAgent(t *testing.T) {
 	})
 	r.worker.catchUpLimit = watchdog
 	a := r.assignment("d", "hi")
-	r.hub.locked(func() {
-		r.hub.onPing = func() { r.hub.write(wire.EncodeNotification(wire.MethodCancel, wire.Cancel{Attempt: a.Attempt})) }
-	})
+	r.hub.BeforePong(func() { r.hub.Write(wire.EncodeNotification(wire.MethodCancel, wire.Cancel{Attempt: a.Attempt})) })
 	r.expect(r.send(a), wire.Cancelled)
 }
 
@@ -88,8 +87,8 @@ func TestHubThatAnswersNoPingStillGetsItsWorkDone(t *testing.T) {
 	r.worker.catchUpLimit = time.Millisecond
 	resume := make(chan struct{})
 	defer close(resume)
-	r.hub.locked(func() { r.hub.onPing = func() { <-resume } })
-	r.hub.write(wire.EncodeNotification(wire.MethodDelegate, r.assignment("d", "@pid agent")))
+	r.hub.BeforePong(func() { <-resume })
+	r.hub.Write(wire.EncodeNotification(wire.MethodDelegate, r.assignment("d", "@pid agent")))
 	r.pid("agent")
 }
 
@@ -152,16 +151,16 @@ func TestAgentThatStopsReadingCanStillBeCancelled(t *testing.T) {
 func TestHubThatTakesNoResultsMeetsABound(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, func(s *setup) { s.stock = true })
-	r.hub.ignore(wire.MethodResult)
+	r.hub.Ignore(wire.MethodResult)
 	late := r.assignment("late")
 	late.Deadline = wire.At(late.Deadline.AddDate(-1, 0, 0))
 	for range maxUntold {
-		r.hub.write(wire.EncodeNotification(wire.MethodDelegate, late))
+		r.hub.Write(wire.EncodeNotification(wire.MethodDelegate, late))
 	}
-	if err := r.hub.call(wire.MethodDelegate, late); wire.CodeOf(err) != wire.CodeSaturated {
+	if err := r.hub.Call(wire.MethodDelegate, late); wire.CodeOf(err) != wire.CodeSaturated {
 		t.Errorf("past the bound: %v", err)
 	}
-	r.hub.hangUp()
+	r.hub.HangUp()
 	<-r.worker.untold.none()
 }
 
@@ -199,10 +198,10 @@ func TestAnyOrderOfWorkAndCancelsEndsEachAttemptOnce(t *testing.T) {
 	}
 	r.idle()
 	results, finals := map[wire.Attempt]int{}, map[wire.Attempt]int{}
-	for _, result := range all[wire.Result](r.hub, wire.MethodResult) {
+	for _, result := range peertest.All[wire.Result](r.hub, wire.MethodResult) {
 		results[result.Attempt]++
 	}
-	for _, report := range all[wire.Report](r.hub, wire.MethodProgress) {
+	for _, report := range peertest.All[wire.Report](r.hub, wire.MethodProgress) {
 		if finals[report.Attempt] > 0 {
 			t.Errorf("%v was reported after its final report", report.Attempt)
 		}
@@ -231,7 +230,7 @@ func TestAThousandSessionsLeaveNothingBehind(t *testing.T) {
 		for _, a := range batch {
 			r.expect(a, wire.Completed)
 		}
-		r.hub.locked(func() { r.hub.frames = nil })
+		r.hub.ClearLog()
 	}
 	r.idle()
 }
@@ -241,7 +240,7 @@ func BenchmarkDelegation(b *testing.B) {
 	r.run("open the location")
 	b.ReportAllocs()
 	for b.Loop() {
-		r.hub.locked(func() { r.hub.frames = nil })
+		r.hub.ClearLog()
 		r.final(r.assign("d", "hello"))
 	}
 }

@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"inflight/internal/config"
 	"inflight/internal/testkit"
 	"inflight/internal/testkit/acptest"
+	"inflight/internal/testkit/peertest"
 	"inflight/internal/transport/hubclient"
 	"inflight/model/wire"
 )
@@ -31,6 +31,19 @@ type setup struct {
 	Options
 	stock bool   // the hub offers nothing beyond v1
 	slots uint32 // as the hub acks them
+}
+
+// respond acks whatever a worker sends.
+func (s *setup) respond(to wire.Frame) ([]byte, error) {
+	switch {
+	case *to.Method == wire.MethodRegister:
+		return wire.EncodeResult(*to.ID, wire.Registered{ProtocolVersion: 1, HeartbeatSecs: 15, LeaseSecs: 3600, MaxSessions: s.slots})
+	case s.stock && !strings.HasPrefix(string(*to.Method), "cp/"):
+		return wire.EncodeError(*to.ID, wire.Errorf(wire.CodeMethodNotFound, "no such method"))
+	case *to.Method == wire.MethodDiscover:
+		return wire.EncodeResult(*to.ID, wire.Offer{Methods: []wire.OfferedMethod{{Name: wire.MethodProgress}, {Name: wire.MethodReadiness}, {Name: wire.MethodAct}}})
+	}
+	return wire.EncodeResult(*to.ID, wire.OK{OK: true})
 }
 
 func (s *setup) agent(flags ...string) {
@@ -52,7 +65,7 @@ type rig struct {
 	dir    string
 	setup  setup
 	worker *Worker
-	hub    *scriptedHub
+	hub    *peertest.Hub
 	url    string
 	last   wire.Admission
 }
@@ -66,10 +79,8 @@ func newRig(t testing.TB, changes ...func(*setup)) *rig {
 	for _, change := range changes {
 		change(&r.setup)
 	}
-	r.hub = newScriptedHub(t, r.setup)
-	server := httptest.NewServer(r.hub)
-	t.Cleanup(server.Close)
-	r.url, r.worker = server.URL, New(r.setup.Options)
+	r.hub = peertest.StartHub(t, r.setup.respond)
+	r.url, r.worker = r.hub.URL, New(r.setup.Options)
 	t.Cleanup(r.worker.Close)
 	r.connect()
 	return r
@@ -133,7 +144,7 @@ func (r *rig) assignment(id wire.DelegationID, lines ...string) wire.Assignment 
 
 func (r *rig) send(a wire.Assignment) wire.Attempt {
 	r.t.Helper()
-	if err := r.hub.call(wire.MethodDelegate, a); err != nil {
+	if err := r.hub.Call(wire.MethodDelegate, a); err != nil {
 		r.t.Fatal(err)
 	}
 	return a.Attempt
@@ -146,7 +157,7 @@ func (r *rig) assign(id wire.DelegationID, lines ...string) wire.Attempt {
 
 func (r *rig) cancel(a wire.Attempt) {
 	r.t.Helper()
-	if err := r.hub.call(wire.MethodCancel, wire.Cancel{Attempt: a}); err != nil {
+	if err := r.hub.Call(wire.MethodCancel, wire.Cancel{Attempt: a}); err != nil {
 		r.t.Fatal(err)
 	}
 }
@@ -183,12 +194,12 @@ func (r *rig) seen(a wire.Assignment) (seen acptest.Seen) {
 
 func (r *rig) result(a wire.Attempt) wire.Result {
 	r.t.Helper()
-	return first(r.hub, wire.MethodResult, func(got wire.Result) bool { return got.Attempt == a })
+	return peertest.First(r.hub, wire.MethodResult, func(got wire.Result) bool { return got.Attempt == a })
 }
 
 func (r *rig) report(a wire.Attempt, match func(wire.Report) bool) wire.Report {
 	r.t.Helper()
-	return first(r.hub, wire.MethodProgress, func(got wire.Report) bool { return got.Attempt == a && match(got) })
+	return peertest.First(r.hub, wire.MethodProgress, func(got wire.Report) bool { return got.Attempt == a && match(got) })
 }
 
 func (r *rig) final(a wire.Attempt) wire.Report {
@@ -203,5 +214,5 @@ func (r *rig) inTool(a wire.Attempt, title string) wire.Report {
 
 func (r *rig) readiness(match func(wire.Readiness) bool) {
 	r.t.Helper()
-	first(r.hub, wire.MethodReadiness, match)
+	peertest.First(r.hub, wire.MethodReadiness, match)
 }

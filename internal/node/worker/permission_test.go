@@ -20,7 +20,7 @@ func (r *rig) held(a wire.Attempt, title string) wire.Report {
 }
 
 func (r *rig) decide(a wire.Attempt, request wire.RequestID, approve bool) error {
-	return r.hub.call(wire.MethodDecide, wire.Decision{Attempt: a, Request: request, Approve: approve, Actor: wire.Actor{By: "prod/oncall", Reason: "not tonight"}})
+	return r.hub.Call(wire.MethodDecide, wire.Decision{Attempt: a, Request: request, Approve: approve, Actor: wire.Actor{By: "prod/oncall", Reason: "not tonight"}})
 }
 
 func request(id, title, options string) string {

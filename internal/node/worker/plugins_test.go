@@ -143,8 +143,8 @@ func TestEachSessionIsToldTheReadiness(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.readiness(inState(wire.LocationReady))
-	r.hub.hangUp()
-	r.hub.locked(func() { r.hub.frames = nil })
+	r.hub.HangUp()
+	r.hub.ClearLog()
 	r.connect()
 	r.readiness(inState(wire.LocationReady))
 }

@@ -12,6 +12,7 @@ import (
 
 	"inflight/internal/node/acp"
 	"inflight/internal/testkit/fieldguard"
+	"inflight/internal/testkit/peertest"
 	"inflight/model/wire"
 )
 
@@ -65,7 +66,7 @@ func TestReportCanSetEveryField(t *testing.T) {
 func TestBurstOf50000UpdatesCompletesAndIsConflated(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	r.hub.ignore(wire.MethodProgress)
+	r.hub.Ignore(wire.MethodProgress)
 	a := r.assign("d", "@burst 50000")
 	if got := r.expect(a, wire.Completed); got != strings.Repeat("x", 50_000) {
 		t.Errorf("got %d bytes", len(got))
@@ -73,7 +74,7 @@ func TestBurstOf50000UpdatesCompletesAndIsConflated(t *testing.T) {
 	if final := r.final(a); len(final.Output) != wire.MaxOutputBytes {
 		t.Errorf("the tail has %d bytes", len(final.Output))
 	}
-	if sent := len(all[wire.Report](r.hub, wire.MethodProgress)); sent > 2 {
+	if sent := len(peertest.All[wire.Report](r.hub, wire.MethodProgress)); sent > 2 {
 		t.Errorf("%d reports to a hub that answered none", sent)
 	}
 }
@@ -83,8 +84,8 @@ func TestLedgerReachesTheHubBeforeTheResult(t *testing.T) {
 	r := newRig(t)
 	r.assign("d", "@edit a.txt")
 	var ledger []wire.LedgerEntry
-	r.hub.await("the result", func(f wire.Frame) bool {
-		if report, is := decoded[wire.Report](r.hub, f, wire.MethodProgress); is {
+	r.hub.Await("the result", func(f wire.Frame) bool {
+		if report, is := peertest.ParamsOf[wire.Report](r.hub, f, wire.MethodProgress); is {
 			ledger = report.Ledger
 		}
 		return f.Method != nil && *f.Method == wire.MethodResult
@@ -99,7 +100,7 @@ func TestStockHubIsSentOnlyV1(t *testing.T) {
 	r := newRig(t, func(s *setup) { s.stock = true })
 	r.run("@edit a.txt")
 	r.idle()
-	if n := len(all[wire.Report](r.hub, wire.MethodProgress)) + len(all[wire.Readiness](r.hub, wire.MethodReadiness)); n > 0 {
+	if n := len(peertest.All[wire.Report](r.hub, wire.MethodProgress)) + len(peertest.All[wire.Readiness](r.hub, wire.MethodReadiness)); n > 0 {
 		t.Errorf("%d additions were sent", n)
 	}
 }

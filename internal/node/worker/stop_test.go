@@ -12,6 +12,7 @@ import (
 	"inflight/internal/node/plugin"
 	"inflight/internal/node/proc"
 	"inflight/internal/testkit/acptest"
+	"inflight/internal/testkit/peertest"
 	"inflight/model/wire"
 )
 
@@ -38,7 +39,7 @@ func TestEveryEnding(t *testing.T) {
 		"failed":       {"@exit 1", func(r *rig, _ *clockwork.FakeClock, _ wire.Attempt) { r.touch("go") }, wire.Failed},
 		"timeout":      {"", func(_ *rig, c *clockwork.FakeClock, _ wire.Attempt) { c.Advance(10 * time.Minute) }, wire.Timeout},
 		"cancelled":    {"", func(r *rig, _ *clockwork.FakeClock, a wire.Attempt) { r.cancel(a) }, wire.Cancelled},
-		"disconnected": {"", func(r *rig, _ *clockwork.FakeClock, _ wire.Attempt) { r.hub.hangUp() }, ""},
+		"disconnected": {"", func(r *rig, _ *clockwork.FakeClock, _ wire.Attempt) { r.hub.HangUp() }, ""},
 		"closed":       {"", func(r *rig, _ *clockwork.FakeClock, _ wire.Attempt) { r.worker.Close() }, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -102,14 +103,14 @@ func TestStopIsUnconfirmedWhenTheSupervisorWasKilled(t *testing.T) {
 func TestLostLeaseStopsAgents(t *testing.T) {
 	t.Parallel()
 	r, clock := onFakeClock(t, func(s *setup) { s.Config.Pool.PromptHardTimeoutSecs = 1e6 })
-	r.hub.ignore(wire.MethodHeartbeat)
+	r.hub.Ignore(wire.MethodHeartbeat)
 	a := r.assignment("d", "@pid agent", "@hang psql")
 	a.Deadline = wire.At(clock.Now().AddDate(0, 0, 7))
 	r.inTool(r.send(a), "psql")
 	clock.Advance(time.Hour + time.Second)
 	acptest.AwaitGone(t, r.pid("agent"))
 	r.idle()
-	if results := all[wire.Result](r.hub, wire.MethodResult); len(results) != 0 {
+	if results := peertest.All[wire.Result](r.hub, wire.MethodResult); len(results) != 0 {
 		t.Errorf("sent %v", results)
 	}
 }
@@ -119,7 +120,7 @@ func TestSameAttemptOnANewSessionGetsANewAgent(t *testing.T) {
 	r := newRig(t)
 	orphan := r.assignment("d", "@pid old", "@hang psql")
 	r.inTool(r.send(orphan), "psql")
-	r.hub.hangUp()
+	r.hub.HangUp()
 	r.connect()
 	again := orphan // a stock hub that restarts counts admissions from 1 again
 	again.Prompt = "@pid new"
@@ -175,7 +176,7 @@ func TestDrainDoesNotWaitForAHubThatTakesNothing(t *testing.T) {
 	r := newRig(t, func(s *setup) { s.Config.Pool.DrainSecs = 0 })
 	a := r.assign("a", "@pid agent", "@hang psql")
 	r.inTool(a, "psql")
-	r.hub.ignore(wire.MethodResult, wire.MethodProgress)
+	r.hub.Ignore(wire.MethodResult, wire.MethodProgress)
 	r.worker.Drain(t.Context())
 	if acptest.Alive(r.pid("agent")) || r.worker.Idle() {
 		t.Error("Drain left the agent, or outwaited the call")

@@ -60,8 +60,8 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		wire.CodeIdentityMismatch: {Kind: Mismatch, Cause: "observer lab/me"},
 		wire.CodeSaturated:        {Kind: Full, Cause: "max_observers_per_namespace"},
 	} {
-		p := <-h.peers
-		p.send(wire.EncodeError(p.expect(wire.MethodRegister), wire.Errorf(code, "no")))
+		p := h.Accept()
+		p.Refuse(p.Expect(wire.MethodRegister), code, "no")
 		wantProblem(t, (<-r.losses).why, want.Kind, want.Cause)
 		r.Redial()
 	}

@@ -2,77 +2,36 @@ package hubclient
 
 import (
 	"context"
-	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/gorilla/websocket"
 	"github.com/jonboulle/clockwork"
 	"go.uber.org/goleak"
 
+	"inflight/internal/testkit/peertest"
 	"inflight/model/wire"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// peer is the hub's end of one connection, played by the test.
-type peer struct {
-	*websocket.Conn
-	t *testing.T
-}
-
+// fakeHub is a scripted hub, and the options and clock of a client that dials it.
 type fakeHub struct {
+	*peertest.Hub
 	options Options
 	clock   *clockwork.FakeClock
-	peers   chan peer
 }
 
 func newFakeHub(t *testing.T, role wire.AgentType) *fakeHub {
-	h := &fakeHub{clock: clockwork.NewFakeClock(), peers: make(chan peer, 16)}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if conn, err := new(websocket.Upgrader).Upgrade(w, r, nil); err == nil {
-			t.Cleanup(func() { conn.Close() })
-			h.peers <- peer{conn, t}
-		}
-	}))
-	t.Cleanup(server.Close)
+	h := &fakeHub{clock: clockwork.NewFakeClock(), Hub: peertest.StartHub(t, nil)}
 	h.options = Options{
-		Endpoint: Endpoint{URL: server.URL, Key: "k"}, Clock: h.clock,
+		Endpoint: Endpoint{URL: h.URL, Key: "k"}, Clock: h.clock,
 		Register: wire.Register{Namespace: "lab", Name: "me", Type: role, InstanceID: "i"},
 	}
 	return h
 }
 
-func (p peer) expect(method wire.Method) wire.CallID {
-	p.t.Helper()
-	_, data, err := p.ReadMessage()
-	frame, _ := wire.ParseFrame(data)
-	if err != nil || frame.Method == nil || *frame.Method != method {
-		p.t.Fatalf("want %s, got %.200s (%v)", method, data, err)
-	}
-	return *frame.ID
-}
-
-func (p peer) send(frame []byte, err error) {
-	p.t.Helper()
-	if err == nil {
-		err = p.WriteMessage(websocket.TextMessage, frame)
-	}
-	if err != nil {
-		p.t.Fatal(err)
-	}
-}
-
 var usual = wire.Registered{ProtocolVersion: 1, HeartbeatSecs: 15, LeaseSecs: 45}
-
-func (p peer) admitAsStock(ack wire.Registered) peer {
-	p.t.Helper()
-	p.send(wire.EncodeResult(p.expect(wire.MethodRegister), ack))
-	p.send(wire.EncodeError(p.expect(wire.MethodDiscover), wire.Errorf(wire.CodeMethodNotFound, "no")))
-	return p
-}
 
 type loss struct {
 	why     *Problem
@@ -104,10 +63,10 @@ func run(t *testing.T, o Options) *recorder {
 }
 
 // connected returns once the session is being served.
-func (h *fakeHub) connected(t *testing.T, ack wire.Registered) (*recorder, *Session, peer) {
+func (h *fakeHub) connected(t *testing.T, ack wire.Registered) (*recorder, *Session, *peertest.Peer) {
 	r := run(t, h.options)
-	p := (<-h.peers).admitAsStock(ack)
-	p.send(wire.EncodeNotification(wire.MethodEvent, wire.Empty{}))
+	p := h.Accept().AdmitAsStock(ack)
+	p.Write(wire.EncodeNotification(wire.MethodEvent, wire.Empty{}))
 	<-r.frames
 	return r, <-r.sessions, p
 }

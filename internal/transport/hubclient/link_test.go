@@ -20,15 +20,15 @@ func TestBackoffKeepsGrowingWhenTheHubAcceptsThenCloses(t *testing.T) {
 	h := newFakeHub(t, wire.Worker)
 	r := run(t, h.options)
 	for _, ceiling := range []time.Duration{1, 2, 4, 8, 16, 30, 30} {
-		(<-h.peers).admitAsStock(usual).Close()
+		h.Accept().AdmitAsStock(usual).Close()
 		wait := (<-r.losses).retryIn
 		if ceiling *= time.Second; wait < ceiling/2 || wait > ceiling {
 			t.Fatalf("waits %s, want half to all of %s", wait, ceiling)
 		}
 		h.clock.Advance(wait)
 	}
-	p := (<-h.peers).admitAsStock(wire.Registered{ProtocolVersion: 1, HeartbeatSecs: 500, LeaseSecs: 1000})
-	p.send(wire.EncodeNotification(wire.MethodEvent, wire.Empty{}))
+	p := h.Accept().AdmitAsStock(wire.Registered{ProtocolVersion: 1, HeartbeatSecs: 500, LeaseSecs: 1000})
+	p.Write(wire.EncodeNotification(wire.MethodEvent, wire.Empty{}))
 	<-r.frames
 	h.clock.Advance(steadySession)
 	p.Close()
@@ -45,11 +45,11 @@ func TestRedialSkipsTheWaitAndDiscoversAgain(t *testing.T) {
 	r.Redial()
 
 	const document = "{\n \"methods\": [{\"name\": \"x/whoami\"}]\n}"
-	p = <-h.peers
-	p.send(wire.EncodeResult(p.expect(wire.MethodRegister), usual))
-	p.send(wire.EncodeNotification(wire.MethodEvent, wire.Empty{}))
-	p.send(wire.EncodeResult(p.expect(wire.MethodDiscover), wire.Raw(document)))
-	p.send(wire.EncodeResult(p.expect(wire.MethodWhoami), wire.Identity{Boot: "b", Type: wire.Observer}))
+	p = h.Accept()
+	p.Answer(p.Expect(wire.MethodRegister), usual)
+	p.Write(wire.EncodeNotification(wire.MethodEvent, wire.Empty{}))
+	p.Answer(p.Expect(wire.MethodDiscover), wire.Raw(document))
+	p.Answer(p.Expect(wire.MethodWhoami), wire.Identity{Boot: "b", Type: wire.Observer})
 	ours := <-r.sessions
 	if stock.Document != nil || string(ours.Document) != document || ours.Identity.Boot != "b" {
 		t.Errorf("first %q, then %q as %+v", stock.Document, ours.Document, ours.Identity)
@@ -69,7 +69,7 @@ func TestAHangingRegistrationTimesOutAndShutdownInterruptsIt(t *testing.T) {
 	h = newFakeHub(t, wire.Worker)
 	h.options.dialTimeout = time.Hour
 	r := run(t, h.options)
-	(<-h.peers).expect(wire.MethodRegister)
+	h.Accept().Expect(wire.MethodRegister)
 	r.stop()
 }
 
@@ -114,7 +114,7 @@ func TestWithheldRepliesExpireOnOurOwnTimer(t *testing.T) {
 		if err := Send(t.Context(), s, wire.MethodCancel, wire.Empty{}, func(_ wire.OK, err error) { failures <- err }); err != nil {
 			t.Fatal(err)
 		}
-		p.expect(wire.MethodCancel)
+		p.Expect(wire.MethodCancel)
 	}
 	gone, leave := context.WithCancel(t.Context())
 	leave()
@@ -136,12 +136,12 @@ func TestARuntimeGivesUpAfterALeaseWithNoAnswer(t *testing.T) {
 	h := newFakeHub(t, wire.Worker)
 	r, _, p := h.connected(t, usual)
 	h.clock.Advance(15 * time.Second)
-	p.send(wire.EncodeResult(p.expect(wire.MethodHeartbeat), wire.OK{OK: true}))
-	p.send(wire.EncodeNotification(wire.MethodEvent, wire.Empty{}))
+	p.Answer(p.Expect(wire.MethodHeartbeat), wire.OK{OK: true})
+	p.Write(wire.EncodeNotification(wire.MethodEvent, wire.Empty{}))
 	<-r.frames
 	for range 2 {
 		h.clock.Advance(15 * time.Second)
-		p.expect(wire.MethodHeartbeat)
+		p.Expect(wire.MethodHeartbeat)
 	}
 	h.clock.Advance(15 * time.Second)
 	wantProblem(t, (<-r.losses).why, Silent, "45s")
@@ -151,7 +151,7 @@ func TestAnObserverGivesUpWithinTwoHeartbeats(t *testing.T) {
 	h := newFakeHub(t, wire.Observer)
 	r, s, p := h.connected(t, usual)
 	h.clock.Advance(s.HeartbeatInterval())
-	p.expect(wire.MethodHeartbeat)
+	p.Expect(wire.MethodHeartbeat)
 	h.clock.Advance(s.HeartbeatInterval())
 	wantProblem(t, (<-r.losses).why, Silent, "10s")
 }
@@ -184,7 +184,7 @@ func TestAFrameThatIsStillArrivingIsASignOfLife(t *testing.T) {
 	_, _ = frame.Write([]byte(`{"method":"cp/event"`))
 	for range 3 {
 		h.clock.Advance(s.HeartbeatInterval())
-		p.expect(wire.MethodHeartbeat)
+		p.Expect(wire.MethodHeartbeat)
 		before := s.heard.Load()
 		_, _ = frame.Write(bytes.Repeat([]byte(" "), 1<<16)) // more than the writer holds back
 		for s.heard.Load() == before && s.ended.Err() == nil {
@@ -202,9 +202,9 @@ func TestAnyAnswerButADocumentMeansStock(t *testing.T) {
 	for _, answer := range []string{`"result":null`, `"result":{"ok":true}`, `"error":{"code":0,"message":"no"}`} {
 		h := newFakeHub(t, wire.Observer)
 		r := run(t, h.options)
-		p := <-h.peers
-		p.send(wire.EncodeResult(p.expect(wire.MethodRegister), usual))
-		p.send(fmt.Appendf(nil, `{"id":%d,%s}`, p.expect(wire.MethodDiscover), answer), nil)
+		p := h.Accept()
+		p.Answer(p.Expect(wire.MethodRegister), usual)
+		p.Write(fmt.Appendf(nil, `{"id":%d,%s}`, *p.Expect(wire.MethodDiscover).ID, answer), nil)
 		select {
 		case s := <-r.sessions:
 			if len(s.Offer.Methods) > 0 || s.Document != nil {

@@ -58,10 +58,10 @@ func TestAPrimaryOutlastsItsLeaseOnlyWhileTheHubIsTalking(t *testing.T) {
 	h := newFakeHub(t, wire.Primary)
 	r, _, p := h.connected(t, usual)
 	for range 6 { // no heartbeat is ever answered
-		p.send(wire.EncodeNotification(wire.MethodEvent, wire.Empty{}))
+		p.Write(wire.EncodeNotification(wire.MethodEvent, wire.Empty{}))
 		<-r.frames
 		h.clock.Advance(15 * time.Second)
-		p.expect(wire.MethodHeartbeat)
+		p.Expect(wire.MethodHeartbeat)
 	}
 	h.clock.Advance(30 * time.Second)
 	wantProblem(t, (<-r.losses).why, Silent, "45s")
