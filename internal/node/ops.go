@@ -45,6 +45,8 @@ func (n *Node) answer(ctx context.Context, peer socket.Peer, request wire.Socket
 			log.Info("acted", "act", op.Kind, "target", cmp.Or(string(op.Agent), op.Ref.Label()), "reason", wire.Headline(op.Reason))
 		}
 		return acted, err
+	case wire.TranscriptOp:
+		return n.primary.Transcript(ctx, op.TranscriptQuery)
 	case wire.RecallOp:
 		return n.primary.Recall(ctx, op.Ref)
 	default:

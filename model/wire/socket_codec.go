@@ -9,12 +9,12 @@ import (
 
 var requestTypes = []SocketRequest{
 	SpawnOp{}, AwaitOp{}, CheckOp{}, CancelOp{}, ListAgentsOp{}, DiscoverOp{}, InfoOp{},
-	ActOp{}, RecallOp{}, PluginAddOp{}, PluginRemoveOp{}, PluginReloadOp{},
+	ActOp{}, RecallOp{}, PluginAddOp{}, PluginRemoveOp{}, PluginReloadOp{}, TranscriptOp{},
 }
 
 var replyTypes = []SocketReply{
 	SpawnedReply{}, PendingReply{}, RunningReply{}, TerminalReply{}, CancelledReply{}, AgentsReply{},
-	ErrorReply{}, DocumentReply{}, InfoReply{}, ActedReply{}, WholeReply{}, RevisionReply{},
+	ErrorReply{}, DocumentReply{}, InfoReply{}, ActedReply{}, WholeReply{}, RevisionReply{}, TranscriptReply{},
 }
 
 // EncodeSocketRequest returns a request's line, "op" first, without the newline.
@@ -163,3 +163,9 @@ func (WholeReply) Kind() ReplyKind { return "whole" }
 
 // Kind implements [SocketReply].
 func (RevisionReply) Kind() ReplyKind { return "revision" }
+
+// Op implements [SocketRequest].
+func (TranscriptOp) Op() Method { return OpTranscript }
+
+// Kind implements [SocketReply].
+func (TranscriptReply) Kind() ReplyKind { return "transcript" }

@@ -31,6 +31,7 @@ var ops = []struct {
 	{wire.InfoOp{}, []wire.SocketReply{wire.InfoReply{}}},
 	{wire.ActOp{}, []wire.SocketReply{wire.ActedReply{}}},
 	{wire.RecallOp{}, []wire.SocketReply{wire.WholeReply{}}},
+	{wire.TranscriptOp{}, []wire.SocketReply{wire.TranscriptReply{}}},
 	{wire.PluginAddOp{}, []wire.SocketReply{wire.RevisionReply{}}},
 	{wire.PluginRemoveOp{}, []wire.SocketReply{wire.RevisionReply{}}},
 	{wire.PluginReloadOp{}, []wire.SocketReply{wire.RevisionReply{}}},

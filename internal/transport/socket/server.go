@@ -35,7 +35,7 @@ var Document string
 
 const (
 	maxConnections = 64
-	maxWaiters     = 1024 // connections that have sent an await, which are counted apart
+	maxWaiters     = 1024 // connections that have sent an await or a transcript, which are counted apart
 	maxRefusals    = 16   // connections past the cap that are kept open until they have read why
 	idleTimeout    = 5 * time.Minute
 	writeTimeout   = 30 * time.Second
@@ -126,13 +126,13 @@ func (s *Server) accept(handle Handler) {
 	}
 }
 
-// host serves a connection that holds a slot. At its first await it gives that up for a place
+// host serves a connection that holds a slot. At its first await or transcript it gives that up for a place
 // among the waiters, so that those who wait for work cannot keep out whoever comes to cancel it.
 func (s *Server) host(conn *net.UnixConn, handle Handler) {
 	place := s.slots
 	defer func() { <-place }()
 	s.converse(conn, func(ctx context.Context, peer Peer, request wire.SocketRequest) (wire.SocketReply, error) {
-		if request.Op() == wire.OpAwait && place == s.slots {
+		if waits := request.Op() == wire.OpAwait || request.Op() == wire.OpTranscript; waits && place == s.slots {
 			select {
 			case s.waiters <- struct{}{}:
 				<-s.slots

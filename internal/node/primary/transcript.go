@@ -1,0 +1,25 @@
+package primary
+
+import (
+	"context"
+
+	"inflight/internal/transport/hubclient"
+	"inflight/model/wire"
+)
+
+// Transcript returns one page of a delegation's transcript. The hub judges who may read it, and
+// bounds how many of a connection's calls may wait, so that readers never crowd out a cancel.
+func (p *Primary) Transcript(ctx context.Context, query wire.TranscriptQuery) (none wire.TranscriptReply, err error) {
+	if p.role != wire.Primary {
+		return none, errNotOperator
+	}
+	s, err := p.Session(ctx)
+	if err != nil {
+		return none, err
+	}
+	if !s.Offer.Has(wire.MethodTranscript) {
+		return none, wire.Errorf(wire.CodeMethodNotFound, "this hub keeps no transcripts: it has no %s; run a current `inflight hub`", wire.MethodTranscript)
+	}
+	page, err := hubclient.Call[wire.TranscriptPage](ctx, s, wire.MethodTranscript, query)
+	return wire.TranscriptReply{TranscriptPage: page}, plainly(err)
+}
