@@ -8,6 +8,10 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"inflight/model/wire"
+	"inflight/ui/internal/dialog"
+	"inflight/ui/internal/page"
+	"inflight/ui/internal/session"
+	"inflight/ui/internal/widget"
 )
 
 // actions returns the table that drives dispatch, the footer, help, read-only mode, remapping
@@ -34,22 +38,22 @@ func keys(names string) []string { return strings.Fields(names) }
 func writeActions() []action {
 	acts := []action{
 		{name: "approve", keys: keys("a"), help: "approve what a held delegation asks", hint: "approve",
-			scope: onWork, offered: (*app).onHeld, why: whyNotDecide(wire.ActApprove), run: decide(wire.ActApprove)},
+			scope: session.OnWork, offered: dialog.OnHeld, why: dialog.WhyNotDecide(wire.ActApprove), run: dialog.Decide(wire.ActApprove)},
 		{name: "deny", keys: keys("d"), help: "deny what a held delegation asks", hint: "deny",
-			scope: onWork, offered: (*app).onHeld, why: whyNotDecide(wire.ActDeny), run: decide(wire.ActDeny)},
+			scope: session.OnWork, offered: dialog.OnHeld, why: dialog.WhyNotDecide(wire.ActDeny), run: dialog.Decide(wire.ActDeny)},
 		{name: "new", keys: keys("n"), help: "start a delegation", hint: "new",
-			scope: everywhere &^ inSearch, offered: (*app).outsideHistory, why: (*app).whyNotSpawn, run: (*app).newDelegation},
+			scope: session.Everywhere &^ session.InSearch, offered: page.OutsideHistory, why: dialog.WhyNotSpawn, run: dialog.NewDelegation},
 		{name: "cancel", keys: keys("x"), help: "cancel the marked delegations, or this one", hint: "cancel",
-			scope: onWork, offered: (*app).outsideHistory, why: (*app).whyNotCancel, run: (*app).cancel},
+			scope: session.OnWork, offered: page.OutsideHistory, why: dialog.WhyNotCancel, run: dialog.Cancel},
 		{name: "retry", keys: keys("R"), help: "start it again from its whole prompt", hint: "retry",
-			scope: onWork, offered: (*app).outsideHistory, why: (*app).whyNotRetry, run: (*app).retry},
+			scope: session.OnWork, offered: page.OutsideHistory, why: dialog.WhyNotRetry, run: dialog.Retry},
 		{name: "cordon", keys: keys("C"), help: "give this worker no new work", hint: "cordon",
-			scope: inAgents | inPlugins, offered: (*app).onUncordoned, why: whyNotCordon(wire.ActCordon), run: cordon(wire.ActCordon)},
+			scope: session.InAgents | session.InPlugins, offered: dialog.OnUncordoned, why: dialog.WhyNotCordon(wire.ActCordon), run: dialog.Cordon(wire.ActCordon)},
 		{name: "uncordon", keys: keys("U"), help: "let this worker take work again", hint: "uncordon",
-			scope: inAgents | inPlugins, offered: (*app).onCordoned, why: whyNotCordon(wire.ActUncordon), run: cordon(wire.ActUncordon)},
+			scope: session.InAgents | session.InPlugins, offered: dialog.OnCordoned, why: dialog.WhyNotCordon(wire.ActUncordon), run: dialog.Cordon(wire.ActUncordon)},
 	}
 	for i := range acts {
-		acts[i].writes, acts[i].choosesRow = true, acts[i].scope == onWork
+		acts[i].writes, acts[i].choosesRow = true, acts[i].scope == session.OnWork
 	}
 	return acts
 }
@@ -57,55 +61,55 @@ func writeActions() []action {
 func lookActions() []action {
 	return []action{
 		{name: "open", keys: keys("enter"), help: "open details, or drill down from a row to its work", hint: "details",
-			scope: inLists &^ inAgents, choosesRow: true, why: (*app).whyNoRow, run: (*app).openRow},
+			scope: session.InLists &^ session.InAgents, choosesRow: true, why: page.WhyNoRow, run: page.OpenRow},
 		{name: "work", keys: keys("enter"), help: "list this agent's work", hint: "its work",
-			scope: inAgents, why: (*app).whyNoRow, run: (*app).openWork},
+			scope: session.InAgents, why: page.WhyNoRow, run: page.OpenWork},
 		{name: "inspect", keys: keys("i"), help: "open this agent's details", hint: "details",
-			scope: inAgents, why: (*app).whyNoRow, run: (*app).openRow},
+			scope: session.InAgents, why: page.WhyNoRow, run: page.OpenRow},
 		{name: "parent", keys: keys("enter"), help: "open the parent, or the original of a retry", hint: "parent",
-			scope: inDetail, offered: (*app).hasParent, why: (*app).whyNoParent, run: (*app).openParent},
-		{name: "next-match", keys: keys("n enter"), help: "go to the next match", hint: "next", scope: inSearch, run: nextMatch(1)},
-		{name: "previous-match", keys: keys("N"), help: "go to the previous match", hint: "previous", scope: inSearch, run: nextMatch(-1)},
+			scope: session.InDetail, offered: page.HasParent, why: page.WhyNoParent, run: page.OpenParent},
+		{name: "next-match", keys: keys("n enter"), help: "go to the next match", hint: "next", scope: session.InSearch, run: page.NextMatch(1)},
+		{name: "previous-match", keys: keys("N"), help: "go to the previous match", hint: "previous", scope: session.InSearch, run: page.NextMatch(-1)},
 		{name: "back", keys: keys("esc"), help: "clear the message, marks, filter or search; then go back", hint: "back",
-			scope: everywhere, offered: (*app).canGoBack, run: (*app).back},
-		{name: "filter", keys: keys("/"), help: "filter the list", hint: "filter", scope: inLists, run: (*app).startFilter},
-		{name: "search", keys: keys("/"), help: "search the text", hint: "search", scope: inText, run: (*app).startSearch},
+			scope: session.Everywhere, offered: onApp((*app).canGoBack), run: onApp((*app).back)},
+		{name: "filter", keys: keys("/"), help: "filter the list", hint: "filter", scope: session.InLists, run: onApp((*app).startFilter)},
+		{name: "search", keys: keys("/"), help: "search the text", hint: "search", scope: session.InText, run: onApp((*app).startSearch)},
 		{name: "follow", keys: keys("f"), help: "pause the events, or follow them again", hint: "pause/follow",
-			scope: inEvents, run: (*app).toggleFollow},
-		{name: "range", keys: keys("t"), help: "choose the time range", hint: "range", scope: inHistory, run: (*app).pickRange},
+			scope: session.InEvents, run: page.ToggleFollow},
+		{name: "range", keys: keys("t"), help: "choose the time range", hint: "range", scope: session.InHistory, run: page.PickRange},
 		{name: "show", keys: keys("v"), help: "show delegations, agent statistics or notes", hint: "stats/notes",
-			scope: inHistory, run: (*app).nextHistoryView},
+			scope: session.InHistory, run: page.NextHistoryView},
 		{name: "older", keys: keys("]"), help: "go to the next, older page", hint: "older",
-			scope: inHistory, why: (*app).whyNoOlder, run: turnPage(1)},
+			scope: session.InHistory, why: page.WhyNoOlder, run: page.TurnPage(1)},
 		{name: "newer", keys: keys("["), help: "go to the previous, newer page", hint: "newer",
-			scope: inHistory, offered: (*app).hasNewer, why: (*app).whyNoNewer, run: turnPage(-1)},
+			scope: session.InHistory, offered: page.HasNewer, why: page.WhyNoNewer, run: page.TurnPage(-1)},
 		{name: "mark", keys: keys("space"), help: "mark or unmark this delegation", hint: "mark",
-			scope: inDelegations, mode: onHub, choosesRow: true, why: (*app).whyNotMark, run: (*app).toggleMark},
+			scope: session.InDelegations, mode: onHub, choosesRow: true, why: page.WhyNotMark, run: page.ToggleMark},
 		{name: "mark-all", keys: keys("A ctrl+a"), help: "mark every live delegation that the filter matches",
-			scope: inDelegations, mode: onHub, run: (*app).markAll},
+			scope: session.InDelegations, mode: onHub, run: page.MarkAll},
 		{name: "copy", keys: keys("y"), help: "copy the name, or in details the result", hint: "copy",
-			scope: everywhere, why: (*app).whyNoCopy, run: (*app).copyFirst},
-		{name: "copy-other", keys: keys("Y"), help: "choose what to copy", scope: everywhere, why: (*app).whyNoCopy, run: (*app).pickCopy},
+			scope: session.Everywhere, why: onApp((*app).whyNoCopy), run: onApp((*app).copyFirst)},
+		{name: "copy-other", keys: keys("Y"), help: "choose what to copy", scope: session.Everywhere, why: onApp((*app).whyNoCopy), run: onApp((*app).pickCopy)},
 		{name: "sort", keys: keys("s"), help: "sort by a column", hint: "sort",
-			scope: inDelegations | inAgents | inPlugins | inHistory, why: (*app).whyNoSort, run: (*app).pickSort},
+			scope: session.InDelegations | session.InAgents | session.InPlugins | session.InHistory, why: page.WhyNoSort, run: page.PickSort},
 		{name: "reverse", keys: keys("S"), help: "reverse the sort",
-			scope: inDelegations | inAgents | inPlugins | inHistory, why: (*app).whyNoSort, run: (*app).reverseSort},
+			scope: session.InDelegations | session.InAgents | session.InPlugins | session.InHistory, why: page.WhyNoSort, run: page.ReverseSort},
 		{name: "tree", keys: keys("t"), help: "show children under their parents, or flat", hint: "tree",
-			scope: inDelegations, run: (*app).toggleTree},
-		{name: "save", keys: keys("e"), help: "save this view as JSON or CSV", hint: "save", scope: everywhere &^ inSearch,
-			offered: (*app).canSave, why: (*app).whyNoSave, run: (*app).pickSave},
+			scope: session.InDelegations, run: page.ToggleTree},
+		{name: "save", keys: keys("e"), help: "save this view as JSON or CSV", hint: "save", scope: session.Everywhere &^ session.InSearch,
+			offered: onApp((*app).canSave), why: onApp((*app).whyNoSave), run: onApp((*app).pickSave)},
 	}
 }
 
-var motions = map[string]motion{
-	"down": {lines: 1}, "up": {lines: -1}, "top": {ends: -1}, "bottom": {ends: 1},
-	"half-down": {halfPages: 1}, "half-up": {halfPages: -1}, "page-down": {halfPages: 2}, "page-up": {halfPages: -2},
+var motions = map[string]widget.Motion{
+	"down": {Lines: 1}, "up": {Lines: -1}, "top": {Ends: -1}, "bottom": {Ends: 1},
+	"half-down": {HalfPages: 1}, "half-up": {HalfPages: -1}, "page-down": {HalfPages: 2}, "page-up": {HalfPages: -2},
 }
 
 func moveActions() []action {
 	move := func(name, names, help string) action {
-		return action{name: name, keys: keys(names), help: help, scope: everywhere, run: func(a *app) tea.Cmd {
-			a.page().move(motions[name])
+		return action{name: name, keys: keys(names), help: help, scope: session.Everywhere, run: func(host session.Host) tea.Cmd {
+			host.Page().Move(motions[name])
 			return nil
 		}}
 	}
@@ -118,31 +122,31 @@ func moveActions() []action {
 		move("half-up", "ctrl+u", "move half a page up"),
 		move("page-down", "pgdown ctrl+f", "move a page down"),
 		move("page-up", "pgup ctrl+b", "move a page up"),
-		{name: "next-view", keys: keys("tab"), help: "go to the next view", scope: everywhere,
-			run: func(a *app) tea.Cmd { return a.showView(a.session.view + 1) }},
-		{name: "previous-view", keys: keys("shift+tab"), help: "go to the previous view", scope: everywhere,
-			run: func(a *app) tea.Cmd { return a.showView(a.session.view + len(viewNames) - 1) }},
+		{name: "next-view", keys: keys("tab"), help: "go to the next view", scope: session.Everywhere,
+			run: onApp(func(a *app) tea.Cmd { return a.showView(a.pages.view + 1) })},
+		{name: "previous-view", keys: keys("shift+tab"), help: "go to the previous view", scope: session.Everywhere,
+			run: onApp(func(a *app) tea.Cmd { return a.showView(a.pages.view + len(views) - 1) })},
 	}
-	for i, title := range viewNames {
-		acts = append(acts, action{name: viewAction(i), keys: keys(strconv.Itoa(i + 1)), help: "go to " + title,
-			scope: everywhere, run: func(a *app) tea.Cmd { return a.showView(i) }})
+	for i, view := range views {
+		acts = append(acts, action{name: viewAction(i), keys: keys(strconv.Itoa(i + 1)), help: "go to " + view.name,
+			scope: session.Everywhere, run: onApp(func(a *app) tea.Cmd { return a.showView(i) })})
 	}
 	return acts
 }
 
 func dashboardActions() []action {
 	return []action{
-		{name: "context", keys: keys("c"), help: "switch to another hub", scope: everywhere, mode: onHub,
-			why: (*app).whyNoContexts, run: (*app).pickContext},
-		{name: "refresh", keys: keys("r ctrl+r"), help: "reconnect now; in History, read again", scope: everywhere, mode: onHub,
-			run: (*app).refresh},
-		{name: "status", keys: keys("I"), help: "show the link, the socket and recent messages in full", scope: everywhere,
-			run: (*app).openStatus},
-		{name: "theme", keys: keys("T"), help: "choose a theme", scope: everywhere, run: (*app).pickTheme},
-		{name: "suspend", keys: keys("ctrl+z"), help: "suspend to the shell", scope: everywhere,
-			run: func(*app) tea.Cmd { return tea.Suspend }},
-		{name: "help", keys: keys("?"), help: "show help", scope: everywhere, run: (*app).openHelp},
-		{name: "quit", keys: keys("q"), help: "quit, as ctrl+c does anywhere", scope: everywhere, run: (*app).quit},
+		{name: "context", keys: keys("c"), help: "switch to another hub", scope: session.Everywhere, mode: onHub,
+			why: onApp((*app).whyNoContexts), run: onApp((*app).pickContext)},
+		{name: "refresh", keys: keys("r ctrl+r"), help: "reconnect now; in History, read again", scope: session.Everywhere, mode: onHub,
+			run: onApp((*app).refresh)},
+		{name: "status", keys: keys("I"), help: "show the link, the socket and recent messages in full", scope: session.Everywhere,
+			run: onApp((*app).openStatus)},
+		{name: "theme", keys: keys("T"), help: "choose a theme", scope: session.Everywhere, run: onApp((*app).pickTheme)},
+		{name: "suspend", keys: keys("ctrl+z"), help: "suspend to the shell", scope: session.Everywhere,
+			run: func(session.Host) tea.Cmd { return tea.Suspend }},
+		{name: "help", keys: keys("?"), help: "show help", scope: session.Everywhere, run: onApp((*app).openHelp)},
+		{name: "quit", keys: keys("q"), help: "quit, as ctrl+c does anywhere", scope: session.Everywhere, run: onApp((*app).quit)},
 	}
 }
 
@@ -161,9 +165,9 @@ func replayActions() []action {
 		{name: "slower", keys: keys("-"), help: "halve the speed", run: steer(scaleSpeed(0.5))},
 	}
 	for i := range acts {
-		acts[i].scope, acts[i].mode = everywhere, inReplay
+		acts[i].scope, acts[i].mode = session.Everywhere, inReplay
 	}
 	return acts
 }
 
-func viewAction(view int) string { return strings.ToLower(viewNames[view]) }
+func viewAction(view int) string { return strings.ToLower(views[view].name) }

@@ -11,10 +11,9 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"inflight/ui/internal/draw"
+	"inflight/ui/internal/session"
+	"inflight/ui/internal/widget"
 )
-
-// step is the outcome of work done off the event loop: it runs on the loop, and may start more.
-type step func(a *app) tea.Cmd
 
 // app is the Bubble Tea model. Input goes to the dialog if one is open, else to the input line
 // if that is, else through the action table.
@@ -27,16 +26,18 @@ type app struct {
 	keys     keymap
 	look     look
 
-	session *session
-	closing sync.WaitGroup // sessions that were switched away from, and prompts being saved
-	dialog  dialog
+	session *session.Session
+	pages   pages
+	closing sync.WaitGroup // sessions that were switched away from
+	dialog  session.Dialog
 	input   *inputLine
 	notices notices
 
-	prompts      []string
-	promptsSaved chan struct{} // closed when the latest save is over
+	prompts session.Prompts
+	alerts  alerts
 
 	reads      uint64 // from the terminal
+	openedIn   uint64 // the read during which the dialog opened
 	background backgroundReply
 	ticker     ticker
 
@@ -62,25 +63,27 @@ func newApp(opts Options, term terminal) (*app, error) {
 	if err != nil {
 		return nil, err
 	}
+	a.prompts = session.Prompts{Load: opts.LoadPrompts, Save: opts.SavePrompts}
 	if opts.LoadPrompts != nil {
-		a.prompts = opts.LoadPrompts()
+		a.prompts.Earlier = opts.LoadPrompts()
 	}
 	a.ctx, a.stop = context.WithCancel(context.Background())
-	a.session = a.newSession(opts.Context, opened)
+	a.enter(opts.Context, opened)
 	return a, nil
 }
 
 func (a *app) close() error {
-	if form, open := a.dialog.(*spawnForm); open { // a signal, or the terminal has gone
-		form.keep(a)
+	if form, open := a.dialog.(session.Keeper); open { // a signal, or the terminal has gone
+		form.PutAside(a)
 	}
 	a.stop()
+	defer a.prompts.Flush()
 	defer a.closing.Wait()
-	return a.session.close()
+	return a.session.Shut()
 }
 
 func (a *app) Init() tea.Cmd {
-	return tea.Batch(a.session.start(), a.detectBackground(), a.watchTheme(a.look.scheme, ""), a.enableMouse(), a.keepTime())
+	return tea.Batch(a.session.Start(), a.detectBackground(), a.watchTheme(a.look.scheme, ""), a.enableMouse(), a.keepTime())
 }
 
 func (a *app) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
@@ -89,7 +92,7 @@ func (a *app) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case readMsg:
 		a.reads++
 		return a, nil
-	case step:
+	case session.Step:
 		cmd = msg(a)
 	case tea.KeyMsg:
 		cmd = a.onKeys(msg)
@@ -103,7 +106,7 @@ func (a *app) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		return a, nil
 	}
 	a.frame = ""
-	return a, tea.Batch(cmd, a.session.settle(a), a.keepTime())
+	return a, tea.Batch(cmd, a.session.Settle(a), a.alert(), a.keepTime())
 }
 
 func (a *app) View() string {
@@ -137,10 +140,10 @@ func (a *app) onKeys(msg tea.KeyMsg) tea.Cmd {
 }
 
 func (a *app) takesAlt(press tea.KeyMsg) bool {
-	if _, typing := a.dialog.(*spawnForm); typing || a.input != nil {
+	if _, typing := a.dialog.(session.Keeper); typing || a.input != nil {
 		return slices.Contains(keys("alt+b alt+f alt+d alt+left alt+right alt+backspace alt+delete"), press.String())
 	}
-	return slices.ContainsFunc(a.keys, func(act action) bool { return slices.Contains(act.keys, keyName(press)) })
+	return slices.ContainsFunc(a.keys, func(act action) bool { return slices.Contains(act.keys, widget.KeyName(press)) })
 }
 
 func (a *app) onKey(press tea.KeyMsg) tea.Cmd {
@@ -148,23 +151,23 @@ func (a *app) onKey(press tea.KeyMsg) tea.Cmd {
 	switch {
 	case press.Type == tea.KeyCtrlC:
 		return a.interrupt()
-	case press.Type == tea.KeyCtrlZ && a.keys.is(press, "suspend"):
+	case press.Type == tea.KeyCtrlZ && a.keys.Is(press, "suspend"):
 		return tea.Suspend
 	case a.tooSmall():
 		return a.onKeyUnseen(press)
 	case a.dialog != nil:
-		return a.dialog.key(a, press)
+		return a.dialog.Key(a, press)
 	case a.input != nil:
-		return a.input.key(a, press)
+		return a.input.Key(a, press)
 	case press.Paste:
-		return a.inform("Paste ignored: there is nowhere to type here.")
+		return a.Inform("Paste ignored: there is nowhere to type here.")
 	}
 	return a.dispatch(press)
 }
 
 // onKeyUnseen takes keys while the window is too small to show what they would do.
 func (a *app) onKeyUnseen(press tea.KeyMsg) tea.Cmd {
-	if !press.Paste && a.keys.is(press, "quit") && a.session.workAtStake() == 0 {
+	if !press.Paste && a.keys.Is(press, "quit") && a.session.WorkAtStake() == 0 {
 		return tea.Quit
 	}
 	return nil
@@ -183,7 +186,7 @@ const (
 
 func (a *app) keepTime() tea.Cmd {
 	every := idleTick
-	if a.notices.passing() || a.session.countsSeconds() {
+	if a.notices.passing() || a.session.CountsSeconds() || a.pages.view == agentsView && a.session.Player == nil {
 		every = busyTick
 	}
 	if a.ticker.every != 0 && a.ticker.every <= every {
@@ -196,25 +199,27 @@ func (a *app) keepTime() tea.Cmd {
 	a.ticker = ticker{every, cancel}
 	wait := every - time.Duration(a.clock.Now().UnixNano())%every
 	return func() tea.Msg {
-		if !sleep(ctx, a.clock, wait) {
+		if !session.Sleep(ctx, a.clock, wait) {
 			return nil
 		}
-		return step(func(a *app) tea.Cmd {
+		return session.Step(func(session.Host) tea.Cmd {
 			a.ticker.every = 0
 			a.notices.expire(a.clock.Now())
-			return a.session.tick(a)
+			a.session.Tick(a)
+			return nil
 		})
 	}
 }
 
-// sleep reports whether all of d passed before ctx ended.
-func sleep(ctx context.Context, clock clockwork.Clock, d time.Duration) bool {
-	timer := clock.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.Chan():
-		return true
-	case <-ctx.Done():
-		return false
-	}
+func (a *app) Open(d session.Dialog) tea.Cmd {
+	a.dialog, a.openedIn = d, a.reads
+	return nil
 }
+
+func (a *app) Dismiss() tea.Cmd { return a.Open(nil) }
+
+func (a *app) Session() *session.Session { return a.session }
+func (a *app) Keys() session.Keys        { return a.keys }
+func (a *app) Prompts() *session.Prompts { return &a.prompts }
+func (a *app) Dialog() session.Dialog    { return a.dialog }
+func (a *app) TypedAhead() bool          { return a.reads == a.openedIn }

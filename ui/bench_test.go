@@ -3,16 +3,20 @@ package ui
 import (
 	"fmt"
 	"io"
+	"regexp"
 	"runtime"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/charmbracelet/lipgloss"
 	lipglosstable "github.com/charmbracelet/lipgloss/table"
+	"github.com/charmbracelet/x/ansi"
 	"github.com/muesli/termenv"
 
 	"inflight/model"
 	"inflight/model/wire"
+	"inflight/ui/internal/page"
 )
 
 func busyJob(n, agents int) wire.Delegation {
@@ -46,9 +50,9 @@ func benchApp(t testing.TB, changes []model.Change) *app {
 		t.Fatal(err)
 	}
 	t.Cleanup(a.stop)
-	a.width, a.height, a.session.access = 200, 50, hub.access
-	a.session.apply(a, stamped(changes))
-	a.session.settle(a)
+	a.width, a.height, a.session.Access = 200, 50, hub.access
+	a.session.Apply(a, stamped(changes))
+	a.session.Settle(a)
 	a.View()
 	return a
 }
@@ -60,14 +64,15 @@ func redraw(a *app) {
 
 func BenchmarkFrame(b *testing.B) {
 	small, large := benchApp(b, largeFleet(50, 50, 50)), benchApp(b, largeFleet(1000, 4096, 10_000))
-	for view, name := range viewNames[:5] {
+	for view, v := range views[:5] {
+		name := v.name
 		for _, c := range []struct {
 			size string
 			app  *app
 		}{{"100-rows", small}, {"14096-rows", large}} {
 			b.Run(name+"/"+c.size, func(b *testing.B) {
 				c.app.showView(view)
-				c.app.session.settle(c.app)
+				c.app.session.Settle(c.app)
 				b.ReportAllocs()
 				for b.Loop() {
 					redraw(c.app)
@@ -82,20 +87,10 @@ func BenchmarkFrame(b *testing.B) {
 func benchmarkLipglossTable(b *testing.B, a *app) {
 	a.showView(1)
 	redraw(a)
-	list := a.workList()
-	var headers []string
-	cells := make([][]string, list.height)
-	for i, c := range list.columns {
-		if list.widths[i] == 0 {
-			continue
-		}
-		headers = append(headers, c.title)
-		for y, row := range list.rows.Window(0, list.height) {
-			text := "━━━──────  4m12s"
-			if c.text != nil {
-				_, text = c.text(&row)
-			}
-			cells[y] = append(cells[y], text)
+	var cells [][]string
+	for line := range strings.Lines(ansi.Strip(a.View())) {
+		if strings.HasPrefix(line, "│") {
+			cells = append(cells, regexp.MustCompile(`  +`).Split(strings.Trim(line, "│┃▌ \n"), -1))
 		}
 	}
 	renderer := lipgloss.NewRenderer(io.Discard)
@@ -103,14 +98,15 @@ func benchmarkLipglossTable(b *testing.B, a *app) {
 	styles := []lipgloss.Style{renderer.NewStyle().PaddingRight(2).Foreground(lipgloss.Color("#62c9dc")), renderer.NewStyle().PaddingRight(2)}
 	b.ReportAllocs()
 	for b.Loop() {
-		lipglosstable.New().Width(a.width).Wrap(false).BorderColumn(false).Headers(headers...).Rows(cells...).
+		lipglosstable.New().Width(a.width).Wrap(false).BorderColumn(false).Headers(cells[0]...).Rows(cells[1:]...).
 			StyleFunc(func(_, column int) lipgloss.Style { return styles[column%2] }).Render()
 	}
 }
 
 func TestAFrameCostsTheVisibleRows(t *testing.T) {
 	small, large := benchApp(t, largeFleet(50, 50, 50)), benchApp(t, largeFleet(1000, 4096, 10_000))
-	for view, name := range viewNames[:5] {
+	for view, v := range views[:5] {
+		name := v.name
 		allocations := func(a *app) float64 {
 			a.showView(view)
 			return testing.AllocsPerRun(3, func() { redraw(a) })
@@ -131,8 +127,8 @@ func churn(a *app, first, events int) uint64 {
 			batch = append(batch, model.Change{Changes: &wire.Changes{Delegations: []wire.Delegation{d}}},
 				model.Change{Changes: &wire.Changes{Delegations: []wire.Delegation{ended(d, wire.StateCompleted, "Done.")}}})
 		}
-		a.session.apply(a, stamped(batch))
-		a.session.settle(a)
+		a.session.Apply(a, stamped(batch))
+		a.session.Settle(a)
 		redraw(a)
 	}
 	var stats runtime.MemStats
@@ -144,17 +140,17 @@ func churn(a *app, first, events int) uint64 {
 
 func TestTheHeapLevelsOffAndLiveRowsStay(t *testing.T) {
 	a := benchApp(t, largeFleet(1000, 500, 0))
-	a.openRow()
+	page.OpenRow(a)
 	full := churn(a, 100_000, 30_000)
-	if later := churn(a, 200_000, 50_000); later > full+full/5 || a.session.fleet.Counts().Live != 500 {
-		t.Errorf("the heap went from %d to %d bytes, with %d of 500 live rows left", full, later, a.session.fleet.Counts().Live)
+	if later := churn(a, 200_000, 50_000); later > full+full/5 || a.session.Fleet.Counts().Live != 500 {
+		t.Errorf("the heap went from %d to %d bytes, with %d of 500 live rows left", full, later, a.session.Fleet.Counts().Live)
 	}
 }
 
 func BenchmarkHeapOverAMillionEvents(b *testing.B) {
 	for b.Loop() {
 		a := benchApp(b, largeFleet(1000, 4096, 10_000))
-		a.openRow()
+		page.OpenRow(a)
 		b.ReportMetric(float64(churn(a, 100_000, 100_000))/1e6, "MB-after-100k")
 		b.ReportMetric(float64(churn(a, 200_000, 900_000))/1e6, "MB-after-1M")
 	}

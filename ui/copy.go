@@ -7,116 +7,54 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
-	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
 
 	"inflight/internal/export"
-	"inflight/model"
 	"inflight/model/wire"
+	"inflight/ui/internal/dialog"
+	"inflight/ui/internal/page"
+	"inflight/ui/internal/session"
+	"inflight/ui/internal/widget"
 )
 
-// clip is something that can be copied. Its text is the source, never the rendering.
-type clip struct {
-	what string
-	text func() (string, error)
-}
-
-func textClip(what, s string) clip { return clip{what, func() (string, error) { return s, nil }} }
-
-func jsonClip[T any](value T) clip {
-	return clip{"JSON", func() (string, error) { return export.Marshal(value) }}
-}
-
-func nameClips(ref wire.Ref, whole clip) []clip {
-	return []clip{textClip("id#admission", ref.Label()), textClip("id", string(ref.ID)), whole}
-}
-
-func textClips(detail *model.Detail) (clips []clip) {
-	prompt := "prompt"
-	if detail.PromptBytes > len(detail.Prompt) {
-		prompt = "prompt's excerpt"
-	}
-	for _, text := range [][2]string{{"result", detail.Result}, {"error", detail.Error}, {prompt, detail.Prompt}, {"output", detail.Output}} {
-		if text[1] != "" {
-			clips = append(clips, textClip(text[0], text[1]))
-		}
-	}
-	return clips
-}
-
-func (s *session) workClips(row model.Delegation, why string) []clip {
-	if why != "" {
-		return nil
-	}
-	detail, _ := s.fleet.Detail(row.Ref)
-	return slices.Concat(nameClips(row.Ref, jsonClip(row)), textClips(&detail))
-}
-
 func (a *app) whyNoCopy() string {
-	if len(a.page().copies()) == 0 {
+	if len(page.Clips(a.Page())) == 0 {
 		return "there is nothing here to copy"
 	}
 	return ""
 }
 
-func (a *app) copyFirst() tea.Cmd { return a.copy(a.page().copies()[0]) }
+func (a *app) copyFirst() tea.Cmd { return a.copy(page.Clips(a.Page())[0]) }
 
 func (a *app) pickCopy() tea.Cmd {
-	p := &picker{title: "Copy"}
-	for _, c := range a.page().copies() {
-		text, _ := c.text() // choosing it reports the error
-		p.add(c.what, byteSize(len(text)), false, func(a *app) tea.Cmd { return a.copy(c) })
+	p := &dialog.Picker{Title: "Copy"}
+	for _, c := range page.Clips(a.Page()) {
+		text, _ := c.Text() // choosing it reports the error
+		p.Add(c.What, widget.ByteSize(len(text)), false, func(session.Host) tea.Cmd { return a.copy(c) })
 	}
-	return a.open(p)
+	return a.Open(p)
 }
 
-func (a *app) copy(c clip) tea.Cmd {
-	text, err := c.text()
+func (a *app) copy(c page.Clip) tea.Cmd {
+	text, err := c.Text()
 	if err != nil {
-		return a.fail("Not copied", err)
+		return a.Fail("Not copied", err)
 	}
 	sequence, err := a.terminal.clipboard(text)
 	if err != nil {
-		return a.fail("Not copied", fmt.Errorf("the %s of %w; press %s to save it to a file", c.what, err, a.keys.key("save")))
+		return a.Fail("Not copied", fmt.Errorf("the %s of %w; press %s to save it to a file", c.What, err, a.keys.Key("save")))
 	}
 	if text != wire.Headline(text) || len(text) > 48 {
-		text = "the " + c.what + ", " + byteSize(len(text))
+		text = "the " + c.What + ", " + widget.ByteSize(len(text))
 	}
-	a.succeed("Copied " + text)
+	a.Succeed("Copied " + text)
 	return a.terminal.send(sequence)
 }
 
-// saver writes rows that were taken from the screen, and may run off the event loop.
-type saver func(out io.Writer, format export.Format, now time.Time) error
-
-type saveable interface {
-	save() (name string, write saver)
-}
-
-func saveRows[R export.Row](rows []R) saver {
-	return func(out io.Writer, format export.Format, now time.Time) error {
-		return export.Write(out, format, rows, now)
-	}
-}
-
-func saveDetail(detail model.Detail) saver {
-	return func(out io.Writer, format export.Format, now time.Time) error {
-		if format == export.CSV {
-			return export.Write(out, format, []model.Delegation{detail.Row()}, now)
-		}
-		line, err := export.Marshal(detail)
-		if err == nil {
-			_, err = io.WriteString(out, line+"\n")
-		}
-		return err
-	}
-}
-
 func (a *app) canSave() bool {
-	_, ok := a.page().(saveable)
+	_, ok := a.Page().(page.Saveable)
 	return ok
 }
 
@@ -128,24 +66,24 @@ func (a *app) whyNoSave() string {
 }
 
 func (a *app) pickSave() tea.Cmd {
-	name, write := a.page().(saveable).save()
-	now := a.session.now()
+	name, write := a.Page().(page.Saveable).Save()
+	now := a.session.Now()
 	stem := filepath.Join(a.opts.saveDir, "inflight-"+name+"-"+a.clock.Now().Local().Format("20060102-150405"))
-	p := &picker{title: "Save " + name + " as"}
+	p := &dialog.Picker{Title: "Save " + name + " as"}
 	for _, format := range []export.Format{export.JSON, export.CSV} {
-		p.add(map[export.Format]string{export.JSON: "JSON", export.CSV: "CSV"}[format], "", false, func(*app) tea.Cmd {
+		p.Add(map[export.Format]string{export.JSON: "JSON", export.CSV: "CSV"}[format], "", false, func(session.Host) tea.Cmd {
 			return func() tea.Msg {
 				path, err := writeNew(stem, string(format), func(out io.Writer) error { return write(out, format, now) })
-				return step(func(a *app) tea.Cmd {
+				return session.Step(func(session.Host) tea.Cmd {
 					if err != nil {
-						return a.fail("Not saved", err)
+						return a.Fail("Not saved", err)
 					}
-					return a.succeed("Saved " + path)
+					return a.Succeed("Saved " + path)
 				})
 			}
 		})
 	}
-	return a.open(p)
+	return a.Open(p)
 }
 
 // writeNew never replaces a file, and leaves none behind when it fails.

@@ -20,6 +20,7 @@ import (
 	"inflight/internal/text"
 	"inflight/model"
 	"inflight/model/wire"
+	"inflight/ui/internal/session"
 )
 
 var update = flag.Bool("update", false, "rewrite golden screens and docs/keys.md")
@@ -198,7 +199,7 @@ func (d *driver) paste(s string) {
 // feed delivers changes as one batch.
 func (d *driver) feed(changes ...model.Change) {
 	d.hub.batches <- stamped(changes)
-	d.wait(batchEvery)
+	d.wait(session.BatchEvery)
 }
 
 func (d *driver) put(rows ...wire.Delegation) {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"inflight/model/wire"
+	"inflight/ui/internal/session"
 )
 
 func (d *driver) spawnedWith(want ...spawnCall) {
@@ -133,7 +134,7 @@ func TestEarlierPromptsAreRecalledAndBounded(t *testing.T) {
 			return nil
 		}
 		o.LoadPrompts = func() (prompts []string) {
-			for i := range maxPrompts {
+			for i := range session.MaxPrompts {
 				prompts = append(prompts, fmt.Sprint("prompt ", i))
 			}
 			return prompts
@@ -146,7 +147,7 @@ func TestTheEditorReplacesThePrompt(t *testing.T) {
 		d.connect()
 		d.env["EDITOR"] = "false"
 		d.press("n", "tab", "draft", "ctrl+o")
-		d.see("The prompt is unchanged", `Check \$EDITOR`)
+		d.see("The prompt is unchanged", `check \$EDITOR`)
 		d.env["EDITOR"] = `printf '\tedited' >>`
 		d.press("ctrl+o", "ctrl+s")
 		d.spawnedWith(toBuild("draft\tedited"))

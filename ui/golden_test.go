@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"inflight/model"
+	"inflight/ui/internal/session"
 )
 
 // scenes reach each view and dialog from the story.
@@ -124,11 +125,11 @@ func TestGoldenStates(t *testing.T) {
 
 func TestKeyReference(t *testing.T) {
 	places := []struct {
-		scope scope
+		scope session.Scope
 		name  string
 	}{
-		{inDelegations, "Overview, Delegations"}, {inAgents, "Agents"}, {inPlugins, "Plugins"}, {inEvents, "Events"},
-		{inHistory, "History"}, {inDetail, "a delegation's details"}, {inSheet, "other details"}, {inSearch, "a search"},
+		{session.InDelegations, "Overview, Delegations"}, {session.InAgents, "Agents"}, {session.InPlugins, "Plugins"}, {session.InEvents, "Events"},
+		{session.InHistory, "History"}, {session.InDetail, "a delegation's details"}, {session.InSheet, "other details"}, {session.InSearch, "a search"},
 	}
 	var tables strings.Builder
 	group := ""
@@ -143,7 +144,7 @@ func TestKeyReference(t *testing.T) {
 				names = append(names, place.name)
 			}
 		}
-		where, ok := map[scope]string{everywhere: "everywhere", everywhere &^ inSearch: "everywhere but a search", inLists: "lists", inText: "details"}[act.scope]
+		where, ok := map[session.Scope]string{session.Everywhere: "everywhere", session.Everywhere &^ session.InSearch: "everywhere but a search", session.InLists: "lists", session.InText: "details"}[act.scope]
 		if !ok {
 			where = strings.Join(names, ", ")
 		}

@@ -8,6 +8,9 @@ import (
 
 	"inflight/model"
 	"inflight/model/wire"
+	"inflight/ui/internal/page"
+	"inflight/ui/internal/session"
+	"inflight/ui/internal/widget"
 )
 
 func TestTheCursorStaysOnARowThatWasActedOn(t *testing.T) {
@@ -35,7 +38,7 @@ func TestAnUntouchedCursorNeverDragsTheListAwayFromTheTop(t *testing.T) {
 		}
 		d.put(newer...)
 		d.see(`▌ ● running +old `)
-		d.wait(idleCursorReturns + 2*time.Second)
+		d.wait(page.IdleCursorReturns + 2*time.Second)
 		d.see("1 of 41")
 	})
 }
@@ -97,7 +100,7 @@ func TestAColumnGivesBackWidthThatItNoLongerNeeds(t *testing.T) {
 		a.Stop = wire.StopConfirmed
 		d.put(ended(a, wire.StateCancelled, ""))
 		d.see("● running {5}B")
-		d.wait(narrowsAfter + time.Second)
+		d.wait(widget.NarrowsAfter + time.Second)
 		d.see("● running {2}B")
 	})
 }
@@ -135,7 +138,7 @@ func TestAMissingSocketShowsItsFix(t *testing.T) {
 				"Fix: start a runtime with `inflight run -c FILE`, or name a running one's socket with --socket"}
 		})
 		d.connect()
-		d.wait(accessEvery)
+		d.wait(session.AccessEvery)
 		d.see("Writes are blocked", "--socket")
 	})
 }

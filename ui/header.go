@@ -12,6 +12,8 @@ import (
 	"inflight/model/wire"
 	"inflight/theme"
 	"inflight/ui/internal/draw"
+	"inflight/ui/internal/session"
+	"inflight/ui/internal/widget"
 )
 
 // figure is one item of the header, with a shorter form for narrow windows.
@@ -24,18 +26,18 @@ func labelled(label string, style theme.Style, value string) draw.Line {
 func (a *app) drawHeader(row draw.Area) {
 	s := a.session
 	x := row.Text(0, theme.Accent|theme.Bold, "inflight")
-	if title := s.title(); title != "" && !strings.EqualFold(title, s.Badge) {
+	if title := s.Title(); title != "" && !strings.EqualFold(title, s.Badge) {
 		x = row.Sub(0, 0, x+2+row.W/5, 1).Text(x+2, theme.Bold, title)
 	}
-	x = row.Line(x+2, s.linkState())
-	if badge := s.badge(); badge != nil {
+	x = row.Line(x+2, linkState(s))
+	if badge := headerBadge(s); badge != nil {
 		x = row.Line(x+2, badge)
 	}
-	if !s.live() && !s.stale() {
+	if !s.Live() && !s.Stale() {
 		return
 	}
 	row.CutLeft(x + 2)
-	counts, rates := s.counts(), s.rates(row.W)
+	counts, rates := counts(s), rates(s, row.W)
 	left, right := figureLine(counts, false, 3), figureLine(rates, false, 2)
 	if left.Width()+right.Width()+4 > row.W {
 		rates = rates[1:]
@@ -49,8 +51,8 @@ func (a *app) drawHeader(row draw.Area) {
 	}
 	row.Line(min(max(row.W-left.Width()-right.Width()-4, 0), 2), left)
 	row.Right(right)
-	if s.stale() {
-		fade(row)
+	if s.Stale() {
+		widget.Fade(row)
 	}
 }
 
@@ -68,10 +70,10 @@ func figureLine(figures []figure, short bool, gap int) (line draw.Line) {
 	return line
 }
 
-func (s *session) linkState() draw.Line {
-	switch state := s.fleet.Link().State; {
-	case s.stale():
-		return draw.Styled(theme.Bad|theme.Bold, "▲ stale "+text.Span(s.fleet.StaleFor()))
+func linkState(s *session.Session) draw.Line {
+	switch state := s.Fleet.Link().State; {
+	case s.Stale():
+		return draw.Styled(theme.Bad|theme.Bold, "▲ stale "+text.Span(s.Fleet.StaleFor()))
 	case state == model.LinkDown:
 		return draw.Styled(theme.Bad|theme.Bold, "✗ down")
 	case state != model.LinkLive:
@@ -82,7 +84,7 @@ func (s *session) linkState() draw.Line {
 	return draw.Styled(theme.Good, "● live")
 }
 
-func (s *session) badge() draw.Line {
+func headerBadge(s *session.Session) draw.Line {
 	if s.Player != nil {
 		return draw.Styled(theme.Held|theme.Inverse|theme.Bold, " "+cmp.Or(s.Badge, "REPLAY")+" ")
 	}
@@ -92,8 +94,8 @@ func (s *session) badge() draw.Line {
 	return nil
 }
 
-func (s *session) counts() []figure {
-	c := s.fleet.Counts()
+func counts(s *session.Session) []figure {
+	c := s.Fleet.Counts()
 	style := theme.Bold
 	if c.AgentAttention > 0 {
 		style |= theme.Warn
@@ -118,10 +120,10 @@ func (s *session) counts() []figure {
 }
 
 // rates starts with the sparkline.
-func (s *session) rates(room int) []figure {
-	stats, points := s.fleet.Stats(), min(max((room-80)/2, 8), 30)
+func rates(s *session.Session, room int) []figure {
+	stats, points := s.Fleet.Stats(), min(max((room-80)/2, 8), 30)
 	figures := []figure{
-		{long: sparkline(s.fleet.Sparkline(points))},
+		{long: widget.Sparkline(s.Fleet.Sparkline(points))},
 		{long: draw.Styled(theme.Bold, text.Count(stats.PerMinute)).Add(theme.Muted, "/min")},
 	}
 	if stats.Ended == 0 {
@@ -139,21 +141,21 @@ func (s *session) rates(room int) []figure {
 // linkSummary says which hub is on screen, and as whom it would be written to.
 func (a *app) linkSummary() string {
 	s, writer := a.session, ""
-	if s.access.Socket == model.SocketOurs {
-		writer = "as " + string(s.access.Info.Name)
+	if s.Access.Socket == model.SocketOurs {
+		writer = "as " + string(s.Access.Info.Name)
 	}
-	return joined(" · ", s.fleet.Link().URL, string(s.fleet.Link().Namespace), writer)
+	return widget.Joined(" · ", s.Fleet.Link().URL, string(s.Fleet.Link().Namespace), writer)
 }
 
 // banners are the conditions that hold for the whole screen, the gravest first.
 func (a *app) banners(width int) (lines []draw.Line) {
 	add := func(style theme.Style, glyph, text string, limit int) {
 		if text != "" {
-			lines = append(lines, clipped(draw.Wrap(draw.Styled(style, glyph+" "), style, text, width-2), limit)...)
+			lines = append(lines, widget.Clipped(draw.Wrap(draw.Styled(style, glyph+" "), style, text, width-2), limit)...)
 		}
 	}
 	s := a.session
-	status := s.fleet.Status()
+	status := s.Fleet.Status()
 	add(theme.Bad, "▲", a.linkTrouble(), 4)
 	if status.Draining {
 		add(theme.Warn, "▲", "The hub is shutting down and takes no new work.", 1)
@@ -162,30 +164,20 @@ func (a *app) banners(width int) (lines []draw.Line) {
 		add(theme.Warn, "▲", "Hub config not reloaded: "+status.ConfigError, 2)
 	}
 	add(theme.Warn, "▲", historyTrouble(status.History), 2)
-	add(theme.Warn, "▲", s.problem(), 2)
+	add(theme.Warn, "▲", s.Trouble(), 2)
 	if a.look.problem != "" {
 		add(theme.Warn, "▲", "Theme file not reloaded: "+a.look.problem, 2)
 	}
-	if why := s.whyReadOnly(); why != "" && s.Player == nil {
+	if why := s.WhyReadOnly(); why != "" && s.Player == nil {
 		add(theme.Muted, "○", readOnlyBanner(why), 2)
-	} else if why == "" && s.live() && s.accessSettled {
-		add(theme.Warn, "▲", text.Prefixed("Writes are blocked: ", s.whyNoWrites()), 4)
+	} else if why == "" && s.Live() && s.AccessSettled {
+		add(theme.Warn, "▲", text.Prefixed("Writes are blocked: ", s.WhyNoWrites()), 4)
 	}
-	if s.fleet.Link().Stock {
+	if s.Fleet.Link().Stock {
 		add(theme.Muted, "○", "Stock hub: readiness, progress and ledgers are not reported.", 1)
 	}
 	add(theme.Muted, "›", strings.Join(s.Settings, " · "), 3)
 	return lines
-}
-
-func (s *session) problem() (words string) {
-	if s.Problem != nil {
-		words = sentence(why(s.Problem()))
-	}
-	if words == "" && s.Player != nil && s.Player.Playback().Cut {
-		return "This recording is cut off mid-line; it plays up to the cut."
-	}
-	return words
 }
 
 func readOnlyBanner(why string) string {
@@ -195,24 +187,20 @@ func readOnlyBanner(why string) string {
 	return why
 }
 
-func (s *session) whyNoWrites() string {
-	return cmp.Or(s.whyReadOnly(), why(s.fleet.CanWrite(s.access)))
-}
-
 func (a *app) linkTrouble() string {
 	s := a.session
-	link, retry := s.fleet.Link(), ""
+	link, retry := s.Fleet.Link(), ""
 	if wait := link.RetryAt.Sub(a.clock.Now()); s.Player == nil && wait > 0 {
-		retry = fmt.Sprintf("Retrying in %s; %s retries now.", text.Span(wait+time.Second-1), a.keys.key("refresh"))
+		retry = fmt.Sprintf("Retrying in %s; %s retries now.", text.Span(wait+time.Second-1), a.keys.Key("refresh"))
 	}
 	switch {
-	case s.stale():
-		return joined(" ", "Stale: last heard from the hub "+text.Span(s.fleet.StaleFor())+" ago.",
-			sentence(cmp.Or(link.Cause, "resyncing")), sentence(link.Fix), retry)
+	case s.Stale():
+		return widget.Joined(" ", "Stale: last heard from the hub "+text.Span(s.Fleet.StaleFor())+" ago.",
+			widget.Sentence(cmp.Or(link.Cause, "resyncing")), widget.Sentence(link.Fix), retry)
 	case link.State == model.LinkDown && s.Player != nil:
 		return "At this point the recorded dashboard was not connected."
 	case link.State == model.LinkDown:
-		return joined(" ", "Not connected"+text.Prefixed(" to ", link.URL)+".", retry)
+		return widget.Joined(" ", "Not connected"+text.Prefixed(" to ", link.URL)+".", retry)
 	}
 	return ""
 }

@@ -4,41 +4,48 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"inflight/theme"
+	"inflight/ui/internal/describe"
+	"inflight/ui/internal/dialog"
 	"inflight/ui/internal/draw"
+	"inflight/ui/internal/session"
+	"inflight/ui/internal/widget"
 )
 
 // help lists what the keys do on the page beneath it, and why some do nothing now.
-type help struct{ pager }
+type help struct {
+	widget.Pager
+	keys keymap
+}
 
-func (a *app) openHelp() tea.Cmd { return a.open(&help{}) }
+func (a *app) openHelp() tea.Cmd { return a.Open(&help{keys: a.keys}) }
 
-func (h *help) key(a *app, press tea.KeyMsg) tea.Cmd {
-	if a.keys.is(press, "help") {
-		return a.dismiss()
+func (h *help) Key(a session.Host, press tea.KeyMsg) tea.Cmd {
+	if a.Keys().Is(press, "help") {
+		return a.Dismiss()
 	}
-	return h.scrollOrClose(a, press)
+	return dialog.ScrollOrClose(&h.Pager, a, press)
 }
 
-func (h *help) hints(*app) []hint {
-	return []hint{{key: "↑↓", does: "scroll"}, {key: "esc", does: "close"}}
+func (h *help) Hints(session.Host) []widget.Hint {
+	return []widget.Hint{{Key: "↑↓", Does: "scroll"}, {Key: "esc", Does: "close"}}
 }
 
-func (h *help) draw(a *app, body draw.Area) {
+func (h *help) Draw(host session.Host, body draw.Area) {
 	const columnWidth = 78
 	width, height := columnWidth+4, body.H
-	build := func(d *document) {
-		a.writeKeys(d)
-		writeLegend(d, a.page().scope())
+	build := func(d *widget.Document) {
+		h.keys.write(host, d)
+		writeLegend(d, host.Page().Scope())
 	}
 	if body.W >= 2*columnWidth+10 {
-		var column document
-		column.reset(columnWidth)
+		var column widget.Document
+		column.Reset(columnWidth)
 		build(&column)
-		lines := sideBySide(column.lines, columnWidth+2)
+		lines := sideBySide(column.Lines, columnWidth+2)
 		width, height = 2*columnWidth+6, len(lines)+2
-		build = func(d *document) { d.lines = append(d.lines, lines...) }
+		build = func(d *widget.Document) { d.Lines = append(d.Lines, lines...) }
 	}
-	h.show(window(body, width, height), draw.Frame{Style: theme.Accent, Title: draw.Styled(theme.Bold, "Help")}, build)
+	h.Show(widget.Window(body, width, height), draw.Frame{Style: theme.Accent, Title: draw.Styled(theme.Bold, "Help")}, build)
 }
 
 // sideBySide folds lines into two columns, at the blank line nearest the middle.
@@ -60,48 +67,48 @@ func sideBySide(lines []draw.Line, width int) []draw.Line {
 
 const helpKeyWidth = 17
 
-func (a *app) writeKeys(d *document) {
+func (m keymap) write(host session.Host, d *widget.Document) {
 	group, lastWhy := "", ""
-	for i := range a.keys {
-		act := &a.keys[i]
-		if act.scope&a.page().scope() == 0 || !a.exists(act) || !act.binding.Enabled() {
+	for i := range m {
+		act := &m[i]
+		if !act.applies(host) || !act.binding.Enabled() {
 			continue
 		}
 		if act.group != group {
 			group = act.group
-			d.heading(group, "")
+			d.Heading(group, "")
 		}
-		words, why := act.binding.Help(), a.disabled(act)
+		words, why := act.binding.Help(), act.disabled(host)
 		keyStyle, style := theme.Accent, theme.Plain
 		if why != "" {
 			keyStyle, style = theme.Muted, theme.Muted
 		}
-		d.item(draw.Styled(keyStyle, draw.Pad("  "+words.Key, helpKeyWidth)), style, words.Desc)
+		d.Item(draw.Styled(keyStyle, draw.Pad("  "+words.Key, helpKeyWidth)), style, words.Desc)
 		if why != "" && why == lastWhy {
-			d.lines[len(d.lines)-1] = d.lines[len(d.lines)-1].Add(theme.Muted, " (likewise)")
+			d.Lines[len(d.Lines)-1] = d.Lines[len(d.Lines)-1].Add(theme.Muted, " (likewise)")
 		} else if why != "" {
-			d.item(draw.Styled(theme.Muted, draw.Pad("", helpKeyWidth)+"└ "), theme.Muted, why)
+			d.Item(draw.Styled(theme.Muted, draw.Pad("", helpKeyWidth)+"└ "), theme.Muted, why)
 		}
 		lastWhy = why
 	}
 }
 
-func writeLegend(d *document, here scope) {
+func writeLegend(d *widget.Document, here session.Scope) {
 	entry := func(style theme.Style, term, meaning string) {
-		d.item(draw.Styled(style, draw.Pad("  "+term, helpKeyWidth)), theme.Plain, meaning)
+		d.Item(draw.Styled(style, draw.Pad("  "+term, helpKeyWidth)), theme.Plain, meaning)
 	}
-	if here&inLists != 0 {
-		d.heading("Filters", "tab completes fields and values")
+	if here&session.InLists != 0 {
+		d.Heading("Filters", "tab completes fields and values")
 		entry(theme.Accent, "psql", "free text; quote it to keep spaces")
 		entry(theme.Accent, "is:stuck", "a common question")
 		entry(theme.Accent, "-to:db-1", "a field, negated")
 		entry(theme.Accent, "age:>5m", "a comparison")
 		entry(theme.Accent, "a OR b", "either; terms side by side must all match")
 	}
-	if here&onWork != 0 {
-		d.heading("States", "")
-		for _, state := range stateLegend {
-			entry(state.style, state.label, state.meaning)
+	if here&session.OnWork != 0 {
+		d.Heading("States", "")
+		for _, state := range describe.StateLegend {
+			entry(state.Style, state.Label, state.Meaning)
 		}
 	}
 }

@@ -4,8 +4,6 @@ import (
 	"os"
 	"regexp"
 	"strconv"
-	"strings"
-	"unicode/utf8"
 
 	tea "github.com/charmbracelet/bubbletea"
 
@@ -24,9 +22,6 @@ type keyboard struct {
 	last     [2]byte // the two bytes before this read
 }
 
-// Bubble Tea drops U+FFFD from input. It crosses as a noncharacter that differs in the last byte.
-const replacementInTransit = '\uFFFE'
-
 func (k *keyboard) Read(buffer []byte) (int, error) {
 	n, err := k.File.Read(buffer)
 	if n > 0 && !k.overflow {
@@ -42,15 +37,6 @@ func (k *keyboard) Read(buffer []byte) (int, error) {
 	return n, err
 }
 
-// pasted returns what was on the clipboard. Terminals send its line feeds as carriage returns.
-func pasted(key tea.KeyMsg) string {
-	s := strings.ReplaceAll(string(key.Runes), string(replacementInTransit), string(utf8.RuneError))
-	if strings.Contains(s, "\n") {
-		return s
-	}
-	return strings.ReplaceAll(s, "\r", "\n")
-}
-
 // presses splits runes that arrived together into the keys that were pressed.
 func presses(key tea.KeyMsg) []tea.KeyMsg {
 	if key.Type != tea.KeyRunes || len(key.Runes) < 2 {
@@ -61,13 +47,6 @@ func presses(key tea.KeyMsg) []tea.KeyMsg {
 		keys[i] = tea.KeyMsg{Type: tea.KeyRunes, Runes: key.Runes[i : i+1]}
 	}
 	return keys
-}
-
-func keyName(key tea.KeyMsg) string {
-	if name := key.String(); name != " " {
-		return name
-	}
-	return "space"
 }
 
 const backgroundQuery = "\x1b]11;?\a"

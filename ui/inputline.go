@@ -9,19 +9,14 @@ import (
 	"inflight/model"
 	"inflight/theme"
 	"inflight/ui/internal/draw"
+	"inflight/ui/internal/page"
+	"inflight/ui/internal/widget"
 )
-
-// filterable is a page whose rows a filter selects.
-type filterable interface {
-	filter() string
-	setFilter(source string) error
-	completions(source string) []model.Completion
-}
 
 // inputLine takes a filter, a search or a time range in place of the footer, and applies it as it is typed.
 type inputLine struct {
 	label    string
-	field    *field
+	field    *widget.Field
 	before   string
 	apply    func(value string) error
 	complete func(value string) []model.Completion // may be nil
@@ -33,34 +28,34 @@ type inputLine struct {
 }
 
 func (a *app) startInput(in *inputLine, placeholder string) tea.Cmd {
-	in.field = newField(in.before, placeholder)
+	in.field = widget.NewField(in.before, placeholder)
 	in.offer()
 	a.input = in
 	return nil
 }
 
 func (a *app) startFilter() tea.Cmd {
-	list := a.page().(filterable)
-	return a.startInput(&inputLine{label: "/", before: list.filter(), apply: list.setFilter, complete: list.completions},
+	list := a.Page().(page.Filterable)
+	return a.startInput(&inputLine{label: "/", before: list.Filter(), apply: list.SetFilter, complete: list.Completions},
 		"text, field:value, -not, a OR b, age:>5m")
 }
 
 func (a *app) startSearch() tea.Cmd {
-	text := a.page().(searcher)
+	text := a.Page().(page.Searcher)
 	return a.startInput(&inputLine{label: "/", apply: func(query string) error {
-		text.search(query)
+		text.Search(query)
 		return nil
 	}}, "search")
 }
 
 func (in *inputLine) offer() {
-	in.stem, in.offers, in.chosen = in.field.value(), nil, -1
+	in.stem, in.offers, in.chosen = in.field.Value(), nil, -1
 	if in.complete != nil {
 		in.offers = in.complete(in.stem)
 	}
 }
 
-func (in *inputLine) key(a *app, press tea.KeyMsg) tea.Cmd {
+func (in *inputLine) Key(a *app, press tea.KeyMsg) tea.Cmd {
 	switch press.Type {
 	case tea.KeyEsc:
 		a.input, in.problem = nil, in.apply(in.before)
@@ -73,12 +68,12 @@ func (in *inputLine) key(a *app, press tea.KeyMsg) tea.Cmd {
 	case tea.KeyShiftTab:
 		in.cycle(-1)
 	case tea.KeyUp:
-		a.page().move(motion{lines: -1})
+		a.Page().Move(widget.Motion{Lines: -1})
 	case tea.KeyDown:
-		a.page().move(motion{lines: 1})
+		a.Page().Move(widget.Motion{Lines: 1})
 	default:
-		if in.field.key(press) {
-			in.problem = in.apply(in.field.value())
+		if in.field.Key(press) {
+			in.problem = in.apply(in.field.Value())
 			in.offer()
 		}
 	}
@@ -91,21 +86,21 @@ func (in *inputLine) cycle(by int) {
 	}
 	in.chosen = (max(in.chosen+by, -1) + len(in.offers)) % len(in.offers)
 	offer := in.offers[in.chosen]
-	in.field.set(in.stem[:offer.Start] + offer.Text)
-	in.problem = in.apply(in.field.value())
+	in.field.Set(in.stem[:offer.Start] + offer.Text)
+	in.problem = in.apply(in.field.Value())
 	if len(in.offers) == 1 {
 		in.offer() // a field's values come next
 	}
 }
 
-// draw takes the footer, and the lines above it for completions and an error.
-func (in *inputLine) draw(screen *draw.Area) {
+// Draw takes the footer, and the lines above it for completions and an error.
+func (in *inputLine) Draw(screen *draw.Area) {
 	row := screen.CutBottom(1).Pad(1)
 	row.CutLeft(row.Text(0, theme.Accent|theme.Bold, in.label))
 	if row.W > 70 {
-		row.W = row.Right(hintLine([]hint{{key: "enter", does: "keep"}, {key: "esc", does: "undo"}})) - 2
+		row.W = row.Right(widget.HintLine([]widget.Hint{{Key: "enter", Does: "keep"}, {Key: "esc", Does: "undo"}})) - 2
 	}
-	in.field.draw(row, true, "")
+	in.field.Draw(row, true, "")
 	if in.complete != nil {
 		in.drawOffers(screen.CutBottom(1).Pad(1))
 	}
@@ -117,12 +112,12 @@ func (in *inputLine) draw(screen *draw.Area) {
 		style = theme.Muted // it is only unfinished
 	}
 	if fault, ok := errors.AsType[*model.FilterError](in.problem); ok {
-		if value := in.field.value(); style == theme.Bad && fault.End <= len(value) && draw.Width(value) < row.W-1 {
+		if value := in.field.Value(); style == theme.Bad && fault.End <= len(value) && draw.Width(value) < row.W-1 {
 			row.Sub(draw.Width(value[:fault.Start]), 0, draw.Width(value[fault.Start:fault.End]), 1).
 				Restyle(func(theme.Style) theme.Style { return theme.Bad | theme.Inverse })
 		}
 	}
-	lines := clipped(draw.Wrap(draw.Styled(style, "✗ "), style, message, screen.W-2), 2)
+	lines := widget.Clipped(draw.Wrap(draw.Styled(style, "✗ "), style, message, screen.W-2), 2)
 	screen.CutBottom(len(lines)).Pad(1).Lines(lines)
 }
 
@@ -140,23 +135,11 @@ func (in *inputLine) drawOffers(row draw.Area) {
 			row.W = row.Right(draw.Styled(theme.Muted, only.Help)) - 2
 		}
 	}
-	row.Line(0, append(line, choicesLine(texts, in.chosen, row.W-4)...))
+	row.Line(0, append(line, widget.ChoicesLine(texts, in.chosen, row.W-4)...))
 }
 
-// choicesLine lays choices side by side, scrolled so that the chosen one is in view.
-func choicesLine(choices []string, chosen, width int) (line draw.Line) {
-	first, used := max(chosen, 0), 0
-	for ; first > 0; first-- {
-		if used += draw.Width(choices[first]) + 2; used+draw.Width(choices[first-1])+2 > width {
-			break
-		}
-	}
-	for i := first; i < len(choices) && i <= first+width/3; i++ {
-		style := theme.Muted
-		if i == chosen {
-			style = theme.Accent | theme.Inverse
-		}
-		line = line.Add(theme.Plain, " ").Add(style, choices[i]).Add(theme.Plain, " ")
-	}
-	return line
+func (a *app) ReadLine(label, placeholder string, apply func(string) error) tea.Cmd {
+	return a.startInput(&inputLine{label: label, apply: apply}, placeholder)
 }
+
+func (a *app) ReadingLine() bool { return a.input != nil }

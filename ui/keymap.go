@@ -12,25 +12,9 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"inflight/theme"
-)
-
-// scope is a set of the places where an action applies.
-type scope uint16
-
-const (
-	inDelegations scope = 1 << iota // Overview too
-	inAgents
-	inPlugins
-	inEvents
-	inHistory
-	inDetail // of a delegation
-	inSheet  // any other page of text
-	inSearch // a page of text with a search in force
-
-	inLists    = inDelegations | inAgents | inPlugins | inEvents | inHistory
-	inText     = inDetail | inSheet | inSearch
-	onWork     = inDelegations | inHistory | inDetail
-	everywhere = inLists | inText
+	"inflight/ui/internal/page"
+	"inflight/ui/internal/session"
+	"inflight/ui/internal/widget"
 )
 
 // mode says in which kind of session an action exists.
@@ -47,13 +31,13 @@ type action struct {
 	name    string // in the config file
 	keys    []string
 	help    string
-	scope   scope
+	scope   session.Scope
 	mode    mode
 	writes  bool
-	hint    string              // its word in the footer; empty leaves it to help
-	offered func(a *app) bool   // whether the footer has it now; nil means always
-	why     func(a *app) string // why it cannot run now, or ""
-	run     func(a *app) tea.Cmd
+	hint    string                    // its word in the footer; empty leaves it to help
+	offered func(session.Host) bool   // whether the footer has it now; nil means always
+	why     func(session.Host) string // why it cannot run now, or ""
+	run     func(session.Host) tea.Cmd
 
 	choosesRow bool // the user is now working on the selected row, so the cursor never leaves it by itself
 
@@ -123,7 +107,7 @@ func isKey(name string) bool {
 		return size > 0 && unicode.IsGraphic(r) && r != ' '
 	}
 	for t := tea.KeyF20; t <= tea.KeyBackspace; t++ {
-		if t != tea.KeyRunes && keyName(tea.KeyMsg{Type: t}) == name {
+		if t != tea.KeyRunes && widget.KeyName(tea.KeyMsg{Type: t}) == name {
 			return true
 		}
 	}
@@ -145,61 +129,66 @@ func (m keymap) names() []string {
 	return names
 }
 
-// key returns the first key of an action, for a sentence on screen.
-func (m keymap) key(name string) string {
+// Key returns the first key of an action, for a sentence on screen.
+func (m keymap) Key(name string) string {
 	if keys := m.named(name).keys; len(keys) > 0 {
 		return keys[0]
 	}
 	return "(" + name + ", unbound)"
 }
 
-func (m keymap) is(press tea.KeyMsg, name string) bool {
-	return slices.Contains(m.named(name).binding.Keys(), keyName(press))
+func (m keymap) Is(press tea.KeyMsg, name string) bool {
+	return slices.Contains(m.named(name).binding.Keys(), widget.KeyName(press))
 }
 
-// motion returns the movement that a key stands for, so that dialogs scroll as pages do.
-func (m keymap) motion(press tea.KeyMsg) (motion, bool) {
+// Motion returns the movement that a key stands for, so that dialogs scroll as pages do.
+func (m keymap) Motion(press tea.KeyMsg) (widget.Motion, bool) {
 	for name, found := range motions {
-		if m.is(press, name) {
+		if m.Is(press, name) {
 			return found, true
 		}
 	}
-	return motion{}, false
+	return widget.Motion{}, false
 }
 
-// exists reports whether the action belongs to this kind of session.
-func (a *app) exists(act *action) bool {
-	return act.mode == always || (act.mode == inReplay) == (a.session.Player != nil)
+// applies reports whether the action belongs to the page and the kind of session on screen.
+func (act *action) applies(host session.Host) bool {
+	return act.scope&host.Page().Scope() != 0 && (act.mode == always || (act.mode == inReplay) == (host.Session().Player != nil))
 }
 
 // disabled says why an action cannot run now, or returns "".
-func (a *app) disabled(act *action) string {
-	if why := a.session.whyReadOnly(); act.writes && why != "" {
+func (act *action) disabled(host session.Host) string {
+	if why := host.Session().WhyReadOnly(); act.writes && why != "" {
 		return why
 	}
 	if act.why == nil {
 		return ""
 	}
-	return act.why(a)
+	return act.why(host)
 }
 
 func (a *app) dispatch(press tea.KeyMsg) tea.Cmd {
-	name, here := keyName(press), a.page().scope()
+	name := widget.KeyName(press)
 	for i := range a.keys {
 		act := &a.keys[i]
-		if act.scope&here == 0 || !a.exists(act) || !slices.Contains(act.binding.Keys(), name) {
+		if !act.applies(a) || !slices.Contains(act.binding.Keys(), name) {
 			continue
 		}
-		if why := a.disabled(act); why != "" {
-			return a.refuse(why)
+		if why := act.disabled(a); why != "" {
+			return a.Warn(why)
 		}
-		if here == inDelegations && act.choosesRow {
-			a.workList().moved = true
+		if act.choosesRow {
+			page.PinCursor(a)
 		}
 		return act.run(a)
 	}
 	if press.Type == tea.KeyRunes {
-		a.notices.latest = &notice{a.clock.Now(), theme.Muted, fmt.Sprintf("%s does nothing here; %s lists the keys.", name, a.keys.key("help"))}
+		a.notices.latest = &notice{a.clock.Now(), theme.Muted, fmt.Sprintf("%s does nothing here; %s lists the keys.", name, a.keys.Key("help"))}
 	}
 	return nil
+}
+
+// onApp adapts the dashboard's own actions, which need more of it than a page sees.
+func onApp[T any](f func(*app) T) func(session.Host) T {
+	return func(host session.Host) T { return f(host.(*app)) }
 }

@@ -5,39 +5,44 @@ import (
 
 	"inflight/internal/text"
 	"inflight/theme"
+	"inflight/ui/internal/dialog"
+	"inflight/ui/internal/session"
+	"inflight/ui/internal/widget"
 )
 
 // leave runs then, asking first only if closing the session would end real work.
-func (a *app) leave(question, verb string, then func(a *app) tea.Cmd) tea.Cmd {
+func (a *app) leave(question, verb string, then func(session.Host) tea.Cmd) tea.Cmd {
 	s := a.session
-	if s.workAtStake() == 0 {
+	if s.WorkAtStake() == 0 {
 		return then(a)
 	}
-	return a.ask(&confirmation{
-		title: question, verb: verb, quits: verb == "quit",
-		write: func(d *document) {
-			d.text(theme.Plain, "This ends "+text.Plural(s.workAtStake(), "running delegation")+".")
+	return a.Open(&dialog.Confirmation{
+		Title: question, Verb: verb, Quits: verb == "quit",
+		Write: func(d *widget.Document) {
+			d.Text(theme.Plain, "This ends "+text.Plural(s.WorkAtStake(), "running delegation")+".")
 			if s.OwnsFleet {
-				d.text(theme.Muted, "The workers run inside this process, and stop with it.")
+				d.Text(theme.Muted, "The workers run inside this process, and stop with it.")
 			} else {
-				d.text(theme.Muted, "Work spawned through this dashboard's own primary ends when that disconnects.")
+				d.Text(theme.Muted, "Work spawned through this dashboard's own primary ends when that disconnects.")
 			}
 		},
-		confirm: func(a *app, _ string) tea.Cmd { return then(a) },
+		Confirm: func(_ session.Host, _ string) tea.Cmd { return then(a) },
 	})
 }
 
-func (a *app) quit() tea.Cmd { return a.leave("Quit?", "quit", func(*app) tea.Cmd { return tea.Quit }) }
+func (a *app) quit() tea.Cmd {
+	return a.leave("Quit?", "quit", func(session.Host) tea.Cmd { return tea.Quit })
+}
 
 // interrupt is ctrl+c: quit, and a second time, without asking.
 func (a *app) interrupt() tea.Cmd {
 	switch d := a.dialog.(type) {
-	case *confirmation:
-		if d.quits {
+	case *dialog.Confirmation:
+		if d.Quits {
 			return tea.Quit
 		}
-	case *spawnForm:
-		return tea.Batch(d.putAside(a), a.quit())
+	case session.Keeper:
+		return tea.Batch(d.PutAside(a), a.quit())
 	}
 	return a.quit()
 }
@@ -50,31 +55,31 @@ func (a *app) whyNoContexts() string {
 }
 
 func (a *app) pickContext() tea.Cmd {
-	p := &picker{title: "Context"}
+	p := &dialog.Picker{Title: "Context"}
 	for _, name := range a.opts.Contexts {
-		p.add(name, "", name == a.session.name, func(a *app) tea.Cmd {
-			if name == a.session.name {
+		p.Add(name, "", name == a.session.Name, func(session.Host) tea.Cmd {
+			if name == a.session.Name {
 				return nil
 			}
-			return a.leave("Switch to "+name+"?", "switch", func(a *app) tea.Cmd { return a.switchTo(name) })
+			return a.leave("Switch to "+name+"?", "switch", func(session.Host) tea.Cmd { return a.switchTo(name) })
 		})
 	}
-	return a.open(p)
+	return a.Open(p)
 }
 
 func (a *app) switchTo(name string) tea.Cmd {
 	opened, err := a.opts.Open(name)
 	if err != nil {
-		return a.fail("Context "+name+" was not opened", err)
+		return a.Fail("Context "+name+" was not opened", err)
 	}
 	old := a.session
-	a.session, a.notices.failure = a.newSession(name, opened), nil
-	a.showView(old.view)
+	a.enter(name, opened)
+	a.notices.failure = nil
 	closed := make(chan error, 1)
-	a.closing.Go(func() { closed <- old.close() }) // it may have to drain, and keys must not wait
-	return tea.Batch(a.session.start(), func() tea.Msg {
+	a.closing.Go(func() { closed <- old.Shut() }) // it may have to drain, and keys must not wait
+	return tea.Batch(a.session.Start(), func() tea.Msg {
 		if err := <-closed; err != nil {
-			return step(func(a *app) tea.Cmd { return a.fail("Context "+old.name+" did not close cleanly", err) })
+			return session.Step(func(session.Host) tea.Cmd { return a.Fail("Context "+old.Name+" did not close cleanly", err) })
 		}
 		return nil
 	})

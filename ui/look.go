@@ -9,6 +9,8 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"inflight/theme"
+	"inflight/ui/internal/dialog"
+	"inflight/ui/internal/session"
 )
 
 const themePollEvery = time.Second
@@ -64,7 +66,7 @@ func (a *app) watchTheme(last theme.Scheme, lastProblem string) tea.Cmd {
 		return nil
 	}
 	return func() tea.Msg {
-		for sleep(a.ctx, a.clock, themePollEvery) {
+		for session.Sleep(a.ctx, a.clock, themePollEvery) {
 			scheme, err := a.opts.UserTheme()
 			problem := ""
 			if err != nil {
@@ -73,7 +75,7 @@ func (a *app) watchTheme(last theme.Scheme, lastProblem string) tea.Cmd {
 			if scheme == last && problem == lastProblem {
 				continue
 			}
-			return step(func(a *app) tea.Cmd {
+			return session.Step(func(session.Host) tea.Cmd {
 				if a.look.problem = problem; a.look.name == "" {
 					a.look.use(scheme)
 				}
@@ -85,12 +87,12 @@ func (a *app) watchTheme(last theme.Scheme, lastProblem string) tea.Cmd {
 }
 
 func (a *app) pickTheme() tea.Cmd {
-	p := &picker{title: "Theme, until you quit"}
+	p := &dialog.Picker{Title: "Theme, until you quit"}
 	add := func(label, name string, load func() (theme.Scheme, error)) {
-		p.add(label, "", name == a.look.name, func(a *app) tea.Cmd {
+		p.Add(label, "", name == a.look.name, func(session.Host) tea.Cmd {
 			scheme, err := load()
 			if err != nil {
-				return a.fail("Theme not loaded", err)
+				return a.Fail("Theme not loaded", err)
 			}
 			a.look.name = name
 			a.look.use(scheme)
@@ -103,5 +105,5 @@ func (a *app) pickTheme() tea.Cmd {
 	for _, name := range theme.Names() {
 		add(name, name, func() (theme.Scheme, error) { return theme.Builtin(name) })
 	}
-	return a.open(p)
+	return a.Open(p)
 }

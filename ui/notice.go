@@ -1,13 +1,13 @@
 package ui
 
 import (
-	"strings"
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
 
 	"inflight/theme"
 	"inflight/ui/internal/draw"
+	"inflight/ui/internal/widget"
 )
 
 const (
@@ -46,25 +46,14 @@ func (n *notices) expire(now time.Time) {
 
 func (n *notices) lines(width int) (lines []draw.Line) {
 	if n.failure != nil {
-		lines = clipped(draw.Wrap(draw.Styled(theme.Bad, "✗ "), theme.Bad, n.failure.text, width), 3)
+		lines = widget.Clipped(draw.Wrap(draw.Styled(theme.Bad, "✗ "), theme.Bad, n.failure.text, width), 3)
 	}
 	if n.latest != nil {
 		glyph := "✓ "
 		if n.latest.style != theme.Good {
 			glyph = "› "
 		}
-		lines = append(lines, clipped(draw.Wrap(draw.Styled(n.latest.style, glyph), theme.Plain, n.latest.text, width), 3)...)
-	}
-	return lines
-}
-
-// clipped keeps at most limit lines, and shows that there were more.
-func clipped(lines []draw.Line, limit int) []draw.Line {
-	if len(lines) <= limit {
-		return lines
-	}
-	if lines = lines[:max(limit, 0):max(limit, 0)]; limit > 0 {
-		lines[limit-1] = lines[limit-1].Add(theme.Muted, " …")
+		lines = append(lines, widget.Clipped(draw.Wrap(draw.Styled(n.latest.style, glyph), theme.Plain, n.latest.text, width), 3)...)
 	}
 	return lines
 }
@@ -74,28 +63,14 @@ func (a *app) say(style theme.Style, text string) tea.Cmd {
 	return nil
 }
 
-func (a *app) inform(text string) tea.Cmd { return a.say(theme.Muted, text) }
+func (a *app) Inform(text string) tea.Cmd { return a.say(theme.Muted, text) }
 
-func (a *app) succeed(text string) tea.Cmd { return a.say(theme.Good, text) }
+func (a *app) Succeed(text string) tea.Cmd { return a.say(theme.Good, text) }
 
-// refuse says why a key did nothing.
-func (a *app) refuse(why string) tea.Cmd { return a.say(theme.Warn, sentence(why)) }
+func (a *app) Warn(why string) tea.Cmd { return a.say(theme.Warn, widget.Sentence(why)) }
 
-func (a *app) fail(what string, err error) tea.Cmd {
+func (a *app) Fail(what string, err error) tea.Cmd {
+	a.notices.latest = nil // it may be a success that this failure takes back
 	a.notices.failure = a.notices.add(a.clock.Now(), theme.Bad, what+": "+err.Error())
 	return nil
-}
-
-// sentence dresses a clause, as errors are written, to stand alone.
-func sentence(s string) string {
-	if s == "" {
-		return ""
-	}
-	if first, _, _ := strings.Cut(s, " "); strings.Trim(first, "abcdefghijklmnopqrstuvwxyz") == "" && first != "inflight" {
-		s = strings.ToUpper(s[:1]) + s[1:]
-	}
-	if !strings.ContainsAny(s[len(s)-1:], ".?!") {
-		s += "."
-	}
-	return s
 }

@@ -14,6 +14,7 @@ import (
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/theme"
+	"inflight/ui/internal/session"
 )
 
 // Options configure [Run]. Only Open is required.
@@ -96,4 +97,11 @@ type Player interface {
 	SetSpeed(speed float64)
 	Seek(to time.Time)
 	NextAttention()
+}
+
+func (s Session) config() session.Config {
+	return session.Config{
+		Source: s.Source, Commands: s.Commands, NoCommands: s.NoCommands, ReadOnly: s.ReadOnly, Player: s.Player, Badge: s.Badge,
+		Settings: s.Settings, OwnsFleet: s.OwnsFleet, OwnsSpawned: s.OwnsSpawned, Problem: s.Problem, Close: s.Close,
+	}
 }

@@ -6,7 +6,6 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"inflight/internal/testkit/fieldguard"
 	"inflight/model"
 	"inflight/model/wire"
 )
@@ -23,7 +22,7 @@ func (s *promptStore) load() []string {
 	return slices.Clone(s.prompts)
 }
 
-func (s *promptStore) save(prompts []string) error {
+func (s *promptStore) Save(prompts []string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.prompts = prompts
@@ -31,7 +30,7 @@ func (s *promptStore) save(prompts []string) error {
 }
 
 func (s *promptStore) attach(o *Options, _ *Session) {
-	o.LoadPrompts, o.SavePrompts, o.Contexts = s.load, s.save, []string{"prod", "staging"}
+	o.LoadPrompts, o.SavePrompts, o.Contexts = s.load, s.Save, []string{"prod", "staging"}
 }
 
 func TestAnUnsentPromptOutlastsItsForm(t *testing.T) {
@@ -78,7 +77,7 @@ func TestTwoDashboardsKeepEachOthersPrompts(t *testing.T) {
 	store := &promptStore{}
 	screenTest(t, func(d *driver) {
 		d.connect()
-		_ = store.save([]string{"theirs"})
+		_ = store.Save([]string{"theirs"})
 		d.press("n", "tab", "ours", "ctrl+s")
 		same(d, store.load(), []string{"theirs", "ours"})
 	}, store.attach)
@@ -115,11 +114,4 @@ func TestTheFormNeverShowsStaleWorkersAsAble(t *testing.T) {
 		d.see("these workers are as of")
 		d.seeNo("could take it")
 	})
-}
-
-func TestARowGivesRetryEveryFieldButThePrompt(t *testing.T) {
-	row := fieldguard.Full[model.Delegation]()
-	if unset := fieldguard.Unset(authored(&row)); !slices.Equal(unset, []string{"Prompt"}) {
-		t.Fatalf("a retry would drop %v", unset)
-	}
 }

@@ -10,6 +10,8 @@ import (
 	"inflight/internal/text"
 	"inflight/theme"
 	"inflight/ui/internal/draw"
+	"inflight/ui/internal/session"
+	"inflight/ui/internal/widget"
 )
 
 const (
@@ -18,9 +20,9 @@ const (
 	minSpeed, maxSpeed = 0.25, 256
 )
 
-func steer(do func(Player)) func(*app) tea.Cmd {
-	return func(a *app) tea.Cmd {
-		do(a.session.Player)
+func steer(do func(Player)) func(session.Host) tea.Cmd {
+	return func(host session.Host) tea.Cmd {
+		do(host.Session().Player)
 		return nil
 	}
 }
@@ -58,7 +60,7 @@ func drawTimeline(a *app, row draw.Area) {
 		state = "‖ paused"
 	}
 	speed := strconv.FormatFloat(at.Speed, 'f', -1, 64) + "×"
-	row.CutLeft(row.Line(0, draw.Styled(theme.Held|theme.Bold, state).Add(theme.Plain, " "+speed+"  "+dateTime(at.Position))) + 2)
+	row.CutLeft(row.Line(0, draw.Styled(theme.Held|theme.Bold, state).Add(theme.Plain, " "+speed+"  "+widget.DateTime(at.Position))) + 2)
 	length := at.End.Sub(at.Start)
 	row.W = max(row.Right(draw.Styled(theme.Muted, text.Span(at.Position.Sub(at.Start))+" of "+text.Span(length)))-2, 0)
 	column := func(t time.Time) int {
@@ -71,9 +73,7 @@ func drawTimeline(a *app, row draw.Area) {
 		if i, _ := slices.BinarySearchFunc(at.Marks, from, time.Time.Compare); i < len(at.Marks) && column(at.Marks[i]) <= x {
 			row.Text(x, theme.Warn, "▲")
 		}
-		if a.opts.Mouse {
-			a.clickable(row.Sub(x, 0, 1, 1), steer(func(p Player) { p.Seek(from) }))
-		}
+		a.Clickable(row.Sub(x, 0, 1, 1), steer(func(p Player) { p.Seek(from) }))
 	}
 	row.Text(column(at.Position), theme.Held|theme.Bold, "●")
 }

@@ -8,6 +8,8 @@ import (
 
 	"inflight/theme"
 	"inflight/ui/internal/draw"
+	"inflight/ui/internal/session"
+	"inflight/ui/internal/widget"
 )
 
 const minWidth, minHeight = 60, 15
@@ -22,26 +24,26 @@ func (a *app) drawScreen(screen draw.Area) {
 	}
 	a.drawHeader(screen.CutTop(1).Pad(1))
 	a.drawTabs(screen.CutTop(1).Pad(1))
-	banners := clipped(a.banners(screen.W-2), screen.H/4)
+	banners := widget.Clipped(a.banners(screen.W-2), screen.H/4)
 	screen.CutTop(len(banners)).Pad(1).Lines(banners)
 
 	if a.input != nil {
-		a.input.draw(&screen)
+		a.input.Draw(&screen)
 	} else {
 		a.drawFooter(screen.CutBottom(1).Pad(1))
 	}
 	if a.session.Player != nil {
 		drawTimeline(a, screen.CutBottom(1).Pad(1))
 	}
-	notices := clipped(a.notices.lines(screen.W-2), screen.H/4)
+	notices := widget.Clipped(a.notices.lines(screen.W-2), screen.H/4)
 	screen.CutBottom(len(notices)).Pad(1).Lines(notices)
 
-	a.page().draw(a, screen)
-	if a.session.stale() || a.dialog != nil {
-		fade(screen)
+	a.Page().Draw(a, screen)
+	if a.session.Stale() || a.dialog != nil {
+		widget.Fade(screen)
 	}
 	if a.dialog != nil {
-		a.dialog.draw(a, screen)
+		a.dialog.Draw(a, screen)
 	}
 }
 
@@ -51,7 +53,8 @@ func (a *app) drawTabs(row draw.Area) {
 		gap = -1 // neighbours share their padding
 	}
 	var current draw.Area
-	for i, name := range viewNames {
+	for i, view := range views {
+		name := view.name
 		if name == "Delegations" && row.W < 66 {
 			name = "Work"
 		}
@@ -60,10 +63,10 @@ func (a *app) drawTabs(row draw.Area) {
 		}
 		end := row.Text(x+1, theme.Muted, name) + 1
 		tab := row.Sub(x, 0, end-x, 1)
-		if x = end + gap; i == a.session.view {
+		if x = end + gap; i == a.pages.view {
 			current = tab
 		}
-		a.clickable(tab, func(a *app) tea.Cmd { return a.showView(i) })
+		a.Clickable(tab, func(session.Host) tea.Cmd { return a.showView(i) })
 	}
 	current.Restyle(func(theme.Style) theme.Style { return theme.Accent | theme.Bold | theme.Inverse })
 	if about := a.linkSummary(); x+draw.Width(about)+2 <= row.W {
@@ -73,40 +76,26 @@ func (a *app) drawTabs(row draw.Area) {
 
 func (a *app) drawFooter(row draw.Area) {
 	if a.dialog != nil {
-		hints := a.dialog.hints(a)
-		for hintLine(hints).Width() > row.W {
+		hints := a.dialog.Hints(a)
+		for widget.HintLine(hints).Width() > row.W {
 			hints = hints[:len(hints)-1]
 		}
-		row.Line(0, hintLine(hints))
+		row.Line(0, widget.HintLine(hints))
 		return
 	}
-	last := []hint{{key: a.keys.key("help"), does: "help"}, {key: a.keys.key("quit"), does: "quit"}}
-	room := row.W - hintLine(last).Width()
-	var shown []hint
+	last := []widget.Hint{{Key: a.keys.Key("help"), Does: "help"}, {Key: a.keys.Key("quit"), Does: "quit"}}
+	room := row.W - widget.HintLine(last).Width()
+	var shown []widget.Hint
 	for i := range a.keys {
 		act := &a.keys[i]
-		if act.hint == "" || act.scope&a.page().scope() == 0 || !a.exists(act) || len(act.keys) == 0 ||
-			(act.writes && a.session.whyReadOnly() != "") || (act.offered != nil && !act.offered(a)) {
+		if act.hint == "" || !act.applies(a) || len(act.keys) == 0 ||
+			(act.writes && a.session.WhyReadOnly() != "") || (act.offered != nil && !act.offered(a)) {
 			continue
 		}
 		if room -= draw.Width(act.keys[0]) + len(act.hint) + 3; room < 0 {
 			break
 		}
-		shown = append(shown, hint{act.keys[0], act.hint, a.disabled(act) != ""})
+		shown = append(shown, widget.Hint{Key: act.keys[0], Does: act.hint, Off: act.disabled(a) != ""})
 	}
-	row.Line(0, hintLine(slices.Concat(shown, last)))
-}
-
-func hintLine(hints []hint) (line draw.Line) {
-	for i, h := range hints {
-		keyStyle, style := theme.Accent|theme.Bold, theme.Plain
-		if h.off {
-			keyStyle, style = theme.Muted, theme.Muted
-		}
-		if i > 0 {
-			line = line.Add(theme.Plain, "  ")
-		}
-		line = line.Add(keyStyle, h.key).Add(theme.Plain, " ").Add(style, h.does)
-	}
-	return line
+	row.Line(0, widget.HintLine(slices.Concat(shown, last)))
 }

@@ -11,76 +11,79 @@ import (
 	"inflight/model"
 	"inflight/theme"
 	"inflight/ui/internal/draw"
+	"inflight/ui/internal/page"
+	"inflight/ui/internal/session"
+	"inflight/ui/internal/widget"
 )
 
 // openStatus shows in full what banners and messages have to cut short.
 func (a *app) openStatus() tea.Cmd {
 	a.notices.failure = nil
-	return a.push(&sheet{title: "Status", write: func(a *app, d *document) {
+	return a.Push(page.NewSheet("Status", func(_ session.Host, d *widget.Document) {
 		s := a.session
-		if s.lastBulk != nil {
-			d.heading("Last bulk cancel", s.lastBulk.summary())
-			s.lastBulk.write(d, 0, 0)
+		if s.LastBulk != nil {
+			d.Heading("Last bulk cancel", s.LastBulk.Summary())
+			s.LastBulk.Write(d)
 		}
 		a.writeLink(d)
-		s.writeHub(d)
-		s.writeAccess(d)
+		writeHub(s, d)
+		writeAccess(s, d)
 		if len(a.notices.log) > 0 {
-			d.heading("Messages", "newest first")
+			d.Heading("Messages", "newest first")
 		}
 		for _, n := range slices.Backward(a.notices.log) {
-			d.item(draw.Styled(theme.Muted, draw.Pad(clockTime(n.at), labelWidth)), n.style, n.text)
+			d.Item(draw.Styled(theme.Muted, draw.Pad(widget.ClockTime(n.at), widget.LabelWidth)), n.style, n.text)
 		}
-	}})
+	}))
 }
 
-func (a *app) writeLink(d *document) {
+func (a *app) writeLink(d *widget.Document) {
 	s := a.session
-	link, state := s.fleet.Link(), s.linkState()[0]
-	d.heading("Link", "")
-	d.fact("State", state.Style, state.Text)
-	d.fact("Cause", theme.Plain, link.Cause)
-	d.fact("Fix", theme.Plain, link.Fix)
-	d.fact("Context", theme.Plain, s.name)
-	d.fact("URL", theme.Plain, link.URL)
-	d.fact("Namespace", theme.Plain, string(link.Namespace))
-	d.fact("Settings", theme.Plain, strings.Join(s.Settings, "\n"))
-	d.fact("Theme", theme.Warn, a.look.problem)
-	d.fact("Problem", theme.Warn, s.problem())
+	link, state := s.Fleet.Link(), linkState(s)[0]
+	d.Heading("Link", "")
+	d.Fact("State", state.Style, state.Text)
+	d.Fact("Cause", theme.Plain, link.Cause)
+	d.Fact("Fix", theme.Plain, link.Fix)
+	d.Fact("Context", theme.Plain, s.Name)
+	d.Fact("URL", theme.Plain, link.URL)
+	d.Fact("Namespace", theme.Plain, string(link.Namespace))
+	d.Fact("Settings", theme.Plain, strings.Join(s.Settings, "\n"))
+	d.Fact("Theme", theme.Warn, a.look.problem)
+	d.Fact("Problem", theme.Warn, s.Trouble())
 }
 
-func (s *session) writeHub(d *document) {
-	link, status := s.fleet.Link(), s.fleet.Status()
-	if !s.live() && !s.stale() {
+func writeHub(s *session.Session, d *widget.Document) {
+	link, status := s.Fleet.Link(), s.Fleet.Status()
+	if !s.Live() && !s.Stale() {
 		return
 	}
-	d.heading("Hub", "")
+	d.Heading("Hub", "")
 	if link.Stock {
-		d.fact("Kind", theme.Plain, "stock: it reports no readiness, progress, ledger or history, and no work that began before "+
+		d.Fact("Kind", theme.Plain, "stock: it reports no readiness, progress, ledger or history, and no work that began before "+
 			"this dashboard connected. inflight hub does, and reads the same config file.")
 		return
 	}
-	d.fact("Version", theme.Plain, link.Version)
-	d.fact("Boot", theme.Plain, string(link.Boot))
-	d.fact("Limits", theme.Plain, fmt.Sprintf("stuck after %ds, heartbeat %ds, lease %ds, deadline up to %ds",
+	d.Fact("Version", theme.Plain, link.Version)
+	d.Fact("Boot", theme.Plain, string(link.Boot))
+	d.Fact("Limits", theme.Plain, fmt.Sprintf("stuck after %ds, heartbeat %ds, lease %ds, deadline up to %ds",
 		status.StuckAfterSecs, status.HeartbeatSecs, status.LeaseSecs, status.MaxDeadlineSecs))
-	d.fact("Config", theme.Warn, status.ConfigError)
+	d.Fact("Config", theme.Warn, status.ConfigError)
 	history := "recent endings in memory; set [history] path to keep them"
 	if status.History.Persistent {
 		history = "on disk"
 	}
-	d.fact("History", theme.Plain, cmp.Or(historyTrouble(status.History), history))
+	d.Fact("History", theme.Plain, cmp.Or(historyTrouble(status.History), history))
 }
 
-func (s *session) writeAccess(d *document) {
-	d.heading("Writes", "")
-	d.fact("Blocked", theme.Warn, s.whyNoWrites())
-	switch info := s.access.Info; {
-	case s.access.Socket == model.SocketStock:
-		d.fact("Socket", theme.Plain, "stock: it can spawn, and cancel what this user's dashboard spawned")
-	case s.access.Socket == model.SocketOurs && info.Operator:
-		d.fact("Socket", theme.Plain, string(info.Name)+", an operator: it can act on anything in "+string(info.Namespace))
-	case s.access.Socket == model.SocketOurs:
-		d.fact("Socket", theme.Plain, string(info.Name)+", not an operator: it can act on its own delegations")
+func writeAccess(s *session.Session, d *widget.Document) {
+	d.Heading("Writes", "")
+	d.Fact("Blocked", theme.Warn, s.WhyNoWrites())
+	switch info := s.Access.Info; {
+	case s.Access.Socket == model.SocketStock:
+		d.Fact("Socket", theme.Plain, "stock: it can spawn, and cancel what this user's dashboard spawned")
+	case s.Access.Socket == model.SocketOurs && info.Operator:
+		d.Fact("Socket", theme.Plain, string(info.Name)+", an operator: it can act on anything in "+string(info.Namespace))
+	case s.Access.Socket == model.SocketOurs:
+		d.Fact("Socket", theme.Plain, string(info.Name)+", not an operator: it can act on its own delegations")
 	}
 }

@@ -10,6 +10,8 @@ import (
 
 	"inflight/model"
 	"inflight/model/wire"
+	"inflight/ui/internal/page"
+	"inflight/ui/internal/session"
 )
 
 // abc lists A, B and C in that order.
@@ -70,7 +72,7 @@ func TestAnUntouchedCursorHoldsItsRowThenReturnsToTheTop(t *testing.T) {
 		d.put(ended(a, wire.StateCompleted, ""))
 		d.press("x")
 		d.see(`▌ ✓ done +A `, "A#3 has already ended")
-		d.wait(idleCursorReturns + time.Second)
+		d.wait(page.IdleCursorReturns + time.Second)
 		d.see(`▌ ● running +D `)
 	})
 }
@@ -302,7 +304,7 @@ func TestAnUnfitSocketBlocksWritesAndSaysWhy(t *testing.T) {
 			d.press("y")
 			d.acted()
 			d.hub.locked(func() { d.hub.access = fit })
-			d.wait(accessEvery)
+			d.wait(session.AccessEvery)
 			d.press("x", "y")
 			d.acted(cancelOf("A", 3))
 		})
@@ -322,7 +324,7 @@ func TestAStockHubSaysWhatItCannotDo(t *testing.T) {
 		d.press("esc", "6")
 		d.see("A stock hub keeps no history")
 		d.press("1", "j", "x", "y")
-		mine, _ := d.app.session.fleet.Find(wire.Ref{ID: "mine"})
+		mine, _ := d.app.session.Fleet.Find(wire.Ref{ID: "mine"})
 		d.acted(wire.Act{Kind: wire.ActCancel, Ref: mine.Ref})
 	})
 }

@@ -14,7 +14,13 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/term"
+
+	"inflight/ui/internal/widget"
 )
+
+// frameRate is how often Bubble Tea looks for a new frame. Its ticker costs CPU all day, so this is
+// the lowest rate at which a key still shows within 50 ms in a storm of events.
+const frameRate = 30
 
 // Run shows the dashboard until the user quits, ctx ends or the process is told to stop. It
 // restores the terminal and closes the session on every path, a panic included.
@@ -38,9 +44,9 @@ func Run(ctx context.Context, opts Options) error {
 	}
 	a.width, a.height, _ = term.GetSize(int(out.Fd())) // Bubble Tea reports the size, or the error, next
 
-	keys, modes := &keyboard{File: in}, &modeWriter{File: out}
-	program := tea.NewProgram(&painter{app: a, out: modes}, tea.WithInput(keys), tea.WithOutput(modes), tea.WithAltScreen(),
-		tea.WithFPS(slowestHz), tea.WithoutSignalHandler())
+	keys := &keyboard{File: in}
+	program := tea.NewProgram(a, tea.WithInput(keys), tea.WithOutput(out), tea.WithAltScreen(),
+		tea.WithFPS(frameRate), tea.WithoutSignalHandler())
 	keys.send = program.Send
 	defer context.AfterFunc(ctx, program.Quit)()
 	_, err = program.Run()
@@ -67,7 +73,7 @@ const maxCopyBytes = 73 << 10
 // clipboard returns the sequence that copies s, on the machine where the terminal runs.
 func (t terminal) clipboard(s string) (string, error) {
 	if len(s) > maxCopyBytes {
-		return "", fmt.Errorf("%s is more than the %s that terminals take", byteSize(len(s)), byteSize(maxCopyBytes))
+		return "", fmt.Errorf("%s is more than the %s that terminals take", widget.ByteSize(len(s)), widget.ByteSize(maxCopyBytes))
 	}
 	sequence := ansi.SetSystemClipboard(s)
 	switch {

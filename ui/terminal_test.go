@@ -15,6 +15,9 @@ import (
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/theme"
+	"inflight/ui/internal/page"
+	"inflight/ui/internal/session"
+	"inflight/ui/internal/widget"
 )
 
 // tainted appends s to every text in v that a remote peer chooses freely.
@@ -50,7 +53,7 @@ func tainted[T any](v T, s string) T {
 
 func (d *driver) taintedStory(s string) {
 	d.story()
-	detail, _ := d.app.session.fleet.Detail(ref("migrate-7f3a", 412))
+	detail, _ := d.app.session.Fleet.Detail(ref("migrate-7f3a", 412))
 	rows, history := tainted(storyRows(), s), d.hub.history
 	d.hub.history = func(q wire.HistoryQuery) (wire.HistoryPage, error) {
 		page, err := history(q)
@@ -108,7 +111,7 @@ func TestEverySceneFitsEveryWindow(t *testing.T) {
 func TestASCIIHasAStandInForEveryGlyph(t *testing.T) {
 	look := theme.New(theme.Palette{}, theme.NoColor, true)
 	sources, _ := filepath.Glob("*.go")
-	more, _ := filepath.Glob("internal/draw/*.go")
+	more, _ := filepath.Glob("internal/*/*.go")
 	for _, path := range append(sources, more...) {
 		source, err := os.ReadFile(path)
 		if err != nil {
@@ -141,7 +144,7 @@ func TestCopyAndSaveGiveTheSourceNotTheRendering(t *testing.T) {
 		for _, name := range []string{"inflight-delegation-20000101-030000.json", "inflight-delegation-20000101-030000-2.json"} {
 			var saved wire.Detail
 			data, _ := os.ReadFile(filepath.Join(dir, name))
-			same(d, why(wire.Unmarshal(data, &saved))+saved.Result, result)
+			same(d, widget.ErrorText(wire.Unmarshal(data, &saved))+saved.Result, result)
 		}
 		result = strings.Repeat("x", maxCopyBytes+1)
 		d.press("y")
@@ -163,8 +166,8 @@ func TestEachEndingReadsTheSameOnEverySurface(t *testing.T) {
 		d.resize(140, 30)
 		d.see("running 0", "failed 60%", `done +a `, `failed +b `, `timeout +c `, `cancelled +d `, `disconnected +e `, `lost +f `)
 		for i := range states {
-			row, _ := d.app.selectedWork()
-			json, _ := d.app.page().copies()[2].text()
+			row, _ := session.SelectedWork(d.app)
+			json, _ := page.Clips(d.app.Page())[2].Text()
 			same(d, strings.Contains(json, `"state":"`+string(states[row.Admission-1])+`"`), true)
 			same(d, int(row.Admission), len(states)-i)
 			d.press("j")
@@ -230,11 +233,30 @@ func TestABadRemappingNamesTheFault(t *testing.T) {
 		`"ctrl+c" always quits`:         {"copy": {"ctrl+c"}},
 		`"." would be both step and up`: {"up": {"."}},
 	} {
-		if err := (Options{Keys: keys}).Check(); !strings.Contains(why(err), want) {
+		if err := (Options{Keys: keys}).Check(); !strings.Contains(widget.ErrorText(err), want) {
 			t.Errorf("%v: got %v, want %s", keys, err, want)
 		}
 	}
 	if err := errors.Join(Options{}.Check(), Options{Keys: map[string][]string{"cancel": {}}}.Check()); err != nil {
 		t.Error(err)
+	}
+}
+
+func FuzzParseBackground(f *testing.F) {
+	f.Add("11;rgb:ffff/0/80")
+	f.Fuzz(func(t *testing.T, text string) {
+		if color := parseBackground(text); color != nil && *color > 0xffffff {
+			t.Errorf("%q is out of range", text)
+		}
+	})
+}
+
+func TestASessionIsHandedOnWhole(t *testing.T) {
+	hub, fails := newFakeHub(), func() error { return nil }
+	config := reflect.ValueOf(Session{hub, hub, "why", true, &fakePlayer{}, "DEMO", []string{"a"}, true, true, fails, fails}.config())
+	for field := range reflect.TypeFor[Session]().Fields() {
+		if config.FieldByName(field.Name).IsZero() {
+			t.Errorf("%s is dropped", field.Name)
+		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +12,8 @@ import (
 
 	"inflight/model"
 	"inflight/model/wire"
+	"inflight/ui/internal/describe"
+	"inflight/ui/internal/session"
 )
 
 // inOrder checks that the words appear on screen one below another.
@@ -24,7 +25,7 @@ func (d *driver) inOrder(words ...string) {
 func TestAgesSortByValueAndTiesKeepTheirPlace(t *testing.T) {
 	screenTest(t, func(d *driver) {
 		var rows []wire.Delegation
-		for i, age := range []time.Duration{28 * time.Minute, 9 * time.Second, 5 * day, 59 * time.Second, 10 * time.Hour, 191 * time.Second, 191 * time.Second} {
+		for i, age := range []time.Duration{28 * time.Minute, 9 * time.Second, 5 * 24 * time.Hour, 59 * time.Second, 10 * time.Hour, 191 * time.Second, 191 * time.Second} {
 			rows = append(rows, job(fmt.Sprint("job", i), i+1, "build-3", age))
 		}
 		d.connect(rows...)
@@ -32,21 +33,6 @@ func TestAgesSortByValueAndTiesKeepTheirPlace(t *testing.T) {
 		d.inOrder(" 9s", "59s", "job5 .*3m11s", "job6 .*3m11s", "28m00s", "10h00m", "5d00h")
 		d.press("S")
 		d.inOrder("AGE↓", "5d00h", "10h00m", "28m00s", "job5", "job6", "59s", " 9s")
-	})
-}
-
-func TestEveryColumnSortsByAFieldThatExists(t *testing.T) {
-	screenTest(t, func(d *driver) {
-		for view, fields := range map[string][]string{
-			"2": model.SortFields[model.Delegation](), "3": model.SortFields[model.Agent](), "4": model.SortFields[model.PluginRow](),
-		} {
-			d.press(view)
-			for _, c := range d.app.sortable().sortColumns() {
-				if !slices.Contains(fields, c.field) {
-					t.Errorf("view %s sorts %s by %q, which is not one of %v", view, c.title, c.field, fields)
-				}
-			}
-		}
 	})
 }
 
@@ -141,7 +127,7 @@ func TestStaleNeverLooksLive(t *testing.T) {
 			d.press(view)
 			d.see(`▲ stale 1m\d\ds`, "The hub stopped answering")
 			d.seeNo("● live", "● running", `│. ✓ ready`)
-			if green := d.app.look.Sequence(readinessBadge("ready").style); !strings.Contains(live, green) || strings.Contains(d.app.View(), green) {
+			if green := d.app.look.Sequence(describe.ReadinessBadge("ready").Style); !strings.Contains(live, green) || strings.Contains(d.app.View(), green) {
 				t.Fatalf("view %s is still green:\n%s", view, d.screen())
 			}
 		}
@@ -228,7 +214,7 @@ func TestPendingNeverLooksHealthy(t *testing.T) {
 		for _, view := range []string{"1", "3", "4"} {
 			d.press(view)
 			d.see("◌ activating", "▲ degraded", "✗ failed", "○ evicted", `\? not reported`)
-			if _, body, _ := strings.Cut(d.app.View(), "\n"); strings.Contains(body, d.app.look.Sequence(done.style)) {
+			if _, body, _ := strings.Cut(d.app.View(), "\n"); strings.Contains(body, d.app.look.Sequence(describe.Done.Style)) {
 				t.Fatalf("view %s has green:\n%s", view, d.screen())
 			}
 		}
@@ -260,7 +246,7 @@ func TestAnIdleDashboardHardlyWakes(t *testing.T) {
 			d.wait(time.Minute)
 			before := d.updates
 			d.wait(time.Minute)
-			same(d, d.updates-before, int(time.Minute/idleTick+time.Minute/accessEvery))
+			same(d, d.updates-before, int(time.Minute/idleTick+time.Minute/session.AccessEvery))
 		}
 	})
 }
@@ -269,14 +255,14 @@ func TestABacklogIsDrainedWithoutPauses(t *testing.T) {
 	screenTest(t, func(d *driver) {
 		d.connect()
 		for batch := range 10 {
-			rows := make([]wire.Delegation, largeBatch)
+			rows := make([]wire.Delegation, session.LargeBatch)
 			for i := range rows {
-				rows[i] = busyJob(batch*largeBatch+i+1, 1)
+				rows[i] = busyJob(batch*session.LargeBatch+i+1, 1)
 			}
 			d.hub.batches <- stamped([]model.Change{{Changes: &wire.Changes{Delegations: rows}}})
 		}
 		d.settle()
-		same(d, d.app.session.fleet.Counts().Live, 10*largeBatch)
+		same(d, d.app.session.Fleet.Counts().Live, 10*session.LargeBatch)
 	})
 }
 

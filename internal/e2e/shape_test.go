@@ -77,7 +77,7 @@ func TestImportsRunOneWay(t *testing.T) {
 		"model/wire":        slices.Concat(screen, network, []string{"model", "internal/...", "os"}),
 		"model":             slices.Concat(screen, network, servers, []string{"os"}),
 		"theme":             slices.Concat(network, servers, []string{"ui/...", "model/..."}),
-		"ui":                slices.Concat(network, servers, []string{"internal/config/...", "internal/recording", "internal/secret", "internal/statedir"}),
+		"ui/...":            slices.Concat(network, servers, []string{"internal/config/...", "internal/recording", "internal/secret", "internal/statedir"}),
 		"client":            slices.Concat(screen, servers),
 		"internal/hub/...":  slices.Concat(screen, []string{"client", "internal/node/..."}),
 		"internal/node/...": slices.Concat(screen, []string{"client", "internal/hub/..."}),

@@ -203,3 +203,6 @@ func (a Area) Scrollbar(top, shown, total int, style theme.Style) {
 	size := max(track.H*shown/total, 1)
 	track.Sub(0, (track.H-size)*min(top, total-shown)/(total-shown), 1, size).Fill('┃', style)
 }
+
+// CanvasHeight is the height of the whole screen that a is part of.
+func (a Area) CanvasHeight() int { return a.canvas.height }

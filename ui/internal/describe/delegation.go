@@ -1,0 +1,207 @@
+// Package describe puts delegations and agents into words and colours, so that every page and
+// dialog says the same about them. It only reads the session.
+package describe
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+
+	"inflight/internal/text"
+	"inflight/model"
+	"inflight/model/wire"
+	"inflight/theme"
+	"inflight/ui/internal/draw"
+	"inflight/ui/internal/session"
+	"inflight/ui/internal/widget"
+)
+
+// RefTitle names an attempt in a frame's title.
+func RefTitle(ref wire.Ref) draw.Line {
+	title := draw.Styled(theme.Bold, string(ref.ID))
+	if ref.Admission == 0 {
+		return title
+	}
+	return title.Add(theme.Muted, " #"+strconv.FormatUint(uint64(ref.Admission), 10))
+}
+
+// Route is "initiator → worker".
+func Route(d *wire.Delegation) string {
+	return widget.Joined(" → ", string(d.From.In(d.Namespace)), string(d.To.In(d.Namespace)))
+}
+
+func labelOf(ref wire.Ref) string {
+	if ref == (wire.Ref{}) {
+		return ""
+	}
+	return ref.Label()
+}
+
+func labelsOf(refs []wire.Ref) string {
+	labels := make([]string, len(refs))
+	for i, ref := range refs {
+		labels[i] = ref.Label()
+	}
+	return strings.Join(labels, ", ")
+}
+
+// Actor says who acted, when and why.
+func Actor(s *session.Session, by wire.Actor) string {
+	who := s.Short(by.By)
+	if by.User != "" {
+		who += " (" + by.User + ")"
+	}
+	if !by.At.IsZero() {
+		who += " at " + widget.ClockTime(by.At.Time)
+	}
+	return who + text.Prefixed(": ", by.Reason)
+}
+
+// Detail puts first what someone who has been paged needs: why, and what it has changed.
+func Detail(s *session.Session, d *widget.Document, detail *model.Detail) {
+	row := detail.Row()
+	if row.State == "" {
+		d.Text(theme.Muted, "Loading…")
+		return
+	}
+	if detail.Result != "" || detail.Error != "" { // once it has ended, its answer is what matters
+		row.Conclusion = ""
+	}
+	Standing(s, d, &row)
+	if row.State != wire.StateCancelled || row.CancelledBy.By == "" { // else the line above has said it
+		d.Section("Error", string(detail.ErrorKind), detail.Error)
+	}
+	d.Section("Result", "", detail.Result)
+	d.Gap()
+	Facts(s, d, detail, &row)
+	if detail.Hold != nil && row.State == wire.StateHeld {
+		d.Heading("Asks", "request "+string(detail.Hold.Request))
+		Hold(d, detail.Hold)
+	}
+	d.Gap()
+	Ledger(s, d, detail, 0, "")
+	Plan(d, detail.Plan)
+	writeTexts(d, detail)
+	if len(detail.Acts) > 0 {
+		d.Heading("Operator acts", "")
+	}
+	for _, note := range detail.Acts {
+		d.Item(draw.Styled(theme.Muted, "  "+widget.ClockTime(note.At.Time)+"  "), theme.Plain, s.Short(note.Agent)+": "+model.EventOf(note).Text)
+	}
+}
+
+// Standing writes a delegation's state and the reason for it.
+func Standing(s *session.Session, d *widget.Document, row *model.Delegation) {
+	b, style, phrase := BadgeOf(s, row), theme.Plain, row.Doing()
+	if !row.State.Live() {
+		phrase = Conclusion(s, row)
+	}
+	if row.Attention != "" {
+		style, phrase = b.Style&^theme.Bold, row.Attention
+	}
+	d.Item(draw.Styled(b.Style|theme.Bold, draw.Pad(b.Label+"  ", widget.LabelWidth)), style, phrase)
+}
+
+// Facts writes a delegation's labelled values.
+func Facts(s *session.Session, d *widget.Document, detail *model.Detail, row *model.Delegation) {
+	d.Fact("Route", theme.Plain, Route(&row.Delegation))
+	d.Fact("Instance", theme.Plain, string(row.ToInstance))
+	d.Fact("Labels", theme.Plain, row.Target.Labels.String())
+	d.Fact("Placement", theme.Plain, widget.Joined(", ", text.Prefixed("profile ", string(row.Profile)), text.Prefixed("location ", string(row.Location))))
+	writeTiming(s, d, row)
+	if row.State.Live() {
+		phase := cmp.Or(string(row.Phase), "not reported")
+		if !row.LastActivity.IsZero() {
+			phase += ", last active " + text.Span(s.Now().Sub(row.LastActivity.Time)) + " ago"
+		}
+		d.Fact("Phase", theme.Plain, phase)
+	}
+	if at := row.CancelledBy.At; !at.IsZero() {
+		d.Fact("Cancelled", theme.Plain, widget.DateTime(at.Time))
+	}
+	style, phrase := Stop(row.Stop)
+	d.Fact("Stop", style, phrase)
+	d.Fact("Spent", theme.Plain, spent(row.Usage))
+	d.Fact("Parent", theme.Plain, labelOf(row.Parent))
+	d.Fact("Children", theme.Plain, labelsOf(detail.Children))
+	d.Fact("Retry of", theme.Plain, labelOf(row.RetryOf))
+	d.Fact("Retried as", theme.Plain, labelsOf(detail.Retries))
+}
+
+func writeTiming(s *session.Session, d *widget.Document, row *model.Delegation) {
+	length, known := row.Duration(s.Now())
+	switch {
+	case row.Started.IsZero():
+	case !known, row.State == wire.StateLost:
+		d.Fact("Started", theme.Plain, widget.DateTime(row.Started.Time))
+	case row.State.Live():
+		d.Fact("Started", theme.Plain, widget.DateTime(row.Started.Time)+", "+text.Span(length)+" ago")
+	default:
+		d.Fact("Started", theme.Plain, widget.DateTime(row.Started.Time)+", took "+text.Latency(length))
+	}
+	switch left := row.Deadline.Sub(s.Now()); {
+	case !row.State.Live(), row.Deadline.IsZero():
+	case left > 0:
+		d.Fact("Deadline", theme.Plain, "in "+text.Span(left))
+	default:
+		d.Fact("Deadline", theme.Bad, text.Span(-left)+" ago")
+	}
+}
+
+func spent(u wire.Usage) string {
+	return widget.Joined(", ", widget.Suffixed(widget.Tokens(u.Tokens), " tokens"), text.Cost(u))
+}
+
+// Plan writes the agent's plan, if it has one.
+func Plan(d *widget.Document, plan []wire.PlanStep) {
+	if len(plan) > 0 {
+		d.Heading("Plan", "")
+	}
+	for _, step := range plan {
+		b := stepBadge(step.Status)
+		d.Item(draw.Styled(b.Style, "  "+b.Label+" "), theme.Plain, step.Text)
+	}
+}
+
+// Hold writes what a held delegation asks for.
+func Hold(d *widget.Document, hold *wire.Hold) {
+	d.Item(draw.Styled(theme.Held, "  "+string(hold.Kind)+"  "), theme.Bold, hold.Title)
+	for _, path := range hold.Paths {
+		d.Item(draw.Styled(theme.Muted, "  path  "), theme.Plain, path)
+	}
+	if hold.Input != "" {
+		d.Item(draw.Styled(theme.Muted, "  input  "), theme.Plain, hold.Input)
+	}
+}
+
+func writeTexts(d *widget.Document, detail *model.Detail) {
+	note := ""
+	switch {
+	case detail.Prompt == "":
+		note = "first line"
+	case detail.PromptBytes > len(detail.Prompt):
+		note = "an excerpt of " + widget.ByteSize(detail.PromptBytes) + "; its initiator and operators see it whole"
+	}
+	d.Section("Prompt", note, cmp.Or(detail.Prompt, detail.Summary))
+	if detail.Result == "" {
+		d.Section("Output", "the latest", detail.Output)
+	}
+	if detail.Withheld {
+		d.Gap()
+		d.Text(theme.Muted, "This namespace is metadata_only: the hub withholds prompts, results and paths from observers.")
+	}
+}
+
+// Work lists delegations, a line each.
+func Work(s *session.Session, d *widget.Document, work []model.Delegation) {
+	states, names := 0, 0
+	for i := range work {
+		states, names = max(states, draw.Width(BadgeOf(s, &work[i]).Label)), max(names, draw.Width(work[i].Label()))
+	}
+	for i := range work {
+		row := &work[i]
+		b := BadgeOf(s, row)
+		d.Line(draw.Styled(b.Style, "  "+draw.Pad(b.Label, states+2)).Add(theme.Plain, draw.Pad(row.Label(), min(names, 32))).
+			Add(theme.Muted, "  "+widget.Joined("  ", Route(&row.Delegation), row.Summary)))
+	}
+}

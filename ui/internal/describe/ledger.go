@@ -1,0 +1,90 @@
+package describe
+
+import (
+	"slices"
+	"strings"
+
+	"inflight/internal/text"
+	"inflight/model"
+	"inflight/model/wire"
+	"inflight/theme"
+	"inflight/ui/internal/draw"
+	"inflight/ui/internal/session"
+	"inflight/ui/internal/widget"
+)
+
+// Ledger lists what it may have changed. With a limit it keeps to that many lines, the latest.
+func Ledger(s *session.Session, d *widget.Document, detail *model.Detail, limit int, note string) {
+	title, entries := "Changed", detail.Ledger
+	if detail.State.Live() {
+		title = "Changed so far"
+	}
+	if total := len(entries) + detail.LedgerCut; limit > 0 && total > min(limit, len(entries)) {
+		entries = entries[max(len(entries)-limit, 0):]
+		note = widget.Joined("; ", text.Count(len(entries))+" of "+text.Count(total)+" shown", note)
+	}
+	d.Line(draw.Styled(theme.Bold, title).Add(theme.Muted, "  "+note))
+	switch {
+	case limit == 0 && detail.LedgerCut > 0:
+		d.Text(theme.Warn, "  The ledger was cut: "+text.Count(detail.LedgerCut)+" more are not listed.")
+	case len(entries) == 0:
+		d.Item(draw.Styled(theme.Plain, "  "), theme.Muted, whyNoLedger(s, detail))
+	}
+	for _, entry := range entries {
+		b, what := stepBadge(entry.Status), ledgerWords(entry.ToolCall, detail.Withheld)
+		lead := draw.Styled(b.Style, "  "+b.Label+" ").Add(theme.Muted, draw.Pad(string(entry.Kind), 8)+" ")
+		note := ledgerNote(s, detail, entry)
+		if limit > 0 {
+			d.Line(lead.Add(theme.Plain, widget.Shortened(what, d.Width-lead.Width()-len(note))).Add(b.Style, note))
+			continue
+		}
+		d.Item(lead, theme.Plain, what)
+		if last := &d.Lines[len(d.Lines)-1]; last.Width()+len(note) <= d.Width {
+			*last = last.Add(b.Style, note)
+		} else {
+			d.Line(draw.Styled(b.Style, draw.Pad("", lead.Width())+strings.TrimSpace(note)))
+		}
+	}
+}
+
+func ledgerNote(s *session.Session, detail *model.Detail, entry wire.LedgerEntry) string {
+	switch {
+	case entry.Status == wire.StepFailed:
+		return "  failed"
+	case entry.Status == wire.StepCompleted:
+		return ""
+	case !detail.State.Live():
+		return "  unfinished"
+	case entry.Status == wire.StepPending:
+		return "  pending"
+	case entry.Started.IsZero():
+		return "  in progress"
+	}
+	return "  for " + text.Span(s.Now().Sub(entry.Started.Time))
+}
+
+func ledgerWords(call wire.ToolCall, withheld bool) string {
+	paths := slices.DeleteFunc(slices.Clone(call.Paths), func(path string) bool { return strings.Contains(call.Title, path) })
+	switch {
+	case withheld && call.Title == "":
+		return "(withheld)"
+	case len(call.Paths) > 0 && call.Kind != wire.ToolExecute && call.Kind != wire.ToolOther:
+		return strings.Join(call.Paths, ", ")
+	}
+	return widget.Joined("  ", call.Title, strings.Join(paths, ", "))
+}
+
+// whyNoLedger never says that nothing changed unless a worker has said so.
+func whyNoLedger(s *session.Session, detail *model.Detail) string {
+	switch {
+	case s.Fleet.Link().Stock:
+		return "not reported: a stock hub carries no ledger"
+	case detail.Changes > 0 && s.Player != nil:
+		return text.Plural(detail.Changes, "change") + "; the recording has no more on them"
+	case detail.Changes > 0:
+		return text.Plural(detail.Changes, "change") + "; loading…"
+	case detail.Phase == "" && detail.LastActivity.IsZero():
+		return "not reported by its worker"
+	}
+	return "nothing reported"
+}

@@ -1,0 +1,176 @@
+package describe
+
+import (
+	"cmp"
+
+	"inflight/model"
+	"inflight/model/wire"
+	"inflight/theme"
+	"inflight/ui/internal/session"
+	"inflight/ui/internal/widget"
+)
+
+// Badge shows a state by colour, glyph and word, so that any one of them is enough.
+type Badge struct {
+	Style          theme.Style
+	Label, Meaning string
+}
+
+// The badges that have a meaning to explain, or that other packages draw.
+var (
+	stuck      = Badge{theme.Warn | theme.Bold, "▲ stuck", "silent, near its deadline, or on a worker that has gone quiet"}
+	looping    = Badge{theme.Warn | theme.Bold, "▲ looping", "the same request keeps failing"}
+	held       = Badge{theme.Held | theme.Bold, "◆ held", "asks for a permission; its deadline keeps running"}
+	waiting    = Badge{theme.Active, "◌ waiting", "for a slot, or for its worker's plugins"}
+	running    = Badge{theme.Active, "● running", ""}
+	Done       = Badge{theme.Good, "✓ done", ""}
+	cancelling = Badge{theme.Warn, "◐ cancelling", "the cancel is sent, and it has not ended yet"}
+	Cancelled  = Badge{theme.Muted, "□ cancelled", "ended, but its processes may still be running"}
+	Stopped    = Badge{theme.Muted, "■ stopped", "cancelled, and the worker confirms that no process is left"}
+	Unverified = Badge{theme.Muted, "? unverified", "may have changed while the link was lost"}
+	lost       = Badge{theme.Warn, "? lost", "over, with an unknown outcome"}
+
+	StateLegend = []Badge{stuck, looping, held, waiting, cancelling, Cancelled, Stopped, Unverified, lost}
+)
+
+// StateBadge goes by the state alone. For a row, use [BadgeOf].
+func StateBadge(state wire.State) Badge {
+	switch state {
+	case wire.StateWaiting:
+		return waiting
+	case wire.StateRunning:
+		return running
+	case wire.StateHeld:
+		return held
+	case wire.StateCompleted:
+		return Done
+	case wire.StateCancelled:
+		return Cancelled
+	case wire.StateLost:
+		return lost
+	case wire.StateDisconnected:
+		return Badge{Style: theme.Bad, Label: "✗ disconnected"}
+	case wire.StateFailed, wire.StateTimeout:
+		return Badge{Style: theme.Bad, Label: "✗ " + string(state)}
+	}
+	return Badge{Style: theme.Muted, Label: "? " + string(state)}
+}
+
+// BadgeOf is a row's state, refined by its attention and by a cancel under way.
+func BadgeOf(s *session.Session, d *model.Delegation) Badge {
+	switch {
+	case d.State == wire.StateCancelled && d.Stop == wire.StopConfirmed:
+		return Stopped
+	case d.State == wire.StateCancelled && d.Stop == wire.StopUnconfirmed:
+		return Badge{Style: theme.Warn, Label: Cancelled.Label}
+	case !d.State.Live():
+		return StateBadge(d.State)
+	case s.Cancelling[d.Ref] != session.NotCancelling:
+		return cancelling
+	case d.Unverified:
+		return Unverified
+	case d.Cause == model.CauseLooping:
+		return looping
+	case d.Cause != "" && d.Cause != model.CauseHeld && d.Cause != model.CausePlugins:
+		return stuck
+	}
+	return StateBadge(d.State)
+}
+
+// Now says in one line what a delegation is doing, why it needs attention, or how it ended.
+func Now(s *session.Session, d *model.Delegation) (theme.Style, string) {
+	switch {
+	case d.Cause == model.CauseHeld:
+		return theme.Held, "asks: " + d.Asks
+	case d.Cause == model.CausePlugins:
+		return theme.Plain, "plugins " + d.WaitingOn
+	case d.Attention != "":
+		return theme.Warn, d.Attention
+	case d.Stop == wire.StopUnconfirmed:
+		return theme.Warn, widget.Joined("; ", "stop unconfirmed", Conclusion(s, d))
+	case d.Stop == wire.StopRequested:
+		return theme.Plain, widget.Joined("; ", "stopping", Conclusion(s, d))
+	case model.Failed(d.State):
+		return theme.Plain, d.Conclusion
+	case !d.State.Live():
+		return theme.Muted, cmp.Or(Conclusion(s, d), d.Summary)
+	case d.Doing() != "":
+		return theme.Plain, d.Doing()
+	case d.Phase == wire.PhaseQueued, d.Phase == wire.PhaseStarting, d.Phase == wire.PhaseStopping:
+		return theme.Muted, string(d.Phase) + "…"
+	}
+	return theme.Muted, d.Summary
+}
+
+// Conclusion is how it ended, without saying again that it was cancelled.
+func Conclusion(s *session.Session, d *model.Delegation) string {
+	if by := d.CancelledBy; d.State == wire.StateCancelled && by.By != "" {
+		by.At = wire.Time{}
+		return "by " + Actor(s, by)
+	}
+	return d.Conclusion
+}
+
+// Stop says what is known of an ended agent's processes.
+func Stop(stop wire.Stop) (theme.Style, string) {
+	switch stop {
+	case wire.StopRequested:
+		return theme.Warn, "requested; waiting for the worker to confirm"
+	case wire.StopConfirmed:
+		return theme.Good, "confirmed: no process of it is left"
+	case wire.StopUnconfirmed:
+		return theme.Warn, "unconfirmed: it may still be running; check the worker's host"
+	}
+	return theme.Muted, string(stop)
+}
+
+// ReadinessBadge covers agents, locations and plugins. Only what is known to be ready is green.
+func ReadinessBadge[S ~string](state S) Badge {
+	style, glyph := theme.Muted, "? "
+	switch model.AgentState(state) {
+	case model.AgentReady:
+		style, glyph = theme.Good, "✓ "
+	case model.AgentActivating:
+		style, glyph = theme.Active, "◌ "
+	case model.AgentDegraded:
+		style, glyph = theme.Warn, "▲ "
+	case model.AgentFailed:
+		style, glyph = theme.Bad, "✗ "
+	case model.AgentCordoned:
+		style, glyph = theme.Held, "■ "
+	case model.AgentDraining:
+		style, glyph = theme.Warn, "◐ "
+	case model.AgentOnline:
+		glyph = "● "
+	case model.AgentEvicted, model.AgentOffline, model.AgentState(wire.PluginPending):
+		glyph = "○ "
+	case model.AgentUnreported:
+		return Badge{Style: style, Label: "? not reported"}
+	}
+	return Badge{Style: style, Label: glyph + string(state)}
+}
+
+// AgentBadge is an agent's state, refined by its attention.
+func AgentBadge(agent *model.Agent) Badge {
+	switch {
+	case agent.Unverified:
+		return Unverified
+	case agent.Cause == model.CauseUnresponsive:
+		return Badge{Style: theme.Warn | theme.Bold, Label: "▲ silent"}
+	case agent.Cause == model.CauseFailing && agent.Cordon == nil:
+		return Badge{Style: theme.Warn | theme.Bold, Label: "▲ failing"}
+	}
+	return ReadinessBadge(agent.State)
+}
+
+func stepBadge(status wire.StepStatus) Badge {
+	switch status {
+	case wire.StepCompleted:
+		return Badge{Style: theme.Good, Label: "✓"}
+	case wire.StepFailed:
+		return Badge{Style: theme.Bad, Label: "✗"}
+	case wire.StepInProgress:
+		return Badge{Style: theme.Warn, Label: "…"}
+	}
+	return Badge{Style: theme.Muted, Label: "○"}
+}

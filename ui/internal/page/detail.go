@@ -1,0 +1,184 @@
+package page
+
+import (
+	"cmp"
+	"context"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"inflight/model"
+	"inflight/model/wire"
+	"inflight/theme"
+	"inflight/ui/internal/describe"
+	"inflight/ui/internal/draw"
+	"inflight/ui/internal/session"
+	"inflight/ui/internal/widget"
+)
+
+// detailPage shows everything about one attempt, live or from history.
+type detailPage struct {
+	widget.Pager
+	s       *session.Session
+	known   model.Detail     // the latest seen; it outlasts the fleet's row
+	problem error            // why it could not be described
+	whole   *wire.Whole      // recalled through the socket
+	asked   wire.State       // the state in which it was last asked for
+	mine    *session.Spawned // set when this session started it
+}
+
+func newDetailPage(s *session.Session, row model.Delegation) *detailPage {
+	p := &detailPage{s: s}
+	p.known.Delegation, p.known.Standing = row.Delegation, row.Standing
+	p.mine = s.SpawnedAs(row.Ref)
+	return p
+}
+
+func (p *detailPage) Scope() session.Scope { return scopeOr(&p.Pager, session.InDetail) }
+
+func (p *detailPage) Follows() wire.Ref {
+	if p.known.Admission == 0 {
+		return wire.Ref{}
+	}
+	return p.known.Ref
+}
+
+func (p *detailPage) Work() (model.Delegation, string) {
+	if p.known.Admission == 0 {
+		return p.known.Row(), "the hub has not reported this delegation yet"
+	}
+	return p.known.Row(), ""
+}
+
+func (p *detailPage) Settle(session.Host) tea.Cmd {
+	if p.known.Admission == 0 { // a stock socket told only the id
+		row, found := p.s.Fleet.Find(p.known.Ref)
+		if !found {
+			return nil
+		}
+		p.known.Ref = row.Ref
+	}
+	if detail, found := p.s.Fleet.Detail(p.known.Ref); found && (detail.Loaded || !p.known.Loaded) {
+		p.known = detail
+	} else if found {
+		p.known.Delegation, p.known.Standing = detail.Delegation, detail.Standing
+	}
+	if p.asked != "" && p.asked.Live() == p.known.State.Live() {
+		return nil
+	}
+	p.asked = cmp.Or(p.known.State, wire.StateLost)
+	return tea.Batch(p.describe(), p.recall())
+}
+
+// describe is for the error, which following a row does not give.
+func (p *detailPage) describe() tea.Cmd {
+	if p.known.Loaded {
+		return nil
+	}
+	ref := p.known.Ref
+	return p.s.Call(func(ctx context.Context) session.Step {
+		detail, err := p.s.Source.Describe(ctx, ref)
+		return func(session.Host) tea.Cmd {
+			if p.problem = err; err == nil && !p.known.Loaded {
+				p.known.Detail, p.known.Loaded = detail, true
+			}
+			return nil
+		}
+	})
+}
+
+func (p *detailPage) recall() tea.Cmd {
+	if p.mine != nil || p.s.WhyNoWrites() != "" || p.s.Access.Socket != model.SocketOurs {
+		return nil
+	}
+	ref := p.known.Ref
+	return p.s.Call(func(ctx context.Context) session.Step {
+		whole, err := p.s.Commands.Recall(ctx, ref)
+		if err != nil {
+			return nil // the excerpts stay, and are labelled as such
+		}
+		return func(session.Host) tea.Cmd {
+			if p.whole == nil || whole.Outcome != nil {
+				p.whole = &whole
+			}
+			return nil
+		}
+	})
+}
+
+// detail is what is known, with whole texts in place of excerpts where they could be had.
+func (p *detailPage) detail() model.Detail {
+	detail, whole := p.known, p.whole
+	if p.mine != nil {
+		whole = &p.mine.Whole
+	}
+	if whole == nil {
+		return detail
+	}
+	if prompt := whole.Request.Prompt; prompt != "" {
+		detail.Prompt, detail.PromptBytes = prompt, len(prompt)
+	}
+	if outcome := whole.Outcome; outcome != nil {
+		detail.Result, detail.Error = wire.Text(outcome.Result), cmp.Or(wire.Text(outcome.Error), detail.Error)
+		if detail.State.Live() {
+			detail.State, detail.Standing = wire.State(outcome.Status), model.Standing{}
+		}
+	}
+	return detail
+}
+
+func (p *detailPage) Copies() []Clip {
+	detail := p.detail()
+	return append(textClips(&detail), nameClips(detail.Ref, jsonClip(detail))...)
+}
+
+func (p *detailPage) Save() (string, saver) {
+	return "delegation", saveDetail(p.detail())
+}
+
+func (p *detailPage) Draw(_ session.Host, area draw.Area) {
+	detail := p.detail()
+	frame := draw.Frame{Style: theme.Border, Title: describe.RefTitle(detail.Ref)}
+	p.Show(area, frame, func(d *widget.Document) {
+		if _, found := p.s.Fleet.Delegation(detail.Ref); p.s.Player != nil && !found {
+			d.Text(theme.Warn, "It is not in the recording at this point.")
+			return
+		}
+		describe.Detail(p.s, d, &detail)
+		if p.problem != nil && !detail.Loaded {
+			d.Gap()
+			d.Text(theme.Warn, "Details could not be read: "+p.problem.Error())
+		}
+		if p.mine != nil && p.mine.Problem != nil {
+			d.Gap()
+			d.Text(theme.Warn, "The whole result could not be read: "+p.mine.Problem.Error())
+		}
+	})
+}
+
+func parentRef(host session.Host) wire.Ref {
+	d, _ := session.SelectedWork(host)
+	return cmp.Or(d.Parent, d.RetryOf)
+}
+
+// HasParent counts the original of a retry as a parent.
+func HasParent(host session.Host) bool { return parentRef(host) != wire.Ref{} }
+
+// WhyNoParent guards [OpenParent].
+func WhyNoParent(host session.Host) string {
+	if !HasParent(host) {
+		return "this delegation has no parent"
+	}
+	return ""
+}
+
+// OpenParent opens the parent, or the original of a retry.
+func OpenParent(host session.Host) tea.Cmd { return openRef(host, parentRef(host)) }
+
+// openRef opens an attempt whether or not the fleet still has its row.
+func openRef(host session.Host, ref wire.Ref) tea.Cmd {
+	row, found := host.Session().Fleet.Delegation(ref)
+	if !found {
+		row.Ref = ref
+	}
+	return host.Push(newDetailPage(host.Session(), row))
+}

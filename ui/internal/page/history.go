@@ -1,0 +1,329 @@
+package page
+
+import (
+	"context"
+	"time"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"inflight/internal/text"
+	"inflight/model"
+	"inflight/model/wire"
+	"inflight/theme"
+	"inflight/ui/internal/draw"
+	"inflight/ui/internal/session"
+	"inflight/ui/internal/widget"
+)
+
+// How many rows are read at once.
+const (
+	HistoryPageRows = 200
+	maxStatsRows    = 10_000
+)
+
+// historyPage shows one page of the hub's history: delegations, statistics by agent, or notes.
+type historyPage struct {
+	s      *session.Session
+	view   wire.HistoryView
+	period period
+	// Delegations and their statistics share a filter; notes have other fields.
+	workFilter, noteFilter string
+
+	query   wire.HistoryQuery // of the page on screen
+	newer   []wire.Cursor     // of the pages before it
+	answer  wire.HistoryPage
+	problem error
+	wanted  bool // it should be read again
+	asking  context.CancelFunc
+	readAt  time.Time
+
+	delegations list[wire.Ref, model.Delegation]
+	stats       list[wire.AgentID, wire.AgentStats]
+	notes       list[model.EventSeq, model.Event]
+}
+
+func newHistoryPage(s *session.Session) *historyPage {
+	p := &historyPage{s: s, period: periods[0]}
+	p.buildLists()
+	return p
+}
+
+func (p *historyPage) Scope() session.Scope { return session.InHistory }
+
+func (p *historyPage) current() interface {
+	Move(widget.Motion)
+	WhyNoRow() string
+} {
+	switch p.view {
+	case wire.HistoryStats:
+		return &p.stats
+	case wire.HistoryNotes:
+		return &p.notes
+	}
+	return &p.delegations
+}
+
+func (p *historyPage) Move(m widget.Motion) { p.current().Move(m) }
+
+func (p *historyPage) WhyNoRow() string { return p.current().WhyNoRow() }
+
+func (p *historyPage) sortable() sortable {
+	if p.view == wire.HistoryStats {
+		return &p.stats
+	}
+	return nil
+}
+
+func (p *historyPage) Filter() string {
+	if p.view == wire.HistoryNotes {
+		return p.noteFilter
+	}
+	return p.workFilter
+}
+
+func (p *historyPage) SetFilter(source string) (err error) {
+	if p.view == wire.HistoryNotes {
+		p.noteFilter = source
+		_, err = model.ParseFilter[model.Event](source)
+	} else {
+		p.workFilter = source
+		_, err = model.ParseFilter[model.Delegation](source)
+	}
+	p.restart()
+	return err
+}
+
+func (p *historyPage) Completions(source string) []model.Completion {
+	if p.view == wire.HistoryNotes {
+		return model.Complete[model.Event](p.s.Fleet, source)
+	}
+	return model.Complete[model.Delegation](p.s.Fleet, source)
+}
+
+// restart goes back to the first page of a new question. The old answer no longer applies.
+func (p *historyPage) restart() {
+	p.newer = nil
+	p.turnTo("")
+}
+
+func (p *historyPage) turnTo(cursor wire.Cursor) {
+	if p.asking != nil {
+		p.asking()
+	}
+	p.query.Cursor, p.wanted, p.asking = cursor, true, nil
+	p.take(wire.HistoryPage{}, nil)
+}
+
+func (p *historyPage) take(answer wire.HistoryPage, err error) {
+	p.answer, p.problem = answer, err
+	p.delegations.reload()
+	p.stats.reload()
+	p.notes.reload()
+}
+
+func (p *historyPage) whyUnavailable() (what, advice string) {
+	switch {
+	case p.s.Player != nil:
+		return "A recording has no history", "Seek along the timeline, or look in Events."
+	case p.s.Fleet.Link().Stock:
+		return "A stock hub keeps no history", "inflight hub does, and reads the same config file. Delegations has what this dashboard saw."
+	}
+	return "", ""
+}
+
+func (p *historyPage) Settle(host session.Host) tea.Cmd {
+	if what, _ := p.whyUnavailable(); what != "" || !p.wanted || p.asking != nil || host.ReadingLine() || !p.s.Live() {
+		return nil
+	}
+	if p.query.Cursor == "" { // later pages keep the first one's range
+		since, until := p.period.bounds(p.s.Now())
+		p.query = wire.HistoryQuery{View: p.view, Filter: p.Filter(), Since: since, Until: until, Limit: HistoryPageRows}
+	}
+	asking, cancel := context.WithCancel(p.s.Ctx)
+	query := p.query
+	p.wanted, p.asking = false, cancel
+	return p.s.Background(func() session.Step {
+		ctx, stop := context.WithTimeout(asking, session.CallTimeout)
+		defer stop()
+		answer, err := readHistory(ctx, p.s, query)
+		return func(session.Host) tea.Cmd {
+			if asking.Err() == nil {
+				cancel()
+				p.asking, p.readAt = nil, p.s.Clock.Now()
+				p.take(answer, err)
+			}
+			return nil
+		}
+	})
+}
+
+// readHistory reads on past pages that came back empty. Statistics are read whole, to be sorted.
+func readHistory(ctx context.Context, s *session.Session, query wire.HistoryQuery) (wire.HistoryPage, error) {
+	var stats []wire.AgentStats
+	for {
+		page, err := s.Source.History(ctx, query)
+		stats = append(stats, page.Stats...)
+		page.Stats = stats
+		if err != nil || page.Next == "" || page.Next == query.Cursor || len(page.Delegations)+len(page.Notes) > 0 || len(stats) >= maxStatsRows {
+			return page, err
+		}
+		query.Cursor = page.Next
+	}
+}
+
+func historyOf(host session.Host) *historyPage { return host.Page().(*historyPage) }
+
+// NextHistoryView cycles through delegations, statistics and notes.
+func NextHistoryView(host session.Host) tea.Cmd {
+	p := historyOf(host)
+	p.view = map[wire.HistoryView]wire.HistoryView{"": wire.HistoryStats, wire.HistoryStats: wire.HistoryNotes}[p.view]
+	p.restart()
+	return nil
+}
+
+// WhyNoOlder guards turning to an older page.
+func WhyNoOlder(host session.Host) string {
+	if historyOf(host).answer.Next == "" {
+		return "there is no older page"
+	}
+	return ""
+}
+
+// OutsideHistory keeps acts out of History's footer, which has keys of its own to show.
+func OutsideHistory(host session.Host) bool { return host.Page().Scope() != session.InHistory }
+
+// HasNewer reports whether the user has turned past the first page.
+func HasNewer(host session.Host) bool { return len(historyOf(host).newer) > 0 }
+
+// WhyNoNewer guards turning to a newer page.
+func WhyNoNewer(host session.Host) string {
+	if !HasNewer(host) {
+		return "this is the newest page; " + host.Keys().Key("refresh") + " reads it again"
+	}
+	return ""
+}
+
+// TurnPage goes to the older page (1) or the newer (-1).
+func TurnPage(direction int) func(session.Host) tea.Cmd {
+	return func(host session.Host) tea.Cmd {
+		p := historyOf(host)
+		cursor := p.answer.Next
+		if direction > 0 {
+			p.newer = append(p.newer, p.query.Cursor)
+		} else {
+			cursor, p.newer = p.newer[len(p.newer)-1], p.newer[:len(p.newer)-1]
+		}
+		p.turnTo(cursor)
+		return nil
+	}
+}
+
+func (p *historyPage) Work() (model.Delegation, string) {
+	if p.view != "" {
+		return model.Delegation{}, "no delegation is selected"
+	}
+	return p.delegations.selected()
+}
+
+func (p *historyPage) Open(host session.Host) tea.Cmd {
+	switch p.view {
+	case wire.HistoryNotes:
+		note, _ := p.notes.selected()
+		return openEvent(host, note)
+	case wire.HistoryStats:
+		stats, _ := p.stats.selected()
+		work, filter := newHistoryPage(p.s), "to:"+model.Quote(p.s.Short(stats.Agent))
+		if p.workFilter != "" {
+			filter += " (" + p.workFilter + ")"
+		}
+		if work.period = p.period; work.SetFilter(filter) != nil {
+			return host.Warn("the filter cannot be narrowed to this agent; shorten it")
+		}
+		return host.Push(work)
+	}
+	row, _ := p.delegations.selected()
+	return host.Push(newDetailPage(p.s, row))
+}
+
+func (p *historyPage) Copies() []Clip {
+	switch p.view {
+	case wire.HistoryNotes:
+		return eventClips(p.notes.selected())
+	case wire.HistoryStats:
+		if stats, why := p.stats.selected(); why == "" {
+			return []Clip{textClip("name", p.s.Short(stats.Agent)), jsonClip(stats)}
+		}
+		return nil
+	}
+	return workClips(p.s, p)
+}
+
+func (p *historyPage) Save() (string, saver) {
+	switch p.view {
+	case wire.HistoryNotes:
+		return "history-notes", saveRows(p.notes.all())
+	case wire.HistoryStats:
+		return "history-stats", saveRows(p.stats.all())
+	}
+	return "history-page", saveRows(p.delegations.all())
+}
+
+func (p *historyPage) Draw(host session.Host, area draw.Area) {
+	frame := p.frame(host)
+	what, advice := p.whyUnavailable()
+	empty := "Nothing in history for " + p.period.label
+	hint := "Press " + host.Keys().Key("range") + " for another range, or " + host.Keys().Key("filter") + " to change the filter."
+	switch {
+	case what != "":
+		widget.Placeholder(area.Box(widget.Titled("History")), theme.Plain, what, advice)
+	case p.problem != nil:
+		widget.Placeholder(area.Box(frame), theme.Bad, "History could not be read", widget.Sentence(p.problem.Error())+"\nPress "+host.Keys().Key("refresh")+" to try again.")
+	case (p.wanted || p.asking != nil) && p.WhyNoRow() != "":
+		widget.Placeholder(area.Box(frame), theme.Muted, p.waitingFor(host), "")
+	case p.view == wire.HistoryStats:
+		p.stats.show(host, area, listLook[wire.AgentStats]{Frame: frame, empty: empty, advice: hint})
+	case p.view == wire.HistoryNotes:
+		p.notes.show(host, area, listLook[model.Event]{Frame: frame, empty: empty, advice: hint})
+	default:
+		p.delegations.show(host, area, listLook[model.Delegation]{Frame: frame, empty: empty, advice: hint})
+	}
+}
+
+func (p *historyPage) waitingFor(host session.Host) string {
+	switch {
+	case host.ReadingLine():
+		return "Press enter to search history"
+	case !p.s.Live():
+		return "History is read from the hub, once it is connected"
+	}
+	return "Reading history…"
+}
+
+func (p *historyPage) frame(host session.Host) draw.Frame {
+	frame := widget.Titled(map[wire.HistoryView]string{"": "History", wire.HistoryStats: "History by agent", wire.HistoryNotes: "History notes"}[p.view])
+	frame.Note = draw.Styled(theme.Accent, widget.Joined("  ", text.Prefixed("/", p.Filter()), p.period.label))
+	var facts []string
+	if !p.s.Fleet.Status().History.Persistent && p.s.Live() {
+		facts = append(facts, "in memory only: set [history] path")
+	}
+	if !p.readAt.IsZero() {
+		facts = append(facts, "as of "+widget.ClockTime(p.readAt))
+	}
+	if len(p.newer) > 0 || p.answer.Next != "" {
+		facts = append(facts, "page "+text.Count(len(p.newer)+1))
+	}
+	if p.answer.Next != "" {
+		facts = append(facts, host.Keys().Key("older")+" for more")
+	}
+	if len(facts) > 0 {
+		frame.Foot = draw.Styled(theme.Muted, widget.Joined(" · ", facts...))
+	}
+	return frame
+}
+
+func (p *historyPage) Reread() { p.wanted = true }
+
+func (p *historyPage) Returned() { p.wanted = p.wanted || len(p.newer) == 0 }
+
+// NewHistory returns the History view.
+func NewHistory(s *session.Session) session.Page { return newHistoryPage(s) }

@@ -1,0 +1,124 @@
+package page
+
+import (
+	"cmp"
+	"slices"
+
+	"inflight/internal/text"
+	"inflight/model"
+	"inflight/model/wire"
+	"inflight/theme"
+	"inflight/ui/internal/describe"
+	"inflight/ui/internal/session"
+	"inflight/ui/internal/widget"
+)
+
+// buildLists makes three lists over whatever answer the page holds.
+func (p *historyPage) buildLists() {
+	p.delegations.noun, p.delegations.keyOf, p.delegations.Columns = "delegation", refOf, historyColumns(p.s)
+	p.delegations.query = func(string, widget.Ordering) (rows[wire.Ref, model.Delegation], error) {
+		values := make([]model.Delegation, len(p.answer.Delegations))
+		for i, d := range p.answer.Delegations {
+			values[i].Delegation = d
+		}
+		return freshRows{fixedRows[wire.Ref, model.Delegation]{values, refOf}, p.s.Fleet}, nil
+	}
+
+	p.notes.noun, p.notes.keyOf, p.notes.Columns = "note", seqOf, eventColumns(p.s, true)
+	p.notes.query = func(string, widget.Ordering) (rows[model.EventSeq, model.Event], error) {
+		values := make([]model.Event, len(p.answer.Notes))
+		for i, note := range p.answer.Notes {
+			values[i] = model.EventOf(note)
+			values[i].Seq = model.EventSeq(i + 1)
+		}
+		return fixedRows[model.EventSeq, model.Event]{values, seqOf}, nil
+	}
+
+	p.stats.noun, p.stats.Columns = "agent", statsColumns(p.s)
+	p.stats.keyOf = func(s *wire.AgentStats) wire.AgentID { return s.Agent }
+	p.stats.query = func(_ string, by widget.Ordering) (rows[wire.AgentID, wire.AgentStats], error) {
+		return fixedRows[wire.AgentID, wire.AgentStats]{sortedStats(p.answer.Stats, by), p.stats.keyOf}, nil
+	}
+	p.take(wire.HistoryPage{}, nil)
+}
+
+// freshRows is a page of history in which work that was live when it was read keeps up with the fleet.
+type freshRows struct {
+	fixedRows[wire.Ref, model.Delegation]
+	fleet *model.Fleet
+}
+
+func (f freshRows) Window(from, count int) []model.Delegation {
+	window := slices.Clone(f.fixedRows.Window(from, count))
+	for i, read := range window {
+		if current, listed := f.fleet.Delegation(read.Ref); listed {
+			window[i] = current
+		} else {
+			window[i].Unverified = read.State.Live()
+		}
+	}
+	return window
+}
+
+// successRate leaves cancelled work out: it neither succeeded nor failed.
+func successRate(s *wire.AgentStats) float64 {
+	return float64(s.Completed) / float64(max(s.Completed+s.Failed, 1))
+}
+
+func sortedStats(stats []wire.AgentStats, by widget.Ordering) []wire.AgentStats {
+	value := func(s *wire.AgentStats) float64 {
+		return map[string]float64{
+			"ended": float64(s.Ended), "success": successRate(s), "failed": float64(s.Failed),
+			"p50": float64(s.P50MS), "p95": float64(s.P95MS), "tokens": float64(s.Tokens), "cost": s.Cost,
+		}[by.Field]
+	}
+	return slices.SortedStableFunc(slices.Values(stats), func(a, b wire.AgentStats) int {
+		order := cmp.Compare(value(&a), value(&b))
+		if by.Field == "agent" {
+			order = cmp.Compare(a.Agent, b.Agent)
+		}
+		if by.Descending {
+			return -order
+		}
+		return order
+	})
+}
+
+func historyColumns(s *session.Session) []workColumn {
+	type row = *model.Delegation
+	return []workColumn{
+		{Title: "STARTED", Width: 15, From: 72, Text: widget.Muted(func(d row) string { return widget.DateTime(d.Started.Time) })},
+		{Title: "STARTED", Width: 8, Until: 72, Text: widget.Muted(func(d row) string { return widget.ClockTime(d.Started.Time) })},
+		{Title: "STATE", Width: 9, Share: 25, Text: stateColumn(s).Text},
+		{Title: "ID", Width: 8, Share: 18, Text: widget.Plain(func(d row) string { return string(d.ID) })},
+		{Title: "FROM", Width: 4, Share: 12, From: 116, Text: widget.Muted(func(d row) string { return string(d.From.In(d.Namespace)) })},
+		{Title: "TO", Width: 4, Share: 14, Text: widget.Plain(func(d row) string { return string(d.To.In(d.Namespace)) })},
+		{Title: "TOOK", Width: 6, From: 72, Right: true, Text: cell(s, durationCell)},
+		{Title: "CHANGES", Width: 7, From: 130, Right: true, Text: changesCell},
+		{Title: "TOKENS", Width: 6, From: 150, Right: true, Text: tokensCell},
+		{Title: "PROMPT", Width: 24, Share: 20, From: 170, Text: promptCell},
+		{Title: "OUTCOME", Text: cell(s, describe.Now)},
+	}
+}
+
+func statsColumns(s *session.Session) []widget.Column[*wire.AgentStats] {
+	type row = *wire.AgentStats
+	return []widget.Column[row]{
+		{Title: "AGENT", SortBy: "agent", Width: 6, Share: 20, Text: widget.Plain(func(r row) string { return s.Short(r.Agent) })},
+		{Title: "ENDED", SortBy: "ended", Width: 7, Right: true, Text: widget.Plain(func(r row) string { return text.Count(r.Ended) })},
+		{Title: "SUCCESS", SortBy: "success", Width: 7, Right: true, Text: func(r row) (theme.Style, string) {
+			switch {
+			case r.Completed+r.Failed == 0:
+				return theme.Muted, ""
+			case r.Failed > 0:
+				return theme.Warn, text.Percent(min(successRate(r), 0.99))
+			}
+			return theme.Good, "100%"
+		}},
+		{Title: "FAILED", SortBy: "failed", Width: 6, From: 84, Right: true, Text: widget.Plain(func(r row) string { return text.Count(r.Failed) })},
+		{Title: "P50", SortBy: "p50", Width: 6, Right: true, Text: widget.Plain(func(r row) string { return widget.Millis(r.P50MS) })},
+		{Title: "P95", SortBy: "p95", Width: 6, Right: true, Text: widget.Plain(func(r row) string { return widget.Millis(r.P95MS) })},
+		{Title: "TOKENS", SortBy: "tokens", Width: 6, From: 64, Right: true, Text: widget.Plain(func(r row) string { return widget.Tokens(r.Tokens) })},
+		{Title: "COST", SortBy: "cost", Width: 11, From: 76, Right: true, Text: widget.Plain(func(r row) string { return text.Cost(r.Usage) })},
+	}
+}

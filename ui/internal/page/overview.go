@@ -1,0 +1,136 @@
+package page
+
+import (
+	"cmp"
+
+	"inflight/internal/text"
+	"inflight/model"
+	"inflight/model/wire"
+	"inflight/theme"
+	"inflight/ui/internal/describe"
+	"inflight/ui/internal/draw"
+	"inflight/ui/internal/session"
+	"inflight/ui/internal/widget"
+)
+
+// overview is the list of delegations above the workers and a preview of the selected row.
+type overview struct {
+	*workPage
+	workers *model.List[wire.AgentKey, model.Agent]
+	preview widget.Document
+}
+
+// NewOverview returns the Overview.
+func NewOverview(s *session.Session) session.Page {
+	workers, _ := model.ParseFilter[model.Agent]("type:worker") // a constant that parses
+	o := &overview{workPage: newWorkPage(s), workers: s.Fleet.Agents(workers, model.Sort{})}
+	o.tree = true
+	o.reload()
+	return o
+}
+
+func (o *overview) Follows() wire.Ref {
+	d, _ := o.selected()
+	return d.Ref
+}
+
+func (o *overview) Draw(host session.Host, area draw.Area) {
+	if area.H < 15 || (!o.s.Live() && !o.s.Stale()) {
+		o.workPage.Draw(host, area)
+		return
+	}
+	lower := area.CutBottom(min(max((area.CanvasHeight()-3)*2/5, 7), 20, area.H-7))
+	o.workPage.Draw(host, area)
+	if lower.W >= 76 {
+		o.drawWorkers(lower.CutLeft(min(max(lower.W*2/5, 36), 72)))
+	}
+	o.drawPreview(lower)
+}
+
+func (o *overview) drawWorkers(area draw.Area) {
+	frame, total := widget.Titled("Agents"), o.workers.Len()
+	shown := o.workers.Window(0, area.H-2)
+	if total > len(shown) {
+		frame.Foot = draw.Styled(theme.Muted, text.Count(total-len(shown))+" more")
+	}
+	inside := area.Box(frame).Pad(1)
+	if total == 0 {
+		widget.Placeholder(inside, theme.Plain, "No workers", "Start one with inflight run.")
+	}
+	nameWidth, loadWidth, barWidth, gap := 0, 0, 0, 1
+	if inside.W >= 44 {
+		gap = 2
+	}
+	for i := range shown {
+		nameWidth = max(nameWidth, min(draw.Width(string(shown[i].Name)), inside.W/3))
+		loadWidth = max(loadWidth, len(describe.Slots(&shown[i])))
+		barWidth = max(barWidth, int(min(shown[i].MaxSessions, uint32(4*gap))))
+	}
+	for y := range shown {
+		agent, row := &shown[y], inside.Row(y)
+		row.CutLeft(nameWidth+gap).Sub(0, 0, nameWidth, 1).Text(0, theme.Plain, string(agent.Name))
+		paintSlots(row.CutLeft(barWidth), agent)
+		row.CutLeft(loadWidth + 1).Right(draw.Styled(theme.Muted, describe.Slots(agent)))
+		b := describe.AgentBadge(agent)
+		if x := row.Text(gap, b.Style, b.Label); row.W-x > 5 {
+			row.Text(x+gap, theme.Muted, cmp.Or(agent.Note, agent.Attention))
+		}
+	}
+}
+
+func (o *overview) drawPreview(area draw.Area) {
+	row, why := o.selected()
+	if why != "" {
+		widget.Placeholder(area.Box(widget.Titled("Details")), theme.Muted, "Nothing selected", "")
+		return
+	}
+	detail, _ := o.s.Fleet.Detail(row.Ref)
+	frame := draw.Frame{Style: theme.Border, Title: describe.RefTitle(row.Ref), Note: draw.Styled(theme.Muted, describe.Route(&row.Delegation))}
+	inside := area.Box(frame).Pad(1)
+	if inside.W >= 100 {
+		main := inside.CutLeft(inside.W * 11 / 20)
+		o.preview.Reset(inside.W)
+		o.writeAside(&o.preview, &detail, &row)
+		inside.Lines(widget.Clipped(o.preview.Lines, inside.H))
+		inside = main.Sub(0, 0, main.W-3, main.H)
+	}
+	o.preview.Reset(inside.W)
+	o.writePreview(&o.preview, &detail, &row, inside.H)
+	inside.Lines(o.preview.Lines)
+}
+
+// writePreview gives the ledger whatever lines the reason and the prompt leave.
+func (o *overview) writePreview(d *widget.Document, detail *model.Detail, row *model.Delegation, height int) {
+	roomy := height >= 10
+	b := describe.BadgeOf(o.s, row)
+	switch style, stop := describe.Stop(row.Stop); {
+	case row.Attention != "":
+		d.Text(b.Style&^theme.Bold, row.Attention)
+	case stop != "":
+		d.Text(style, "Stop "+stop)
+	}
+	if roomy || row.Stop == "" {
+		d.Excerpt(nil, cmp.Or(detail.Prompt, row.Summary), 1+height/8)
+	}
+	if !row.State.Live() && (roomy || row.Stop == "") {
+		ending := describe.Conclusion(o.s, row)
+		if row.State != wire.StateCancelled {
+			ending = cmp.Or(detail.Error, detail.Result, ending)
+		}
+		d.Excerpt(draw.Styled(b.Style, b.Label+"  "), ending, 1+height/5)
+	}
+	if roomy {
+		d.Gap()
+	}
+	describe.Ledger(o.s, d, detail, max(height-len(d.Lines)-1, 1), "")
+	if left := height - len(d.Lines) - 2; left > 0 && row.State.Live() && detail.Output != "" {
+		d.Heading("Output", "")
+		output := draw.Wrap(draw.Styled(theme.Plain, "  "), theme.Muted, widget.LastLines(detail.Output, left), d.Width)
+		d.Lines = append(d.Lines, output[max(len(output)-left, 0):]...)
+	}
+}
+
+func (o *overview) writeAside(d *widget.Document, detail *model.Detail, row *model.Delegation) {
+	describe.Facts(o.s, d, detail, row)
+	describe.Plan(d, detail.Plan)
+}

@@ -1,0 +1,86 @@
+// Package page has the pages that fill the body of the screen, and the actions that only look.
+// A cursor holds a row's identity, so rows that come and go never put it on another.
+package page
+
+import (
+	tea "github.com/charmbracelet/bubbletea"
+
+	"inflight/model"
+	"inflight/ui/internal/draw"
+	"inflight/ui/internal/session"
+	"inflight/ui/internal/widget"
+)
+
+// Filterable is a page whose rows a filter selects.
+type Filterable interface {
+	Filter() string
+	SetFilter(source string) error
+	Completions(source string) []model.Completion
+}
+
+// WhyNoRow guards [OpenRow].
+func WhyNoRow(host session.Host) string { return host.Page().(opener).WhyNoRow() }
+
+// OpenRow drills down from the selected row.
+func OpenRow(host session.Host) tea.Cmd { return host.Page().(opener).Open(host) }
+
+// NextMatch is the action that goes to the next match (1) or the previous (-1).
+func NextMatch(direction int) func(session.Host) tea.Cmd {
+	return func(host session.Host) tea.Cmd {
+		host.Page().(Searcher).NextMatch(direction)
+		return nil
+	}
+}
+
+// NewSheet returns a page of text that write fills afresh for each frame.
+func NewSheet(title string, write func(session.Host, *widget.Document)) session.Page {
+	return &sheet{title: title, write: write}
+}
+
+type sheet struct {
+	widget.Pager
+	title string
+	write func(host session.Host, d *widget.Document)
+	clips func() []Clip
+}
+
+func (p *sheet) Scope() session.Scope { return scopeOr(&p.Pager, session.InSheet) }
+
+func scopeOr(p *widget.Pager, plain session.Scope) session.Scope {
+	if p.Query != "" {
+		return session.InSearch
+	}
+	return plain
+}
+
+func (p *sheet) Settle(session.Host) tea.Cmd { return nil }
+
+func (p *sheet) Copies() []Clip {
+	if p.clips == nil {
+		return nil
+	}
+	return p.clips()
+}
+
+func (p *sheet) Draw(host session.Host, area draw.Area) {
+	p.Show(area, widget.Titled(p.title), func(d *widget.Document) { p.write(host, d) })
+}
+
+// What a page may be besides. The actions of its scope rely on these.
+type (
+	opener interface {
+		WhyNoRow() string
+		Open(host session.Host) tea.Cmd
+	}
+	// Searcher is a page of text. Embedding a widget.Pager makes one.
+	Searcher interface {
+		Searching() string
+		Search(query string)
+		NextMatch(direction int)
+	}
+	// Rereader is a page that shows what it read once, and not the live fleet.
+	Rereader interface {
+		Reread()   // the user asked
+		Returned() // the user came back to it
+	}
+)

@@ -1,0 +1,115 @@
+package widget
+
+import (
+	"strings"
+
+	"inflight/internal/text"
+	"inflight/model/wire"
+	"inflight/theme"
+	"inflight/ui/internal/draw"
+)
+
+// LastLines returns the last lines of s.
+func LastLines(s string, lines int) string {
+	all := strings.Split(strings.TrimRight(s, "\r\n"), "\n")
+	return strings.Join(all[max(len(all)-lines, 0):], "\n")
+}
+
+// Shortened cuts s to a width, so that what follows it on the line stays in view.
+func Shortened(s string, width int) string {
+	if s = text.Line(s); draw.Width(s) <= width {
+		return s
+	}
+	for end, used := 0, 0; end < len(s); {
+		size, cells := draw.Next(s[end:])
+		if used += cells; used >= width {
+			return s[:end] + "…"
+		}
+		end += size
+	}
+	return s
+}
+
+// Clipped keeps at most limit lines, and shows that there were more.
+func Clipped(lines []draw.Line, limit int) []draw.Line {
+	if len(lines) <= limit {
+		return lines
+	}
+	if lines = lines[:max(limit, 0):max(limit, 0)]; limit > 0 {
+		lines[limit-1] = lines[limit-1].Add(theme.Muted, " …")
+	}
+	return lines
+}
+
+// Document builds wrapped lines. It remembers how it wrapped long texts in the previous frame.
+type Document struct {
+	Width         int
+	Lines         []draw.Line
+	wrapped, kept map[string][]draw.Line
+}
+
+// LabelWidth is the column at which the values of facts begin.
+const LabelWidth = 11
+
+// Reset empties the document for another frame.
+func (d *Document) Reset(width int) {
+	if d.kept, d.wrapped = d.wrapped, nil; width != d.Width {
+		d.kept = nil
+	}
+	d.Width, d.Lines = width, d.Lines[:0]
+}
+
+// Line adds a line as it is, unwrapped.
+func (d *Document) Line(l draw.Line) { d.Lines = append(d.Lines, l) }
+
+// Gap adds a blank line, but never two, and none at the top.
+func (d *Document) Gap() {
+	if len(d.Lines) > 0 && len(d.Lines[len(d.Lines)-1]) > 0 {
+		d.Line(nil)
+	}
+}
+
+// Heading starts a section.
+func (d *Document) Heading(title, note string) {
+	d.Gap()
+	d.Line(draw.Styled(theme.Bold, title).Add(theme.Muted, "  "+note))
+}
+
+// Text adds wrapped text.
+func (d *Document) Text(style theme.Style, s string) { d.Item(nil, style, s) }
+
+// Item adds wrapped text that hangs beside lead.
+func (d *Document) Item(lead draw.Line, style theme.Style, s string) {
+	d.Lines = append(d.Lines, draw.Wrap(lead, style, s, d.Width)...)
+}
+
+// Fact adds a labelled value, unless it is empty.
+func (d *Document) Fact(label string, style theme.Style, value string) {
+	if value != "" {
+		d.Item(draw.Styled(theme.Muted, draw.Pad(label, LabelWidth)), style, value)
+	}
+}
+
+// Excerpt adds at most limit lines from the start of s, run together.
+func (d *Document) Excerpt(lead draw.Line, s string, limit int) {
+	if s = strings.Join(strings.Fields(wire.Clip(s, 4*d.Width*(limit+1))), " "); s != "" {
+		d.Lines = append(d.Lines, Clipped(draw.Wrap(lead, theme.Plain, s, d.Width-2), limit)...)
+	}
+}
+
+// Section adds a text that may be very long under a heading, unless it is empty.
+func (d *Document) Section(title, note, s string) {
+	if s == "" {
+		return
+	}
+	d.Heading(title, note)
+	lines, ok := d.kept[s]
+	if !ok {
+		lines = draw.Wrap(draw.Styled(theme.Plain, "  "), theme.Plain, strings.TrimRight(s, "\r\n"), d.Width)
+	}
+	if d.wrapped == nil {
+		d.wrapped = map[string][]draw.Line{}
+	}
+	d.wrapped[s] = lines
+	d.Lines = append(d.Lines, lines...)
+}

@@ -1,0 +1,131 @@
+package widget
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"inflight/internal/text"
+	"inflight/theme"
+	"inflight/ui/internal/draw"
+)
+
+// Motion moves a cursor or a scroll position.
+type Motion struct{ Lines, HalfPages, Ends int }
+
+// From returns the position that m leads to among count, when page of them are in view.
+func (m Motion) From(at, page, count int) int {
+	at += m.Lines + m.HalfPages*max(page, 2)/2 + m.Ends*count
+	return max(min(at, count-1), 0)
+}
+
+// Pager scrolls and searches a document.
+type Pager struct {
+	Document
+	Top, height int
+	Footer      int  // lines kept free under the document
+	atEnd       bool // keep the last line in view as the document grows
+	Query       string
+	pattern     *regexp.Regexp
+	match       int // the line of the current match
+	matchCount  int
+	matchNumber int
+}
+
+// Move scrolls. After a move to the end, the pager stays there as the text grows.
+func (p *Pager) Move(m Motion) {
+	positions := max(len(p.Lines)-p.height, 0) + 1
+	p.Top, p.atEnd = m.From(p.Top, p.height, positions), m.Ends > 0
+}
+
+// Searching returns the search in force, or "".
+func (p *Pager) Searching() string { return p.Query }
+
+// Search goes to the first match of query. Spaces are optional, so that a match may cross a wrap.
+func (p *Pager) Search(query string) {
+	p.Query, p.pattern = query, nil
+	var parts []string
+	for _, r := range strings.Join(strings.Fields(query), "") {
+		parts = append(parts, regexp.QuoteMeta(string(r)))
+	}
+	if len(parts) > 0 {
+		p.pattern = regexp.MustCompile(`(?i)` + strings.Join(parts, ` *`))
+		p.match = -1
+		p.NextMatch(1)
+	}
+}
+
+func (p *Pager) matchesIn(line int) [][]int {
+	own := p.Lines[line].String()
+	both := own
+	if line+1 < len(p.Lines) {
+		both += p.Lines[line+1].String()
+	}
+	return slices.DeleteFunc(p.pattern.FindAllStringIndex(both, -1), func(at []int) bool { return at[0] >= len(own) })
+}
+
+// NextMatch goes to the next match (1) or the previous (-1), wrapping round.
+func (p *Pager) NextMatch(direction int) {
+	var found []int
+	for line := range p.Lines {
+		if p.pattern != nil && len(p.matchesIn(line)) > 0 {
+			found = append(found, line)
+		}
+	}
+	if p.matchCount = len(found); len(found) == 0 {
+		return
+	}
+	at, exact := slices.BinarySearch(found, p.match)
+	if exact || direction < 0 {
+		at += direction
+	}
+	p.matchNumber = (at + len(found)) % len(found)
+	p.match, p.atEnd = found[p.matchNumber], false
+	if p.match < p.Top || p.match >= p.Top+p.height {
+		p.Top = max(p.match-p.height/3, 0)
+	}
+}
+
+// Show draws a box around the document that build writes, and returns the lines kept free.
+func (p *Pager) Show(area draw.Area, frame draw.Frame, build func(*Document)) draw.Area {
+	p.Reset(area.W - 4)
+	build(&p.Document)
+	p.height = max(area.H-2-p.Footer, 0)
+	if p.atEnd {
+		p.Top = len(p.Lines)
+	}
+	p.Top = max(min(p.Top, len(p.Lines)-p.height), 0)
+	frame.Foot = p.position()
+	inside := area.Box(frame).Pad(1)
+	footer := inside.CutBottom(p.Footer)
+	inside.Lines(p.Lines[p.Top:])
+	area.Scrollbar(p.Top, p.height, len(p.Lines), theme.Muted)
+	for y := 0; p.pattern != nil && y < min(p.height, len(p.Lines)-p.Top); y++ {
+		p.highlight(inside.Row(y), p.Top+y)
+	}
+	return footer
+}
+
+func (p *Pager) highlight(row draw.Area, line int) {
+	style, own := theme.Inverse, p.Lines[line].String()
+	if line == p.match {
+		style = theme.Accent | theme.Inverse | theme.Bold
+	}
+	for _, at := range p.matchesIn(line) {
+		row.Sub(draw.Width(own[:at[0]]), 0, draw.Width(own[at[0]:min(at[1], len(own))]), 1).
+			Restyle(func(theme.Style) theme.Style { return style })
+	}
+}
+
+func (p *Pager) position() draw.Line {
+	switch {
+	case p.pattern != nil && p.matchCount == 0:
+		return draw.Styled(theme.Warn, "no match for /"+p.Query)
+	case p.pattern != nil:
+		return draw.Styled(theme.Accent, fmt.Sprintf("/%s  match %d of %d", p.Query, p.matchNumber+1, p.matchCount))
+	case len(p.Lines) > p.height:
+		return draw.Styled(theme.Muted, fmt.Sprintf("lines %s–%s of %s", text.Count(p.Top+1), text.Count(p.Top+p.height), text.Count(len(p.Lines))))
+	}
+	return nil
+}
