@@ -1,26 +1,34 @@
 package query
 
-import "strings"
+import (
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
+)
 
 // Pattern is a whole-text match: its parts in order, with any text between two parts.
 // ["a"] equals a, ["a", ""] starts with a, and ["", "a", ""] contains a.
 // It has at least one part, and parts are folded and hold no control character.
 type Pattern []string
 
-// Fold lowers ASCII letters and leaves every other byte alone.
-func Fold(s string) string {
-	folded := []byte(s)
-	for i, c := range folded {
-		folded[i] = foldByte(c)
-	}
-	return string(folded)
-}
+var (
+	caseFolder = cases.Fold()
+	// Unicode's folding keeps Turkish İ and ı apart from i, because it cannot know the language.
+	// For a search, finding too much is the smaller harm.
+	turkishI = strings.NewReplacer("i\u0307", "i", "ı", "i")
+)
 
-func foldByte(c byte) byte {
-	if 'A' <= c && c <= 'Z' {
-		return c + 'a' - 'A'
+// Fold returns the form in which texts are compared: case folded in every script, so that Ü is ü
+// and ß is ss, with accents composed (NFC). Its length may differ from that of s.
+// History stores folded text, so a change here needs a migration there.
+func Fold(s string) string {
+	if !strings.ContainsFunc(s, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		return strings.ToLower(s)
 	}
-	return c
+	// Folding turns Cherokee's capitals into small letters and back, so lowering settles on one of them.
+	return norm.NFC.String(turkishI.Replace(strings.ToLower(caseFolder.String(s))))
 }
 
 var likeEscaper = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
@@ -35,40 +43,17 @@ func (p Pattern) Like() string {
 	return strings.Join(parts, "%")
 }
 
-// Match reports whether the whole of s fits the pattern. It does not allocate.
+// Match reports whether the whole of s, once folded, fits the pattern.
 func (p Pattern) Match(s string) bool {
-	first, last := p[0], p[len(p)-1]
+	s = Fold(s)
 	if len(p) == 1 {
-		return len(s) == len(first) && startsWith(s, first)
+		return s == p[0]
 	}
-	if len(s) < len(first)+len(last) || !startsWith(s, first) || !startsWith(s[len(s)-len(last):], last) {
-		return false
-	}
-	s = s[len(first) : len(s)-len(last)]
+	s, found := strings.CutPrefix(s, p[0])
 	for _, part := range p[1 : len(p)-1] {
-		at := index(s, part)
-		if at < 0 {
-			return false
-		}
-		s = s[at+len(part):]
-	}
-	return true
-}
-
-func startsWith(s, folded string) bool {
-	for i := range len(folded) {
-		if foldByte(s[i]) != folded[i] {
-			return false
+		if found {
+			_, s, found = strings.Cut(s, part)
 		}
 	}
-	return true
-}
-
-func index(s, folded string) int {
-	for at := 0; at+len(folded) <= len(s); at++ {
-		if startsWith(s[at:], folded) {
-			return at
-		}
-	}
-	return -1
+	return found && strings.HasSuffix(s, p[len(p)-1])
 }
