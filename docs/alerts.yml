@@ -1,4 +1,5 @@
 # Example Prometheus rules for a hub that is scraped as the job "inflight". See metrics.md.
+# Under Kubernetes, "namespace" is the pod's, and Prometheus renames ours "exported_namespace". The rules take either.
 groups:
   - name: inflight-hub
     rules:
@@ -15,7 +16,9 @@ groups:
         annotations:
           summary: Leases and deadlines are not being enforced
       - alert: InflightNearInFlightLimit
-        expr: sum without (namespace, state) (inflight_delegations_in_flight) > 0.8 * inflight_delegations_in_flight_limit
+        expr: |
+          sum without (namespace, exported_namespace, state) (inflight_delegations_in_flight)
+            > 0.8 * sum without (namespace) (inflight_delegations_in_flight_limit)
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -40,19 +43,19 @@ groups:
         for: 2m
         labels: {severity: page}
         annotations:
-          summary: "{{ $value }} {{ $labels.cause }} in {{ $labels.namespace }}; they are the dashboard's top rows"
+          summary: "{{ $value }} {{ $labels.cause }} in {{ or $labels.exported_namespace $labels.namespace }}; they are the dashboard's top rows"
       - alert: InflightDelegationHeld
         expr: inflight_delegations_in_flight{state="held"} > 0
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value }} held for a decision in {{ $labels.namespace }}"
+          summary: "{{ $value }} held for a decision in {{ or $labels.exported_namespace $labels.namespace }}"
       - alert: InflightRequestLooping
         expr: inflight_delegations_needing_attention{cause="looping"} > 0
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: "The same request keeps failing in {{ $labels.namespace }}"
+          summary: "The same request keeps failing in {{ or $labels.exported_namespace $labels.namespace }}"
       - alert: InflightManyFailures
         expr: |
           sum without (status) (increase(inflight_delegations_ended_total{status=~"failed|timeout|target_disconnected"}[15m])) > 5
@@ -62,13 +65,13 @@ groups:
         for: 5m
         labels: {severity: page}
         annotations:
-          summary: "More than a quarter of the work in {{ $labels.namespace }} is failing"
+          summary: "More than a quarter of the work in {{ or $labels.exported_namespace $labels.namespace }} is failing"
       - alert: InflightWorkRefused
         expr: rate(inflight_delegations_refused_total{cause=~"saturated|no_target|hub_full"}[5m]) > 0
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "Work in {{ $labels.namespace }} is being refused: {{ $labels.cause }}"
+          summary: "Work in {{ or $labels.exported_namespace $labels.namespace }} is being refused: {{ $labels.cause }}"
       - alert: InflightNoWorkers
         expr: |
           inflight_agents{type="worker", state="online"} == 0
@@ -76,16 +79,16 @@ groups:
         for: 2m
         labels: {severity: page}
         annotations:
-          summary: "No worker of {{ $labels.namespace }} is connected"
+          summary: "No worker of {{ or $labels.exported_namespace $labels.namespace }} is connected"
       - alert: InflightPluginsFailing
         expr: inflight_locations{state=~"failed|degraded"} > 0
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value }} locations are {{ $labels.state }} in {{ $labels.namespace }}; see inflight get plugins"
+          summary: "{{ $value }} locations are {{ $labels.state }} in {{ or $labels.exported_namespace $labels.namespace }}; see inflight get plugins"
       - alert: InflightWatcherLagging
         expr: inflight_watcher_lag_seconds > 10
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "A dashboard on {{ $labels.namespace }} cannot keep up"
+          summary: "A dashboard on {{ or $labels.exported_namespace $labels.namespace }} cannot keep up"

@@ -1,4 +1,4 @@
-rule_files: [../../../docs/alerts.yml]
+rule_files: [../../../../docs/alerts.yml]
 tests:
   - name: a fleet in trouble
     interval: 1m
@@ -18,6 +18,23 @@ tests:
           - {labels: '{alertname="InflightNoWorkers"}', value: 1}
           - {labels: '{alertname="InflightManyFailures"}', value: 1}
           - {labels: '{alertname="InflightNearInFlightLimit"}', value: 1}
+  - name: under Kubernetes, where the target's own namespace label displaces ours
+    interval: 1m
+    input_series:
+      - {series: 'inflight_delegations_in_flight{namespace="tools",exported_namespace="prod",state="held"}', values: 45x20}
+      - {series: 'inflight_delegations_in_flight{namespace="tools",exported_namespace="lab",state="running"}', values: 45x20}
+      - {series: 'inflight_delegations_in_flight_limit{namespace="tools"}', values: 100x20}
+    alert_rule_test:
+      - alertname: InflightNearInFlightLimit
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: More than 80% of max_inflight_delegations is in use}
+      - alertname: InflightDelegationHeld
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: tools, exported_namespace: prod, state: held}
+            exp_annotations: {summary: 45 held for a decision in prod}
   - name: cancels are not failures, and a namespace with no workers configured is not an outage
     interval: 1m
     input_series:
