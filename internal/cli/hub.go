@@ -45,7 +45,9 @@ func runHub(command *cobra.Command, path string) error {
 		debug.SetGCPercent(hubGCPercent)
 	}
 
-	log := newLogger(command.ErrOrStderr())
+	output := newLog(command)
+	defer output.Close()
+	log := output.Logger
 	memo := config.NewMemo(path, config.LoadHub)
 	cfg, warnings, err := memo.Get()
 	if err != nil {

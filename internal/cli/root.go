@@ -7,8 +7,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
-	"log/slog"
 	"os"
 	"slices"
 
@@ -76,9 +74,3 @@ func newRoot() *cobra.Command {
 	return root
 }
 
-// newLogger logs at the level in INFLIGHT_LOG. Its handler quotes control characters.
-func newLogger(to io.Writer) *slog.Logger {
-	var level slog.Level
-	_ = level.UnmarshalText([]byte(os.Getenv("INFLIGHT_LOG"))) // anything else means info
-	return slog.New(slog.NewTextHandler(to, &slog.HandlerOptions{Level: level}))
-}

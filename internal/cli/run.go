@@ -29,7 +29,9 @@ Each runtime of one user on one host needs a socket of its own.`,
   inflight run -c worker.toml --socket ~/.openab/run/builder.sock`,
 		Args: cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error {
-			return runNode(c.Context(), config.ExpandHome(file), config.ExpandHome(socketPath), newLogger(c.ErrOrStderr()))
+			log := newLog(c)
+			defer log.Close()
+			return runNode(c.Context(), config.ExpandHome(file), config.ExpandHome(socketPath), log.Logger)
 		},
 	}
 	command.Flags().StringVarP(&file, "config", "c", "config.toml", "the runtime's `file`")
