@@ -73,4 +73,3 @@ func newRoot() *cobra.Command {
 	}
 	return root
 }
-
