@@ -8,18 +8,6 @@ import (
 	"inflight/model/wire"
 )
 
-func fixed[N ~int | ~int64 | ~uint32 | ~uint64 | ~float64](n N) query.Quantity {
-	return query.Quantity{Base: float64(n), Set: true}
-}
-
-func fixedIf[N int64 | float64](known bool, n N) query.Quantity {
-	return query.Quantity{Base: float64(n), Set: known}
-}
-
-func since(t wire.Time, applies bool) query.Quantity {
-	return query.Quantity{Base: -float64(t.UnixMilli()), Rate: 1, Set: applies && !t.IsZero()}
-}
-
 func yesIf(condition bool) string {
 	if condition {
 		return "yes"
@@ -32,49 +20,11 @@ var delegationKind = kind[Delegation]{
 	rows:   func(f *Fleet) *store[Delegation] { return &f.delegations.store },
 	tie:    func(d *Delegation) sortKey { return sortKey{serial: int64(d.Admission)} },
 	rank:   rankDelegation,
-	reader: query.Reader[Delegation]{
-		Labels: func(d *Delegation) map[string]string { return d.Target.Labels },
-		Text: map[query.Name]func(*Delegation) string{
-			query.ID:          func(d *Delegation) string { return string(d.ID) },
-			query.State:       func(d *Delegation) string { return string(d.State) },
-			query.From:        func(d *Delegation) string { return string(d.From.In(d.Namespace)) },
-			query.To:          func(d *Delegation) string { return string(d.worker()) },
-			query.FromID:      func(d *Delegation) string { return string(d.From) },
-			query.ToID:        func(d *Delegation) string { return string(d.To) },
-			query.Instance:    func(d *Delegation) string { return string(d.ToInstance) },
-			query.LabelText:   func(d *Delegation) string { return d.Target.Labels.String() },
-			query.Attention:   func(d *Delegation) string { return string(d.Cause) },
-			query.Prompt:      func(d *Delegation) string { return d.Summary },
-			query.Activity:    (*Delegation).Doing,
-			query.Result:      func(d *Delegation) string { return d.Conclusion },
-			query.ErrorText:   func(d *Delegation) string { return string(d.ErrorKind) },
-			query.Stop:        func(d *Delegation) string { return string(d.Stop) },
-			query.By:          func(d *Delegation) string { return string(d.CancelledBy.By.In(d.Namespace)) },
-			query.Profile:     func(d *Delegation) string { return string(d.Profile) },
-			query.Location:    func(d *Delegation) string { return string(d.Location) },
-			query.Parent:      func(d *Delegation) string { return string(d.Parent.ID) },
-			query.RetryOf:     func(d *Delegation) string { return string(d.RetryOf.ID) },
-			query.Fingerprint: func(d *Delegation) string { return string(d.Fingerprint) },
-			query.Unverified:  func(d *Delegation) string { return yesIf(d.Unverified) },
-		},
-		Quantity: map[query.Name]func(*Delegation) query.Quantity{
-			query.Age:  func(d *Delegation) query.Quantity { return since(d.Started, true) },
-			query.Idle: func(d *Delegation) query.Quantity { return since(d.LastActivity, d.State.Live()) },
-			query.Left: func(d *Delegation) query.Quantity {
-				return query.Quantity{Base: float64(d.Deadline.UnixMilli()), Rate: -1, Set: d.State.Live() && !d.Deadline.IsZero()}
-			},
-			query.Took: func(d *Delegation) query.Quantity {
-				if d.State.Live() {
-					return since(d.Started, true)
-				}
-				return fixedIf(!d.Started.IsZero() && !d.Ended.IsZero(), d.Ended.UnixMilli()-d.Started.UnixMilli())
-			},
-			query.Admission: func(d *Delegation) query.Quantity { return fixed(d.Admission) },
-			query.Changes:   func(d *Delegation) query.Quantity { return fixed(d.Changes) },
-			query.Tokens:    func(d *Delegation) query.Quantity { return fixed(d.Usage.Tokens) },
-			query.Cost:      func(d *Delegation) query.Quantity { return fixed(d.Usage.Cost) },
-		},
-	},
+	reader: query.Extend(query.Row, func(d *Delegation) *wire.Delegation { return &d.Delegation },
+		map[query.Name]func(*Delegation) string{
+			query.Attention:  func(d *Delegation) string { return string(d.Cause) },
+			query.Unverified: func(d *Delegation) string { return yesIf(d.Unverified) },
+		}),
 }
 
 func rankDelegation(d *Delegation, key sortKey) sortKey {
@@ -115,20 +65,20 @@ var agentKind = kind[Agent]{
 			query.Cordoned:  func(a *Agent) string { return yesIf(a.Cordon != nil) },
 		},
 		Quantity: map[query.Name]func(*Agent) query.Quantity{
-			query.Active:   func(a *Agent) query.Quantity { return fixed(a.Active) },
-			query.Capacity: func(a *Agent) query.Quantity { return fixedIf(!a.Unsized, int64(a.MaxSessions)) },
+			query.Active:   func(a *Agent) query.Quantity { return query.Fixed(a.Active) },
+			query.Capacity: func(a *Agent) query.Quantity { return query.FixedIf(!a.Unsized, int64(a.MaxSessions)) },
 			query.Free: func(a *Agent) query.Quantity {
-				return fixedIf(!a.Unsized, max(int64(a.MaxSessions)-int64(a.Active), 0))
+				return query.FixedIf(!a.Unsized, max(int64(a.MaxSessions)-int64(a.Active), 0))
 			},
-			query.Replicas: func(a *Agent) query.Quantity { return fixed(a.Replicas) },
-			query.Ended:    func(a *Agent) query.Quantity { return fixed(a.Recent.Ended) },
+			query.Replicas: func(a *Agent) query.Quantity { return query.Fixed(a.Replicas) },
+			query.Ended:    func(a *Agent) query.Quantity { return query.Fixed(a.Recent.Ended) },
 			query.Failure: func(a *Agent) query.Quantity {
-				return fixedIf(a.Recent.Ended > 0, float64(100*a.Recent.Failed)/float64(max(a.Recent.Ended, 1)))
+				return query.FixedIf(a.Recent.Ended > 0, float64(100*a.Recent.Failed)/float64(max(a.Recent.Ended, 1)))
 			},
-			query.P50:       func(a *Agent) query.Quantity { return fixedIf(a.Recent.P95MS > 0, a.Recent.P50MS) },
-			query.P95:       func(a *Agent) query.Quantity { return fixedIf(a.Recent.P95MS > 0, a.Recent.P95MS) },
-			query.Age:       func(a *Agent) query.Quantity { return since(a.Since, true) },
-			query.Heartbeat: func(a *Agent) query.Quantity { return since(a.LastHeartbeat, a.Online) },
+			query.P50:       func(a *Agent) query.Quantity { return query.FixedIf(a.Recent.P95MS > 0, a.Recent.P50MS) },
+			query.P95:       func(a *Agent) query.Quantity { return query.FixedIf(a.Recent.P95MS > 0, a.Recent.P95MS) },
+			query.Age:       func(a *Agent) query.Quantity { return query.Since(a.Since, true) },
+			query.Heartbeat: func(a *Agent) query.Quantity { return query.Since(a.LastHeartbeat, a.Online) },
 		},
 	},
 }
@@ -175,15 +125,15 @@ var pluginKind = kind[PluginRow]{
 			},
 		},
 		Quantity: map[query.Name]func(*PluginRow) query.Quantity{
-			query.Requested: func(p *PluginRow) query.Quantity { return fixed(p.Requested) },
-			query.Applied:   func(p *PluginRow) query.Quantity { return fixed(p.Applied) },
-			query.Waiting:   func(p *PluginRow) query.Quantity { return fixed(len(p.Waiting)) },
+			query.Requested: func(p *PluginRow) query.Quantity { return query.Fixed(p.Requested) },
+			query.Applied:   func(p *PluginRow) query.Quantity { return query.Fixed(p.Applied) },
+			query.Waiting:   func(p *PluginRow) query.Quantity { return query.Fixed(len(p.Waiting)) },
 			query.Took: func(p *PluginRow) query.Quantity {
 				var total int64
 				for _, plugin := range p.Plugins {
 					total += plugin.DurationMS
 				}
-				return fixedIf(len(p.Plugins) > 0, total)
+				return query.FixedIf(len(p.Plugins) > 0, total)
 			},
 		},
 	},
@@ -217,8 +167,8 @@ var eventKind = kind[Event]{
 			query.Message:  func(e *Event) string { return e.Text },
 		},
 		Quantity: map[query.Name]func(*Event) query.Quantity{
-			query.Age:       func(e *Event) query.Quantity { return since(e.At, true) },
-			query.Admission: func(e *Event) query.Quantity { return fixed(e.Admission) },
+			query.Age:       func(e *Event) query.Quantity { return query.Since(e.At, true) },
+			query.Admission: func(e *Event) query.Quantity { return query.Fixed(e.Admission) },
 		},
 	},
 }

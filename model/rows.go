@@ -1,9 +1,10 @@
 package model
 
 import (
-	"cmp"
 	"time"
 
+	"inflight/internal/query"
+	"inflight/internal/stats"
 	"inflight/model/wire"
 )
 
@@ -38,7 +39,7 @@ type Delegation struct {
 }
 
 // Doing returns what it is doing, or how it ended: the activity field of filters.
-func (d *Delegation) Doing() string { return cmp.Or(d.Conclusion, d.Asks, d.WaitingOn, d.Tool, d.Said) }
+func (d *Delegation) Doing() string { return query.Doing(&d.Delegation) }
 
 // Duration returns how long it ran, or has run by now. It is unknown when the start was not seen.
 func (d *Delegation) Duration(now time.Time) (length time.Duration, known bool) {
@@ -54,9 +55,7 @@ func (d *Delegation) Duration(now time.Time) (length time.Duration, known bool) 
 func (d *Delegation) worker() wire.AgentName { return d.To.In(d.Namespace) }
 
 // Failed reports whether an ending counts as a failure. Cancelled and lost do not.
-func Failed(state wire.State) bool {
-	return state == wire.StateFailed || state == wire.StateTimeout || state == wire.StateDisconnected
-}
+func Failed(state wire.State) bool { return stats.Failed(state) }
 
 // AgentState is one word for whether an agent can take work.
 type AgentState string

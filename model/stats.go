@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"inflight/internal/stats"
 	"inflight/model/wire"
 )
 
@@ -91,17 +92,17 @@ func (s *series) addSample(latest sample, maxSamples int) {
 	}
 }
 
-func (s *series) stats(now millis) (stats Stats) {
+func (s *series) stats(now millis) (sum Stats) {
 	if s == nil {
-		return stats
+		return sum
 	}
 	step, lastMinute := now/stepMillis, 0.0
 	for _, b := range s.buckets {
 		age := step - b.step
 		if age < windowSteps {
-			stats.Ended += int(b.ended)
-			stats.Completed += int(b.completed)
-			stats.Failed += int(b.failed)
+			sum.Ended += int(b.ended)
+			sum.Completed += int(b.completed)
+			sum.Failed += int(b.failed)
 		}
 		if age < stepsPerMinute {
 			lastMinute += float64(b.ended)
@@ -109,12 +110,12 @@ func (s *series) stats(now millis) (stats Stats) {
 			lastMinute += float64(b.ended) * (1 - float64(now%stepMillis)/float64(stepMillis))
 		}
 	}
-	stats.PerMinute = int(math.Round(lastMinute))
+	sum.PerMinute = int(math.Round(lastMinute))
 	if !s.ranked || s.rankedAt != step {
 		s.rank(step)
 	}
-	stats.P50MS, stats.P95MS = int64(s.p50), int64(s.p95)
-	return stats
+	sum.P50MS, sum.P95MS = int64(s.p50), int64(s.p95)
+	return sum
 }
 
 func (s *series) rank(step int64) {
@@ -127,7 +128,7 @@ func (s *series) rank(step int64) {
 	slices.Sort(lengths)
 	s.ranked, s.rankedAt, s.p50, s.p95 = true, step, 0, 0
 	if n := len(lengths); n > 0 {
-		s.p50, s.p95 = lengths[(n*50+99)/100-1], lengths[(n*95+99)/100-1]
+		s.p50, s.p95 = lengths[stats.Rank(50, n)-1], lengths[stats.Rank(95, n)-1]
 	}
 }
 
