@@ -19,7 +19,7 @@ type Key = secret.Key
 
 // ObserverOptions say which hub to watch, and as whom.
 type ObserverOptions struct {
-	URL           string
+	URL           string // one, or those of an active hub and its standbys, with commas between them
 	Key           Key
 	CAFile        string // trusted in place of the system's roots
 	AllowInsecure bool   // cleartext off loopback

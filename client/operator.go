@@ -36,7 +36,8 @@ type OperatorOptions struct {
 // Operator writes through a primary's socket. Each call opens a connection and discovers afresh, so
 // the runtime may start late, restart, or be swapped for the other kind. It is safe for concurrent
 // use and has nothing to close. Errors give the cause, then "Fix:" on a line of its own where there
-// is one, and may hold remote text.
+// is one, and may hold remote text. [wire.CodeOf] gives the code of a hub's refusal;
+// [wire.CodeOutcomeUnknown] means that a write was sent and may have been done, and [wire.CodeNotSent] that it was not.
 type Operator struct {
 	path     string
 	newID    func() wire.DelegationID
@@ -82,8 +83,14 @@ func (o *Operator) Access(ctx context.Context) (access model.Access) {
 // Spawn delegates, and returns when the hub has admitted the work. A zero deadline means v1's
 // default. RetryOf may be zero; only our socket on our hub records it.
 func (o *Operator) Spawn(ctx context.Context, request wire.Request, retryOf wire.Ref) (spawned model.Spawned, err error) {
+	return o.SpawnScheduled(ctx, request, retryOf, wire.Scheduling{})
+}
+
+// SpawnScheduled is [Operator.Spawn] for work that is detached or may queue. AssignedTo is empty for
+// work that was queued. A socket or a hub that cannot do as asked refuses, and starts nothing.
+func (o *Operator) SpawnScheduled(ctx context.Context, request wire.Request, retryOf wire.Ref, how wire.Scheduling) (spawned model.Spawned, err error) {
 	request.DeadlineSecs = cmp.Or(request.DeadlineSecs, wire.DefaultDeadlineSecs)
-	op := wire.SpawnOp{DelegationID: o.newID(), Request: request}
+	op := wire.SpawnOp{DelegationID: o.newID(), Request: request, Scheduling: how}
 	err = o.command(ctx, func(ctx context.Context, conn *socket.Conn, ours bool) error {
 		if ours {
 			op.RetryOf, op.Extended = model.HubRef(retryOf), true
@@ -101,7 +108,8 @@ func (o *Operator) Spawn(ctx context.Context, request wire.Request, retryOf wire
 	return spawned, err
 }
 
-// Await waits for the whole ending of a delegation that [Operator.Spawn] started.
+// Await waits for the whole ending of a delegation that [Operator.Spawn] started. It goes on
+// through a dropped link or a restart of the hub, where the hub keeps the work meanwhile.
 func (o *Operator) Await(ctx context.Context, handle wire.Handle) (outcome wire.Outcome, err error) {
 	err = o.connect(ctx, func(conn *socket.Conn, ours bool) error {
 		if !ours {

@@ -40,7 +40,7 @@ type spawnFlags struct {
 	target, promptFile string
 	labels             []string
 	parent             string
-	async              bool
+	async, queue       bool
 }
 
 func agentSpawnCommand(at *socketFlag) *cobra.Command {
@@ -67,7 +67,8 @@ func agentSpawnCommand(at *socketFlag) *cobra.Command {
 	flags.StringVar(&f.target, "target", "", "the worker's `name`, without the namespace")
 	flags.StringArrayVar(&f.labels, "label", nil, "any worker with this `key=value`; repeat to require more")
 	flags.Var((*secondsFlag)(&f.request.DeadlineSecs), "deadline-secs",
-		fmt.Sprintf("stop the work after this many `seconds`, from 1 to %d", wire.MaxDeadlineSecs))
+		"stop the work after this many `seconds`, from 1 to the hub's limit")
+	flags.BoolVar(&f.queue, "queue", false, "wait for a free slot, within the deadline, instead of being refused")
 	flags.BoolVar(&f.async, "async", false, "print a handle at once instead of waiting")
 	flags.StringVar(&f.parent, "parent", "", "the parent delegation's `handle`")
 	flags.StringVar((*string)(&f.request.Profile), "profile", "", "run the agent with the worker's profile of this `name`")
@@ -78,10 +79,10 @@ func agentSpawnCommand(at *socketFlag) *cobra.Command {
 }
 
 func (f *spawnFlags) op(c *cobra.Command) (op wire.SpawnOp, err error) {
-	op = wire.SpawnOp{DelegationID: socket.NewDelegationID(), Request: f.request, Caller: agentCaller()}
+	op = wire.SpawnOp{DelegationID: socket.NewDelegationID(), Request: f.request, Scheduling: wire.Scheduling{Queue: f.queue}, Caller: agentCaller()}
 	named := c.Flags().Changed("target")
 	if named == (len(f.labels) > 0) {
-		return op, fmt.Errorf("%w\nFix: pass either --target NAME or --label KEY=VALUE", socket.Validate(op.Request))
+		return op, fmt.Errorf("%w\nFix: pass either --target NAME or --label KEY=VALUE", socket.ValidateTarget(op.Target))
 	}
 	if named {
 		op.Target = wire.ByName(wire.AgentName(f.target))

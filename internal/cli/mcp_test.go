@@ -232,7 +232,7 @@ func TestMCPListsFourToolsAndExitsWithItsClient(t *testing.T) {
 		t.Errorf("got %v", names)
 	}
 
-	// A client that dies during a blocking spawn must not leave the server waiting for the deadline.
+	// A client that dies during a blocking spawn leaves neither the server nor the work running.
 	server, pidFile := f.command("mcp"), filepath.Join(t.TempDir(), "pid")
 	input, err := server.StdinPipe()
 	testkit.Must(f, err)
@@ -243,7 +243,5 @@ func TestMCPListsFourToolsAndExitsWithItsClient(t *testing.T) {
 	agent := acptest.Pid(t, pidFile)
 	testkit.Must(f, input.Close())
 	testkit.Must(f, server.Wait())
-	if !acptest.Alive(agent) {
-		t.Error("the server waited for the work, or cancelled it")
-	}
+	acptest.AwaitGone(t, agent)
 }

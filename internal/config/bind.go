@@ -65,7 +65,11 @@ func (d *document) bindTable(where place, table map[string]any, into reflect.Val
 			d.bind(where.key(name), table[name], element, policy)
 			into.SetMapIndex(reflect.ValueOf(name).Convert(into.Type().Key()), element)
 		} else if field, known := fieldsOf(into.Type())[name]; known {
-			d.bind(where.key(name), table[name], into.FieldByIndex(field.Index), policy || field.Tag.Get("unknown") == "refuse")
+			value := table[name]
+			if field.Tag.Get("list") == "commas" {
+				value = d.commaList(where.key(name), value)
+			}
+			d.bind(where.key(name), value, into.FieldByIndex(field.Index), policy || field.Tag.Get("unknown") == "refuse")
 		} else {
 			d.unknown(where.key(name), into.Type(), policy)
 		}

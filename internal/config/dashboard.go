@@ -28,7 +28,7 @@ type Dashboard struct {
 
 // Context is one hub as one user sees it. Flags and the environment may supply what it leaves out.
 type Context struct {
-	URL                    string         `toml:"url"`
+	URL                    string         `toml:"url" list:"commas"`
 	Namespace              wire.Namespace `toml:"namespace"`
 	Name                   wire.AgentName `toml:"name"`
 	KeyFile                string         `toml:"key_file"`

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"inflight/internal/secret"
+	"inflight/internal/transport/hubclient"
 	"inflight/model/wire"
 )
 
@@ -23,7 +24,7 @@ type Runtime struct {
 
 // ControlPlane says which hub a runtime joins, and as whom.
 type ControlPlane struct {
-	URL                    string         `toml:"url"`
+	URL                    string         `toml:"url" list:"commas"`
 	AuthKey                secret.Key     `toml:"auth_key"`
 	Namespace              wire.Namespace `toml:"namespace"`
 	Name                   wire.AgentName `toml:"name"`
@@ -205,7 +206,7 @@ func (c *ControlPlane) check(d *document) {
 	}
 	atLeastOne(d, where.key("max_delegated_sessions"), c.MaxDelegatedSessions)
 	c.URL = checkURL(d, where.key("url"), c.URL)
-	if inClearText(c.URL) && !c.AllowInsecureTransport {
+	if hubclient.Cleartext(c.URL) != "" && !c.AllowInsecureTransport {
 		d.fail(where.key("url"), "control_plane.url would send the key over the network in clear text; use wss://, or set allow_insecure_transport = true")
 	}
 }

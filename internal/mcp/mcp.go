@@ -2,7 +2,8 @@
 //
 // It keeps no state: each call checks its input, opens its own connection, and returns the
 // socket's reply unchanged, so calls never wait for each other and a runtime may restart between
-// them. A client that gives up on a call does not cancel the work.
+// them. A client that gives up on a spawn before it has been given the handle cancels the work,
+// since no one could reach it any more, and a retry would double it.
 package mcp
 
 import (
@@ -41,6 +42,7 @@ type (
 	spawnInput struct {
 		wire.Request
 		Async  bool         `json:"async"`
+		Queue  bool         `json:"queue"`
 		Parent *wire.Handle `json:"parent"`
 	}
 	checkInput struct {
@@ -57,26 +59,29 @@ func NewServer(o Options) *sdk.Server {
 	server := sdk.NewServer(&sdk.Implementation{Name: ServerName, Version: version.Release()}, nil)
 	server.AddReceivingMiddleware(explainMistakes)
 	caller, clock := wire.Caller{Token: o.Token}, cmp.Or(o.Clock, clockwork.NewRealClock())
-	addTool(server, clock, spawnTool, func(ctx context.Context, in spawnInput) (wire.SocketReply, error) {
-		op := wire.SpawnOp{DelegationID: socket.NewDelegationID(), Request: in.Request, Parent: in.Parent, Caller: caller}
-		return socket.Spawn(ctx, o.Socket, op, in.Async)
+	addTool(server, clock, spawnTool, func(ctx context.Context, client *sdk.Implementation, in spawnInput) (wire.SocketReply, error) {
+		op := wire.SpawnOp{
+			DelegationID: socket.NewDelegationID(), Request: in.Request, Parent: in.Parent,
+			Scheduling: wire.Scheduling{Queue: in.Queue}, Caller: caller,
+		}
+		return spawnCall{socket: o.Socket, clock: clock, op: op, async: in.Async, client: client}.run(ctx)
 	})
-	addTool(server, clock, checkTool, func(ctx context.Context, in checkInput) (wire.SocketReply, error) {
+	addTool(server, clock, checkTool, func(ctx context.Context, _ *sdk.Implementation, in checkInput) (wire.SocketReply, error) {
 		return socket.Call[wire.SocketReply](ctx, o.Socket, wire.CheckOp{Handle: in.Handle, Caller: caller})
 	})
-	addTool(server, clock, listTool, func(ctx context.Context, _ wire.Empty) (wire.SocketReply, error) {
+	addTool(server, clock, listTool, func(ctx context.Context, _ *sdk.Implementation, _ wire.Empty) (wire.SocketReply, error) {
 		return socket.Call[wire.SocketReply](ctx, o.Socket, wire.ListAgentsOp{Caller: caller})
 	})
-	addTool(server, clock, cancelTool, func(ctx context.Context, in cancelInput) (wire.SocketReply, error) {
+	addTool(server, clock, cancelTool, func(ctx context.Context, _ *sdk.Implementation, in cancelInput) (wire.SocketReply, error) {
 		return socket.Call[wire.SocketReply](ctx, o.Socket, wire.CancelOp{Handle: in.Handle, Reason: in.Reason, Caller: caller})
 	})
 	return server
 }
 
-func addTool[In any](server *sdk.Server, clock clockwork.Clock, tool sdk.Tool, ask func(context.Context, In) (wire.SocketReply, error)) {
+func addTool[In any](server *sdk.Server, clock clockwork.Clock, tool sdk.Tool, ask func(context.Context, *sdk.Implementation, In) (wire.SocketReply, error)) {
 	sdk.AddTool(server, &tool, func(ctx context.Context, call *sdk.CallToolRequest, in In) (*sdk.CallToolResult, any, error) {
 		defer reportProgress(ctx, clock, call)()
-		reply, err := ask(ctx, in)
+		reply, err := ask(ctx, call.ClientInfo(), in)
 		refusal, refused := errors.AsType[*socket.Refusal](err)
 		if refused {
 			reply = refusal.ErrorReply
@@ -84,7 +89,11 @@ func addTool[In any](server *sdk.Server, clock clockwork.Clock, tool sdk.Tool, a
 			return nil, nil, err // which the library returns as plain text, with isError
 		}
 		line, err := wire.EncodeSocketReply(reply)
-		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: string(line)}}, IsError: refused}, nil, err
+		result := &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: string(line)}}, IsError: refused}
+		if _, early := reply.(stillRunning); early {
+			result.Content = append(result.Content, &sdk.TextContent{Text: stillRunningAdvice})
+		}
+		return result, nil, err
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/jonboulle/clockwork"
@@ -32,7 +33,9 @@ type bench struct {
 	server   *socket.Server
 }
 
-func newBench(t *testing.T) *bench {
+func newBench(t *testing.T) *bench { return benchFor(t, "test") }
+
+func benchFor(t *testing.T, client string) *bench {
 	b := &bench{
 		clock: clockwork.NewFakeClock(), asked: make(chan wire.SocketRequest, 8),
 		endings: make(chan wire.Outcome, 1), progress: make(chan float64, 1),
@@ -46,7 +49,7 @@ func newBench(t *testing.T) *bench {
 	near, far := sdk.NewInMemoryTransports()
 	serving, err := NewServer(Options{Socket: b.server.Path(), Token: "t", Clock: b.clock}).Connect(t.Context(), far, nil)
 	testkit.Must(t, err)
-	b.ClientSession, err = sdk.NewClient(&sdk.Implementation{Name: "test"}, &sdk.ClientOptions{
+	b.ClientSession, err = sdk.NewClient(&sdk.Implementation{Name: client}, &sdk.ClientOptions{
 		Capabilities: &sdk.ClientCapabilities{},
 		ProgressNotificationHandler: func(_ context.Context, r *sdk.ProgressNotificationClientRequest) {
 			b.progress <- r.Params.Progress
@@ -94,7 +97,7 @@ func TestInputThatBreaksASchemaNeverReachesTheSocket(t *testing.T) {
 			`{}`, `{"prompt":"p"}`, `{"prompt":"","target":{"name":"w"}}`, `{"prompt":"p","target":{}}`,
 			`{"prompt":"p","target":{"name":""}}`, `{"prompt":"p","target":{"labels":{}}}`, `{"prompt":"p","target":{"labels":{"a":1}}}`,
 			`{"prompt":"p","target":{"name":"w","labels":{"a":"b"}}}`, `{"prompt":"p","target":{"name":"w"},"deadline_secs":0}`,
-			`{"prompt":"p","target":{"name":"w"},"deadline_secs":1801}`, `{"prompt":"p","target":{"name":"w"},"async":"yes"}`,
+			`{"prompt":"p","target":{"name":"w"},"async":"yes"}`,
 		},
 		"check_delegation":  {`{}`, `{"handle":""}`},
 		"cancel_delegation": {`{}`, `{"handle":"h","reason":1}`},
@@ -152,7 +155,7 @@ func TestEveryAuthoredFieldIsInTheSchemaAndIsSent(t *testing.T) {
 	if text, _ := b.call(t, "spawn_agent", string(arguments)); text != `{"kind":"spawned","handle":"h","assigned_to":"lab/heron"}` {
 		t.Fatalf("got %s", text)
 	}
-	if spawn, _ := (<-b.asked).(wire.SpawnOp); !cmp.Equal(spawn.Request, input.Request) || *spawn.Parent != *input.Parent {
+	if spawn, _ := (<-b.asked).(wire.SpawnOp); !cmp.Equal(spawn.Request, input.Request) || *spawn.Parent != *input.Parent || !spawn.Queue {
 		t.Errorf("got %+v", spawn)
 	}
 	var fields map[string]any
@@ -194,7 +197,28 @@ func TestALongSpawnReportsProgressAndHoldsUpNothing(t *testing.T) {
 	b.call(t, "check_delegation", `{"handle":"x"}`)
 	<-b.asked
 	giveUp()
-	if err := <-returned; err == nil || len(b.asked) > 0 {
-		t.Errorf("got %v, and %d more requests", err, len(b.asked))
+	if cancel, _ := (<-b.asked).(wire.CancelOp); <-returned == nil || cancel.Handle != "h" || cancel.Token != "t" {
+		t.Errorf("giving up sent %+v", cancel)
+	}
+}
+
+func TestOnlyAClientKnownToGiveUpIsHandedTheHandleFirst(t *testing.T) {
+	for client, handedOver := range map[string]bool{"codex-mcp-client": true, "gemini-cli-mcp-client": false, "test": false} {
+		b, returned := benchFor(t, client), make(chan *sdk.CallToolResult)
+		go func() {
+			arguments := json.RawMessage(`{"prompt":"p","target":{"name":"w"},"deadline_secs":400}`)
+			returned <- testkit.Value(b.CallTool(t.Context(), &sdk.CallToolParams{Name: "spawn_agent", Arguments: arguments}))
+		}()
+		_, _ = <-b.asked, <-b.asked // the spawn and the await
+		b.clock.Advance(299 * time.Second)
+		want := `{"kind":"spawned","handle":"h","assigned_to":"lab/heron"}`
+		if !handedOver {
+			b.endings <- wire.Outcome{Status: wire.Completed}
+			want = `{"kind":"terminal","status":"completed"}`
+		}
+		result := <-returned
+		if first, _ := result.Content[0].(*sdk.TextContent); first.Text != want || (len(result.Content) == 2) != handedOver || len(b.asked) > 0 {
+			t.Errorf("%s: got %s in %d items, and %d more requests", client, first.Text, len(result.Content), len(b.asked))
+		}
 	}
 }

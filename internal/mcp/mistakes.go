@@ -3,13 +3,10 @@ package mcp
 import (
 	"context"
 	"errors"
-	"fmt"
 	"regexp"
 	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
-
-	"inflight/model/wire"
 )
 
 // schemaFailure matches the library's account of bad input: a trail through the schema, and then the cause.
@@ -18,7 +15,7 @@ var schemaFailure = regexp.MustCompile(`(?s)^validating "arguments": validating 
 // rightCalls show a model how to mend its call.
 var rightCalls = map[string]string{
 	spawnTool.Name: `{"prompt":"TASK","target":{"name":"WORKER"}} or {"prompt":"TASK","target":{"labels":{"KEY":"VALUE"}}}; ` +
-		fmt.Sprintf("list_agents shows names and labels, and deadline_secs is from 1 to %d", wire.MaxDeadlineSecs),
+		"list_agents shows names and labels, and deadline_secs is at least 1",
 	checkTool.Name:  `{"handle":"HANDLE"}, with the handle that spawn_agent returned`,
 	cancelTool.Name: `{"handle":"HANDLE","reason":"WHY"}, with the handle that spawn_agent returned`,
 	listTool.Name:   `{}`,

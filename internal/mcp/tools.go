@@ -9,7 +9,7 @@ import (
 	"inflight/model/wire"
 )
 
-// The schemas are OpenAB's, with profile, location and priority added.
+// The schemas are OpenAB's, with profile, location, queue and priority added, and the limit on a deadline left to the hub.
 var (
 	spawnTool = sdk.Tool{
 		Name: "spawn_agent",
@@ -29,14 +29,15 @@ var (
 					},
 					"oneOf": [{"required": ["name"]}, {"required": ["labels"]}]
 				},
-				"deadline_secs": {"type": "integer", "minimum": 1, "maximum": %d, "default": %d, "description": "The task is stopped after this long, or when your own ends."},
+				"deadline_secs": {"type": "integer", "minimum": 1, "default": %d, "description": "The task is stopped after this long, or when your own ends. Up to 1800, or more if the hub allows."},
 				"async": {"type": "boolean", "default": false, "description": "Return a handle without waiting."},
 				"parent": {"type": "string", "description": "The handle of a parent delegation. Leave it out: your own is linked for you."},
 				"profile": {"type": "string", "description": "One of the worker's named ways to run an agent."},
 				"location": {"type": "string", "description": "One of the worker's named working directories."},
+				"queue": {"type": "boolean", "description": "When no worker is free, wait for one within the deadline, instead of being refused."},
 				"priority": {"type": "integer", "description": "Where work waits for a slot, higher goes first."}
 			}
-		}`, wire.MaxDeadlineSecs, wire.DefaultDeadlineSecs)),
+		}`, wire.DefaultDeadlineSecs)),
 	}
 	checkTool = sdk.Tool{
 		Name:        "check_delegation",

@@ -1,8 +1,9 @@
 // Package node is one runtime: a hub link, a primary, a worker if it is one, and the local socket.
 //
 // [Start] returns once the socket is bound and never waits for the hub. A reload ends no work: a
-// change that needs a new connection waits until there is none. [Node.Close] lets a worker finish,
-// with its link and its socket still serving, and returns when nothing of the node is left.
+// change that needs a new connection is made at once if the work would carry over to it, and otherwise
+// waits until there is none. [Node.Close] lets a worker finish, with its link and its socket still
+// serving, and returns when nothing of the node is left.
 // The package touches no configuration file and no signal.
 package node
 
@@ -23,6 +24,7 @@ import (
 	"inflight/internal/node/plugin"
 	"inflight/internal/node/primary"
 	"inflight/internal/node/worker"
+	"inflight/internal/transport/hubclient"
 	"inflight/internal/transport/socket"
 	"inflight/model/wire"
 )
@@ -42,12 +44,13 @@ type Options struct {
 type Node struct {
 	options  Options
 	instance wire.InstanceID
+	owner    *hubclient.Owner
 	server   *socket.Server
 	primary  *primary.Primary
 	worker   *worker.Worker // nil on a primary
 
 	config    atomic.Pointer[config.Runtime]
-	dialled   atomic.Pointer[config.ControlPlane] // what the link uses; it lags an edit while there is work
+	dialled   atomic.Pointer[config.ControlPlane] // what the link uses; it may lag an edit while there is work
 	reloading sync.Mutex
 	edited    chan struct{}
 
@@ -57,7 +60,7 @@ type Node struct {
 	closing sync.Once
 }
 
-// Start binds the socket and starts to dial. If ctx ends, the node drops its link and its work at
+// Start binds the socket and starts to dial. If ctx ends, the node leaves its hub and drops its work at
 // once, which also cuts a drain short. [Node.Close] must be called either way.
 func Start(ctx context.Context, o Options) (*Node, error) {
 	o, err := o.withDefaults()
@@ -77,6 +80,7 @@ func Start(ctx context.Context, o Options) (*Node, error) {
 	if role == wire.Worker {
 		n.worker = worker.New(worker.Options{Config: o.Config, Env: o.Env, Tools: n.tools, Clock: o.Clock, Log: o.Log})
 	}
+	n.owner = hubclient.NewOwner(n.held)
 	n.running, n.stop = context.WithCancel(ctx)
 	n.linking.Go(n.stayLinked)
 	n.server.Serve(n.answer)
@@ -147,7 +151,7 @@ func (n *Node) Reload(c config.Runtime) error {
 	return nil
 }
 
-// Close drains a worker, then leaves the hub, which cancels whatever the node initiated.
+// Close drains a worker, then leaves the hub, which cancels the attached work that the node initiated.
 func (n *Node) Close() {
 	n.closing.Do(func() {
 		if n.worker != nil {

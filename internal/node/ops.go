@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"inflight/internal/node/proc"
 	"inflight/internal/transport/hubclient"
@@ -13,11 +12,12 @@ import (
 	"inflight/model/wire"
 )
 
-const whoamiTimeout = time.Second
-
 func (n *Node) answer(ctx context.Context, peer socket.Peer, request wire.SocketRequest) (wire.SocketReply, error) {
 	switch op := request.(type) {
 	case wire.SpawnOp:
+		if err := n.refuseAgentsSpawn(peer, op); err != nil {
+			return nil, err
+		}
 		return n.primary.Spawn(ctx, op)
 	case wire.AwaitOp:
 		return n.primary.Await(ctx, op)
@@ -70,6 +70,21 @@ func refuseAgents(peer socket.Peer, op wire.Method) error {
 	return nil
 }
 
+// refuseAgentsSpawn keeps an agent from starting work as a primary, which would pass over the policy
+// on workers' delegations, and over the depth of its chain. A caller that cannot be traced is let
+// through, as v1 has it: a script may write its spawn and exit without reading the reply.
+func (n *Node) refuseAgentsSpawn(peer socket.Peer, op wire.SpawnOp) error {
+	if n.worker != nil || op.Token != "" { // an agent's credential is checked by the primary
+		return nil
+	}
+	if agent, _ := proc.InAgentTree(peer.PID); !agent {
+		return nil
+	}
+	n.options.Log.Warn("refused a spawn from an agent's process tree", "pid", peer.PID)
+	return socket.WithCode(wire.CodePolicyDenied, errors.New("spawn on a primary's socket is refused from an agent's process tree: "+
+		"an agent delegates with the spawn_agent tool that its worker gives it, where the hub's policy allows"))
+}
+
 func (n *Node) changePlugins(request wire.SocketRequest) (wire.Revision, error) {
 	if n.worker == nil {
 		return 0, errors.New("this is a primary's socket, and only a worker has plugins: name a worker's with --socket")
@@ -112,19 +127,7 @@ func (n *Node) info(ctx context.Context) wire.InfoReply {
 		info.Problem = problem.Error()
 	}
 	if s != nil {
-		info.Identity, info.URL, info.Connected, info.Problem = currentIdentity(ctx, s), s.URL, true, ""
+		info.Identity, info.URL, info.Connected, info.Problem = s.CurrentIdentity(ctx), s.URL, true, ""
 	}
 	return info
-}
-
-// currentIdentity asks again, because the hub's file can grant or withdraw operator at any time.
-func currentIdentity(ctx context.Context, s *hubclient.Session) wire.Identity {
-	if s.Offer.Has(wire.MethodWhoami) {
-		ctx, stop := context.WithTimeout(ctx, whoamiTimeout)
-		defer stop()
-		if identity, err := hubclient.Call[wire.Identity](ctx, s, wire.MethodWhoami, wire.Empty{}); err == nil {
-			return identity
-		}
-	}
-	return s.Identity
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"inflight/internal/transport/hubclient"
+	"inflight/internal/transport/socket"
 	"inflight/model/wire"
 )
 
@@ -34,7 +35,7 @@ func (p *Primary) Act(ctx context.Context, act wire.Act) (none wire.ActedReply, 
 // plainly leaves our hub's refusal in its own words. Only v1's ops have scripts that expect more around them.
 func plainly(err error) error {
 	if refusal, ok := errors.AsType[*wire.Error](err); ok {
-		return errors.New(refusal.Message)
+		return socket.WithCode(refusal.Code, errors.New(refusal.Message))
 	}
 	return err
 }
@@ -54,10 +55,8 @@ func (p *Primary) actOnStock(ctx context.Context, s *hubclient.Session, act wire
 		return fmt.Errorf("%s has already ended: %s", d.ref.Label(), d.outcome.Status)
 	case act.DryRun:
 		return nil
-	case d.session != s:
-		return hubclient.ErrDisconnected
 	}
-	_, err := p.cancel(ctx, s, wire.Cancel{Attempt: d.ref.Attempt(), Reason: cmp.Or(act.Reason, "cancelled by operator "+act.User)})
+	_, err := p.sendCancel(ctx, s, wire.Cancel{Attempt: d.ref.Attempt(), Reason: cmp.Or(act.Reason, "cancelled by operator "+act.User)})
 	return err
 }
 

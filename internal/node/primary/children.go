@@ -13,7 +13,7 @@ var errUnknownToken = errors.New("unknown agent credential: it is valid only whi
 // parent is a delegation that this runtime serves, whose agent may delegate in turn.
 type parent struct {
 	attempt  wire.Attempt
-	deadline wire.Time
+	deadline wire.Time                // zero when holds move it, and only the hub knows where it stands
 	children map[*delegation]struct{} // the live ones
 	ended    bool
 }
@@ -22,7 +22,10 @@ type parent struct {
 // handles, and no others. Release revokes it and cancels them, without waiting.
 func (p *Primary) Adopt(work wire.Assignment) (token wire.Token, release func()) {
 	token = newSecret[wire.Token]()
-	adopted := &parent{attempt: work.Attempt, deadline: work.Deadline, children: map[*delegation]struct{}{}}
+	adopted := &parent{attempt: work.Attempt, children: map[*delegation]struct{}{}}
+	if work.RunSecs == 0 {
+		adopted.deadline = work.Deadline
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.parents[token] = adopted
@@ -51,11 +54,15 @@ func (p *Primary) parentOf(caller wire.Caller) (*parent, error) {
 	return found, nil
 }
 
+// abandonLocked cancels a child whose parent has ended. While there is no link that is left to [Primary.Connected].
 func (p *Primary) abandonLocked(child *delegation) {
-	s, frame := child.session, wire.Cancel{Attempt: child.ref.Attempt(), Reason: "its parent " + child.parent.attempt.Ref("").Label() + " ended"}
+	if p.session == nil {
+		return
+	}
+	s, frame := p.session, wire.Cancel{Attempt: child.ref.Attempt(), Reason: "its parent " + child.parent.attempt.Ref("").Label() + " ended"}
 	p.chores.TryGo(func() error {
-		// A refusal means that it has ended anyway, and after a disconnect the hub cancels it.
-		if _, err := p.cancel(context.Background(), s, frame); errors.Is(err, hubclient.ErrNoReply) {
+		// A refusal means that it has ended anyway.
+		if _, err := p.sendCancel(context.Background(), s, frame); errors.Is(err, hubclient.ErrNoReply) {
 			p.log.Warn("cannot cancel a child delegation", "id", frame.DelegationID, "error", err)
 		}
 		return nil

@@ -26,8 +26,9 @@ type delegation struct {
 	connection uint64        // tells a repeated ack from a restarted hub's
 	over       chan struct{} // closed once outcome or lost is set
 
-	session *hubclient.Session // nil once it is over
-	expiry  clockwork.Timer
+	ended   bool
+	expiry  clockwork.Timer // nil for detached work, whose ending has no fixed time
+	inLine  *list.Element   // its place in history.detached; nil for attached work
 	outcome wire.Outcome
 	lost    error // why it has no outcome, and never will
 
@@ -35,7 +36,9 @@ type delegation struct {
 	kept    *list.Element // its place in history.requests
 }
 
-func (d *delegation) live() bool { return d.session != nil }
+func (d *delegation) live() bool { return !d.ended }
+
+func (d *delegation) detached() bool { return d.inLine != nil }
 
 func (d *delegation) endingBytes() int {
 	return len(d.ref.ID) + len(d.assignedTo) + len(wire.Text(d.outcome.Result)) + len(wire.Text(d.outcome.Error))
@@ -51,6 +54,9 @@ type history struct {
 	byRef    map[wire.Ref]*delegation // the latest, where a stock hub has reused a name
 	live     map[wire.Attempt]*delegation
 
+	detached  *list.List // of the live *delegation that are detached, oldest first
+	heldBytes int        // that the live ones take in x/reattach
+
 	ended        []*delegation // in the order of their endings
 	endingBytes  int
 	requests     *list.List // of *delegation, oldest first
@@ -62,11 +68,29 @@ func newHistory() history {
 		byHandle: map[wire.Handle]*delegation{},
 		byRef:    map[wire.Ref]*delegation{},
 		live:     map[wire.Attempt]*delegation{},
+		detached: list.New(),
 		requests: list.New(),
 	}
 }
 
-func (h *history) add(d *delegation) {
+// makeRoom reports whether one more live attempt fits. The fleet may hold far more detached work than
+// a runtime can follow, and that work needs no runtime, so the oldest of it gives up its handle.
+func (h *history) makeRoom(bytes int) bool {
+	for len(h.live) >= maxEntries || h.heldBytes+bytes > hubclient.MaxHeldBytes && bytes > 0 {
+		if h.detached.Len() == 0 {
+			return false
+		}
+		oldest, _ := h.detached.Front().Value.(*delegation)
+		h.lose(oldest, errDisplaced)
+	}
+	return true
+}
+
+func (h *history) add(d *delegation, detached bool) {
+	h.heldBytes += hubclient.HeldBytes(d.ref)
+	if detached {
+		d.inLine = h.detached.PushBack(d)
+	}
 	h.byHandle[d.handle], h.byRef[d.ref], h.live[d.ref.Attempt()] = d, d, d
 	if d.parent != nil {
 		d.parent.children[d] = struct{}{}
@@ -90,8 +114,13 @@ func (h *history) lose(d *delegation, why error) {
 }
 
 func (h *history) retire(d *delegation) {
-	d.session = nil
-	d.expiry.Stop()
+	d.ended = true
+	if d.detached() {
+		h.detached.Remove(d.inLine)
+	} else {
+		d.expiry.Stop()
+	}
+	h.heldBytes -= hubclient.HeldBytes(d.ref)
 	close(d.over)
 	delete(h.live, d.ref.Attempt())
 	if d.parent != nil {

@@ -1,10 +1,13 @@
 // Package primary is the initiating side of a runtime: it spawns delegations, and remembers them by handle.
 //
 // Each delegation ends once: the first ending wins, wakes every waiter and can be read again, with
-// or without a hub, until newer endings displace it. Live work is never evicted. Nothing is sent
-// again after a disconnect, and nothing is sent about an earlier connection's work, whose id and
-// admission the hub may since have given to something else. A hub is sent only the additions that
-// it offers. Errors are v1's messages, word for word.
+// or without a hub, until newer endings displace it. Live attached work is never evicted.
+//
+// On a hub that offers x/reattach, work outlives a connection: waiters go on waiting, and a spawn or
+// a cancel whose answer was lost is sent again. On any other hub nothing is sent again after a
+// disconnect, and nothing is sent about an earlier connection's work, whose id and admission the hub
+// may since have given to something else. A hub is sent only the additions that it offers. Errors
+// are v1's messages, word for word, with a code where one applies.
 package primary
 
 import (
@@ -20,13 +23,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"inflight/internal/transport/hubclient"
+	"inflight/internal/transport/socket"
 	"inflight/model/wire"
 )
 
 // sendGrace lets a request go out although its caller left straight after making it.
 const sendGrace = time.Second
-
-var errNotConnected = errors.New("control-plane client is not connected")
 
 // Options are a primary's surroundings.
 type Options struct {
@@ -42,15 +44,10 @@ type Primary struct {
 	log    *slog.Logger
 	chores errgroup.Group // sends that no caller waits for
 
-	mu      sync.Mutex
-	session *hubclient.Session // nil while there is none
-	problem *hubclient.Problem // why there is none
-	retryAt time.Time          // the end of the backoff
-	changed chan struct{}
+	mu sync.Mutex
+	link
 	history history
 	parents map[wire.Token]*parent
-
-	connections uint64 // how many sessions there have been
 }
 
 // New returns a primary whose link is about to dial.
@@ -59,7 +56,7 @@ func New(options Options) *Primary {
 		role:    options.Role,
 		clock:   cmp.Or(options.Clock, clockwork.NewRealClock()),
 		log:     cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
-		changed: make(chan struct{}),
+		link:    link{changed: make(chan struct{})},
 		history: newHistory(),
 		parents: map[wire.Token]*parent{},
 	}
@@ -70,63 +67,11 @@ func New(options Options) *Primary {
 // Wait returns when the primary's own goroutines have ended. Call it once the link has stopped.
 func (p *Primary) Wait() { _ = p.chores.Wait() }
 
-// Connected implements [hubclient.Handler].
-func (p *Primary) Connected(s *hubclient.Session) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.connections++
-	p.setLinkLocked(s, nil)
-}
-
-// Disconnected implements [hubclient.Handler].
-func (p *Primary) Disconnected(why *hubclient.Problem, retryIn time.Duration) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.retryAt = p.clock.Now().Add(retryIn)
-	p.setLinkLocked(nil, why)
-	for _, d := range p.history.live {
-		p.history.lose(d, fmt.Errorf("%w: %s", hubclient.ErrDisconnected, why.Cause))
-	}
-}
-
-func (p *Primary) setLinkLocked(s *hubclient.Session, why *hubclient.Problem) {
-	p.session, p.problem = s, why
-	close(p.changed)
-	p.changed = make(chan struct{})
-}
-
-// Link returns the session, or else why there is none. Both are nil during the first dial.
-func (p *Primary) Link() (*hubclient.Session, *hubclient.Problem) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.session, p.problem
-}
-
-// Live counts the delegations that have yet to end.
+// Live counts the delegations that have yet to end, and would end if the runtime left its hub.
 func (p *Primary) Live() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return len(p.history.live)
-}
-
-// Session returns the session. It waits out a dial, but not a backoff.
-func (p *Primary) Session(ctx context.Context) (*hubclient.Session, error) {
-	for {
-		p.mu.Lock()
-		s, backingOff, changed := p.session, p.clock.Now().Before(p.retryAt), p.changed
-		p.mu.Unlock()
-		if s != nil {
-			return s, nil
-		}
-		if backingOff {
-			return nil, errNotConnected
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return nil, errNotConnected
-		}
-	}
+	return len(p.history.live) - p.history.detached.Len()
 }
 
 // Handle implements [hubclient.Handler], for a runtime that serves nothing.
@@ -135,7 +80,7 @@ func (p *Primary) Handle(s *hubclient.Session, request wire.Frame) {
 	switch *request.Method {
 	case wire.MethodResult:
 		failure = withParams(request, func(result wire.Result) *wire.Error {
-			p.end(s, result)
+			p.end(result)
 			return nil
 		})
 	case wire.MethodCancel:
@@ -167,11 +112,11 @@ func (p *Primary) decline(s *hubclient.Session, work wire.Assignment) *wire.Erro
 	return refusal
 }
 
-// end records an ending, unless the attempt is not live on this session.
-func (p *Primary) end(s *hubclient.Session, result wire.Result) {
+// end records an ending, unless the attempt is not live.
+func (p *Primary) end(result wire.Result) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if d := p.history.live[result.Attempt]; d != nil && d.session == s {
+	if d := p.history.live[result.Attempt]; d != nil {
 		p.history.end(d, result.Outcome)
 	}
 }
@@ -181,7 +126,7 @@ func (p *Primary) ListAgents(ctx context.Context, op wire.ListAgentsOp) (reply w
 	if _, err := p.parentOf(op.Caller); err != nil {
 		return reply, err
 	}
-	s, err := p.Session(ctx)
+	s, err := p.sessionAfterBlip(ctx)
 	if err != nil {
 		return reply, err
 	}
@@ -203,20 +148,32 @@ func call[P, A, R any](ctx context.Context, s *hubclient.Session, method wire.Me
 	var reply R
 	settled := make(chan error, 1)
 	err = hubclient.Send(sending, s, method, params, func(answer A, err error) {
-		if err = explain(err); err == nil {
-			reply, err = settle(answer)
+		if err != nil {
+			settled <- unanswered(err)
+			return
 		}
+		reply, err = settle(answer)
 		settled <- err
 	})
-	if err != nil {
+	if errors.Is(err, hubclient.ErrTooLarge) {
 		return none, explain(err)
+	} else if err != nil {
+		return none, socket.WithCode(wire.CodeNotSent, explain(err))
 	}
 	select {
 	case err := <-settled:
 		return reply, err
 	case <-ctx.Done():
-		return none, explain(ctx.Err())
+		return none, unanswered(ctx.Err())
 	}
+}
+
+// unanswered explains the failure of a call that was sent. Unless the hub refused it, it may have been done.
+func unanswered(err error) error {
+	if wire.CodeOf(err) != 0 {
+		return explain(err)
+	}
+	return socket.WithCode(wire.CodeOutcomeUnknown, explain(err))
 }
 
 // explain puts a call's failure in v1's words.

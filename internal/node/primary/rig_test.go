@@ -18,9 +18,13 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-type hubKind bool
+type hubKind int
 
-const stock, ours hubKind = false, true
+const (
+	stock   hubKind = iota
+	ours            // as first released: work ends with the connection
+	durable         // it offers x/reattach
+)
 
 // rig is a primary on a real link, whose hub is the test itself, frame by frame.
 type rig struct {
@@ -31,6 +35,11 @@ type rig struct {
 	server *peertest.Hub
 	hub    *peertest.Peer
 	next   wire.Admission
+
+	// What a durable hub says on the next connection, and what it was told on the last.
+	identity   wire.Identity
+	reattached wire.Reattached
+	listed     wire.Reattach
 }
 
 func wantError(t testing.TB, err error, prefix string) {
@@ -44,8 +53,11 @@ func wantError(t testing.TB, err error, prefix string) {
 func dialling(t testing.TB, role wire.AgentType) *rig {
 	r := &rig{t: t, clock: clockwork.NewFakeClockAt(time.Date(2027, 3, 4, 9, 0, 0, 0, time.UTC)), server: peertest.StartHub(t, nil)}
 	r.Primary = New(Options{Role: role, Clock: r.clock})
+	r.identity = wire.Identity{Boot: "boot", Namespace: "lab", Name: "desk", Type: role}
+	r.reattached = wire.Reattached{GraceSecs: 120, Store: "store"}
 	r.link = hubclient.NewLink(hubclient.Options{
 		Endpoint: hubclient.Endpoint{URL: r.server.URL, Key: "k"}, Clock: r.clock,
+		Owner:    hubclient.NewOwner(func() (_, awaiting []wire.Ref) { return nil, r.Awaiting() }),
 		Register: wire.Register{Namespace: "lab", Name: "desk", Type: role, InstanceID: "i"},
 	})
 	stopped := start(func() (struct{}, error) { r.link.Run(t.Context(), r.Primary); return struct{}{}, nil })
@@ -64,13 +76,26 @@ func connected(t testing.TB, role wire.AgentType, kind hubKind) *rig {
 
 // welcome acks a heartbeat interval so long that no test's clock reaches it.
 func (r *rig) welcome(kind hubKind) {
-	r.hub, r.next = r.server.Accept(), 0
+	r.hub = r.server.Accept()
+	if kind != durable {
+		r.next = 0
+	}
 	r.hub.Answer(r.hub.Expect(wire.MethodRegister), wire.Registered{ProtocolVersion: 1, HeartbeatSecs: 1 << 40, LeaseSecs: 1 << 41})
 	if discover := r.hub.Expect(wire.MethodDiscover); kind == stock {
 		r.hub.Refuse(discover, wire.CodeMethodNotFound, "unknown method")
 	} else {
-		r.hub.Answer(discover, wire.Raw(`{"methods":[{"name":"x/whoami"},{"name":"x/watch"},{"name":"x/act"},{"name":"x/recall"}]}`))
-		r.hub.Answer(r.hub.Expect(wire.MethodWhoami), wire.Identity{Boot: "boot", Namespace: "lab", Name: "desk", Type: r.role})
+		methods := `{"name":"x/whoami"},{"name":"x/watch"},{"name":"x/act"},{"name":"x/recall"}`
+		if kind == durable {
+			methods += `,{"name":"x/reattach"}`
+		}
+		r.hub.Answer(discover, wire.Raw(`{"methods":[`+methods+`]}`))
+		r.hub.Answer(r.hub.Expect(wire.MethodWhoami), r.identity)
+	}
+	if kind == durable {
+		reattach := r.hub.Expect(wire.MethodReattach)
+		r.listed = peertest.Decode[wire.Reattach](r.t, reattach.Params)
+		r.hub.Answer(reattach, r.reattached)
+		return // a frame that is sent again may come first, so there is no telling silence
 	}
 	r.push(wire.MethodCancel, wire.Cancel{})
 }

@@ -69,13 +69,13 @@ func TestAStockHubAndAStockClientSeeOnlyV1(t *testing.T) {
 }
 
 func TestOurHubGetsEveryField(t *testing.T) {
-	r := connected(t, wire.Primary, ours)
+	r := connected(t, wire.Primary, durable)
 	parent := r.spawn(spawnOp("parent"))
 	op := fieldguard.Full[wire.SpawnOp]()
-	op.Target.Labels, op.Token, op.Parent = nil, "", &parent.Handle
+	op.Target.Labels, op.Token, op.Parent, op.Detached = nil, "", &parent.Handle, false // a child cannot be detached
 	wait, frame := r.startSpawn(t.Context(), op)
 	sent := peertest.Decode[wire.Delegate](r.t, frame.Params)
-	if unset := fieldguard.Unset(sent); !cmp.Equal(unset, []string{"Request.Target.Labels", "Key"}) {
+	if unset := fieldguard.Unset(sent); !cmp.Equal(unset, []string{"Request.Target.Labels", "Scheduling.Detached"}) {
 		t.Errorf("dropped: %v", unset)
 	}
 	if !cmp.Equal(sent.Request, op.Request) || sent.RetryOf != op.RetryOf || *sent.ParentID != "parent" || *sent.ParentAdmission != 1 {

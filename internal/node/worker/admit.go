@@ -1,30 +1,13 @@
 package worker
 
 import (
-	"context"
-
 	"inflight/internal/text"
 	"inflight/internal/transport/hubclient"
 	"inflight/model/wire"
 )
 
-// maxUntold bounds the endings that wait for a hub which assigns work and takes no results.
-const maxUntold = 4096
-
-// link is one hub session and its work. Admissions mean nothing beyond it.
-type link struct {
-	session *hubclient.Session
-	ctx     context.Context
-	drop    context.CancelFunc
-	stale   chan struct{}              // holds a token when readiness has changed
-	live    map[wire.DelegationID]*job // those that have not ended; under the worker's lock
-}
-
-func newLink(session *hubclient.Session) *link {
-	l := &link{session: session, stale: make(chan struct{}, 1), live: map[wire.DelegationID]*job{}}
-	l.ctx, l.drop = context.WithCancel(context.Background())
-	return l
-}
+// maxUnreported bounds the endings that wait for a hub which assigns work and takes no results.
+const maxUnreported = 4096
 
 // Handle serves and answers a hub request that is a worker's, and reports whether it was one.
 // It waits for nothing but room to queue the answer.
@@ -67,32 +50,43 @@ func (w *Worker) admit(session *hubclient.Session, a wire.Assignment, acked <-ch
 	if l == nil || l.session != session || l.ctx.Err() != nil {
 		return wire.Errorf(wire.CodeTargetDisconnected, "the worker is shutting down")
 	}
-	if w.untold.count()-len(l.live) >= maxUntold {
-		return wire.Errorf(wire.CodeSaturated, "the hub has yet to take %d results from this worker", maxUntold)
+	ref := l.refOf(a)
+	if w.held.jobs[ref] != nil { // the hub could not tell that it had arrived
+		return nil
+	}
+	if waiting := w.unreported.count() - len(w.live); waiting >= maxUnreported || l.keepsWork() && !w.held.hasRoom(ref) {
+		return wire.Errorf(wire.CodeSaturated, "the hub has yet to take %d results from this worker", waiting)
 	}
 	j := w.newJobLocked(l, a, required)
-	w.untold.run(func() {
-		<-acked
-		j.tell()
-	})
-	if refusal, refused := w.refusalLocked(l, a); refused {
+	if l.keepsWork() {
+		w.held.add(j)
+	}
+	refusal, refused := w.refusalLocked(a)
+	if refused {
 		j.finish(refusal)
 		j.stopped = true
 		close(j.gone)
-		return nil
+	} else {
+		w.live[a.DelegationID] = j
+		ticket := w.slots.request()
+		w.agents.run(func() { j.serve(ticket) })
 	}
-	l.live[a.DelegationID] = j
-	ticket := w.slots.request()
-	w.agents.run(func() { j.serve(ticket) })
+	w.unreported.run(func() {
+		<-acked
+		j.tell()
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.held.remove(j)
+	})
 	return nil
 }
 
-func (w *Worker) refusalLocked(l *link, a wire.Assignment) (refusal ending, refused bool) {
+func (w *Worker) refusalLocked(a wire.Assignment) (refusal ending, refused bool) {
 	switch capacity := w.capacityLocked(); {
-	case l.live[a.DelegationID] != nil:
+	case w.live[a.DelegationID] != nil:
 		return endf(wire.Failed, "delegation id %s is already in flight on this worker", a.DelegationID), true
-	case len(l.live) >= capacity:
-		return endf(wire.Failed, "the worker is at its local delegation capacity (%d/%d); see max_delegated_sessions and [pool] max_sessions", len(l.live), capacity), true
+	case len(w.live) >= capacity:
+		return endf(wire.Failed, "the worker is at its local delegation capacity (%d/%d); see max_delegated_sessions and [pool] max_sessions", len(w.live), capacity), true
 	case w.draining:
 		return endf(wire.Failed, "the worker is draining and takes no new work; nothing was started, so it is safe to retry"), true
 	case !a.Deadline.After(w.options.Clock.Now()):
@@ -101,13 +95,12 @@ func (w *Worker) refusalLocked(l *link, a wire.Assignment) (refusal ending, refu
 	return ending{}, false
 }
 
+// find returns the live job that a frame on session names.
 func (w *Worker) find(session *hubclient.Session, attempt wire.Attempt) *job {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.link != nil && w.link.session == session {
-		if j := w.link.live[attempt.DelegationID]; j != nil && j.Attempt == attempt {
-			return j
-		}
+	if j := w.live[attempt.DelegationID]; j != nil && j.Attempt == attempt && w.link.session == session {
+		return j
 	}
 	return nil
 }
@@ -115,10 +108,15 @@ func (w *Worker) find(session *hubclient.Session, attempt wire.Attempt) *job {
 func (w *Worker) decide(session *hubclient.Session, d wire.Decision) *wire.Error {
 	j := w.find(session, d.Attempt)
 	switch {
+	case w.decided.has(d): // our answer was lost, and the agent did get it
+		return nil
 	case j == nil:
 		return wire.Errorf(wire.CodeTooLate, "the delegation has ended")
 	case !j.progress.decide(d):
 		return wire.Errorf(wire.CodeTooLate, "that request has been decided or withdrawn")
+	}
+	if session.Reattached != nil {
+		w.decided.add(d)
 	}
 	j.log().Info("permission decided", "request", string(d.Request), "approved", d.Approve, "by", text.Line(string(d.Actor.By)))
 	return nil
@@ -128,17 +126,18 @@ func (w *Worker) decide(session *hubclient.Session, d wire.Decision) *wire.Error
 func (w *Worker) end(j *job, e ending) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if live := j.uplink.link.live; live[j.DelegationID] == j {
-		delete(live, j.DelegationID)
+	w.endLocked(j, e)
+}
+
+func (w *Worker) endLocked(j *job, e ending) {
+	if w.live[j.DelegationID] == j {
+		delete(w.live, j.DelegationID)
 		j.finish(e)
 	}
 }
 
-func (w *Worker) endAll(l *link, e ending) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, j := range l.live {
-		j.finish(e)
+func (w *Worker) endAllLocked(e ending) {
+	for _, j := range w.live {
+		w.endLocked(j, e)
 	}
-	clear(l.live)
 }

@@ -154,14 +154,14 @@ func TestHubThatTakesNoResultsMeetsABound(t *testing.T) {
 	r.hub.Ignore(wire.MethodResult)
 	late := r.assignment("late")
 	late.Deadline = wire.At(late.Deadline.AddDate(-1, 0, 0))
-	for range maxUntold {
+	for range maxUnreported {
 		r.hub.Write(wire.EncodeNotification(wire.MethodDelegate, late))
 	}
 	if err := r.hub.Call(wire.MethodDelegate, late); wire.CodeOf(err) != wire.CodeSaturated {
 		t.Errorf("past the bound: %v", err)
 	}
 	r.hub.HangUp()
-	<-r.worker.untold.none()
+	<-r.worker.unreported.none()
 }
 
 // idle waits for every job to be over, and checks that none has left anything behind.
@@ -169,7 +169,7 @@ func (r *rig) idle() {
 	r.t.Helper()
 	w := r.worker
 	<-w.agents.none()
-	<-w.untold.none()
+	<-w.unreported.none()
 	w.slots.mu.Lock()
 	defer w.slots.mu.Unlock()
 	if w.slots.taken != 0 || len(w.slots.waiting) != 0 || w.Active() != 0 || !w.Idle() {

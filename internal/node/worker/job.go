@@ -42,7 +42,7 @@ type job struct {
 
 func (w *Worker) newJobLocked(l *link, a wire.Assignment, required wire.Revision) *job {
 	j := &job{
-		Assignment: a, worker: w, uplink: newUplink(l), offer: l.session.Offer, config: w.config, required: required,
+		Assignment: a, worker: w, uplink: newUplink(w, l, a), offer: l.session.Offer, config: w.config, required: required,
 		received: w.options.Clock.Now(), progress: newProgress(w.options.Clock), gone: make(chan struct{}),
 	}
 	j.ctx, j.cancel = context.WithCancel(context.Background())
@@ -61,20 +61,13 @@ func (j *job) finish(e ending) {
 }
 
 func (j *job) serve(ticket chan struct{}) {
-	budget, late := j.Deadline.Sub(j.received), "delegation deadline elapsed"
-	if hard := j.config.Pool.PromptHardTimeoutSecs.Duration(); hard < budget {
-		budget, late = hard, late+" (the worker's prompt_hard_timeout_secs)"
-	}
-	clock := j.worker.options.Clock
-	timer := clock.AfterFunc(budget-clock.Since(j.received), func() {
-		j.worker.end(j, endf(wire.Timeout, "%s%s", late, j.progress.whereabouts()))
-	})
+	stopWatching := j.watchDeadline()
 	e, err := j.work(ticket)
 	if err != nil {
 		e = j.failure(err)
 	}
 	j.worker.end(j, e)
-	timer.Stop()
+	stopWatching()
 
 	var children sync.WaitGroup
 	if j.release != nil {

@@ -39,6 +39,7 @@ type progress struct {
 	output   []byte
 	ledger   ledger
 	hold     *hold
+	holdTime stopwatch
 	denied   denials
 }
 
@@ -47,6 +48,7 @@ func newProgress(clock clockwork.Clock) *progress {
 }
 
 func (p *progress) raiseLocked(u urgency) {
+	p.holdTime.runWhile(p.hold != nil, p.clock) // every change of the hold passes here
 	if u > p.unsent {
 		p.unsent = u
 		notify(p.changed)

@@ -22,18 +22,26 @@ func (w *Worker) readinessChanged() {
 	}
 }
 
+// Readiness returns the worker's whole state.
+func (w *Worker) Readiness() wire.Readiness {
+	locations := w.plugins.Readiness()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return wire.Readiness{Locations: locations, Draining: w.draining}
+}
+
 // reportReadiness keeps the hub, and the work that waits for plugins, up to date for one session.
 func (w *Worker) reportReadiness(l *link) {
 	var told *wire.Readiness
 	for {
 		w.mu.Lock()
-		jobs, draining := slices.Collect(maps.Values(l.live)), w.draining
+		jobs := slices.Collect(maps.Values(w.live))
 		w.mu.Unlock()
 		for _, j := range jobs {
 			j.progress.waitOn(j.waitingOn)
 		}
 		pause := promptGap
-		now := &wire.Readiness{Locations: w.plugins.Readiness(), Draining: draining}
+		now := new(w.Readiness())
 		if l.session.Offer.Has(wire.MethodReadiness) && !reflect.DeepEqual(now, told) {
 			_, err := hubclient.Call[wire.OK](l.ctx, l.session, wire.MethodReadiness, now)
 			if told = now; errors.Is(err, hubclient.ErrNoReply) {

@@ -1,9 +1,11 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"time"
 
 	"inflight/internal/node/proc"
@@ -21,33 +23,63 @@ const (
 
 const maxLoggedBytes = 8 << 10
 
-// tell sends all that the hub hears of a job, in order: progress, the result, the final report.
+// tell sends all that the hub hears of a job, and returns when the hub has taken it or never will.
 func (j *job) tell() {
+	var logged sync.WaitGroup
+	defer logged.Wait()
+	logged.Go(func() {
+		<-j.gone
+		j.logEnding()
+	})
+	again := false
+	j.uplink.deliver(func(ctx context.Context, s *hubclient.Session) error {
+		defer func() { again = true }()
+		return j.tellSession(ctx, s, again)
+	})
+}
+
+// tellSession sends, in order: progress, the result, the final report. again means that an earlier
+// try failed, so the hub may have missed any of it.
+func (j *job) tellSession(ctx context.Context, s *hubclient.Session, again bool) error {
 	reports := j.offer.Has(wire.MethodProgress)
+	if reports && again {
+		j.send(ctx, s, wire.MethodProgress, j.progress.report(j.Attempt))
+	}
 	if reports {
-		j.reportProgress()
+		j.reportProgress(ctx, s)
 	}
-	<-j.ctx.Done()
-	taken := make(chan struct{}, 1)
+	if err := await(ctx, j.ctx.Done()); err != nil {
+		return err
+	}
 	if reports && j.progress.urgency() == vital { // so that the ending is never seen without its ledger
-		send(j, wire.MethodProgress, j.progress.report(j.Attempt), nil)
+		j.send(ctx, s, wire.MethodProgress, j.progress.report(j.Attempt))
 	}
-	send(j, wire.MethodResult, j.ending.result(j.Attempt), taken)
-	<-j.gone
-	j.logEnding()
+	answers := []<-chan error{j.send(ctx, s, wire.MethodResult, j.ending.result(j.Attempt))}
+	if err := cmp.Or(await(ctx, j.gone), await(ctx, j.uplink.streams.none())); err != nil {
+		return err
+	}
 	if reports {
 		final := j.progress.report(j.Attempt)
 		final.Final, final.Stopped = true, j.stopped
-		taken = make(chan struct{}, 1)
-		send(j, wire.MethodProgress, final, taken)
+		answers = append(answers, j.send(ctx, s, wire.MethodProgress, final))
 	}
-	_ = await(j.uplink.link.ctx, taken)
+	for _, answer := range answers {
+		select {
+		case err := <-answer:
+			if mayYetBeTaken(err) {
+				return err
+			}
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
 }
 
-// reportProgress keeps at most one report unanswered, until the ending. The first waits its gap
-// too, so that a phase which passes at once is never shown.
-func (j *job) reportProgress() {
-	last, gap, taken := time.Now(), promptGap, make(chan struct{}, 1)
+// reportProgress keeps at most one report unanswered, until the job or the session ends. The first
+// waits its gap too, so that a phase which passes at once is never shown.
+func (j *job) reportProgress(ctx context.Context, s *hubclient.Session) {
+	last, gap := time.Now(), promptGap
 	for {
 		var due <-chan time.Time
 		switch j.progress.urgency() {
@@ -58,6 +90,8 @@ func (j *job) reportProgress() {
 			due = time.After(gap - time.Since(last))
 		}
 		select {
+		case <-ctx.Done():
+			return
 		case <-j.ctx.Done():
 			return
 		case <-j.progress.changed:
@@ -66,27 +100,29 @@ func (j *job) reportProgress() {
 		}
 		report := j.progress.report(j.Attempt)
 		last, gap = time.Now(), promptGap+time.Duration(len(report.Ledger))*gapPerEntry
-		if send(j, wire.MethodProgress, report, taken); await(j.ctx, taken) != nil {
+		if await(j.ctx, j.send(ctx, s, wire.MethodProgress, report)) != nil {
 			return
 		}
 	}
 }
 
-// send queues a call, unless the session is over, and signals taken when nothing more will come of it.
-func send[P any](j *job, method wire.Method, params P, taken chan struct{}) {
+// send queues a call, unless ctx has ended, and returns a channel for its answer.
+func (j *job) send(ctx context.Context, s *hubclient.Session, method wire.Method, params any) <-chan error {
+	answer := make(chan error, 1)
 	done := func(_ wire.OK, err error) {
-		if err != nil && j.uplink.link.ctx.Err() == nil && !errors.Is(err, hubclient.ErrDisconnected) {
+		if err != nil && ctx.Err() == nil && !errors.Is(err, hubclient.ErrDisconnected) && j.uplink.isNews(err) {
 			j.log().Warn("the hub did not take a call", "method", string(method), "error", text.Line(err.Error()))
 		}
-		notify(taken)
+		answer <- err
 	}
-	err := j.uplink.link.ctx.Err()
+	err := ctx.Err()
 	if err == nil {
-		err = hubclient.Send(j.uplink.link.ctx, j.uplink.link.session, method, params, done)
+		err = hubclient.Send(ctx, s, method, params, done)
 	}
 	if err != nil {
 		done(wire.OK{}, err)
 	}
+	return answer
 }
 
 func (j *job) logEnding() {

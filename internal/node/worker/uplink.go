@@ -3,30 +3,114 @@ package worker
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"inflight/internal/transport/hubclient"
+	"inflight/model/wire"
 )
 
 const (
 	cancelWindow = 5 * time.Millisecond // for a hub to send a cancel right behind its assignment
 	catchUpLimit = time.Second          // for a hub that answers no pings
+	retryPause   = time.Second          // before asking again of a hub that could not commit
 )
 
-// uplink is a job's way to the hub. The code that drives an agent sees no connection, only this.
-type uplink struct{ link *link }
+// uplink is a job's way to the hub, whichever connection that is now. The code that drives an agent
+// sees no connection, only this.
+type uplink struct {
+	worker  *Worker
+	first   *link // that assigned the job
+	ref     wire.Ref
+	streams tally // what must reach the hub before the final report; see [uplink.stream]
 
-func newUplink(l *link) *uplink { return &uplink{link: l} }
+	// ctx ends when the hub must hear no more of the job: no hub knows it, and its id and
+	// admission may have been given to other work.
+	ctx     context.Context
+	abandon context.CancelFunc
 
-// stillWanted reads all that the hub has sent so far, so that no agent starts with its cancel on the way.
+	lastRefusal atomic.Int64 // its code
+}
+
+func newUplink(w *Worker, l *link, a wire.Assignment) *uplink {
+	u := &uplink{worker: w, first: l, ref: l.refOf(a)}
+	if l.keepsWork() {
+		u.ctx, u.abandon = context.WithCancel(context.Background())
+	} else {
+		u.ctx, u.abandon = l.ctx, func() {}
+	}
+	return u
+}
+
+// A sender tells the hub something about one job, over one session. ctx ends with that session.
+// It returns nil when it has nothing more to send, and otherwise the error that stopped it. It is
+// then called again, so it must start from what the hub has acknowledged.
+type sender func(ctx context.Context, s *hubclient.Session) error
+
+// stream runs send beside the job, through every reconnection, until it returns nil or the job is
+// abandoned. The final report waits for it, so the hub keeps the job open meanwhile; the result does
+// not. Call it before the job's teardown has ended.
+func (u *uplink) stream(send sender) { u.streams.run(func() { u.deliver(send) }) }
+
+// deliver calls send until it is done, fails for good, or the job is abandoned. After a dropped
+// link it goes on with the next session, and after a hub's passing failure, with the same one.
+func (u *uplink) deliver(send sender) {
+	for l := u.linkNow(u.ctx); l != nil; l = u.linkNow(u.ctx) {
+		err := send(l.ctx, l.session)
+		if err == nil || !u.first.keepsWork() || l.ctx.Err() == nil && !mayYetBeTaken(err) {
+			return
+		}
+		_ = await(l.ctx, time.After(retryPause))
+	}
+}
+
+// mayYetBeTaken tells a call that is worth repeating from one that was taken, or refused for good.
+func mayYetBeTaken(err error) bool {
+	return errors.Is(err, hubclient.ErrDisconnected) || errors.Is(err, hubclient.ErrNoReply) ||
+		errors.Is(err, context.Canceled) || wire.CodeOf(err) == wire.CodeInternal
+}
+
+// isNews keeps a refusal that is repeated every second out of the log.
+func (u *uplink) isNews(err error) bool {
+	code := int64(wire.CodeOf(err))
+	return u.lastRefusal.Swap(code) != code || code == 0
+}
+
+// linkNow waits for a working link to a hub that knows the job. It returns nil once ctx has ended
+// or the job is abandoned.
+func (u *uplink) linkNow(ctx context.Context) *link {
+	for {
+		u.worker.mu.Lock() // under which a job is abandoned before the link to its new hub is seen
+		l, relinked, over := u.worker.link, u.worker.relinked, u.ctx.Err() != nil
+		u.worker.mu.Unlock()
+		if over || ctx.Err() != nil {
+			return nil
+		}
+		if l.ctx.Err() == nil {
+			return l
+		}
+		select {
+		case <-relinked:
+		case <-u.ctx.Done():
+		case <-ctx.Done():
+		}
+	}
+}
+
+// stillWanted reads all that the hub has sent so far, so that no agent starts with its cancel on the
+// way. For the same reason no agent starts while the link is down.
 func (j *job) stillWanted(earliest <-chan time.Time) error {
 	if err := await(j.ctx, earliest); err != nil {
 		return err
 	}
-	ctx, stop := context.WithTimeout(j.ctx, j.worker.catchUpLimit)
-	defer stop()
-	if err := j.uplink.link.session.CatchUp(ctx); errors.Is(err, hubclient.ErrDisconnected) {
-		<-j.ctx.Done() // the session's work is being ended
+	for l := j.uplink.linkNow(j.ctx); l != nil; l = j.uplink.linkNow(j.ctx) {
+		ctx, stop := context.WithTimeout(j.ctx, j.worker.catchUpLimit)
+		err := l.session.CatchUp(ctx)
+		if stop(); !errors.Is(err, hubclient.ErrDisconnected) {
+			return j.ctx.Err()
+		}
+		_ = await(j.ctx, l.ctx.Done())
 	}
+	<-j.ctx.Done() // an abandoned job is being ended
 	return j.ctx.Err()
 }

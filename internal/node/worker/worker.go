@@ -2,8 +2,13 @@
 //
 // It promises one result for each assignment, sent before its agent is torn down, and on a hub that
 // takes reports one final report after that. Reports are conflated: a slow hub gets the latest state,
-// and never delays an agent or its teardown. Work ends with the hub session that assigned it. A slot
-// is free for new work at the ending, and that work starts once the slot's last agent is gone.
+// and never delays an agent or its teardown. A slot is free for new work at the ending, and that work
+// starts once the slot's last agent is gone.
+//
+// On a hub that offers x/reattach, work outlives a connection. A result and a final report are kept,
+// and sent again, until the hub has taken them; an assignment that comes twice runs once; and a worker
+// that is cut off has stopped its agents before the hub's grace ends. On any other hub, work ends with
+// the connection that assigned it.
 package worker
 
 import (
@@ -20,7 +25,6 @@ import (
 	"inflight/internal/config"
 	"inflight/internal/node/plugin"
 	"inflight/internal/node/proc"
-	"inflight/internal/transport/hubclient"
 	"inflight/model/wire"
 )
 
@@ -42,18 +46,22 @@ type Options struct {
 
 // Worker is the serving part of a runtime. It is safe for concurrent use.
 type Worker struct {
-	options Options
-	plugins *plugin.Manager
-	slots   slots
-	agents  tally // jobs that may still have a process
-	untold  tally // jobs that still have something to tell the hub
-	links   sync.WaitGroup
+	options    Options
+	plugins    *plugin.Manager
+	slots      slots
+	agents     tally // jobs that may still have a process
+	unreported tally // jobs that still have something to tell the hub
+	links      sync.WaitGroup
+	decided    recentDecisions
 
 	catchUpLimit time.Duration // it is real time, so tests set it
 
 	mu       sync.Mutex
 	config   config.Runtime
-	link     *link // the newest; nil before the first
+	link     *link                      // the newest; nil before the first
+	relinked chan struct{}              // closed, and replaced, with each new link
+	live     map[wire.DelegationID]*job // those that have not ended
+	held     holdings
 	draining bool
 	closed   bool
 }
@@ -61,7 +69,8 @@ type Worker struct {
 // New starts to activate the worker's plugins, and returns without waiting. Close must be called.
 func New(o Options) *Worker {
 	o.Clock, o.Log = cmp.Or(o.Clock, clockwork.NewRealClock()), cmp.Or(o.Log, slog.New(slog.DiscardHandler))
-	w := &Worker{options: o, config: o.Config, catchUpLimit: catchUpLimit}
+	w := &Worker{options: o, config: o.Config, catchUpLimit: catchUpLimit, relinked: make(chan struct{}), live: map[wire.DelegationID]*job{}}
+	w.held.jobs = map[wire.Ref]*job{}
 	w.checkAgent(o.Config)
 	w.plugins = plugin.New(plugin.Options{Config: o.Config, Env: w.environment(o.Config), Clock: o.Clock, Log: o.Log, OnChange: w.readinessChanged})
 	return w
@@ -108,14 +117,11 @@ func (w *Worker) Plugins() *plugin.Manager { return w.plugins }
 func (w *Worker) Active() uint32 {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.link == nil {
-		return 0
-	}
-	return uint32(len(w.link.live))
+	return uint32(len(w.live))
 }
 
 // Idle reports whether no agent is left and the hub has taken every result and final report.
-func (w *Worker) Idle() bool { return w.agents.count() == 0 && w.untold.count() == 0 }
+func (w *Worker) Idle() bool { return w.agents.count() == 0 && w.unreported.count() == 0 }
 
 // Reload applies an edited file to later work. What is running keeps what it started with.
 func (w *Worker) Reload(c config.Runtime) {
@@ -134,52 +140,33 @@ func (w *Worker) capacityLocked() int {
 	return min(int(w.link.session.Registered.MaxSessions), w.config.Pool.MaxSessions)
 }
 
-// Connected gives the worker a new session, before its first frame. The worker sees for itself
-// when the session ends, which is also how it learns of a lost lease, and stops that session's work.
-func (w *Worker) Connected(session *hubclient.Session) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.closed {
-		return
-	}
-	l := newLink(session)
-	w.link = l
-	w.slots.resize(w.capacityLocked())
-	w.links.Go(func() { w.reportReadiness(l) })
-	w.links.Go(func() {
-		_ = await(l.ctx, session.Done())
-		l.drop()
-		w.endAll(l, ending{status: wire.Cancelled})
-	})
-}
-
 // Drain refuses new work and lets the rest finish, for up to drain_secs or until ctx ends; what is
 // left then ends as target_disconnected. It returns when every agent is gone and the hub has been
-// told, so the session must still be served meanwhile.
+// told, so the session must still be served meanwhile. A hub that is away, and keeps work meanwhile,
+// is waited for within the same limit.
 func (w *Worker) Drain(ctx context.Context) {
 	w.mu.Lock()
-	timer := w.options.Clock.NewTimer(w.config.Pool.DrainSecs.Duration())
-	defer timer.Stop()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	defer w.options.Clock.AfterFunc(w.config.Pool.DrainSecs.Duration(), stop).Stop()
 	w.draining = true
 	w.mu.Unlock()
 	w.readinessChanged()
 
 	idle := w.agents.none()
-	select {
-	case <-idle:
-	case <-timer.Chan():
-	case <-ctx.Done():
-	}
+	_ = await(ctx, idle)
 	w.mu.Lock()
-	l := w.link
+	w.endAllLocked(endf(wire.TargetDisconnected, "the worker shut down before the work was finished"))
+	patient := w.link != nil && w.link.session.Grace() > 0
 	w.mu.Unlock()
-	if l != nil {
-		w.endAll(l, endf(wire.TargetDisconnected, "the worker shut down before the work was finished"))
-	}
 	<-idle
+	told := w.unreported.none()
 	select {
-	case <-w.untold.none():
+	case <-told:
 	case <-time.After(farewell):
+	}
+	if patient {
+		_ = await(ctx, told)
 	}
 }
 
@@ -187,12 +174,14 @@ func (w *Worker) Drain(ctx context.Context) {
 func (w *Worker) Close() {
 	w.mu.Lock()
 	w.draining, w.closed = true, true
+	w.abandonAllLocked()
 	if w.link != nil {
 		w.link.drop()
+		w.link.retire()
 	}
 	w.mu.Unlock()
 	w.links.Wait()
 	w.plugins.Close()
 	<-w.agents.none()
-	<-w.untold.none()
+	<-w.unreported.none()
 }

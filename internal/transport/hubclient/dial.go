@@ -3,10 +3,12 @@ package hubclient
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/gorilla/websocket"
@@ -18,6 +20,8 @@ import (
 const (
 	dialTimeout  = 10 * time.Second // and as long again to register and discover
 	writeTimeout = 30 * time.Second
+	// How long an address may stay silent before the next is dialled beside it.
+	headStart = time.Second
 	// A stock hub does not cap its roster, and an observer has no other way to see a large fleet.
 	maxObserverFrameBytes = 16 << 20
 	maxEarlyBytes         = 32 << 20 // frames that arrive before discovery has finished
@@ -26,9 +30,11 @@ const (
 // Options describe one identity's connection.
 type Options struct {
 	Endpoint
-	Register wire.Register   // ProtocolVersion is filled in
-	Active   func() uint32   // for heartbeats; may be nil
-	Clock    clockwork.Clock // for heartbeats, call expiry and backoff; nil means real
+	Register  wire.Register         // ProtocolVersion is filled in
+	Owner     *Owner                // nil for a client whose work ends with its connection
+	Readiness func() wire.Readiness // a worker's, sent before x/reattach lets the hub assign it work; may be nil
+	Active    func() uint32         // for heartbeats; may be nil
+	Clock     clockwork.Clock       // for heartbeats, call expiry and backoff; nil means real
 
 	// Network deadlines are on the real clock, so tests shorten them instead.
 	dialTimeout, writeTimeout time.Duration
@@ -44,14 +50,49 @@ func (o Options) withDefaults() Options {
 	return o
 }
 
-// Dial connects, registers and discovers. Its error is a [*Problem], or that of ctx.
+// Dial connects to the first address that takes it, registers, discovers and reattaches. Its error
+// is a [*Problem], or that of ctx.
 // The caller must then call [Session.Serve] or [Session.Close].
 func Dial(ctx context.Context, o Options) (*Session, error) {
 	o = o.withDefaults()
-	address, trust, err := o.resolve()
+	addresses, trust, err := o.resolve()
 	if err != nil {
 		return nil, err
 	}
+	var dials sync.WaitGroup
+	racing, won := context.WithCancel(ctx)
+	defer won()
+	var winner *Session
+	registering, problems := make(chan struct{}, 1), make([]*Problem, len(addresses))
+	for i := 0; i < len(addresses) && racing.Err() == nil; i++ {
+		over := make(chan struct{})
+		dials.Go(func() {
+			defer close(over)
+			if s, err := dialOne(racing, addresses[i], trust, o, registering); err != nil {
+				problems[i] = ProblemOf(err)
+			} else {
+				winner = s
+				won()
+			}
+		})
+		select {
+		case <-over:
+		case <-racing.Done():
+		case <-time.After(headStart):
+		}
+	}
+	if dials.Wait(); winner != nil {
+		return winner, nil
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return nil, mostTelling(problems)
+}
+
+// dialOne registers only while it holds the one place in registering, and keeps that place if it
+// succeeds, so that a client is never registered with two hubs.
+func dialOne(ctx context.Context, address string, trust *tls.Config, o Options, registering chan struct{}) (*Session, error) {
 	// The library does not watch ctx while it waits for the upgrade; closing the socket interrupts it.
 	disarm := func() bool { return true }
 	defer func() { disarm() }()
@@ -70,12 +111,19 @@ func Dial(ctx context.Context, o Options) (*Session, error) {
 		defer response.Body.Close()
 	}
 	if err != nil {
-		return nil, cmp.Or[error](ctx.Err(), dialProblem(address, response, err))
+		return nil, dialProblem(address, response, err)
+	}
+	select {
+	case registering <- struct{}{}:
+	case <-ctx.Done():
+		conn.Close()
+		return nil, ctx.Err()
 	}
 	s := newSession(conn, address, o)
 	if err := s.handshake(); err != nil {
 		conn.Close()
-		return nil, cmp.Or[error](ctx.Err(), ProblemOf(err))
+		<-registering
+		return nil, err
 	}
 	return s, nil
 }
@@ -105,6 +153,11 @@ func (s *Session) handshake() error {
 	}
 	if s.Offer.Has(wire.MethodWhoami) {
 		if err := exchange(s, wire.MethodWhoami, wire.Empty{}, &s.Identity); err != nil {
+			return err
+		}
+	}
+	if owner := s.options.Owner; owner != nil && s.Offer.Has(wire.MethodReattach) {
+		if err := owner.reattach(s); err != nil {
 			return err
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"regexp"
 	"strings"
 
 	"inflight/internal/secret"
@@ -21,14 +22,65 @@ import (
 
 // Endpoint says where a hub is and how to get in.
 type Endpoint struct {
-	URL           string
+	URL           string // one, or several with commas between them
 	Key           secret.Key
 	CAFile        string // trusted in place of the system's roots
 	AllowInsecure bool   // cleartext off loopback
 }
 
+const maxAddresses = 16
+
 // HubURL returns the WebSocket URL that raw means: it may lack the scheme or /cp, or say http.
+// A list of them, with commas between, is returned as such a list.
 func HubURL(raw string) (string, error) {
+	addresses, err := hubURLs(raw)
+	return strings.Join(addresses, ","), err
+}
+
+func hubURLs(list string) (addresses []string, err error) {
+	if addresses = splitURLs(list); len(addresses) > maxAddresses {
+		return nil, fmt.Errorf("there are %d hub URLs, and the limit is %d", len(addresses), maxAddresses)
+	}
+	for i, raw := range addresses {
+		if addresses[i], err = oneURL(raw); err != nil && len(addresses) > 1 {
+			return nil, fmt.Errorf("URL %d of %d: %w", i+1, len(addresses), err)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return addresses, nil
+}
+
+var (
+	hasPath   = regexp.MustCompile(`^\s*(\w+://)?[^/?]+(/[^/]|/?\?)`)
+	startsURL = regexp.MustCompile(`^\s*(\w+://|[^/?]+:\d+\s*(/|$))`)
+)
+
+// splitURLs splits at commas. A comma is also legal in a path or a query, so there it ends the URL
+// only when a scheme, or a host with its port, follows.
+func splitURLs(list string) (urls []string) {
+	for part := range strings.SplitSeq(list, ",") {
+		if last := len(urls) - 1; last >= 0 && hasPath.MatchString(urls[last]) && !startsURL.MatchString(part) && strings.TrimSpace(part) != "" {
+			urls[last] += "," + part
+		} else {
+			urls = append(urls, part)
+		}
+	}
+	return urls
+}
+
+// Cleartext returns the first host in a list of hub URLs that would be sent the key unencrypted, or "".
+func Cleartext(list string) (host string) {
+	addresses, _ := hubURLs(list) // nothing is sent to a list that has a bad one
+	for _, address := range addresses {
+		if u, _ := url.Parse(address); u.Scheme == "ws" && !IsLoopback(u.Hostname()) {
+			return u.Host
+		}
+	}
+	return ""
+}
+
+func oneURL(raw string) (string, error) {
 	raw = strings.TrimSpace(raw)
 	if !strings.Contains(raw, "://") {
 		raw = "ws://" + raw
@@ -65,28 +117,28 @@ func (e Endpoint) Check() error {
 	return err
 }
 
-func (e Endpoint) resolve() (address string, trust *tls.Config, err error) {
-	if address, err = HubURL(e.URL); err != nil {
-		return "", nil, &Problem{Kind: BadSetting, Cause: err.Error()}
+func (e Endpoint) resolve() (addresses []string, trust *tls.Config, err error) {
+	if addresses, err = hubURLs(e.URL); err != nil {
+		return nil, nil, &Problem{Kind: BadSetting, Cause: err.Error()}
 	}
-	if u, _ := url.Parse(address); u.Scheme == "ws" && !IsLoopback(u.Hostname()) && !e.AllowInsecure {
-		return "", nil, &Problem{Kind: BadSetting,
-			Cause: "the key would travel to " + u.Host + " in cleartext",
+	if host := Cleartext(e.URL); host != "" && !e.AllowInsecure {
+		return nil, nil, &Problem{Kind: BadSetting,
+			Cause: "the key would travel to " + host + " in cleartext",
 			Fix:   "use wss://, or set allow_insecure_transport on a network that you trust"}
 	}
 	if strings.ContainsFunc(string(e.Key), func(r rune) bool { return r < ' ' || r == 0x7f }) {
-		return "", nil, &Problem{Kind: BadSetting, Cause: "the key holds a line break or another control character", Fix: "copy it again, as one line"}
+		return nil, nil, &Problem{Kind: BadSetting, Cause: "the key holds a line break or another control character", Fix: "copy it again, as one line"}
 	}
 	if e.CAFile == "" {
-		return address, nil, nil
+		return addresses, nil, nil
 	}
 	pem, err := os.ReadFile(e.CAFile)
 	if err != nil {
-		return "", nil, &Problem{Kind: BadSetting, Cause: "cannot read the CA file: " + err.Error(), Fix: "correct ca_file"}
+		return nil, nil, &Problem{Kind: BadSetting, Cause: "cannot read the CA file: " + err.Error(), Fix: "correct ca_file"}
 	}
 	roots := x509.NewCertPool()
 	if !roots.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(pem), "\ufeff"))) {
-		return "", nil, &Problem{Kind: BadSetting, Cause: e.CAFile + " holds no PEM certificate", Fix: "point ca_file at the certificate that signed the hub's"}
+		return nil, nil, &Problem{Kind: BadSetting, Cause: e.CAFile + " holds no PEM certificate", Fix: "point ca_file at the certificate that signed the hub's"}
 	}
-	return address, &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}, nil
+	return addresses, &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}, nil
 }

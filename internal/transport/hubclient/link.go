@@ -13,7 +13,9 @@ const (
 	firstBackoff       = time.Second
 	maxBackoff         = 30 * time.Second
 	maxObserverBackoff = 8 * time.Second
-	steadySession      = time.Minute // a hub that accepts and then closes must not reset the backoff
+	// While work waits on the link, or a standby may take over at any moment.
+	maxUrgentBackoff = 2 * time.Second
+	steadySession    = time.Minute // a hub that accepts and then closes must not reset the backoff
 )
 
 // Handler receives a [Link]'s sessions. Its methods are called one at a time.
@@ -46,11 +48,8 @@ func (l *Link) Redial() {
 // Run dials until ctx ends, even after a wrong key: the hub's file may change.
 // No goroutine of the link outlives it.
 func (l *Link) Run(ctx context.Context, h Handler) {
-	clock, ceiling := l.options.Clock, maxBackoff
-	if l.options.Register.Type == wire.Observer {
-		ceiling = maxObserverBackoff
-	}
-	for backoff := firstBackoff; ctx.Err() == nil; backoff = min(2*backoff, ceiling) {
+	clock := l.options.Clock
+	for backoff := firstBackoff; ctx.Err() == nil; backoff *= 2 {
 		round, cancel := context.WithCancel(ctx)
 		l.mu.Lock()
 		l.redial = cancel
@@ -60,7 +59,12 @@ func (l *Link) Run(ctx context.Context, h Handler) {
 		if lasted >= steadySession {
 			backoff = firstBackoff
 		}
+		backoff = min(backoff, l.ceiling(why))
 		wait := backoff/2 + rand.N(backoff/2)
+		if l.options.Owner.inAHurry(clock.Now()) && lasted >= maxUrgentBackoff {
+			wait = time.Millisecond + rand.N(firstBackoff/4) // most drops are over at once
+			backoff = firstBackoff / 2
+		}
 		if round.Err() != nil {
 			wait = 0
 		}
@@ -74,6 +78,16 @@ func (l *Link) Run(ctx context.Context, h Handler) {
 		timer.Stop()
 		cancel()
 	}
+}
+
+func (l *Link) ceiling(why *Problem) time.Duration {
+	switch {
+	case why.Kind == Standby, l.options.Owner.inAHurry(l.options.Clock.Now()):
+		return maxUrgentBackoff
+	case l.options.Register.Type == wire.Observer:
+		return maxObserverBackoff
+	}
+	return maxBackoff
 }
 
 func (l *Link) connect(ctx context.Context, h Handler) (why *Problem, lasted time.Duration) {

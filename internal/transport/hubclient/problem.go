@@ -24,8 +24,9 @@ const (
 	Unreachable ProblemKind = "unreachable"
 	WrongKey    ProblemKind = "key"
 	Mismatch    ProblemKind = "identity"
-	Full        ProblemKind = "full"   // a connection cap
-	Silent      ProblemKind = "silent" // the connection is open and the hub does not answer
+	Full        ProblemKind = "full"    // a connection cap
+	Silent      ProblemKind = "silent"  // the connection is open and the hub does not answer
+	Standby     ProblemKind = "standby" // another hub is active, or is about to be
 	Closed      ProblemKind = "closed"
 )
 
@@ -62,6 +63,25 @@ func ProblemOf(err error) *Problem {
 	return &Problem{Kind: Closed, Cause: "the connection to the hub failed: " + remote(err.Error())}
 }
 
+// mostTelling makes one problem of those of several addresses. A hub that judged the client is the
+// active one, so its word stands alone.
+func mostTelling(problems []*Problem) *Problem {
+	all := *problems[0]
+	for i, p := range problems {
+		switch p.Kind {
+		case WrongKey, Mismatch, Full:
+			return p
+		case Standby:
+			all.Kind, all.Fix = p.Kind, p.Fix
+		default:
+		}
+		if i > 0 {
+			all.Cause += "; " + p.Cause
+		}
+	}
+	return &all
+}
+
 func isTimeout(err error) bool {
 	netErr, ok := errors.AsType[net.Error](err)
 	return ok && netErr.Timeout()
@@ -72,7 +92,7 @@ func remote(s string) string { return text.Line(wire.Clip(strings.TrimSpace(s), 
 func dialProblem(address string, response *http.Response, err error) *Problem {
 	if response != nil {
 		body, _ := io.ReadAll(io.LimitReader(response.Body, 1024))
-		return refusalProblem(address, response.StatusCode, remote(string(body)))
+		return refusalProblem(address, response, remote(string(body)))
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return &Problem{Unreachable, "the hub's certificate is not trusted (" + remote(err.Error()) + ")", "give its CA in ca_file, and use a host name that the certificate lists"}
@@ -89,8 +109,20 @@ func dialProblem(address string, response *http.Response, err error) *Problem {
 	return &Problem{Unreachable, "cannot reach " + address + " (" + remote(err.Error()) + ")", "check the URL, and that the hub is running"}
 }
 
-func refusalProblem(address string, status int, body string) *Problem {
+func refusalProblem(address string, response *http.Response, body string) *Problem {
+	status := response.StatusCode
+	location, noLocation := response.Location()
+	challenge, _, _ := strings.Cut(response.Header.Get("WWW-Authenticate"), " ")
 	switch {
+	case status/100 == 3 && noLocation == nil:
+		location.User, location.RawQuery, location.Fragment = nil, "", "" // a login page's may hold a token
+		return &Problem{Unreachable, fmt.Sprintf("%s redirects to %s (HTTP %d), and the key is never sent after a redirect", address, remote(location.String()), status),
+			"use that address if it is the hub's; if it is a login page, have the proxy in front of the hub let this path through"}
+	case status == http.StatusForbidden, status == http.StatusUnauthorized && challenge != "" && !strings.EqualFold(challenge, "Bearer"):
+		return &Problem{Unreachable, fmt.Sprintf("a proxy or firewall in front of %s refused the connection (%s)", address, strings.TrimSpace(fmt.Sprintf("HTTP %d %s", status, body))),
+			"have it allow this host, WebSocket upgrades and the Authorization header"}
+	case status == http.StatusServiceUnavailable && strings.Contains(body, "standby"):
+		return &Problem{Standby, address + " is a standby", "a standby takes over when the active hub's lease ends; give every hub's URL"}
 	case status == http.StatusUnauthorized:
 		return &Problem{WrongKey, "the hub does not know this key", "use the key of this identity's [[agents]] block in the hub's file"}
 	case status == http.StatusServiceUnavailable && strings.Contains(body, "max_connections_per_identity"):
@@ -108,6 +140,10 @@ func registerProblem(as wire.Register, refusal *wire.Error) *Problem {
 	case wire.CodeIdentityMismatch:
 		return &Problem{Mismatch, fmt.Sprintf("the key does not belong to the %s %s", as.Type, remote(string(as.Namespace.Agent(as.Name)))),
 			"use the namespace, name and type of the key's [[agents]] block in the hub's file"}
+	case wire.CodeInvalidParams: // the type is the one part of our frame that a v1 hub may not know
+		if as.Type == wire.Observer {
+			return &Problem{Mismatch, "the hub predates observers, and refuses that type (" + remote(refusal.Message) + ")", "upgrade it, or run inflight hub in its place"}
+		}
 	case wire.CodeSaturated:
 		if as.Type == wire.Observer {
 			return &Problem{Full, "the namespace has used up the hub's max_observers_per_namespace", "close another dashboard, or raise the cap"}

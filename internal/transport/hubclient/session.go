@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	outboxFrames = 64
-	closeTimeout = time.Second
+	outboxFrames  = 64
+	closeTimeout  = time.Second
+	whoamiTimeout = time.Second
 )
 
 // Session is one registered connection. Its exported fields do not change.
@@ -26,6 +27,8 @@ type Session struct {
 	Identity   wire.Identity // Boot and Operator are known only on our hub
 	Offer      wire.Offer
 	Document   wire.Raw // the answer to rpc.discover; nil on a stock hub
+	// Reattached is the answer to x/reattach. It is nil without an [Owner], and on a hub that does not offer it.
+	Reattached *wire.Reattached
 
 	options Options
 	conn    *websocket.Conn
@@ -63,6 +66,22 @@ func (s *Session) nextID() wire.CallID { return wire.CallID(s.lastID.Add(1)) }
 
 // Done is closed when the session ends.
 func (s *Session) Done() <-chan struct{} { return s.ended.Done() }
+
+// Ended reports whether the session has ended.
+func (s *Session) Ended() bool { return s.ended.Err() != nil }
+
+// CurrentIdentity asks the hub again, because its file can change a grant or a limit at any time.
+// If no answer comes promptly, it returns what the hub said at the start.
+func (s *Session) CurrentIdentity(ctx context.Context) wire.Identity {
+	if s.Offer.Has(wire.MethodWhoami) {
+		ctx, stop := context.WithTimeout(ctx, whoamiTimeout)
+		defer stop()
+		if identity, err := Call[wire.Identity](ctx, s, wire.MethodWhoami, wire.Empty{}); err == nil {
+			return identity
+		}
+	}
+	return s.Identity
+}
 
 // Close ends the session. Frames that are still queued are not sent.
 func (s *Session) Close() {

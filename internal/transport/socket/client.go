@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -27,6 +28,8 @@ type Conn struct {
 	lines *bufio.Scanner
 	path  string
 	offer *wire.Offer
+
+	canSchedule bool // its spawn op takes detached, queue and priority; known once offer is
 }
 
 // Dial connects to the socket at path. Its error names the cause and the fix.
@@ -40,7 +43,7 @@ func Dial(ctx context.Context, path string) (*Conn, error) {
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", address)
 	if err != nil {
-		return nil, dialError(path, err)
+		return nil, WithCode(wire.CodeNotSent, dialError(path, err))
 	}
 	return &Conn{conn: conn, lines: newLineScanner(conn), path: path}, nil
 }
@@ -82,12 +85,32 @@ func (c *Conn) Offer(ctx context.Context) (wire.Offer, error) {
 	document, err := c.document(ctx)
 	if err == nil {
 		err = wire.Unmarshal([]byte(document), &offer)
+		c.canSchedule = takesParam(document, wire.OpSpawn, "detached")
 	}
 	if err != nil && !errors.Is(err, ErrStock) {
 		return wire.Offer{}, err
 	}
 	c.offer = &offer
 	return offer, nil
+}
+
+func takesParam(document string, op wire.Method, name string) bool {
+	type param struct {
+		Name string `json:"name,omitzero"`
+	}
+	var described struct {
+		Methods []struct {
+			Name   wire.Method `json:"name"`
+			Params []param     `json:"params,omitzero"`
+		} `json:"methods"`
+	}
+	_ = wire.Unmarshal([]byte(document), &described) // what cannot be read is not offered
+	for _, method := range described.Methods {
+		if method.Name == op {
+			return slices.Contains(method.Params, param{name})
+		}
+	}
+	return false
 }
 
 func (c *Conn) document(ctx context.Context) (string, error) {
@@ -106,14 +129,18 @@ func (c *Conn) Call(ctx context.Context, request wire.SocketRequest) (wire.Socke
 	}
 	reply, err := c.exchange(ctx, request)
 	if refused, ok := reply.(wire.ErrorReply); ok {
-		return nil, &Refusal{refused, c.advise(ctx, request.Op(), refused.Message)}
+		return nil, c.refusalOf(ctx, request.Op(), refused)
 	}
 	return reply, err
 }
 
 func (c *Conn) checkOffered(ctx context.Context, request wire.SocketRequest) error {
 	op, what := request.Op(), string(request.Op())
-	switch spawn, _ := request.(wire.SpawnOp); {
+	spawn, _ := request.(wire.SpawnOp)
+	scheduled := spawn.Scheduling != wire.Scheduling{} || spawn.Priority != 0
+	switch {
+	case scheduled:
+		what = "detached or queued work"
 	case spawn.Placement != wire.Placement{}: // a stock runtime would drop it and run the work anyway
 		op, what = wire.OpDiscover, "a profile or a location"
 	case spawn.Token != "":
@@ -124,7 +151,7 @@ func (c *Conn) checkOffered(ctx context.Context, request wire.SocketRequest) err
 	}
 	offer, err := c.Offer(ctx)
 	switch {
-	case err != nil, offer.Has(op):
+	case err != nil, offer.Has(op) && (!scheduled || c.canSchedule):
 		return err
 	case len(offer.Methods) == 0:
 		return fmt.Errorf("cannot send %s: %w\nFix: use the socket of an `inflight run`", what, ErrStock)
@@ -146,16 +173,25 @@ func (c *Conn) exchange(ctx context.Context, request wire.SocketRequest) (wire.S
 	_, writeErr := c.conn.Write(append(line, '\n'))
 	if !c.lines.Scan() || ctx.Err() != nil {
 		if ctx.Err() != nil {
-			return nil, context.Cause(ctx)
+			return nil, unanswered(request, context.Cause(ctx))
 		}
-		return nil, fmt.Errorf("no reply from %s: %w\nFix: see whether the runtime has stopped, and read its log",
-			c.path, cmp.Or(c.lines.Err(), writeErr, io.ErrUnexpectedEOF))
+		return nil, unanswered(request, fmt.Errorf("no reply from %s: %w\nFix: see whether the runtime has stopped, and read its log",
+			c.path, cmp.Or(c.lines.Err(), writeErr, io.ErrUnexpectedEOF)))
 	}
 	reply, err := wire.ParseSocketReply(c.lines.Bytes())
 	if err != nil {
 		return nil, fmt.Errorf("unreadable reply from %s: %w\nFix: check that it is the socket of an inflight or OpenAB runtime", c.path, err)
 	}
 	return reply, nil
+}
+
+// unanswered marks the failure of a request that changes something, which may have been done.
+func unanswered(request wire.SocketRequest, err error) error {
+	switch request.(type) {
+	case wire.SpawnOp, wire.CancelOp, wire.ActOp:
+		return WithCode(wire.CodeOutcomeUnknown, err)
+	}
+	return err
 }
 
 // Ask is [Conn.Call] for a request that has one kind of reply.

@@ -83,7 +83,7 @@ func TestNoOpIsMissingFromTheTable(t *testing.T) {
 }
 
 func TestTheDocumentStatesTheRealLimits(t *testing.T) {
-	for _, want := range []string{fmt.Sprintf(`"maximum": %d`, wire.MaxDeadlineSecs), fmt.Sprintf("at most %d bytes", wire.MaxFrameBytes)} {
+	for _, want := range []string{fmt.Sprintf("At most %d,", wire.MaxDeadlineSecs), fmt.Sprintf("at most %d bytes", wire.MaxFrameBytes)} {
 		if !strings.Contains(Document, want) {
 			t.Errorf("the document lacks %s", want)
 		}

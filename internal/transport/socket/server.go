@@ -212,7 +212,7 @@ func answer(ctx context.Context, peer Peer, line []byte, handle Handler) wire.So
 	}
 	reply, err := handle(ctx, peer, request)
 	if err != nil {
-		return wire.ErrorReply{Message: err.Error()}
+		return errorReply(request, err)
 	}
 	return reply
 }
