@@ -143,8 +143,7 @@ func dashboardActions() []action {
 		{name: "status", keys: keys("I"), help: "show the link, the socket and recent messages in full", scope: session.Everywhere,
 			run: onApp((*app).openStatus)},
 		{name: "theme", keys: keys("T"), help: "choose a theme", scope: session.Everywhere, run: onApp((*app).pickTheme)},
-		{name: "suspend", keys: keys("ctrl+z"), help: "suspend to the shell", scope: session.Everywhere,
-			run: func(session.Host) tea.Cmd { return tea.Suspend }},
+		{name: "suspend", keys: keys("ctrl+z"), help: "suspend to the shell", scope: session.Everywhere, run: onApp((*app).suspend)},
 		{name: "help", keys: keys("?"), help: "show help", scope: session.Everywhere, run: onApp((*app).openHelp)},
 		{name: "quit", keys: keys("q"), help: "quit, as ctrl+c does anywhere", scope: session.Everywhere, run: onApp((*app).quit)},
 	}

@@ -36,8 +36,9 @@ type app struct {
 	prompts session.Prompts
 	alerts  alerts
 
-	reads      uint64 // from the terminal
-	openedIn   uint64 // the read during which the dialog opened
+	reads      uint64  // from the terminal
+	openedIn   uint64  // the read during which the dialog opened
+	pastes     []paste // of the latest read
 	background backgroundReply
 	ticker     ticker
 
@@ -90,7 +91,9 @@ func (a *app) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	var cmd tea.Cmd
 	switch msg := msg.(type) {
 	case readMsg:
-		a.reads++
+		if a.pastes = msg.pastes; !msg.continued {
+			a.reads++
+		}
 		return a, nil
 	case session.Step:
 		cmd = msg(a)
@@ -100,8 +103,6 @@ func (a *app) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		cmd = a.onMouse(msg)
 	case tea.WindowSizeMsg:
 		a.width, a.height = msg.Width, msg.Height
-	case tea.ResumeMsg:
-		cmd = a.enableMouse()
 	default:
 		return a, nil
 	}
@@ -120,7 +121,7 @@ func (a *app) View() string {
 
 func (a *app) onKeys(msg tea.KeyMsg) tea.Cmd {
 	if msg.Paste {
-		return a.onKey(msg)
+		return a.onPaste(msg)
 	}
 	var cmds []tea.Cmd
 	for _, press := range presses(msg) {
@@ -152,7 +153,7 @@ func (a *app) onKey(press tea.KeyMsg) tea.Cmd {
 	case press.Type == tea.KeyCtrlC:
 		return a.interrupt()
 	case press.Type == tea.KeyCtrlZ && a.keys.Is(press, "suspend"):
-		return tea.Suspend
+		return a.suspend()
 	case a.tooSmall():
 		return a.onKeyUnseen(press)
 	case a.dialog != nil:

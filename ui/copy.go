@@ -49,7 +49,12 @@ func (a *app) copy(c page.Clip) tea.Cmd {
 	if text != wire.Headline(text) || len(text) > 48 {
 		text = "the " + c.What + ", " + widget.ByteSize(len(text))
 	}
-	a.Succeed("Copied " + text)
+	// A terminal never says whether it took the text, and tmux by default does not.
+	if a.terminal.getenv("TMUX") != "" {
+		a.Inform("Sent " + text + " to tmux, which copies it only with set-clipboard on or allow-passthrough on.")
+	} else {
+		a.Inform("Sent " + text + " to the terminal's clipboard.")
+	}
 	return a.terminal.send(sequence)
 }
 

@@ -81,8 +81,13 @@ func newDriver(t failer, setups ...setup) *driver {
 			defer d.mu.Unlock()
 			d.written += sequence
 		},
-		exec: func(cmd *exec.Cmd, done tea.ExecCallback) tea.Cmd {
-			return func() tea.Msg { return done(cmd.Run()) }
+		release: func(run func() error, done tea.ExecCallback) tea.Cmd {
+			return func() tea.Msg { return done(run()) }
+		},
+		run: (*exec.Cmd).Run,
+		suspend: func() error {
+			d.suspended = true
+			return nil
 		},
 	})
 	if err != nil {
@@ -121,8 +126,6 @@ func (d *driver) deliver(msg tea.Msg) {
 		}
 	case tea.QuitMsg:
 		d.quit = true
-	case tea.SuspendMsg:
-		d.suspended = true
 	default:
 		d.updates++
 		_, cmd := d.app.Update(msg)

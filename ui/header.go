@@ -88,8 +88,12 @@ func headerBadge(s *session.Session) draw.Line {
 	if s.Player != nil {
 		return draw.Styled(theme.Held|theme.Inverse|theme.Bold, " "+cmp.Or(s.Badge, "REPLAY")+" ")
 	}
-	if s.Badge != "" {
-		return draw.Styled(theme.Warn|theme.Inverse|theme.Bold, " "+s.Badge+" ")
+	badge := s.Badge
+	if s.Recording != nil && s.Recording() {
+		badge = widget.Joined(" ", badge, "REC")
+	}
+	if badge != "" {
+		return draw.Styled(theme.Warn|theme.Inverse|theme.Bold, " "+badge+" ")
 	}
 	return nil
 }

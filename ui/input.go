@@ -1,7 +1,6 @@
 package ui
 
 import (
-	"os"
 	"regexp"
 	"strconv"
 
@@ -9,33 +8,6 @@ import (
 
 	"inflight/theme"
 )
-
-// readMsg comes before the keys of each read from the terminal. A confirmation waits for one, so
-// that keys which arrived together with the one that opened it cannot answer it.
-type readMsg struct{}
-
-// keyboard is the terminal as Bubble Tea reads it.
-type keyboard struct {
-	*os.File
-	send     func(tea.Msg)
-	overflow bool    // the last read filled its buffer, so this one continues it
-	last     [2]byte // the two bytes before this read
-}
-
-func (k *keyboard) Read(buffer []byte) (int, error) {
-	n, err := k.File.Read(buffer)
-	if n > 0 && !k.overflow {
-		k.send(readMsg{})
-	}
-	k.overflow = n == len(buffer)
-	for i, b := range buffer[:n] {
-		if k.last == [2]byte{0xef, 0xbf} && b == 0xbd {
-			buffer[i] = 0xbe
-		}
-		k.last = [2]byte{k.last[1], b}
-	}
-	return n, err
-}
 
 // presses splits runes that arrived together into the keys that were pressed.
 func presses(key tea.KeyMsg) []tea.KeyMsg {

@@ -29,6 +29,7 @@ type Options struct {
 	ASCII     bool
 	Mouse     bool
 	Bell      bool                // ring when something first needs attention
+	Notify    bool                // send a desktop notification then, through the terminal
 	Keys      map[string][]string // action name → the keys that replace its own
 
 	LoadPrompts func() []string              // earlier prompts, oldest first; read again before each save
@@ -63,8 +64,9 @@ type Session struct {
 	OwnsFleet   bool // every live delegation ends with the session
 	OwnsSpawned bool // those spawned from this session do
 
-	Problem func() error // a lasting problem to show, such as a recording that fails; read for each frame; may be nil
-	Close   func() error // may be nil
+	Recording func() bool  // whether a recording is being written; read for each frame; may be nil
+	Problem   func() error // a lasting problem to show, such as a recording that fails; read for each frame; may be nil
+	Close     func() error // may be nil
 }
 
 // Source feeds the dashboard. Its methods are called from several goroutines.
@@ -102,6 +104,6 @@ type Player interface {
 func (s Session) config() session.Config {
 	return session.Config{
 		Source: s.Source, Commands: s.Commands, NoCommands: s.NoCommands, ReadOnly: s.ReadOnly, Player: s.Player, Badge: s.Badge,
-		Settings: s.Settings, OwnsFleet: s.OwnsFleet, OwnsSpawned: s.OwnsSpawned, Problem: s.Problem, Close: s.Close,
+		Settings: s.Settings, OwnsFleet: s.OwnsFleet, OwnsSpawned: s.OwnsSpawned, Recording: s.Recording, Problem: s.Problem, Close: s.Close,
 	}
 }

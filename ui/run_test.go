@@ -11,7 +11,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"inflight/internal/testkit/ptytest"
 	"inflight/model"
@@ -46,13 +45,10 @@ func runChild(role string) int {
 			}
 			return nil
 		}
-	case "storm":
-		go storm(hub)
-	case "idle":
-		<-hub.batches
-		hub.batches <- stamped(largeFleet(200, 0, 0))
-		session.Close = nil
-		go reportIdleCPU()
+	case "owns the fleet":
+		session.OwnsFleet = true
+	case "slow editor":
+		_ = os.Setenv("EDITOR", `printf saved >>"$1"; echo editing; while read _; do echo still here; done; :`)
 	}
 	if err := Run(context.Background(), Options{Open: func(string) (Session, error) { return session, nil }}); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -150,64 +146,80 @@ func TestSuspendHandsTheTerminalBack(t *testing.T) {
 	}
 }
 
-// storm sends 10,000 changes a second, to a fleet of 1,000 agents and 4,096 live delegations.
-func storm(hub *fakeHub) {
-	const every, perBatch = 25 * time.Millisecond, 250
-	hub.batches <- stamped(largeFleet(1000, 4096, 10_000))
-	next := 10_001
-	for range time.Tick(every) {
-		batch := make([]model.Change, perBatch)
-		for i := 0; i < perBatch; i, next = i+2, next+1 {
-			batch[i].Changes = &wire.Changes{Delegations: []wire.Delegation{ended(busyJob(next, 1000), wire.StateCompleted, "Done.")}}
-			batch[i+1].Changes = &wire.Changes{Delegations: []wire.Delegation{busyJob(next+4096, 1000)}}
+func TestSuspendSaysWhenItCannot(t *testing.T) {
+	for role, want := range map[string]string{"plain": "Cannot suspend here", "owns the fleet": "Not suspended"} {
+		terminal, finish := startChild(t, role, small)
+		terminal.Type("\x1a")
+		terminal.See(want, "migrate-7f3a")
+		if err := terminal.Process().Signal(syscall.SIGTERM); err != nil {
+			t.Fatal(err)
 		}
-		hub.batches <- stamped(batch)
+		finish()
 	}
 }
 
-func BenchmarkKeyToFrameInAStorm(b *testing.B) {
-	terminal, _ := startChild(b, "storm", ptytest.Options{Width: 200, Height: 50})
-	terminal.See("running 4,096")
-	var delays []time.Duration
-	for i := 0; b.Loop(); i++ {
-		key, want := "3", "INSTANCE"
-		if i%2 == 1 {
-			key, want = "1", "DEADLINE"
-		}
-		time.Sleep(time.Duration(i*7%29) * time.Millisecond) // keys fall at every phase of the frame clock
-		start := time.Now()
-		terminal.Type(key)
-		terminal.Until(want, func(screen string) bool { return strings.Contains(screen, want) })
-		delays = append(delays, time.Since(start))
-	}
-	slices.Sort(delays)
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(delays[len(delays)/2].Seconds()*1000, "p50-ms")
-	b.ReportMetric(delays[len(delays)*99/100].Seconds()*1000, "p99-ms")
+func openForm(terminal *ptytest.Terminal) {
+	askToCancel(terminal)
+	terminal.Type("\rn")
+	terminal.See("New delegation")
 }
 
-// reportIdleCPU logs the percentage of a core that the process uses once it has settled, and stops it.
-func reportIdleCPU() {
-	const settle, measure = 2 * time.Second, 10 * time.Second
-	used := func() float64 {
-		var usage syscall.Rusage
-		_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
-		return float64(usage.Utime.Nano() + usage.Stime.Nano())
+func TestKeysThatSignalReachOnlyTheEditor(t *testing.T) {
+	for _, shell := range [][]string{nil, {"sh", "-mc", `"$0"; exit`}} {
+		terminal, finish := startChild(t, "slow editor", small, shell...)
+		openForm(terminal)
+		terminal.Type("\x0f")
+		terminal.See("editing")
+		terminal.Type("\x1a\n")
+		terminal.See("still here")
+		terminal.Type("\x03")
+		terminal.See("New delegation", "saved")
+		terminal.Type("\x03")
+		finish()
 	}
-	time.Sleep(settle)
-	before := used()
-	time.Sleep(measure)
-	_ = os.WriteFile(os.Getenv(childLog), fmt.Append(nil, 100*(used()-before)/float64(measure)), 0o600)
-	_ = syscall.Kill(os.Getpid(), syscall.SIGTERM)
 }
 
-func BenchmarkIdleCPU(b *testing.B) {
-	for b.Loop() {
-		_, finish := startChild(b, "idle", ptytest.Options{Width: 200, Height: 50})
-		var share float64
-		if _, err := fmt.Sscan(finish(), &share); err != nil {
-			b.Fatal(err)
+func TestAHugePasteIsRefusedWhole(t *testing.T) {
+	terminal, finish := startChild(t, "plain", small)
+	openForm(terminal)
+	terminal.Type(pasteStart + strings.Repeat("qxy\r", 1<<20) + pasteEnd + pasteStart + "short\rone" + pasteEnd + "!")
+	terminal.See("one!", " 10 B")
+	terminal.Type(pasteStart + strings.Repeat("x", 3<<20) + pasteEnd)
+	terminal.See("Not pasted: it has 3 MiB")
+	terminal.Type("\x03")
+	finish()
+}
+
+func FuzzAPasteSurvivesAnyCut(f *testing.F) {
+	f.Add("a\x1b[201 \uFFFD\x1b", uint8(3))
+	f.Fuzz(func(t *testing.T, content string, size uint8) {
+		content, _, _ = strings.Cut(strings.ReplaceAll(content, "\x03", ""), pasteEnd)
+		var k keyboard
+		keys, pastes := k.split([]byte("n" + pasteStart))
+		for read := range slices.Chunk([]byte(content+pasteEnd+"y"), int(size)+1) {
+			moreKeys, morePastes := k.split(read)
+			keys, pastes = append(keys, moreKeys...), append(pastes, morePastes...)
 		}
-		b.ReportMetric(share, "%-of-a-core")
+		if string(keys) != "n"+pasteStart+pasteEnd+"y" || len(pastes) != 1 || string(pastes[0].text) != content {
+			t.Errorf("keys %q, pastes %v", keys, pastes)
+		}
+	})
+}
+
+func TestTheTitleCountsAttentionAndIsPutBack(t *testing.T) {
+	terminal, finish := startChild(t, "plain", small)
+	terminal.Until("the title", func(string) bool { return strings.Contains(string(terminal.Raw()), "\x1b]2;(3) inflight prod\a") })
+	terminal.Type("q")
+	if finish(); !strings.HasSuffix(string(terminal.Raw()), restoreTitle) {
+		t.Error("the title was not restored")
+	}
+}
+
+func TestADumbTerminalIsPointedToGet(t *testing.T) {
+	cmd := exec.Command("env", "TERM=dumb", childRole+"=plain", os.Args[0])
+	terminal := ptytest.Start(t, cmd, ptytest.Options{Width: 200, Height: 24})
+	terminal.See("inflight get")
+	if terminal.ExitCode() != 1 || strings.Contains(string(terminal.Raw()), "\x1b") {
+		t.Errorf("exit %d after %q", terminal.ExitCode(), terminal.Raw())
 	}
 }

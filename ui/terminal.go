@@ -22,6 +22,8 @@ import (
 // the lowest rate at which a key still shows within 50 ms in a storm of events.
 const frameRate = 30
 
+const saveTitle, restoreTitle = "\x1b[22;2t", "\x1b[23;2t"
+
 // Run shows the dashboard until the user quits, ctx ends or the process is told to stop. It
 // restores the terminal and closes the session on every path, a panic included.
 func Run(ctx context.Context, opts Options) error {
@@ -29,21 +31,25 @@ func Run(ctx context.Context, opts Options) error {
 	if !term.IsTerminal(int(in.Fd())) || !term.IsTerminal(int(out.Fd())) {
 		return errors.New("the dashboard needs a terminal: in a script, use `inflight get` or `inflight events`")
 	}
+	if os.Getenv("TERM") == "dumb" {
+		return errors.New("the dashboard cannot draw on a terminal with TERM=dumb: use `inflight get` or `inflight events`")
+	}
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	defer stop()
 	a, err := newApp(opts, terminal{
-		getenv: os.Getenv,
-		write:  func(sequence string) { _, _ = out.WriteString(sequence) }, // a dead terminal ends the read loop
-		exec: func(cmd *exec.Cmd, done tea.ExecCallback) tea.Cmd {
-			cmd.Stdin, cmd.Stdout = in, out
-			return tea.ExecProcess(cmd, done)
-		},
+		getenv:  os.Getenv,
+		write:   func(sequence string) { _, _ = out.WriteString(sequence) }, // a dead terminal ends the read loop
+		release: func(run func() error, done tea.ExecCallback) tea.Cmd { return tea.Exec(released(run), done) },
+		run:     func(command *exec.Cmd) error { return runInForeground(command, in, out) },
+		suspend: stopUntilResumed,
 	})
 	if err != nil {
 		return err
 	}
 	a.width, a.height, _ = term.GetSize(int(out.Fd())) // Bubble Tea reports the size, or the error, next
 
+	a.terminal.write(saveTitle)
+	defer a.terminal.write(restoreTitle)
 	keys := &keyboard{File: in}
 	program := tea.NewProgram(a, tea.WithInput(keys), tea.WithOutput(out), tea.WithAltScreen(),
 		tea.WithFPS(frameRate), tea.WithoutSignalHandler())
@@ -55,9 +61,11 @@ func Run(ctx context.Context, opts Options) error {
 
 // terminal is what the dashboard asks of its surroundings, beyond frames and keys.
 type terminal struct {
-	getenv func(name string) string
-	write  func(sequence string)
-	exec   func(cmd *exec.Cmd, done tea.ExecCallback) tea.Cmd
+	getenv  func(name string) string
+	write   func(sequence string)
+	release func(run func() error, done tea.ExecCallback) tea.Cmd
+	run     func(*exec.Cmd) error // this and suspend are for while the terminal is released
+	suspend func() error
 }
 
 func (t terminal) send(sequence string) tea.Cmd {
@@ -75,12 +83,16 @@ func (t terminal) clipboard(s string) (string, error) {
 	if len(s) > maxCopyBytes {
 		return "", fmt.Errorf("%s is more than the %s that terminals take", widget.ByteSize(len(s)), widget.ByteSize(maxCopyBytes))
 	}
-	sequence := ansi.SetSystemClipboard(s)
+	return t.pastMultiplexer(ansi.SetSystemClipboard(s)), nil
+}
+
+// pastMultiplexer asks tmux or screen to hand a sequence to the terminal outside.
+func (t terminal) pastMultiplexer(sequence string) string {
 	switch {
-	case t.getenv("TMUX") != "": // the first needs set-clipboard, the second allow-passthrough
-		return sequence + ansi.TmuxPassthrough(sequence), nil
+	case t.getenv("TMUX") != "": // tmux takes the first if it knows it, and passes the second on with allow-passthrough
+		return sequence + ansi.TmuxPassthrough(sequence)
 	case strings.HasPrefix(t.getenv("TERM"), "screen") && t.getenv("STY") != "":
-		return ansi.ScreenPassthrough(sequence, 760), nil
+		return ansi.ScreenPassthrough(sequence, 760)
 	}
-	return sequence, nil
+	return sequence
 }

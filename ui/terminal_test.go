@@ -253,10 +253,50 @@ func FuzzParseBackground(f *testing.F) {
 
 func TestASessionIsHandedOnWhole(t *testing.T) {
 	hub, fails := newFakeHub(), func() error { return nil }
-	config := reflect.ValueOf(Session{hub, hub, "why", true, &fakePlayer{}, "DEMO", []string{"a"}, true, true, fails, fails}.config())
+	config := reflect.ValueOf(Session{hub, hub, "why", true, &fakePlayer{}, "DEMO", []string{"a"}, true, true, func() bool { return true }, fails, fails}.config())
 	for field := range reflect.TypeFor[Session]().Fields() {
 		if config.FieldByName(field.Name).IsZero() {
 			t.Errorf("%s is dropped", field.Name)
 		}
 	}
+}
+
+func TestANotificationNamesWhatIsNewAndStaysText(t *testing.T) {
+	screenTest(t, func(d *driver) {
+		asking := func(id string, admission int, asks string) wire.Delegation {
+			row := job(id, admission, "build-3", 0)
+			row.State, row.Request, row.Asks = wire.StateHeld, "r1", asks
+			return row
+		}
+		d.connect(asking("first", 1, "ls"))
+		first := backgroundQuery + "\x1b]9;inflight prod: first#1: held for a decision: ls\a"
+		d.put(asking("second", 2, "rm\a\x1b[2J"))
+		same(d, d.terminalOutput(), first)
+		d.wait(alertEvery + time.Second)
+		same(d, d.terminalOutput(), first+"\x1b]9;inflight prod: second#2: held for a decision: rm␇␛[2J (and 1 more)\a")
+	}, func(o *Options, _ *Session) { o.Notify = true })
+}
+
+func TestRECAndACopyClaimOnlyWhatIsSo(t *testing.T) {
+	recording := true
+	screenTest(t, func(d *driver) {
+		d.connect(abc())
+		d.see(" REC ")
+		recording, d.env["TMUX"] = false, "on"
+		d.press("y")
+		d.seeNo("REC", "Copied")
+		d.see("Sent A#3 to tmux", "set-clipboard")
+	}, func(_ *Options, s *Session) { s.Recording = func() bool { return recording } })
+}
+
+func TestSuspendNeverFreezesWork(t *testing.T) {
+	screenTest(t, func(d *driver) {
+		d.connect()
+		d.press("ctrl+z")
+		same(d, d.suspended, true)
+		d.suspended = false
+		d.press("n", "build-3", "tab", "Run it.", "ctrl+s", "ctrl+z")
+		d.see("Not suspended")
+		same(d, d.suspended, false)
+	}, func(_ *Options, s *Session) { s.OwnsSpawned = true })
 }

@@ -15,9 +15,9 @@ import (
 
 // lookFlags say how the dashboard looks and behaves, whatever it shows.
 type lookFlags struct {
-	theme              string
-	ascii, mouse, bell bool
-	changed            func(flag string) bool // nil when there are no flags
+	theme                      string
+	ascii, mouse, bell, notify bool
+	changed                    func(flag string) bool // nil when there are no flags
 }
 
 func addLookFlags(c *cobra.Command) *lookFlags {
@@ -27,6 +27,7 @@ func addLookFlags(c *cobra.Command) *lookFlags {
 	flags.BoolVar(&f.ascii, "ascii", false, "draw with ASCII only")
 	flags.BoolVar(&f.mouse, "mouse", false, "use the mouse")
 	flags.BoolVar(&f.bell, "bell", false, "ring when something first needs attention")
+	flags.BoolVar(&f.notify, "notify", false, "send a desktop notification then, through the terminal")
 	_ = c.RegisterFlagCompletionFunc("theme", cobra.FixedCompletions(theme.Names(), cobra.ShellCompDirectiveDefault))
 	return f
 }
@@ -40,7 +41,8 @@ func (f *lookFlags) options(file config.Dashboard) (ui.Options, error) {
 	}
 	options := ui.Options{
 		ASCII: choose("ascii", f.ascii, file.ASCII), Mouse: choose("mouse", f.mouse, file.Mouse), Bell: choose("bell", f.bell, file.Bell),
-		Theme: cmp.Or(f.theme, file.Theme), Keys: map[string][]string{},
+		Notify: f.notify,
+		Theme:  cmp.Or(f.theme, file.Theme), Keys: map[string][]string{},
 	}
 	for action, keys := range file.Keys {
 		options.Keys[action] = keys

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"runtime/debug"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -38,6 +37,9 @@ func addScreenFlags(c *cobra.Command) *screenFlags {
 func needTerminal() error {
 	if !term.IsTerminal(int(os.Stdin.Fd())) || !term.IsTerminal(int(os.Stdout.Fd())) {
 		return errors.New("the dashboard needs a terminal; in a script use 'inflight get', and over ssh add -t")
+	}
+	if os.Getenv("TERM") == "dumb" {
+		return errors.New("the dashboard cannot draw on a terminal with TERM=dumb; use 'inflight get' or 'inflight events'")
 	}
 	return nil
 }
@@ -76,7 +78,7 @@ func (f *screenFlags) show(ctx context.Context, file config.Dashboard, complete 
 			keys = f.keys(name)
 		}
 		session.Source, session.Problem = recorder.Wrap(session.Source, keys...), recorder.Err
-		session.Badge = strings.TrimSpace(session.Badge + " REC")
+		session.Recording = func() bool { return recorder.Err() == nil }
 		return session, nil
 	}
 	return errors.Join(ui.Run(ctx, options), recorder.Close())

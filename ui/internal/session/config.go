@@ -41,5 +41,6 @@ type Config struct {
 	NoCommands, Badge                string
 	Settings                         []string
 	ReadOnly, OwnsFleet, OwnsSpawned bool
+	Recording                        func() bool
 	Problem, Close                   func() error
 }

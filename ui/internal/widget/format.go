@@ -17,12 +17,16 @@ func ClockTime(t time.Time) string { return t.Local().Format(time.TimeOnly) }
 // DateTime is the local day and time, without the year.
 func DateTime(t time.Time) string { return t.Local().Format("Jan 02 15:04:05") }
 
-// ByteSize is a size in B or KiB.
+// ByteSize is a size in B, KiB or MiB.
 func ByteSize(n int) string {
 	if n < 1<<10 {
 		return strconv.Itoa(n) + " B"
 	}
-	return strings.TrimSuffix(strconv.FormatFloat(float64(n)/(1<<10), 'f', 1, 64), ".0") + " KiB"
+	size, unit := float64(n)/(1<<10), " KiB"
+	if n >= 1<<20 {
+		size, unit = size/(1<<10), " MiB"
+	}
+	return strings.TrimSuffix(strconv.FormatFloat(size, 'f', 1, 64), ".0") + unit
 }
 
 // Tokens is a count to two or three figures, such as 1.2k; empty for 0.
