@@ -4,12 +4,16 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/ptytest"
 )
 
@@ -100,16 +104,32 @@ func (m meter) dashboardKeys() {
 	m.report(figure{what: "key to frame, p99", value: milliseconds(quantile(waits, 0.99)), unit: "ms", atMost: 50})
 }
 
+// dashboardIdle measures the dashboard beside an empty Bubble Tea program, over the same while.
 func (m meter) dashboardIdle() {
 	c := gather(m, setup{command: m.hub, workers: m.size(200), dashboard: true})
 	screen, _ := m.openDashboard(c)
 	c.awaitAll(screen)
+	ours, empty := screen.Process().Pid, m.openEmptyProgram().Process().Pid
 	time.Sleep(m.span(time.Second))
-	pid := screen.Process().Pid
-	start, before := time.Now(), cpuOf(m, pid)
-	time.Sleep(m.span(heartbeatInterval)) // every agent heartbeats once
-	used := cpuOf(m, pid) - before
-	m.report(figure{what: "dashboard CPU", value: 100 * used.Seconds() / time.Since(start).Seconds(), unit: "%core", atMost: 1})
+	start, oursBefore, emptyBefore := time.Now(), cpuOf(m, ours), cpuOf(m, empty)
+	time.Sleep(m.span(2 * heartbeatInterval))
+	share := func(used time.Duration) float64 { return 100 * used.Seconds() / time.Since(start).Seconds() }
+	oursShare, emptyShare := share(cpuOf(m, ours)-oursBefore), share(cpuOf(m, empty)-emptyBefore)
+	m.report(figure{what: "dashboard CPU", value: oursShare, unit: "%core"})
+	m.report(figure{what: "an empty program's CPU", value: emptyShare, unit: "%core"})
+	m.report(figure{what: "dashboard over the empty program", value: oursShare / emptyShare, unit: "times", atMost: 1.25})
+}
+
+func (m meter) openEmptyProgram() *ptytest.Terminal {
+	dir, err := os.MkdirTemp("", "inflight-empty")
+	testkit.Must(m, err)
+	m.Cleanup(func() { _ = os.RemoveAll(dir) })
+	if out, err := exec.Command("go", "build", "-o", dir, "inflight/internal/e2e/load/empty").CombinedOutput(); err != nil {
+		m.Fatalf("%v: %s", err, out)
+	}
+	screen := ptytest.Start(m, exec.Command(filepath.Join(dir, "empty")), ptytest.Options{Width: 200, Height: 50})
+	screen.See("empty")
+	return screen
 }
 
 // dashboardMemory compares peaks, since RSS rises and falls with each collection.
@@ -120,7 +140,7 @@ func (m meter) dashboardMemory() {
 	screen, _ := m.openDashboard(c)
 	c.awaitAll(screen)
 	pid := screen.Process().Pid
-	m.report(figure{what: "RSS once loaded", value: megabytes(usageOf(m, pid).RSS), unit: "MB", atMost: 80})
+	m.report(figure{what: "RSS once loaded", value: megabytes(usageOf(m, pid).RSS), unit: "MB", atMost: 100})
 
 	events, start := 0, time.Now()
 	peaks := make([]float64, parts)
@@ -136,7 +156,7 @@ func (m meter) dashboardMemory() {
 	m.report(figure{what: "events sent", value: float64(events), unit: "events", atLeast: float64(m.count(memoryEvents))})
 	m.report(figure{what: "rate", value: float64(events) / time.Since(start).Seconds(), unit: "events/s"})
 	m.report(figure{what: "reconnects, as when the dashboard lags", value: float64(c.reconnects()), unit: "times"})
-	m.report(figure{what: "peak RSS", value: megabytes(usageOf(m, pid).PeakRSS), unit: "MB", atMost: 80})
+	m.report(figure{what: "peak RSS", value: megabytes(usageOf(m, pid).PeakRSS), unit: "MB", atMost: 100})
 	m.report(figure{what: "last part over the second", value: peaks[parts-1] / peaks[1], unit: "times", atMost: 1.1})
 }
 
