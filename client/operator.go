@@ -83,14 +83,18 @@ func (o *Operator) Access(ctx context.Context) (access model.Access) {
 // Spawn delegates, and returns when the hub has admitted the work. A zero deadline means v1's
 // default. RetryOf may be zero; only our socket on our hub records it.
 func (o *Operator) Spawn(ctx context.Context, request wire.Request, retryOf wire.Ref) (spawned model.Spawned, err error) {
-	return o.SpawnScheduled(ctx, request, retryOf, wire.Scheduling{})
+	return o.SpawnWith(ctx, "", request, retryOf, wire.Scheduling{})
 }
 
-// SpawnScheduled is [Operator.Spawn] for work that is detached or may queue. AssignedTo is empty for
-// work that was queued. A socket or a hub that cannot do as asked refuses, and starts nothing.
-func (o *Operator) SpawnScheduled(ctx context.Context, request wire.Request, retryOf wire.Ref, how wire.Scheduling) (spawned model.Spawned, err error) {
+// SpawnWith is [Operator.Spawn] for work that has an id of the caller's choice, is detached or may
+// queue. An empty id means a new one. AssignedTo is empty for work that was queued. A socket or a hub
+// that cannot do as asked refuses, and starts nothing.
+func (o *Operator) SpawnWith(ctx context.Context, id wire.DelegationID, request wire.Request, retryOf wire.Ref, how wire.Scheduling) (spawned model.Spawned, err error) {
 	request.DeadlineSecs = cmp.Or(request.DeadlineSecs, wire.DefaultDeadlineSecs)
-	op := wire.SpawnOp{DelegationID: o.newID(), Request: request, Scheduling: how}
+	if id == "" {
+		id = o.newID()
+	}
+	op := wire.SpawnOp{DelegationID: id, Request: request, Scheduling: how}
 	err = o.command(ctx, func(ctx context.Context, conn *socket.Conn, ours bool) error {
 		if ours {
 			op.RetryOf, op.Extended = model.HubRef(retryOf), true
