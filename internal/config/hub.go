@@ -40,6 +40,7 @@ type Hub struct {
 	Agents     []Identity                `toml:"agents"`
 	Namespaces map[wire.Namespace]Policy `toml:"namespaces"` // read it through [Hub.Policy]
 	History    History                   `toml:"history" unknown:"refuse"`
+	Notify     []NotifyRule              `toml:"notify" unknown:"refuse"`
 }
 
 // Identity is what one key grants.
@@ -119,6 +120,7 @@ func decodeHub(d *document) (Hub, Warnings, error) {
 	}
 	d.decode(&hub, warnUnknown)
 	d.resolve(&hub.TLSCertFile, &hub.TLSKeyFile, &hub.History.Path)
+	hub.resolveCommands(d)
 	hub.check(d)
 	return outcome(d, hub)
 }
@@ -166,6 +168,7 @@ func (h Hub) check(d *document) {
 		d.warn(at("history"), "[history] has no path, so nothing is kept across a restart")
 	}
 	h.checkIdentities(d)
+	h.checkNotify(d)
 }
 
 // either picks, of two keys that disagree, one that the file has.

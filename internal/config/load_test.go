@@ -59,9 +59,13 @@ func TestEveryHubKey(t *testing.T) {
 		History:    History{"/var/lib/inflight/history.db", 13, 14},
 		Namespaces: map[wire.Namespace]Policy{"prod": {3, true, true}},
 		Agents:     []Identity{{"example-key", "prod", "café", wire.Primary, new(uint32(15)), true}},
+		Notify: []NotifyRule{
+			{Name: "down", When: "is:offline", On: OnAgents, Namespace: "prod", ForSecs: 16, URL: "https://chat.example.com/hook", Format: FormatSlack},
+			{When: "is:stuck", Command: absolute("testdata/bin/page"), Args: []string{"--loud"}},
+		},
 	}
 	same(t, mustLoad(t, LoadHub, "testdata/hub.toml"), want)
-	same(t, fieldguard.Unset(want), nil)
+	same(t, fieldguard.Unset(want), []string{"Notify.Command", "Notify.Args"}) // the second rule has those
 }
 
 func TestEveryRuntimeKey(t *testing.T) {

@@ -26,6 +26,7 @@ type HubStatus struct {
 	MetadataOnly    bool          `json:"metadata_only,omitzero"`
 	Draining        bool          `json:"draining,omitzero"`
 	ConfigError     string        `json:"config_error,omitzero"` // the last edit was refused
+	NotifyError     string        `json:"notify_error,omitzero"` // why notifications are not getting through
 	History         HistoryHealth `json:"history,omitzero"`
 
 	ReattachSecs        uint64 `json:"reattach_secs,omitzero"`
