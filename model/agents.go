@@ -88,6 +88,7 @@ func (f *Fleet) replaceAgent(at slot, old, row *Agent) {
 			f.raised++
 		}
 	}
+	f.noteAgentCause(old, row)
 	f.agents.reviews.set(at, review)
 	f.agents.set(at, row)
 	if f.agents.unresponsive += unresponsive; unresponsive != 0 {

@@ -102,6 +102,7 @@ func (f *Fleet) replace(at slot, old, row *Delegation) {
 			f.raised++
 		}
 	}
+	f.noteDelegationCause(old, row)
 	d.reviews.set(at, review)
 	d.retention.set(at, retain)
 	d.set(at, row)

@@ -42,6 +42,7 @@ type Event struct {
 	Agent      wire.AgentID      `json:"agent,omitzero"` // who came, left, changed, was refused, acted or cancelled
 	InstanceID wire.InstanceID   `json:"instance_id,omitzero"`
 	Text       string            `json:"text,omitzero"`
+	Cause      Cause             `json:"attention_cause,omitzero"` // of an EventAttention; empty when the need is over
 	Refusal    *wire.Refusal     `json:"refusal,omitzero"`
 	Act        *wire.Act         `json:"act,omitzero"`
 	Earlier    bool              `json:"earlier,omitzero"` // learnt from a snapshot, not as it happened

@@ -30,6 +30,9 @@ type Fleet struct {
 	snapshot    *snapshot // while one is arriving
 	stock       stockState
 
+	logsAttention bool
+	causeChanges  []causeChange // empty between calls
+
 	restores uint64 // tells lists to start again
 }
 
@@ -39,9 +42,9 @@ func New() *Fleet { return &Fleet{} }
 // Apply folds in one change. The fleet may keep parts of it, so the caller must not edit it afterwards.
 func (f *Fleet) Apply(c Change) {
 	if c.Restore != nil {
-		restores := f.restores
+		restores, logsAttention := f.restores, f.logsAttention
 		*f = *c.Restore.Clone()
-		f.restores = restores + 1
+		f.restores, f.logsAttention = restores+1, logsAttention
 	}
 	if !c.At.IsZero() {
 		f.clock.changed = c.At.Time
@@ -81,6 +84,7 @@ func (f *Fleet) settle() {
 	for at, due := f.delegations.reviews.ring(f.judged); due; at, due = f.delegations.reviews.ring(f.judged) {
 		f.review(at)
 	}
+	f.logCauseChanges()
 }
 
 func (f *Fleet) setJudged() {

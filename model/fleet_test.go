@@ -171,7 +171,7 @@ func TestEachStepKeepsTheFieldsThatItDoesNotOwn(t *testing.T) {
 
 func TestANoteBecomesAnEventWithNothingLeftOut(t *testing.T) {
 	// The fleet numbers and dates events itself, and a note is about no row's initiator or state.
-	wantUnset(t, EventOf(fieldguard.Full[wire.Note]()), "Seq", "From", "State", "Earlier")
+	wantUnset(t, EventOf(fieldguard.Full[wire.Note]()), "Seq", "From", "State", "Cause", "Earlier")
 }
 
 func TestARowBecomesAnEventWithNothingLeftOut(t *testing.T) {
@@ -179,7 +179,7 @@ func TestARowBecomesAnEventWithNothingLeftOut(t *testing.T) {
 	row := fieldguard.Full[wire.Delegation]()
 	row.State, row.Stop = wire.StateCancelled, wire.StopRequested
 	s.put(row)
-	wantUnset(t, s.EventsAfter(s.LastEvent() - 1)[0], "Refusal", "Act", "Earlier") // those of notes and snapshots
+	wantUnset(t, s.EventsAfter(s.LastEvent() - 1)[0], "Cause", "Refusal", "Act", "Earlier") // those of notes and snapshots
 }
 
 func TestAStopThatNoHubFollowsAnyMoreIsUnconfirmed(t *testing.T) {

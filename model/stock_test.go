@@ -237,7 +237,7 @@ func TestStockEventsKeepTheirFields(t *testing.T) {
 		return s.EventsAfter(s.LastEvent() - 1)[0]
 	}
 	// An agent's coming is about no delegation.
-	wantUnset(t, play(wire.EventRegistered), "Boot", "ID", "Admission", "From", "To", "State", "Refusal", "Act", "Earlier")
+	wantUnset(t, play(wire.EventRegistered), "Boot", "ID", "Admission", "From", "To", "State", "Cause", "Refusal", "Act", "Earlier")
 	play(wire.EventRequested)
 	play(wire.EventCancelled)
 	detail, _ := s.Detail(s.row(*e.DelegationID).Ref)

@@ -102,6 +102,7 @@ func (f *Fleet) foldSnapshot(frames []*wire.Changes) {
 	for _, row := range inOrderOfEnding(rows, last) {
 		f.record(row)
 	}
+	f.logCauseChanges()
 	f.events.flushBackfill()
 	f.abandonStops(last)
 }

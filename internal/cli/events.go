@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"context"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,6 +18,7 @@ func eventsCommand() *cobra.Command {
 		Long: `Print events as they happen, one a line, until interrupted. It reconnects by itself, and
 prints a "gap" event wherever some may be missing.`,
 		Example: `  inflight events
+  inflight events is:attention
   inflight events event:operator_act --earlier -o json`,
 		ValidArgsFunction: completeFilter[model.Event],
 	}
@@ -40,7 +43,7 @@ prints a "gap" event wherever some may be missing.`,
 					return err
 				}
 				printed, before := r.LastEvent(), r.Link()
-				if r.advance(ctx) != nil {
+				if r.advanceOrTick(ctx) != nil {
 					return stream.Close()
 				}
 				if link := r.Link(); link.Cause != "" && link.Cause != before.Cause {
@@ -51,4 +54,15 @@ prints a "gap" event wherever some may be missing.`,
 		})
 	}
 	return command
+}
+
+// advanceOrTick waits at most a second for changes, since time alone can make a row need attention.
+func (r reading) advanceOrTick(ctx context.Context) error {
+	second, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if err := r.advance(second); second.Err() == nil || ctx.Err() != nil {
+		return err
+	}
+	r.Tick(time.Now())
+	return nil
 }

@@ -68,6 +68,7 @@ func (s settings) read(ctx context.Context, use func(reading) error) error {
 	}
 	defer observer.Close()
 	r := reading{model.New(), observer}
+	r.LogAttention()
 	if err := observer.Sync(ctx, r.Fleet); err != nil {
 		return err
 	}

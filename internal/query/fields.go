@@ -164,11 +164,12 @@ var Plugins = Schema{
 var Events = Schema{
 	{Name: Event, Kind: Enum, Search: true, Help: "what happened", Values: []string{
 		"delegation_requested", "delegation_completed", "delegation_cancelled", "delegation_refused", "delegation_held",
-		"delegation_stopped", "delegation_lost", "agent_registered", "agent_deregistered", "readiness_changed", "operator_act", "gap",
+		"delegation_stopped", "delegation_lost", "agent_registered", "agent_deregistered", "readiness_changed", "operator_act",
+		"attention_changed", "gap",
 	}},
 	{Name: Is, Kind: Enum, Help: "a common question", Macros: []Macro{
 		{"failed", "state:failed,timeout,target_disconnected"}, {"refused", "event:delegation_refused"},
-		{"cancelled", "state:cancelled"}, {"act", "event:operator_act"}, {"gap", "event:gap"},
+		{"cancelled", "state:cancelled"}, {"act", "event:operator_act"}, {"attention", "event:attention_changed"}, {"gap", "event:gap"},
 	}},
 	{Name: ID, Search: true, Help: "the delegation's id, or id#admission"},
 	{Name: State, Kind: Enum, Search: true, Help: "the delegation's state after it", Values: delegationStates},

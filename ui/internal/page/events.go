@@ -115,6 +115,11 @@ func eventBadge(e *model.Event) describe.Badge {
 			return describe.Badge{Style: theme.Warn, Label: "? stop"}
 		}
 		return describe.Stopped
+	case model.EventAttention:
+		if e.Cause == "" {
+			return describe.Badge{Style: theme.Muted, Label: "· cleared"}
+		}
+		return describe.Badge{Style: theme.Warn, Label: "▲ flagged"}
 	case wire.EventRefused:
 		return describe.Badge{Style: theme.Bad, Label: "✗ refused"}
 	case wire.EventRegistered:

@@ -61,6 +61,7 @@ func New(ctx context.Context, clock clockwork.Clock, name string, config Config)
 		Access: model.Access{Problem: "still checking the socket; try again in a moment"},
 		Marks:  map[wire.Ref]bool{}, Cancelling: map[wire.Ref]cancelKind{},
 	}
+	s.Fleet.LogAttention()
 	s.Ctx, s.cancel = context.WithCancel(ctx)
 	return s
 }
