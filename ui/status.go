@@ -68,6 +68,7 @@ func writeHub(s *session.Session, d *widget.Document) {
 	d.Fact("Limits", theme.Plain, fmt.Sprintf("stuck after %ds, heartbeat %ds, lease %ds, deadline up to %ds",
 		status.StuckAfterSecs, status.HeartbeatSecs, status.LeaseSecs, status.MaxDeadlineSecs))
 	d.Fact("Config", theme.Warn, status.ConfigError)
+	d.Fact("Notify", theme.Bad, status.NotifyError)
 	history := "recent endings in memory; set [history] path to keep them"
 	if status.History.Persistent {
 		history = "on disk"

@@ -142,6 +142,9 @@ func (d *doctor) checkFeatures(r reading) error {
 	if status.ConfigError != "" {
 		d.say(limits, "features", "the hub refused the last edit of its file: "+status.ConfigError, "correct the file")
 	}
+	if status.NotifyError != "" {
+		d.say(limits, "features", "notifications are failing: "+status.NotifyError, "run inflight hub test-notify on the hub's host")
+	}
 	if status.History.Error != "" {
 		d.say(limits, "features", "the hub cannot write its history: "+status.History.Error, "see the hub's disk and log")
 	} else if !status.History.Persistent {

@@ -30,8 +30,9 @@ work in flight; a second one exits at once.`,
 		Args:    cobra.NoArgs,
 		RunE:    func(c *cobra.Command, _ []string) error { return runHub(c, path) },
 	}
-	command.Flags().StringVarP(&path, "config", "c", "cp.toml", "the hub's `file`")
-	_ = command.MarkFlagFilename("config", "toml") // fails only for an unknown flag
+	command.PersistentFlags().StringVarP(&path, "config", "c", "cp.toml", "the hub's `file`")
+	_ = command.MarkPersistentFlagFilename("config", "toml") // fails only for an unknown flag
+	command.AddCommand(testNotifyCommand(&path))
 	return []*cobra.Command{command}
 }
 
