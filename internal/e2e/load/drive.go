@@ -18,6 +18,7 @@ type plan struct {
 	count   int
 	limit   time.Duration // 0 means the watchdog
 	rate    int           // a second; 0 means as fast as they come back
+	single  bool          // each waits for the result of the last; otherwise a window of them is on its way
 	byLabel bool          // every worker matches; otherwise each is named in turn
 }
 
@@ -86,6 +87,11 @@ func (c *crowd) send(stop context.Context, p plan) (trips int, err error) {
 		}
 		c.peers[c.sent%primaries].call("cp/delegate", params)
 		c.sent++
+		if p.single {
+			if err := c.settle(ctx); err != nil {
+				return trips, err
+			}
+		}
 	}
 	return trips, c.settle(ctx)
 }

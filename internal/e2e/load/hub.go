@@ -8,7 +8,7 @@ import (
 const (
 	rounds        = 5
 	maxRoundTrips = 200_000
-	steadyRate    = 1000
+	pacedRate     = 100 // a second: slow enough for the hub to go to sleep between requests, as in a real fleet
 )
 
 // alternate gives each crowd the same burst in turn, several times over, so that whatever else the
@@ -26,34 +26,42 @@ func (m meter) alternate(p plan, crowds ...*crowd) [][]cost {
 	return costs
 }
 
-var targetings = []struct {
-	name string
-	plan plan
-}{{"by name", plan{}}, {"by label", plan{byLabel: true}}}
+// pattern is a way of sending requests, and the most that it may cost over the other hub.
+type pattern struct {
+	name   string
+	plan   plan
+	atMost float64
+}
 
-func (m meter) roundTrips(workers int, target float64) {
+func (m meter) oneAtATime() {
+	m.compare(10,
+		pattern{"back to back", plan{single: true}, 2},
+		pattern{fmt.Sprintf("%d a second", pacedRate), plan{single: true, rate: pacedRate}, 2},
+	)
+}
+
+var targetings = []pattern{{"by name", plan{}, 1}, {"by label", plan{byLabel: true}, 1}}
+
+func (m meter) fullSpeed() { m.compare(1000, targetings...) }
+
+func (m meter) compare(workers int, patterns ...pattern) {
 	crowds := []*crowd{gather(m, setup{command: m.hub, workers: m.size(workers), quickAcks: true})}
 	if len(m.against) > 0 {
 		crowds = append(crowds, gather(m, setup{command: m.against, workers: m.size(workers), quickAcks: true}))
 	}
-	compare := func(how string, p plan, target float64) {
-		costs := m.alternate(p, crowds...)
+	for _, p := range patterns {
+		costs := m.alternate(p.plan, crowds...)
 		for i, hub := range []string{"hub", "other hub"}[:len(crowds)] {
-			m.report(figure{what: fmt.Sprintf("%s: %s CPU", how, hub), value: median(costs[i], cost.microsPerTrip), unit: "µs/trip"})
-			m.report(figure{what: fmt.Sprintf("%s: %s throughput", how, hub), value: median(costs[i], cost.perSecond), unit: "trips/s"})
+			m.report(figure{what: fmt.Sprintf("%s: %s CPU", p.name, hub), value: median(costs[i], cost.microsPerTrip), unit: "µs/trip"})
+			m.report(figure{what: fmt.Sprintf("%s: %s throughput", p.name, hub), value: median(costs[i], cost.perSecond), unit: "trips/s"})
 		}
 		own := func(c cost) float64 { return c.generator.Seconds() * 1e6 / float64(c.trips) }
-		m.report(figure{what: how + ": generator CPU", value: median(costs[0], own), unit: "µs/trip"})
+		m.report(figure{what: p.name + ": generator CPU", value: median(costs[0], own), unit: "µs/trip"})
 		if len(m.against) > 0 {
 			ratio := median(costs[0], cost.microsPerTrip) / median(costs[1], cost.microsPerTrip)
-			m.report(figure{what: how + ": hub CPU over the other's", value: ratio, unit: "times", atMost: target})
+			m.report(figure{what: p.name + ": hub CPU over the other's", value: ratio, unit: "times", atMost: p.atMost})
 		}
 	}
-	for _, targeting := range targetings {
-		compare(targeting.name, targeting.plan, target)
-	}
-	// Flat out, a hub shares wake-ups between frames. This shows what it costs when it cannot.
-	compare(fmt.Sprintf("by name at %d a second", steadyRate), plan{rate: steadyRate}, 0)
 }
 
 func (m meter) watchers() {

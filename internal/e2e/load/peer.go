@@ -2,11 +2,9 @@ package main
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"net"
 	"net/http"
-	"strconv"
 	"sync"
 	"syscall"
 	"time"
@@ -23,13 +21,14 @@ type peer struct {
 	conn  *websocket.Conn
 	input bytes.Buffer
 
-	mu     sync.Mutex
-	output []byte
+	mu     sync.Mutex // for writing
 	lastID uint64
 }
 
+var writeBuffers = new(sync.Pool)
+
 func (c *crowd) connect(identity bintest.Identity, slots int) (*peer, error) {
-	dialer := websocket.Dialer{HandshakeTimeout: bintest.Watchdog, WriteBufferSize: 256}
+	dialer := websocket.Dialer{HandshakeTimeout: bintest.Watchdog, WriteBufferPool: writeBuffers}
 	if c.quickAcks {
 		dialer.NetDial = dialQuickAcks
 	}
@@ -86,30 +85,14 @@ func (p *peer) call(method string, params []byte) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.lastID++
-	frame := strconv.AppendUint(append(make([]byte, 0, 1024), `{"jsonrpc":"2.0","id":`...), p.lastID, 10)
-	frame = append(append(append(frame, `,"method":"`...), method...), `","params":`...)
-	p.queueLocked(append(append(frame, params...), '}'))
-	_, _ = p.conn.NetConn().Write(p.output)
-	p.output = p.output[:0]
+	_ = p.conn.WriteMessage(websocket.TextMessage, fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%d,"method":"%s","params":%s}`, p.lastID, method, params))
 }
 
-// acknowledge answers a request as a runtime does. No hub waits for that, so it leaves with the next call.
+// acknowledge answers a request as a runtime does: at once, in a write of its own.
 func (p *peer) acknowledge(request []byte) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	frame := append(append(make([]byte, 0, 64), `{"jsonrpc":"2.0","id":`...), member(request, `"id"`)...)
-	p.queueLocked(append(frame, `,"result":{"ok":true}}`...))
-}
-
-// queueLocked appends a WebSocket text frame of under 64 KiB, masked with zeros.
-func (p *peer) queueLocked(payload []byte) {
-	const finalText, masked, longLength = 0x81, 0x80, 126
-	if len(payload) < longLength {
-		p.output = append(p.output, finalText, masked|byte(len(payload)))
-	} else {
-		p.output = binary.BigEndian.AppendUint16(append(p.output, finalText, masked|longLength), uint16(len(payload)))
-	}
-	p.output = append(append(p.output, 0, 0, 0, 0), payload...)
+	_ = p.conn.WriteMessage(websocket.TextMessage, fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"result":{"ok":true}}`, member(request, `"id"`)))
 }
 
 // stopReading makes the kernel's buffer small, so that the hub soon feels a peer that does not read.
