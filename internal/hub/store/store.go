@@ -64,7 +64,7 @@ type Work interface {
 	Commit(ctx context.Context, batch Batch) error
 }
 
-// Batch is changes to one namespace. To commit one again does no harm.
+// Batch is changes to one namespace.
 type Batch struct {
 	Namespace wire.Namespace
 	Admission wire.Admission // the highest that has been used; the stored one is never lowered
@@ -72,8 +72,8 @@ type Batch struct {
 	// is never replaced by another state. A nil Whole keeps the one stored, and a Withheld record's
 	// is never written.
 	Records []work.Record
-	Notes   []wire.Note
-	Cordons []Cordon // in the order that they were set and lifted
+	Notes   []wire.Note // one with a stored note's Boot and Seq replaces it
+	Cordons []Cordon    // in the order that they were set and lifted
 }
 
 // Cordon keeps new work from an agent.
@@ -154,8 +154,8 @@ type Notice struct {
 
 // Tenure is one hub's hold on a store.
 type Tenure struct {
-	Store string // random, and the same for the life of the database
-	Epoch uint64 // rises each time that a hub takes the store
+	Store wire.StoreID // random, and the same for the life of the database; empty for one that no other hub can take
+	Epoch wire.Epoch   // rises each time that a hub takes the store
 	Since wire.Time
 }
 

@@ -1,0 +1,118 @@
+package sqlstore
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"inflight/internal/hub/store"
+	"inflight/internal/hub/work"
+	"inflight/model/wire"
+)
+
+// How much of each namespace's past a hub starts with.
+const (
+	recentEndings = 256
+	recentNotes   = 256
+)
+
+// Load implements [store.Work].
+func (s *Store) Load(ctx context.Context) (store.Loaded, error) {
+	skipped := s.backend.Skipped()
+	loaded := store.Loaded{Namespaces: map[wire.Namespace]store.Recovered{}, Floor: skipped}
+	var written int64
+	err := s.each(ctx, SQL("SELECT id, name, admission, written FROM main.namespaces"), func(row Row) error {
+		var id Space
+		var name wire.Namespace
+		var admission, at int64
+		if err := row.Scan(&id, &name, &admission, &at); err != nil {
+			return err
+		}
+		if written = max(written, at); id == 0 {
+			loaded.Floor += wire.Admission(admission)
+		} else {
+			loaded.Namespaces[name] = store.Recovered{Admission: wire.Admission(admission) + skipped}
+		}
+		return nil
+	})
+	if err != nil {
+		return store.Loaded{}, err
+	}
+	loaded.Written = wire.At(time.UnixMilli(written))
+	for name, past := range loaded.Namespaces {
+		if err := s.loadNamespace(ctx, name, &past); err != nil {
+			return store.Loaded{}, err
+		}
+		loaded.Namespaces[name] = past
+	}
+	return loaded, nil
+}
+
+func (s *Store) loadNamespace(ctx context.Context, name wire.Namespace, past *store.Recovered) (err error) {
+	space := s.space(name)
+	keys := space.keys()
+	if past.Open, err = s.loadOpen(ctx, keys); err != nil {
+		return err
+	}
+	const recent = "SELECT record FROM main.delegations WHERE key BETWEEN $1 AND $2 AND stage > 0 ORDER BY key DESC LIMIT $3"
+	if past.Recent, err = latest[work.Record](ctx, s, SQL(recent, int64(keys.First), int64(keys.Last), int64(recentEndings))); err != nil {
+		return err
+	}
+	const notes = "SELECT note FROM main.notes WHERE namespace = $1 ORDER BY id DESC LIMIT $2"
+	if past.Notes, err = latest[wire.Note](ctx, s, SQL(notes, int64(space), int64(recentNotes))); err != nil {
+		return err
+	}
+	return s.each(ctx, SQL("SELECT subject, actor FROM main.cordons WHERE namespace = $1 ORDER BY subject", string(name)), func(row Row) error {
+		var subject cordonSubject
+		var by wire.Actor
+		err := row.Scan(JSON(&subject), JSON(&by))
+		past.Cordons = append(past.Cordons, store.Cordon{Agent: subject.Agent, InstanceID: subject.InstanceID, By: &by})
+		return err
+	})
+}
+
+// latest reads a column of JSON that comes newest first, and returns it oldest first.
+func latest[T any](ctx context.Context, s *Store, query Statement) (values []T, err error) {
+	err = s.each(ctx, query, func(row Row) error {
+		values = append(values, *new(T))
+		return row.Scan(JSON(&values[len(values)-1]))
+	})
+	slices.Reverse(values)
+	return values, err
+}
+
+// loadOpen decodes on every processor: with a long queue, that is most of a hub's start.
+func (s *Store) loadOpen(ctx context.Context, keys Keys) ([]work.Record, error) {
+	type encoded struct{ record, whole string }
+	const open = `SELECT record, coalesce(whole, '') FROM main.delegations LEFT JOIN main.wholes USING (key)
+		WHERE key IN (SELECT key FROM main.delegations WHERE stage = 0) AND key BETWEEN $1 AND $2 ORDER BY key`
+	var rows []encoded
+	err := s.each(ctx, SQL(open, int64(keys.First), int64(keys.Last)), func(row Row) error {
+		rows = append(rows, encoded{})
+		return row.Scan(&rows[len(rows)-1].record, &rows[len(rows)-1].whole)
+	})
+	if err != nil || len(rows) == 0 {
+		return nil, err
+	}
+	records, decoders := make([]work.Record, len(rows)), runtime.GOMAXPROCS(0)
+	var group errgroup.Group
+	for part := range decoders {
+		group.Go(func() error {
+			for i := part * len(rows) / decoders; i < (part+1)*len(rows)/decoders; i++ {
+				err := decode(rows[i].record, &records[i])
+				if err == nil && rows[i].whole != "" && !records[i].Withheld {
+					err = decode(rows[i].whole, &records[i].Whole)
+				}
+				if err != nil {
+					return err
+				}
+				rows[i] = encoded{}
+			}
+			return nil
+		})
+	}
+	return records, group.Wait()
+}
