@@ -63,12 +63,16 @@ func BenchmarkDay(b *testing.B) {
 	})
 	b.Run("seek", func(b *testing.B) {
 		dice, fleet := rand.New(rand.NewPCG(1, 2)), model.New()
+		var slowest time.Duration
 		for b.Loop() {
+			began := time.Now()
 			p.Seek(epoch.Add(time.Duration(dice.Int64N(int64(24 * time.Hour)))))
 			changes, err := p.Next(b.Context())
 			testkit.Must(b, err)
 			fleet.Apply(changes[0])
+			slowest = max(slowest, time.Since(began))
 		}
+		b.ReportMetric(float64(slowest.Milliseconds()), "slowest-ms")
 		runtime.GC()
 		var memory runtime.MemStats
 		runtime.ReadMemStats(&memory)

@@ -32,7 +32,7 @@ func fixture(t testing.TB) []byte {
 // readAll returns every change that plays, and why there are no more.
 func readAll(s *screen) (changes []model.Change, problem error) {
 	<-s.index.done
-	for t := newTape(s.file, s.index.checkpoints[0].place); !t.ended; {
+	for t := newReader(s.file, s.index.checkpoints[0].place); !t.ended; {
 		changes = append(changes, t.take())
 	}
 	return changes, s.Problem()

@@ -15,22 +15,23 @@ const (
 	maxMarks = 1 << 17
 	// markStep is how finely the quiet between two changes is searched for attention that time alone brings.
 	markStep = time.Second
-	// patience is how long a quiet is searched that finely. Every deadline is shorter.
-	patience = time.Hour
+	// maxQuietSearched is how long a quiet is searched that finely. Every deadline is shorter.
+	maxQuietSearched = time.Hour
 )
 
-// spacing says how close together checkpoints may be.
+// spacing bounds the checkpoints. Each is a clone of the fleet, whose size the model bounds, so their
+// memory does not grow with the file; the part of it that a seek reads does.
 type spacing struct {
-	budget  int64 // bytes of memory for them all
+	most    int64 // besides the empty one at the start
 	closest int64 // bytes of file between two
 }
 
-var usualSpacing = spacing{budget: 48 << 20, closest: 1 << 20}
+var usualSpacing = spacing{most: 23, closest: 1 << 20}
 
 // checkpoint is the fleet after every line before a place.
 type checkpoint struct {
 	place
-	fleet frozen
+	fleet *model.Fleet
 }
 
 // index is what one pass over the file learns. It can be read while that pass is under way.
@@ -47,35 +48,24 @@ type index struct {
 }
 
 func newIndex(file *io.SectionReader, begin place, grew func()) *index {
-	x := &index{grew: grew, checkpoints: []checkpoint{{begin, freeze(model.New())}}, done: make(chan struct{})}
-	x.end, x.cut = glance(file, begin)
+	x := &index{grew: grew, checkpoints: []checkpoint{{begin, model.New()}}, done: make(chan struct{})}
+	x.end, x.cut = estimateEnd(file, begin)
 	return x
 }
 
 func (x *index) build(ctx context.Context, file *io.SectionReader, begin place, room spacing) {
 	defer x.grew()
 	defer close(x.done)
-	t, w := newTape(file, begin), watch{index: x, fleet: model.New()}
-	// Packing costs about as much as reading, so each checkpoint is packed while the way to the next is read.
-	var packing sync.WaitGroup
-	defer packing.Wait()
-	next, size := begin.offset+room.closest, int64(1)
-	for !t.ended {
+	t, w := newReader(file, begin), attentionWatch{index: x, fleet: model.New()}
+	gap := max(room.closest, file.Size()/(room.most+1)+1)
+	for next := begin.offset + gap; !t.ended; {
 		if ctx.Err() != nil {
 			return
 		}
 		if t.offset >= next {
-			packing.Wait()
-			// What is left of the budget is spread over what is left of the file.
-			next = t.offset + max(room.closest, (file.Size()-t.offset)/max(room.budget/size-1, 1))
-			at, fleet := t.place, w.fleet.Clone()
-			packing.Go(func() {
-				packed := freeze(fleet)
-				if size = int64(len(packed)); size < room.budget {
-					room.budget -= size
-					x.update(func() { x.checkpoints = append(x.checkpoints, checkpoint{at, packed}) })
-				}
-			})
+			next = t.offset + gap
+			saved := checkpoint{t.place, w.fleet.Clone()}
+			x.update(func() { x.checkpoints = append(x.checkpoints, saved) })
 		}
 		w.pass(t.time, t.after.time)
 		w.apply(t.take())
@@ -126,14 +116,14 @@ func (x *index) describe(into *model.Playback) {
 	into.End, into.Cut, into.Marks = x.end, x.cut, slices.Clip(x.marks)
 }
 
-// watch follows the fleet through the file, and marks when something comes to need attention.
-type watch struct {
+// attentionWatch follows the fleet through the file, and marks when something comes to need attention.
+type attentionWatch struct {
 	index  *index
 	fleet  *model.Fleet
 	raised uint64
 }
 
-func (w *watch) apply(change model.Change) {
+func (w *attentionWatch) apply(change model.Change) {
 	if change.Restore != nil {
 		w.raised = 0
 	}
@@ -141,11 +131,11 @@ func (w *watch) apply(change model.Change) {
 }
 
 // pass looks at the fleet from one change up to just before the next.
-func (w *watch) pass(from, to time.Time) {
+func (w *attentionWatch) pass(from, to time.Time) {
 	if !to.After(from) {
 		return
 	}
-	for at := from; at.Before(to) && at.Sub(from) < patience; at = at.Add(markStep) {
+	for at := from; at.Before(to) && at.Sub(from) < maxQuietSearched; at = at.Add(markStep) {
 		w.look(at)
 	}
 	if last := to.Add(-time.Millisecond); last.After(from) {
@@ -153,7 +143,7 @@ func (w *watch) pass(from, to time.Time) {
 	}
 }
 
-func (w *watch) look(at time.Time) {
+func (w *attentionWatch) look(at time.Time) {
 	w.fleet.Tick(at)
 	if w.fleet.Raised() == w.raised {
 		return

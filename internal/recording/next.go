@@ -63,10 +63,10 @@ func (p *Player) advance(ctx context.Context) (changes []model.Change, wait time
 		if changes = p.restore(ctx, aim); changes == nil {
 			return nil, 0
 		}
-	case stepping && !p.tape.ended:
+	case stepping && !p.reader.ended:
 		changes = []model.Change{p.take()}
 	default:
-		for from := p.tape.offset; p.tape.due(aim) && p.tape.offset-from < maxBatchBytes; {
+		for from := p.reader.offset; p.reader.due(aim) && p.reader.offset-from < maxBatchBytes; {
 			changes = append(changes, p.take())
 		}
 	}
@@ -84,9 +84,9 @@ func (p *Player) advance(ctx context.Context) (changes []model.Change, wait time
 	return p.settleLocked(changes)
 }
 
-// settleLocked brings the position into line with the tape, and says how long until the next change.
+// settleLocked brings the position into line with the reader, and says how long until the next change.
 func (p *Player) settleLocked(changes []model.Change) ([]model.Change, time.Duration) {
-	t := p.tape
+	t := p.reader
 	p.horizon = t.after.time
 	switch aim := p.aimLocked(); {
 	case t.ended:
@@ -120,7 +120,7 @@ func (p *Player) jumpLocked() {
 }
 
 func (p *Player) take() model.Change {
-	change := p.tape.take()
+	change := p.reader.take()
 	p.fleetMu.Lock()
 	defer p.fleetMu.Unlock()
 	p.fleet.Apply(change)
@@ -136,16 +136,18 @@ func (p *Player) restore(ctx context.Context, to time.Time) []model.Change {
 	}
 	usable := func(from place) bool { return !from.time.After(to) && from.offset >= nearest.offset }
 	switch {
-	case usable(p.tape.place):
-	case p.behind.fleet != nil && usable(p.behind.place):
-		p.rewind(p.behind.place, p.behind.fleet.Clone())
+	case usable(p.reader.place):
+	case p.recent.fleet != nil && usable(p.recent.place):
+		p.rewind(p.recent.place, p.recent.fleet.Clone())
 	default:
-		p.rewind(nearest.place, nearest.fleet.thaw())
+		p.rewind(nearest.place, nearest.fleet.Clone())
 	}
-	if p.runTo(ctx, to.Add(-scrubReach)); p.behind.fleet == nil || !usable(p.behind.place) || to.Sub(p.behind.time) > 2*scrubReach {
-		p.behind = foothold{p.tape.place, p.fleet.Clone()}
+	p.runTo(ctx, to.Add(-recentLead))
+	if p.recent.fleet == nil || !usable(p.recent.place) || to.Sub(p.recent.time) > 2*recentLead {
+		p.recent = checkpoint{p.reader.place, p.fleet.Clone()}
 	}
-	if p.runTo(ctx, to); p.tape.due(to) {
+	p.runTo(ctx, to)
+	if p.reader.due(to) {
 		return nil
 	}
 	restored := p.fleet.Clone()
@@ -153,23 +155,19 @@ func (p *Player) restore(ctx context.Context, to time.Time) []model.Change {
 	return []model.Change{{Restore: restored}}
 }
 
-// foothold is a fleet from a little before the last seek, so that short seeks back from there cost little.
-type foothold struct {
-	place
-	fleet *model.Fleet
-}
-
-const scrubReach = 2 * time.Minute
+// recentLead is how long before the target of a seek an extra checkpoint is kept, so that short
+// seeks back from there cost little.
+const recentLead = 2 * time.Minute
 
 func (p *Player) rewind(to place, fleet *model.Fleet) {
-	p.tape = newTape(p.file, to)
+	p.reader = newReader(p.file, to)
 	p.fleetMu.Lock()
 	defer p.fleetMu.Unlock()
 	p.fleet = fleet
 }
 
 func (p *Player) runTo(ctx context.Context, to time.Time) {
-	for p.tape.due(to) && p.stopped(ctx) == nil {
+	for p.reader.due(to) && p.stopped(ctx) == nil {
 		p.take()
 	}
 }

@@ -36,8 +36,8 @@ type Player struct {
 	closed <-chan struct{}
 	close  func() error
 
-	tape    *tape // these two are Next's own
-	behind  foothold
+	reader  *reader // only Next uses this and recent
+	recent  checkpoint
 	fleetMu sync.Mutex
 	fleet   *model.Fleet // after every change that Next has given
 
@@ -86,7 +86,7 @@ func play(file *io.SectionReader, closer io.Closer, clock clockwork.Clock, room 
 	ctx, cancel := context.WithCancel(context.Background())
 	p := &Player{
 		file: file, header: h, start: begin.time, clock: clock, wake: make(chan struct{}, 1), closed: ctx.Done(),
-		tape: newTape(file, begin), fleet: model.New(),
+		reader: newReader(file, begin), fleet: model.New(),
 		position: begin.time, since: clock.Now(), horizon: begin.time, speed: 1,
 	}
 	p.index = newIndex(file, begin, p.signal)

@@ -180,53 +180,16 @@ func TestCloseEndsAWaitingNext(t *testing.T) {
 	same(t, true, errors.Is(err, errClosed))
 }
 
-func TestCheckpointsKeepToTheirBudgetAndSpanTheFile(t *testing.T) {
+func TestCheckpointsAreBoundedAndSpanTheFile(t *testing.T) {
 	t.Parallel()
 	source := newSession(1, false, time.Second)
 	file := record(t, source.take(8000), source.now, false)
 	s := replay(t, file)
 	<-s.index.done
-	total, last := 0, int64(0)
-	for _, c := range s.index.checkpoints[1:] {
-		total, last = total+len(c.fleet), c.offset
+	checkpoints := s.index.checkpoints[1:]
+	if last := checkpoints[len(checkpoints)-1].offset; len(checkpoints) > testCheckpoints || last < int64(len(file))*3/4 {
+		t.Errorf("%d checkpoints reach %d of %d", len(checkpoints), last, len(file))
 	}
-	if total > 1<<20 || total < 1<<19 || last < int64(len(file))*3/4 {
-		t.Errorf("checkpoints take %d bytes, and reach %d of %d", total, last, len(file))
-	}
-}
-
-func TestAFrozenFleetThawsToItsClone(t *testing.T) {
-	for _, stock := range []bool{false, true} {
-		fleet := model.New()
-		for i, change := range append(newSession(5, stock, time.Minute).take(300), everyChange()...) {
-			if fleet.Apply(change); (i < 5 || i > 290) && !reflect.DeepEqual(fleet.Clone(), freeze(fleet.Clone()).thaw()) {
-				t.Fatalf("they differ after change %d", i)
-			}
-		}
-	}
-}
-
-func TestAFleetIsPlainData(t *testing.T) {
-	var walk func(typ reflect.Type, path string, depth int)
-	walk = func(typ reflect.Type, path string, depth int) {
-		switch kind := typ.Kind(); {
-		case depth > 32:
-			t.Fatalf("%s: freeze cannot pack a type that may hold a cycle", path)
-		case typ == timeType, kind >= reflect.Bool && kind <= reflect.Float64, kind == reflect.String:
-		case kind == reflect.Struct:
-			for field := range typ.Fields() {
-				walk(field.Type, path+"."+field.Name, depth+1)
-			}
-		case kind == reflect.Map:
-			walk(typ.Key(), path, depth+1)
-			fallthrough
-		case kind == reflect.Slice, kind == reflect.Array, kind == reflect.Pointer:
-			walk(typ.Elem(), path, depth+1)
-		default:
-			t.Errorf("%s: freeze cannot pack a %s", path, kind)
-		}
-	}
-	walk(reflect.TypeFor[model.Fleet](), "Fleet", 0)
 }
 
 func TestPlaybackSaysWhenTheFleetIsNotAtThePosition(t *testing.T) {

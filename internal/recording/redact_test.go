@@ -42,7 +42,7 @@ var content = []string{
 // texts visits every value that can hold text.
 func texts(v reflect.Value, in fieldName, visit func(fieldName, reflect.Value)) {
 	switch kind := v.Kind(); {
-	case v.Type() == timeType, v.Type() == reflect.TypeFor[*model.Fleet]():
+	case v.Type() == reflect.TypeFor[time.Time](), v.Type() == reflect.TypeFor[*model.Fleet]():
 	case kind == reflect.String, kind == reflect.Map, kind == reflect.Interface, kind == reflect.Slice && v.Type().Elem().Kind() == reflect.Uint8:
 		visit(in, v)
 	case kind == reflect.Pointer && !v.IsNil():

@@ -187,7 +187,7 @@ type screen struct {
 
 func tryReplay(t testing.TB, file []byte) (*screen, error) {
 	clock := clockwork.NewFakeClock()
-	p, err := play(io.NewSectionReader(bytes.NewReader(file), 0, int64(len(file))), &memoryFile{}, clock, spacing{budget: 1 << 20, closest: 16 << 10})
+	p, err := play(io.NewSectionReader(bytes.NewReader(file), 0, int64(len(file))), &memoryFile{}, clock, spacing{most: testCheckpoints, closest: 16 << 10})
 	if err == nil {
 		t.Cleanup(func() { p.Close() })
 	}
@@ -271,3 +271,5 @@ func liveAt(changes []model.Change, at time.Time) view {
 	fleet.Tick(at)
 	return viewOf(fleet)
 }
+
+const testCheckpoints = 12

@@ -24,9 +24,9 @@ type place struct {
 	shift  time.Duration // undoes the steps back of the recorder's clock
 }
 
-// tape reads changes in order, one ahead. A line that cannot be read ends it, since playing on
+// reader reads changes in order, one ahead. A line that cannot be read ends it, since playing on
 // past a hole would show a fleet that never was.
-type tape struct {
+type reader struct {
 	place   // before the change ahead
 	ahead   model.Change
 	after   place // after it
@@ -36,17 +36,17 @@ type tape struct {
 	long    []byte
 }
 
-func newTape(file *io.SectionReader, from place) *tape {
-	t := &tape{after: from, input: bufio.NewReaderSize(io.NewSectionReader(file, from.offset, file.Size()-from.offset), 64<<10)}
+func newReader(file *io.SectionReader, from place) *reader {
+	t := &reader{after: from, input: bufio.NewReaderSize(io.NewSectionReader(file, from.offset, file.Size()-from.offset), 64<<10)}
 	t.take()
 	return t
 }
 
 // due reports whether there is a change ahead that had come by then.
-func (t *tape) due(by time.Time) bool { return !t.ended && !t.after.time.After(by) }
+func (t *reader) due(by time.Time) bool { return !t.ended && !t.after.time.After(by) }
 
 // take returns the change ahead, and reads the next.
-func (t *tape) take() model.Change {
+func (t *reader) take() model.Change {
 	taken := t.ahead
 	t.place = t.after
 	if err := t.read(); err != nil {
@@ -58,7 +58,7 @@ func (t *tape) take() model.Change {
 	return taken
 }
 
-func (t *tape) read() error {
+func (t *reader) read() error {
 	for {
 		content, err := t.line()
 		last := errors.Is(err, io.EOF)
@@ -75,7 +75,8 @@ func (t *tape) read() error {
 		switch {
 		case err == nil:
 			t.ahead = l.Change
-			if t.keepOrder(); l.End {
+			t.keepOrder()
+			if l.End {
 				t.ahead = model.Change{} // the fleet takes a change's time as news from the hub
 			}
 			return nil
@@ -87,7 +88,7 @@ func (t *tape) read() error {
 }
 
 // line returns the next line, valid until the next call.
-func (t *tape) line() ([]byte, error) {
+func (t *reader) line() ([]byte, error) {
 	t.after.lines++
 	content, err := t.input.ReadSlice('\n')
 	if errors.Is(err, bufio.ErrBufferFull) {
@@ -104,7 +105,7 @@ func (t *tape) line() ([]byte, error) {
 	return bytes.TrimRight(content, "\r\n"), err
 }
 
-func (t *tape) keepOrder() {
+func (t *reader) keepOrder() {
 	c := &t.ahead
 	if back := t.time.Sub(c.At.Add(t.after.shift)); back > clockStep {
 		t.after.shift += back
@@ -120,7 +121,7 @@ func (t *tape) keepOrder() {
 
 // readHeader returns the header and the place after it. The recording starts with its first change.
 func readHeader(file *io.SectionReader) (header, place, error) {
-	t := &tape{input: bufio.NewReader(io.NewSectionReader(file, 0, file.Size()))}
+	t := &reader{input: bufio.NewReader(io.NewSectionReader(file, 0, file.Size()))}
 	content, err := t.line()
 	for err == nil && len(bytes.TrimSpace(content)) == 0 {
 		content, err = t.line()
@@ -132,22 +133,23 @@ func readHeader(file *io.SectionReader) (header, place, error) {
 	if err != nil {
 		return h, place{}, err
 	}
-	begin, first := t.after, newTape(file, t.after)
-	if begin.time = first.after.time; first.ended {
+	begin, first := t.after, newReader(file, t.after)
+	begin.time = first.after.time
+	if first.ended {
 		begin.time = h.Started.Time
 	}
 	return h, begin, nil
 }
 
-// glance estimates the end of a recording from its last lines, without reading the rest.
-func glance(file *io.SectionReader, begin place) (end time.Time, cut bool) {
+// estimateEnd estimates the end of a recording from its last lines, without reading the rest.
+func estimateEnd(file *io.SectionReader, begin place) (end time.Time, cut bool) {
 	const tailBytes = 256 << 10
 	if begin.offset < file.Size()-tailBytes {
 		rest := bufio.NewReader(io.NewSectionReader(file, file.Size()-tailBytes, tailBytes))
 		partial, _ := rest.ReadBytes('\n')
 		begin.offset = file.Size() - tailBytes + int64(len(partial))
 	}
-	t := newTape(file, begin)
+	t := newReader(file, begin)
 	for !t.ended {
 		t.take()
 	}
