@@ -2,6 +2,10 @@ package cli
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -47,16 +51,52 @@ func (f *lookFlags) options(file config.Dashboard) (ui.Options, error) {
 	for action, keys := range file.Keys {
 		options.Keys[action] = keys
 	}
-	if slices.Contains(theme.Names(), options.Theme) || !strings.ContainsAny(options.Theme, "."+string(filepath.Separator)) {
-		return options, nil
+	if err := checkKeys(file, options.Keys); err != nil {
+		return options, err
 	}
-	memo := config.NewMemo(config.ExpandHome(options.Theme), loadTheme)
+	err := chooseTheme(&options)
+	if errors.Is(err, errNoSuchTheme) && f.theme == "" {
+		err = file.ProblemAt(err, "theme")
+	}
+	return options, err
+}
+
+// checkKeys blames a bad remapping on its own line, or on the table if it takes several lines to go wrong.
+func checkKeys(file config.Dashboard, keys map[string][]string) error {
+	err := ui.Options{Keys: keys}.Check()
+	if err == nil {
+		return nil
+	}
+	for _, action := range slices.Sorted(maps.Keys(keys)) {
+		if alone := (ui.Options{Keys: map[string][]string{action: keys[action]}}).Check(); alone != nil && alone.Error() == err.Error() {
+			return file.ProblemAt(err, "keys", action)
+		}
+	}
+	return file.ProblemAt(err, "keys")
+}
+
+var errNoSuchTheme = errors.New("unknown theme")
+
+// chooseTheme makes options.Theme a built-in's name, or moves it to options.UserTheme if it names a file.
+func chooseTheme(options *ui.Options) error {
+	name := options.Theme
+	unknown := fmt.Errorf("%w %q: use one of %s, or the path of a theme file that exists", errNoSuchTheme, name, strings.Join(theme.Names(), ", "))
+	if _, err := theme.Builtin(name); err == nil {
+		return nil
+	}
+	if !strings.ContainsAny(name, "."+string(filepath.Separator)) {
+		return unknown
+	}
+	memo := config.NewMemo(config.ExpandHome(name), loadTheme)
 	options.Theme, options.UserTheme = "", func() (theme.Scheme, error) {
 		scheme, _, err := memo.Get()
 		return scheme, err
 	}
 	_, err := options.UserTheme()
-	return options, err
+	if errors.Is(err, fs.ErrNotExist) {
+		return unknown
+	}
+	return err
 }
 
 func loadTheme(path string) (theme.Scheme, config.Warnings, error) {

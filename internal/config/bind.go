@@ -71,7 +71,7 @@ func (d *document) bindTable(where place, table map[string]any, into reflect.Val
 			}
 			d.bind(where.key(name), value, into.FieldByIndex(field.Index), policy || field.Tag.Get("unknown") == "refuse")
 		} else {
-			d.unknown(where.key(name), into.Type(), policy)
+			d.unknown(where.key(name), table[name], into.Type(), policy)
 		}
 	}
 }

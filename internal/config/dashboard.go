@@ -24,6 +24,8 @@ type Dashboard struct {
 	Bell           bool               `toml:"bell"`
 	Keys           map[string]Strings `toml:"keys"` // action → the keys that replace its own
 	Contexts       map[string]Context `toml:"contexts"`
+
+	File string `toml:"-"` // where it was read from; empty for the defaults
 }
 
 // Context is one hub as one user sees it. Flags and the environment may supply what it leaves out.
@@ -67,6 +69,7 @@ func decodeDashboard(d *document) (Dashboard, Warnings, error) {
 		d.fail(at("version"), "the file has format version %d, and this inflight reads version %d; upgrade inflight", version, DashboardVersion)
 	}
 	dashboard := DefaultDashboard()
+	dashboard.File = d.file
 	d.decode(&dashboard, refuseUnknown)
 	if strings.Contains(dashboard.Theme, "/") || strings.HasSuffix(dashboard.Theme, ".toml") {
 		d.resolve(&dashboard.Theme)
@@ -87,6 +90,16 @@ func decodeDashboard(d *document) (Dashboard, Warnings, error) {
 		d.fail(at("current_context"), "current_context: %v", err)
 	}
 	return outcome(d, dashboard)
+}
+
+// ProblemAt gives the file and line of a key to a fault that only another package can find, such as
+// an unknown theme. keys are the path to it, as in "keys", "cancel".
+func (d Dashboard) ProblemAt(cause error, keys ...string) error {
+	problem := &Problem{File: d.File, Cause: cause.Error()}
+	if source, err := open(d.File, wordName); err == nil {
+		problem.Line = source.line(keys)
+	}
+	return problem
 }
 
 // ContextNames returns the names of the contexts, sorted.

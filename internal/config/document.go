@@ -39,10 +39,14 @@ func open(path string, variables *regexp.Regexp) (*document, error) {
 
 func parse(path, content string, variables *regexp.Regexp) (*document, error) {
 	d := &document{file: path, expansion: expand(content, variables), used: map[int]bool{}}
+	index := indexLines(d.text)
+	if index.crowded != 0 {
+		return nil, &Problem{File: path, Line: d.fileLine(index.crowded), Cause: fmt.Sprintf("this table passes the limit of %d keys; is this the right file?", maxTableKeys)}
+	}
 	if err := toml.Unmarshal([]byte(d.text), &d.tree); err != nil {
 		return nil, d.syntaxProblem(err)
 	}
-	d.lines = indexLines(d.text)
+	d.lines = index.lines
 	return d, nil
 }
 

@@ -213,8 +213,8 @@ func (h Hub) checkIdentities(d *document) {
 	for i, agent := range h.Agents {
 		where, id := at("agents").index(i), agent.Namespace.Agent(agent.Name)
 		require(d, where.key("key"), agent.Key)
-		requirePresent(d, where.key("namespace"), agent.Namespace)
-		requirePresent(d, where.key("name"), agent.Name)
+		require(d, where.key("namespace"), agent.Namespace)
+		require(d, where.key("name"), agent.Name)
 		require(d, where.key("type"), agent.Type)
 		if owner, taken := owners[agent.Key]; taken {
 			d.fail(where.key("key"), "duplicate key: %s has the same key as %s; give each identity its own", id, owner)
@@ -235,20 +235,14 @@ func (h Hub) checkIdentities(d *document) {
 	}
 	for ns := range h.Namespaces {
 		if !inUse[ns] {
+			h.refuseStrayPrivacy(d, ns)
 			d.warn(at("namespaces", string(ns)), "no agent is in namespace %q, so its policy has no effect", ns)
 		}
 	}
 }
 
 func warnOfSpace[T ~string](d *document, where place, value T, owner wire.AgentID) {
-	if value == "" || strings.TrimSpace(string(value)) != string(value) {
-		d.warn(where, "the %s of %q is empty or has white space at an end, so its client is unlikely to match it", where[len(where)-1], owner)
-	}
-}
-
-// requirePresent lets a value be empty, as OpenAB's hub does, but not absent.
-func requirePresent[T ~string](d *document, where place, value T) {
-	if !d.has(where) {
-		require(d, where, value)
+	if strings.TrimSpace(string(value)) != string(value) {
+		d.warn(where, "the %s of %q has white space at an end, so its client is unlikely to match it", where[len(where)-1], owner)
 	}
 }

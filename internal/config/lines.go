@@ -9,15 +9,20 @@ import (
 // maxDepth is deeper than any key that is read. Below it a value has the line of its table.
 const maxDepth = 8
 
-// lineIndex finds the line of every table, key and array element in valid TOML.
+// maxTableKeys bounds the time that decoding takes, which grows with the square of a table's keys.
+const maxTableKeys = 5000
+
+// lineIndex finds the line of every table, key and array element, as far as the TOML is valid.
 type lineIndex struct {
-	lines  map[string]int // by place id
-	tables map[string]int // how many elements each array of tables has so far
-	breaks []int          // offsets of the line breaks
+	lines   map[string]int // by place id
+	tables  map[string]int // how many elements each array of tables has so far
+	keys    map[string]int // how many keys each table has so far
+	crowded int            // the line on which a table passed maxTableKeys, or 0
+	breaks  []int          // offsets of the line breaks
 }
 
-func indexLines(content string) map[string]int {
-	x := lineIndex{lines: map[string]int{}, tables: map[string]int{}}
+func indexLines(content string) *lineIndex {
+	x := &lineIndex{keys: map[string]int{}, lines: map[string]int{}, tables: map[string]int{}}
 	for offset := range len(content) {
 		if content[offset] == '\n' {
 			x.breaks = append(x.breaks, offset)
@@ -26,20 +31,27 @@ func indexLines(content string) map[string]int {
 	var parser unstable.Parser
 	parser.Reset([]byte(content))
 	var table place
-	for parser.NextExpression() {
+	for x.crowded == 0 && parser.NextExpression() {
 		if node := parser.Expression(); node.Kind == unstable.KeyValue {
 			x.value(x.key(table, node), node.Value())
 		} else {
 			table = x.key(nil, node)
 		}
 	}
-	return x.lines
+	return x
 }
 
 // key follows a dotted key or a table header from parent, and returns the place that it names.
 func (x *lineIndex) key(parent place, node *unstable.Node) place {
-	for parts := node.Key(); parts.Next() && len(parent) < maxDepth; {
-		parent = parent.key(string(parts.Node().Data))
+	for parts := node.Key(); parts.Next(); {
+		child := parent.key(string(parts.Node().Data))
+		if x.lines[child.id()] == 0 {
+			x.countKey(parent, parts.Node())
+		}
+		if len(parent) >= maxDepth {
+			break
+		}
+		parent = child
 		x.note(parent, parts.Node())
 		if node.Kind == unstable.ArrayTable && parts.IsLast() {
 			x.tables[parent.id()]++
@@ -65,6 +77,17 @@ func (x *lineIndex) value(where place, node *unstable.Node) {
 
 func (x *lineIndex) note(where place, node *unstable.Node) {
 	if id := where.id(); x.lines[id] == 0 && node.Raw.Length > 0 {
-		x.lines[id] = sort.SearchInts(x.breaks, int(node.Raw.Offset)) + 1
+		x.lines[id] = x.lineOf(node)
 	}
+}
+
+func (x *lineIndex) countKey(table place, key *unstable.Node) {
+	x.keys[table.id()]++
+	if x.keys[table.id()] > maxTableKeys && x.crowded == 0 {
+		x.crowded = x.lineOf(key)
+	}
+}
+
+func (x *lineIndex) lineOf(node *unstable.Node) int {
+	return sort.SearchInts(x.breaks, int(node.Raw.Offset)) + 1
 }

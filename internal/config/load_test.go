@@ -90,6 +90,7 @@ func TestEveryDashboardKey(t *testing.T) {
 		1, "prod", absolute("testdata/themes/mine.toml"), true, true, true,
 		map[string]Strings{"cancel": {"X"}, "down": {"j", "ctrl+n"}},
 		map[string]Context{"prod": prod, "lab": {Socket: "/home/me/agent.sock"}},
+		"testdata/dashboard-v1.toml",
 	})
 	if unset := fieldguard.Unset(prod); len(unset) != 1 { // a context with an operator has no socket
 		t.Errorf("unset: %v", unset)
@@ -158,12 +159,12 @@ channel = "${UNSET_CHANNEL}"
 [secrets.refs]
 discord = "exec://print-token"
 [agent]
-permission = "deny"
+comand = "opencode"
 env = { TOKEN = "${UNSET_TOKEN}" }
 [pol]
 `), []string{
 		": ignoring OpenAB sections that inflight does not use: [discord], [secrets]",
-		":14: unknown key agent.permission is ignored; did you mean permissions?",
+		":14: unknown key agent.comand is ignored; did you mean command?",
 		":15: ${UNSET_TOKEN} is not set, so it reads as empty",
 		":16: unknown key pol is ignored; did you mean pool?",
 	})
@@ -180,8 +181,8 @@ func TestOperatorOnAWorkerIsAWarning(t *testing.T) {
 	same(t, warningsOf(t, LoadHub, oneAgent+"operator = true"), []string{":6: operator is ignored: only a primary can be one, and the type of lab/w is worker"})
 }
 
-func TestAnEmptyOrPaddedNameIsAWarning(t *testing.T) {
-	for _, name := range []string{`""`, `"lab "`} {
+func TestAPaddedNameIsAWarning(t *testing.T) {
+	for _, name := range []string{`" lab"`, `"lab "`} {
 		if got := warningsOf(t, LoadHub, swap(oneAgent, `"lab"`, name)); len(got) != 1 || !strings.HasPrefix(got[0], ":3: the namespace of") {
 			t.Errorf("%s: %q", name, got)
 		}

@@ -119,6 +119,15 @@ func decodeRuntime(d *document) (Runtime, Warnings, error) {
 	if d.has(at("agent", "command")) {
 		r.Agent.Args = nil
 	}
+	// Before decoding, whose message would offer every type that a hub's file takes.
+	if plane, ok := d.tree["control_plane"].(map[string]any); ok {
+		if role, _ := plane["type"].(string); role != "" {
+			checkRole(d, wire.AgentType(role))
+		}
+	}
+	if agent, ok := d.tree["agent"].(map[string]any); ok {
+		d.refuseStrayPermissions(at("agent", "env"), agent["env"])
+	}
 	d.dropIgnoredSections()
 	d.decode(&r, warnUnknown)
 	if !d.has(at("control_plane")) {
@@ -136,7 +145,8 @@ func decodeRuntime(d *document) (Runtime, Warnings, error) {
 func (d *document) dropIgnoredSections() {
 	var present []string
 	for _, name := range ignoredSections {
-		if _, ok := d.tree[name]; ok {
+		if section, ok := d.tree[name]; ok {
+			d.refuseStrayPermissions(at(name), section)
 			present = append(present, "["+name+"]")
 			delete(d.tree, name)
 		}
@@ -201,12 +211,21 @@ func (c *ControlPlane) check(d *document) {
 	require(d, where.key("namespace"), c.Namespace)
 	require(d, where.key("name"), c.Name)
 	require(d, where.key("type"), c.Type)
-	if c.Type == wire.Observer {
-		d.fail(where.key("type"), `control_plane.type must be "primary" or "worker"; an observer's key goes in a dashboard context`)
-	}
+	checkRole(d, c.Type)
 	atLeastOne(d, where.key("max_delegated_sessions"), c.MaxDelegatedSessions)
 	c.URL = checkURL(d, where.key("url"), c.URL)
 	if hubclient.Cleartext(c.URL) != "" && !c.AllowInsecureTransport {
 		d.fail(where.key("url"), "control_plane.url would send the key over the network in clear text; use wss://, or set allow_insecure_transport = true")
+	}
+}
+
+func checkRole(d *document, role wire.AgentType) {
+	const valid = `control_plane.type must be "primary" or "worker"`
+	switch where := at("control_plane", "type"); role {
+	case wire.Primary, wire.Worker:
+	case wire.Observer:
+		d.fail(where, valid+"; an observer's key goes in a dashboard context")
+	default:
+		d.fail(where, valid+", not %.20q", role)
 	}
 }

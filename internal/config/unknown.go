@@ -27,30 +27,41 @@ func fieldsOf(t reflect.Type) fieldSet {
 	}
 	fields := fieldSet{}
 	for _, field := range reflect.VisibleFields(t) {
-		fields[field.Tag.Get("toml")] = field
+		if name := field.Tag.Get("toml"); name != "-" {
+			fields[name] = field
+		}
 	}
 	fieldCache.Store(t, fields)
 	return fields
 }
 
-func (d *document) unknown(where place, table reflect.Type, policy unknownKeys) {
-	name := where[len(where)-1]
+func (d *document) unknown(where place, value any, table reflect.Type, policy unknownKeys) {
+	name, known := where[len(where)-1], slices.Sorted(maps.Keys(fieldsOf(table)))
+	safetyKey, unsafeToIgnore := d.meantForSafety(name, value, known)
 	cause := "unknown key with a very long name"
 	if len(name) <= maxNameBytes {
 		cause = fmt.Sprintf("unknown key %s", where)
 	}
-	if policy == warnUnknown {
+	switch {
+	case policy == refuseUnknown:
+	case unsafeToIgnore:
+		cause += " cannot be ignored, since it seems meant to set " + safetyKey
+	default:
 		cause += " is ignored"
 	}
-	known := slices.Sorted(maps.Keys(fieldsOf(table)))
-	if home, found := homeOf(name, d.root, nil); found {
+	_, isTable := value.(map[string]any)
+	near, isNear := nearest(name, known)
+	// [namespace.prod] is a slip for [namespaces.prod], although another table has a key "namespace".
+	if home, found := homeOf(name, d.root, nil); found && (!isTable || !isNear) {
 		cause += "; it belongs " + home
-	} else if near, found := nearest(name, known); found {
+	} else if isNear {
 		cause += "; did you mean " + near + "?"
+	} else if home, found := homeOf(safetyKey, d.root, nil); unsafeToIgnore && found {
+		cause += "; that belongs " + home
 	} else if policy == refuseUnknown {
 		cause += "; the keys here are " + strings.Join(known, ", ")
 	}
-	if policy == refuseUnknown {
+	if policy == refuseUnknown || unsafeToIgnore {
 		d.fail(where, "%s", cause)
 	} else {
 		d.warn(where, "%s", cause)
