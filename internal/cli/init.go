@@ -46,7 +46,7 @@ With --observer, write only a dashboard context, and print the entry to add to a
 	flags.StringVar(&options.URL, "url", "ws://"+listen+"/cp", "with --observer: the hub's URL")
 	flags.StringVar(&options.CAFile, "ca-file", "", "with --observer: the `file` of the CA that signed the hub's certificate")
 	flags.BoolVar(&options.AllowInsecure, "allow-insecure-transport", false, "with --observer: allow ws:// to another machine")
-	return []*cobra.Command{command}
+	return []*cobra.Command{command, addCommand()}
 }
 
 // initArguments completes options, and returns the directory as it was typed.

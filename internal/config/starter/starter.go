@@ -1,4 +1,5 @@
-// Package starter writes the files that a new user starts from. It writes all of a set or none of
+// Package starter writes the files that a new user starts from, and those of each later member of the fleet.
+// It writes all of a set or none of
 // it, readable by the user alone, and never replaces a file.
 package starter
 
@@ -9,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -56,6 +58,12 @@ type values struct {
 	PrimaryKey, WorkerKey, ObserverKey secret.Key
 	PrimarySocket, WorkerSocket        string
 	WorkingDir                         string
+	Operator                           wire.AgentName // the primary that a dashboard connects as, if it has no socket
+}
+
+// ObserverIdentity is the dashboard's entry in the hub's file.
+func (v values) ObserverIdentity() config.Identity {
+	return config.Identity{Key: v.ObserverKey, Namespace: v.Namespace, Name: v.Name, Type: wire.Observer}
 }
 
 func newValues(options Options) (values, error) {
@@ -78,17 +86,24 @@ func Fleet(options Options) (socket string, err error) {
 	}
 	v.URL, v.PrimaryKey, v.WorkerKey = "ws://"+v.Listen+"/cp", secret.NewKey(), secret.NewKey()
 	v.WorkingDir = filepath.Join(v.Dir, "work")
-	v.PrimarySocket, v.WorkerSocket = "run/primary.sock", "run/worker.sock"
-	if socket = filepath.Join(v.Dir, v.PrimarySocket); len(socket) > portableSocketBytes {
-		prefix := "~/.openab/run/" + strings.ToLower(rand.Text()[:6])
-		v.PrimarySocket, v.WorkerSocket = prefix+"-primary.sock", prefix+"-worker.sock"
-		socket = config.ExpandHome(v.PrimarySocket)
+	v.PrimarySocket, v.WorkerSocket = socketPath(v.Dir, "primary"), socketPath(v.Dir, "worker")
+	if socket = config.ExpandHome(v.PrimarySocket); !filepath.IsAbs(socket) {
+		socket = filepath.Join(v.Dir, socket)
 	}
 	files, err := v.files(HubFile, PrimaryFile, WorkerFile, DashboardFile)
 	if err != nil {
 		return "", err
 	}
-	return socket, writeAll(v.Dir, files, v.WorkingDir)
+	return socket, writeAllThen(v.Dir, files, func() error { return os.MkdirAll(v.WorkingDir, 0o700) })
+}
+
+// socketPath returns a runtime's socket as its file names it: beside the file, if the path is short enough.
+func socketPath(dir, name string) string {
+	beside := "run/" + name + ".sock"
+	if whole, err := filepath.Abs(filepath.Join(dir, beside)); err == nil && len(whole) <= portableSocketBytes {
+		return beside
+	}
+	return "~/.openab/run/" + strings.ToLower(rand.Text()[:6]) + "-" + name + ".sock"
 }
 
 func usablePort(port string) bool {
@@ -102,25 +117,33 @@ func Observer(options Options) (entry string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if err := (hubclient.Endpoint{URL: v.URL, CAFile: v.CAFile, AllowInsecure: v.AllowInsecure}).Check(); err != nil {
+	if err := v.checkEndpoint(); err != nil {
 		return "", err
 	}
-	v.URL, _ = hubclient.HubURL(v.URL) // checked above
 	files, err := v.files(DashboardFile)
 	if err == nil {
-		entry, err = v.render("observer.toml")
+		entry, err = render("identity.toml", v.ObserverIdentity())
 	}
 	if err != nil {
 		return "", err
 	}
-	return entry, writeAll(v.Dir, files)
+	return entry, writeAllThen(v.Dir, files, func() error { return nil })
+}
+
+// checkEndpoint also completes the URL.
+func (v *values) checkEndpoint() (err error) {
+	if err := (hubclient.Endpoint{URL: v.URL, CAFile: v.CAFile, AllowInsecure: v.AllowInsecure}).Check(); err != nil {
+		return err
+	}
+	v.URL, err = hubclient.HubURL(v.URL)
+	return err
 }
 
 // files renders the named templates, and adds the key file that a context needs.
 func (v values) files(names ...string) ([]file, error) {
 	var files []file
 	for _, name := range names {
-		content, err := v.render(name)
+		content, err := render(name, v)
 		if err != nil {
 			return nil, err
 		}
@@ -129,7 +152,7 @@ func (v values) files(names ...string) ([]file, error) {
 	return append(files, file{KeyFile, string(v.ObserverKey) + "\n"}), nil
 }
 
-func (v values) render(name string) (string, error) {
+func render(name string, data any) (string, error) {
 	templates, err := template.New("").Funcs(template.FuncMap{
 		"quote": func(value any) string { return quote(fmt.Sprint(value)) },
 		"key":   func(key secret.Key) string { return quote(string(key)) },
@@ -138,7 +161,7 @@ func (v values) render(name string) (string, error) {
 		return "", err
 	}
 	var out strings.Builder
-	err = templates.ExecuteTemplate(&out, name, v)
+	err = templates.ExecuteTemplate(&out, name, data)
 	return out.String(), err
 }
 

@@ -91,7 +91,7 @@ func TestAnObserversEntryFitsItsContext(t *testing.T) {
 
 func TestAFailedWriteLeavesNoFile(t *testing.T) {
 	dir := t.TempDir()
-	if err := writeAll(dir, []file{{"a", "1"}, {"missing/b", "2"}}); err == nil {
+	if err := writeAllThen(dir, []file{{"a", "1"}, {"missing/b", "2"}}, func() error { return nil }); err == nil {
 		t.Fatal("no error")
 	}
 	if left, _ := os.ReadDir(dir); len(left) > 0 {

@@ -10,8 +10,8 @@ import (
 
 type file struct{ name, content string }
 
-// writeAll makes dir, the files in it and the extra directories, or leaves none of the files.
-func writeAll(dir string, files []file, extra ...string) (err error) {
+// writeAllThen makes dir and the files in it, and then calls finish. If any of that fails, it leaves none of the files.
+func writeAllThen(dir string, files []file, finish func() error) (err error) {
 	var taken, written []string
 	for _, f := range files {
 		if _, err := os.Lstat(filepath.Join(dir, f.name)); err == nil {
@@ -19,7 +19,7 @@ func writeAll(dir string, files []file, extra ...string) (err error) {
 		}
 	}
 	if len(taken) > 0 {
-		return fmt.Errorf("nothing was written, because these already exist in %s: %s; name another directory, or move them", dir, strings.Join(taken, ", "))
+		return fmt.Errorf("nothing was written, because these already exist in %s: %s; move them, or choose another name", dir, strings.Join(taken, ", "))
 	}
 	defer func() {
 		if err != nil {
@@ -29,10 +29,8 @@ func writeAll(dir string, files []file, extra ...string) (err error) {
 			err = fmt.Errorf("nothing was written: %w", err)
 		}
 	}()
-	for _, path := range append([]string{dir}, extra...) {
-		if err := os.MkdirAll(path, 0o700); err != nil {
-			return err
-		}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
 	}
 	for _, f := range files {
 		out, err := os.OpenFile(filepath.Join(dir, f.name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
@@ -45,5 +43,5 @@ func writeAll(dir string, files []file, extra ...string) (err error) {
 			return err
 		}
 	}
-	return nil
+	return finish()
 }
