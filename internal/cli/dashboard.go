@@ -41,6 +41,8 @@ func dashboardCommand() *cobra.Command {
 		switch {
 		case err != nil:
 			return err
+		case first.upHasQuit():
+			return fmt.Errorf("%w.\n\n%s", errUpHasQuit(first.upDir), waysToStart)
 		case first.URL == "" && first.Name == "" && first.Namespace == "" && len(file.Contexts) > 1:
 			return fmt.Errorf("choose a context with --context, or set current_context: %v", file.ContextNames())
 		case first.URL == "" && first.Name == "" && first.Namespace == "":
@@ -63,6 +65,9 @@ func dashboardCommand() *cobra.Command {
 		defer stop()
 		return screen.show(ctx, file, func(options *ui.Options) {
 			options.Context, options.Contexts = first.contextName, file.ContextNames()
+			if first.upDir != "" {
+				options.Contexts = append(options.Contexts, first.contextName)
+			}
 			options.Open = func(name string) (ui.Session, error) { return settingsOf(name).session(ctx) }
 			rememberPrompts(options)
 		})

@@ -41,6 +41,7 @@ func describeCommand() *cobra.Command {
 			return printDetail(c.OutOrStdout(), flags.format, detail, r.Now())
 		})
 	}
+	flags.alsoAfterUp(command)
 	return command
 }
 

@@ -95,6 +95,9 @@ func (d *doctor) checkConfig(flags *hubFlags) (s settings, ok bool) {
 	for _, warning := range warnings {
 		d.say(limits, "config", warning.Error(), "")
 	}
+	if s.upDir != "" {
+		return s, d.say(passes, "config", "the fleet of 'inflight up' in "+s.upDir, "")
+	}
 	if s.contextName == "" {
 		return s, d.say(passes, "config", "from flags and the environment", "")
 	}
@@ -112,6 +115,9 @@ func (d *doctor) checkKey(s settings) bool {
 		if info, err := os.Stat(path); err == nil && info.Mode().Perm()&0o077 != 0 {
 			d.say(limits, "permissions", "other users can read "+path, pasteable("chmod", "600", path))
 		}
+	}
+	if s.upDir != "" {
+		return d.say(passes, "key", "from 'inflight up'", "")
 	}
 	return d.say(passes, "key", "from "+cmp.Or(s.KeyFile, "INFLIGHT_KEY"), "")
 }

@@ -63,6 +63,7 @@ A time is an age (90m, 2d), a local time (03:00, 2027-03-04, "2027-03-04 03:00")
 		}
 		return f.read(c.Context(), func(r reading) error { return f.print(c, r, args) })
 	}
+	f.alsoAfterUp(command)
 	return command
 }
 

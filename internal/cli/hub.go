@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"log/slog"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -46,7 +47,7 @@ func runHub(command *cobra.Command, path string) error {
 		debug.SetGCPercent(hubGCPercent)
 	}
 
-	output := newLog(command)
+	output := newLog(command, slog.LevelInfo)
 	defer output.Close()
 	log := output.Logger
 	memo := config.NewMemo(path, config.LoadHub)

@@ -9,9 +9,9 @@ import (
 	"inflight/internal/logging"
 )
 
-// newLog starts a server's log on stderr, at the level in INFLIGHT_LOG. The caller closes it.
-func newLog(c *cobra.Command) *logging.Log {
-	var level slog.Level
-	_ = level.UnmarshalText([]byte(os.Getenv("INFLIGHT_LOG"))) // anything else means info
+// newLog starts a server's log on stderr, at the level in INFLIGHT_LOG or else at level.
+// The caller closes it.
+func newLog(c *cobra.Command, level slog.Level) *logging.Log {
+	_ = level.UnmarshalText([]byte(os.Getenv("INFLIGHT_LOG"))) // anything else leaves it as it is
 	return logging.New(c.ErrOrStderr(), level)
 }

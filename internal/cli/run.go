@@ -29,7 +29,7 @@ Each runtime of one user on one host needs a socket of its own.`,
   inflight run -c worker.toml --socket ~/.openab/run/builder.sock`,
 		Args: cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error {
-			log := newLog(c)
+			log := newLog(c, slog.LevelInfo)
 			defer log.Close()
 			return runNode(c.Context(), config.ExpandHome(file), config.ExpandHome(socketPath), log.Logger)
 		},

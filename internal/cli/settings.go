@@ -18,15 +18,16 @@ import (
 
 // hubFlags say which hub to read and how to write to it. The dashboard, the reads and the acts share them.
 type hubFlags struct {
-	file    string
-	context string
-	given   config.Context
+	file     string
+	context  string
+	given    config.Context
+	resolved *resolution // see [hubFlags.alsoAfterUp]
 }
 
 func (f *hubFlags) register(c *cobra.Command) {
 	flags, given := c.Flags(), &f.given
 	f.registerFile(c)
-	flags.StringVar(&f.context, "context", "", "use the hub with this `name` in the file (INFLIGHT_CONTEXT)")
+	flags.StringVar(&f.context, "context", "", "use the hub with this `name` in the file, or the fleet of \"up\" in a directory such as . (INFLIGHT_CONTEXT)")
 	flags.StringVar(&given.URL, "url", "", "the hub's `URL`, such as ws://127.0.0.1:9800/cp (INFLIGHT_URL)")
 	flags.StringVar((*string)(&given.Namespace), "namespace", "", "the observer's `namespace` (INFLIGHT_NAMESPACE)")
 	flags.StringVar((*string)(&given.Name), "name", "", "the observer's `name` (INFLIGHT_NAME)")
@@ -65,6 +66,7 @@ func (f *hubFlags) load() (config.Dashboard, config.Warnings, error) {
 type settings struct {
 	config.Context
 	contextName      string
+	upDir            string     // set when the context is a directory of "up"
 	key, operatorKey secret.Key // from the environment; a file that is named beats them
 }
 
@@ -80,9 +82,15 @@ func environmentSettings() settings {
 	}
 }
 
-// resolve applies the precedence: flags beat the environment, which beats the file.
+// resolve applies the precedence: flags beat the environment, which beats a running "up", which
+// beats the file's current context.
 func (f *hubFlags) resolve(file config.Dashboard) (settings, error) {
-	name, context, err := file.Context(cmp.Or(f.context, os.Getenv("INFLIGHT_CONTEXT")))
+	asked := cmp.Or(f.context, os.Getenv("INFLIGHT_CONTEXT"))
+	if up, found, err := f.findUp(file, asked); found {
+		up.ReadOnly = f.given.ReadOnly
+		return up, err
+	}
+	name, context, err := file.Context(asked)
 	return settings{Context: context, contextName: name}.under(environmentSettings()).under(settings{Context: f.given}), err
 }
 
@@ -106,6 +114,9 @@ func (s settings) under(top settings) settings {
 
 // settings reads the file and resolves the context, for a command that needs no other.
 func (f *hubFlags) settings() (settings, error) {
+	if f.resolved != nil {
+		return f.resolved.settings, f.resolved.err
+	}
 	file, _, err := f.load()
 	if err != nil {
 		return settings{}, err
@@ -115,6 +126,9 @@ func (f *hubFlags) settings() (settings, error) {
 
 // complete checks that the settings name an observer.
 func (s settings) complete() error {
+	if s.upHasQuit() {
+		return errUpHasQuit(s.upDir)
+	}
 	var missing []string
 	for _, need := range []struct{ value, flag string }{{s.URL, "--url"}, {string(s.Namespace), "--namespace"}, {string(s.Name), "--name"}} {
 		if need.value == "" {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -15,19 +14,24 @@ import (
 	"inflight/internal/local"
 	"inflight/internal/node/acp"
 	"inflight/internal/node/proc"
-	"inflight/internal/statedir"
 	"inflight/model/wire"
 	"inflight/ui"
 )
 
 const (
-	maxUpWorkers = 64
-	upSlots      = 2
+	maxUpWorkers     = 64
+	upSlots          = 2
+	upCommandsAtOnce = 128
+
+	upNamespace   wire.Namespace = "local"
+	upLongestWork config.Seconds = 24 * 60 * 60
 )
 
 type upFlags struct {
 	workers     int
 	permissions string
+	headless    bool
+	script      string
 }
 
 func upCommand() *cobra.Command {
@@ -39,20 +43,31 @@ func upCommand() *cobra.Command {
 		Long: `Open the dashboard on a local fleet of your own ACP agent. Each delegation starts COMMAND in
 this directory, with your environment less inflight's keys, so that your agent's login works.
 
-Quitting ends the fleet and its work. Its history is kept for the next "up" in this directory.`,
+While it runs, inflight's other commands find it from this directory with no flags. Quitting ends
+the fleet and cancels its work, queued work too. Its history is kept, for "inflight history" and
+the next "up" here.`,
 		Example: `  inflight up -- opencode acp
   inflight up -- npx -y @agentclientprotocol/claude-agent-acp
-  inflight up --workers 4 --permissions allow -- gemini --acp`,
+  inflight up --workers 4 --permissions allow -- gemini --acp
+  inflight up --permissions allow --exec ./fan-out.sh -- opencode acp`,
 	}
 	flags.registerFile(command)
 	screen := addScreenFlags(command)
 	command.Flags().SetInterspersed(false)
 	command.Flags().IntVar(&up.workers, "workers", 2, fmt.Sprintf("how many workers, of %d slots each", upSlots))
 	command.Flags().StringVar(&up.permissions, "permissions", string(config.Ask), "the `mode` in which permission requests are answered: ask, allow or deny")
+	command.Flags().BoolVar(&up.headless, "headless", false, "open no dashboard: run until interrupted")
+	command.Flags().StringVar(&up.script, "exec", "", "open no dashboard: run this shell `script` once the fleet is ready, then quit, and fail if it did")
 	command.RunE = func(c *cobra.Command, args []string) error {
 		agent, err := up.agent(args)
 		if err != nil {
 			return err
+		}
+		headless := up.headless || c.Flags().Changed("exec")
+		if headless {
+			if err := up.checkHeadless(c); err != nil {
+				return err
+			}
 		}
 		file, _, err := flags.load()
 		if err != nil {
@@ -63,6 +78,9 @@ Quitting ends the fleet and its work. Its history is kept for the next "up" in t
 		note(c, "Checking that %s speaks ACP…", pasteable(args...))
 		if _, err := acp.Probe(ctx, args...); err != nil {
 			return err
+		}
+		if headless {
+			return up.runHeadless(ctx, c, agent)
 		}
 		return screen.show(ctx, file, func(options *ui.Options) {
 			rememberPrompts(options)
@@ -87,47 +105,76 @@ func (f upFlags) agent(command []string) (agent config.Agent, err error) {
 	return agent, err
 }
 
-func (f upFlags) session(ctx context.Context, agent config.Agent) (ui.Session, error) {
-	plan := local.Plan{Namespace: "local", Hub: config.DefaultHub(), Env: proc.WithoutKeys(os.Environ())}
+// upHub allows long work, and a script that runs many commands at once.
+func upHub() config.Hub {
+	hub := config.DefaultHub()
+	hub.MaxDeadlineSecs = upLongestWork
+	hub.MaxConnectionsPerIdentity, hub.MaxObserversPerNamespace = upCommandsAtOnce, upCommandsAtOnce
+	return hub
+}
+
+func (f upFlags) plan(agent config.Agent) local.Plan {
+	plan := local.Plan{Namespace: upNamespace, Hub: upHub(), Env: proc.WithoutKeys(os.Environ()), EndsAllWork: true}
 	for n := range f.workers {
 		worker := local.Runtime(wire.AgentName(fmt.Sprint("worker-", n+1)), wire.Worker)
 		worker.ControlPlane.Labels, worker.ControlPlane.MaxDelegatedSessions = wire.Labels{"pool": "local"}, upSlots
-		worker.Agent = agent
+		worker.Agent, worker.Pool.PromptHardTimeoutSecs = agent, upLongestWork
 		plan.Runtimes = append(plan.Runtimes, worker)
 	}
+	return plan
+}
+
+// startAnnounced starts the directory's own fleet: the one with its history, which commands there find.
+func startAnnounced(ctx context.Context, plan local.Plan, dir local.Directory) (*local.Fleet, error) {
+	plan.Hub.History.Path = dir.History
+	fleet, err := local.Start(ctx, plan)
+	if err != nil {
+		return nil, err
+	}
+	if err = fleet.Connected(ctx); err == nil {
+		err = fleet.Announce(dir)
+	}
+	if err != nil {
+		fleet.Close()
+		return nil, err
+	}
+	return fleet, nil
+}
+
+// session falls back on a fleet that only its own dashboard can reach, where it cannot be the directory's.
+func (f upFlags) session(ctx context.Context, agent config.Agent) (ui.Session, error) {
 	settings := []string{
 		"agent " + pasteable(append([]string{agent.Command}, agent.Args...)...),
 		"permissions " + string(agent.Permissions),
 		"in " + agent.WorkingDir,
 		"your environment, less inflight's keys",
 	}
-	var unsaved error
-	plan.Hub.History.Path, unsaved = upHistoryPath(agent.WorkingDir)
-	fleet, err := local.Start(ctx, plan)
-	if errors.Is(err, sqlite.ErrInUse) {
-		plan.Hub.History.Path, unsaved = "", errors.New("another 'up' is running in this directory")
-		fleet, err = local.Start(ctx, plan)
+	var fleet *local.Fleet
+	dir, unsaved := prepareDirectory(agent.WorkingDir)
+	var err error
+	if unsaved == nil {
+		fleet, err = startAnnounced(ctx, f.plan(agent), dir)
 	}
-	if err != nil {
-		return ui.Session{}, err
+	if errors.Is(err, sqlite.ErrInUse) {
+		unsaved = errors.New("another 'up' is running in this directory, and commands here reach that one")
 	}
 	if unsaved != nil {
 		settings = append(settings, "history is not saved: "+unsaved.Error())
+		fleet, err = local.Start(ctx, f.plan(agent))
+	}
+	if err != nil {
+		return ui.Session{}, err
 	}
 	session := localSession(fleet, fleet.Close, nil)
 	session.Settings, session.OwnsFleet = settings, true
 	return session, nil
 }
 
-// upHistoryPath gives each working directory a history of its own, outside it.
-func upHistoryPath(dir string) (string, error) {
-	sum := sha256.Sum256([]byte(dir))
-	path := statedir.Path(fmt.Sprintf("up/%s-%x.db", wire.Clip(filepath.Base(dir), 64), sum[:4]))
-	if path == "" {
-		return "", errors.New("HOME is not set")
+// prepareDirectory makes the place for a working directory's files.
+func prepareDirectory(path string) (local.Directory, error) {
+	dir, err := local.DirectoryAt(path)
+	if err != nil {
+		return dir, err
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return "", err
-	}
-	return path, nil
+	return dir, os.MkdirAll(filepath.Dir(dir.History), 0o700)
 }

@@ -1,10 +1,13 @@
-// Package local runs hubs and runtimes inside this process, on loopback and with keys that exist
-// only in memory. Closing one stops every agent that it started and removes every file that it made.
+// Package local runs hubs and runtimes inside this process, on loopback and with fresh keys.
+// Closing a fleet stops every agent that it started, and removes every file that it made but its history.
+// A fleet that is announced in a [Directory] can be found by other processes of the same user.
 package local
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -29,7 +32,10 @@ type Plan struct {
 	Namespace wire.Namespace
 	Hub       config.Hub
 	Runtimes  []config.Runtime // beside the Operator
-	Env       []string         // for agents and plugins; nil means scrubbed
+	Env       []string         // for agents and plugins; nil means only the few variables that every agent gets
+	Log       *slog.Logger     // nil means none
+	// EndsAllWork cancels stored work that an earlier fleet left live, and at the end its own.
+	EndsAllWork bool
 }
 
 // Fleet is a hub, an operator's primary and the planned runtimes.
@@ -38,6 +44,9 @@ type Fleet struct {
 	Endpoint  hubclient.Endpoint // the Observer's
 
 	dir                string
+	announcedAt        string // the file that [Fleet.Announce] wrote
+	endsAllWork        bool
+	log                *slog.Logger
 	hub                *hub.Hub
 	primaries, workers []*node.Node
 }
@@ -50,11 +59,17 @@ func Runtime(name wire.AgentName, role wire.AgentType) config.Runtime {
 }
 
 // Start starts the fleet and returns without waiting for its runtimes to connect.
-func Start(ctx context.Context, plan Plan) (_ *Fleet, err error) {
-	f := &Fleet{Namespace: plan.Namespace, Endpoint: hubclient.Endpoint{Key: secret.NewKey()}}
-	if f.dir, err = socketDir(); err != nil {
+func Start(ctx context.Context, plan Plan) (*Fleet, error) {
+	dir, err := socketDir()
+	if err != nil {
 		return nil, err
 	}
+	return startIn(ctx, dir, plan)
+}
+
+// startIn gives the fleet dir, for its sockets and to remove.
+func startIn(ctx context.Context, dir string, plan Plan) (_ *Fleet, err error) {
+	f := &Fleet{Namespace: plan.Namespace, Endpoint: hubclient.Endpoint{Key: secret.NewKey()}, dir: dir, log: cmp.Or(plan.Log, slog.New(slog.DiscardHandler))}
 	defer func() {
 		if err != nil {
 			f.Close()
@@ -70,17 +85,31 @@ func Start(ctx context.Context, plan Plan) (_ *Fleet, err error) {
 			Key: plane.AuthKey, Namespace: plane.Namespace, Name: plane.Name, Type: plane.Type, Operator: plane.Name == Operator,
 		})
 	}
-	if f.hub, err = hub.Start(hub.Options{Config: plan.Hub}); err != nil {
+	if f.hub, err = hub.Start(hub.Options{Config: plan.Hub, Log: f.log.With("in", "hub")}); err != nil {
 		return nil, err
 	}
 	f.Endpoint.URL = f.hub.URL()
 	for _, runtime := range runtimes {
 		runtime.ControlPlane.URL = f.Endpoint.URL
-		if err := f.add(ctx, node.Options{Config: runtime, Env: plan.Env}); err != nil {
+		if err := f.add(ctx, node.Options{Config: runtime, Env: plan.Env, Log: f.log.With("in", runtime.ControlPlane.Name)}); err != nil {
 			return nil, err
+		}
+		if runtime.ControlPlane.Name == Operator && plan.EndsAllWork { // before there is a worker to take any
+			if err := f.cancelLeftovers(ctx); err != nil {
+				return nil, fmt.Errorf("cannot cancel the work that the last fleet left: %w", err)
+			}
 		}
 	}
 	return f, nil
+}
+
+func (f *Fleet) cancelLeftovers(ctx context.Context) error {
+	if err := f.Connected(ctx); err != nil {
+		return err
+	}
+	err := f.cancelAll(ctx, "left over from a fleet that did not quit cleanly")
+	f.endsAllWork = err == nil
+	return err
 }
 
 // StartOperator starts only a primary, on a hub that runs elsewhere. Its socket is that of [Operator].
@@ -123,6 +152,14 @@ func (f *Fleet) Socket(name wire.AgentName) string { return filepath.Join(f.dir,
 
 // Close stops the primaries first, so that history shows their work as cancelled.
 func (f *Fleet) Close() {
+	if f.announcedAt != "" {
+		_ = os.Remove(f.announcedAt) // one that stays is seen to be stale
+	}
+	if f.endsAllWork {
+		if err := f.cancelAll(context.Background(), "the fleet quit"); err != nil {
+			f.log.Warn("the next fleet here will cancel what is left", "cause", err)
+		}
+	}
 	for _, group := range [][]*node.Node{f.primaries, f.workers} {
 		var closing sync.WaitGroup
 		for _, n := range group {

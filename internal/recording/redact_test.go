@@ -35,7 +35,7 @@ var content = []string{
 	"AgentCheck.Error", "AgentCheck.Fix", "AgentCheck.Name", "AgentCheck.Version", "Delegation.Asks", "Delegation.Conclusion",
 	"Delegation.Summary", "Detail.Error", "Detail.Prompt", "Detail.Result", "Event.Error", "Event.PromptExcerpt",
 	"Event.ResultExcerpt", "Field.Name", "Field.Value", "HistoryHealth.Error", "Hold.Command", "Hold.Diff", "Hold.Input",
-	"Hold.Text", "HubStatus.ConfigError", "Link.Cause", "Link.Fix", "Link.URL", "PlanStep.Text", "Plugin.Error", "Progress.Output",
+	"Hold.Text", "HubStatus.ConfigError", "HubStatus.NotifyError", "Link.Cause", "Link.Fix", "Link.URL", "PlanStep.Text", "Plugin.Error", "Progress.Output",
 	"Progress.Stderr", "ToolCall.Paths", "ToolCall.Title",
 }
 

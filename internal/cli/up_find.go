@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"inflight/internal/config"
+	"inflight/internal/local"
+	"inflight/internal/secret"
+	"inflight/internal/text"
+)
+
+// namesDirectory tells a directory of "up" from the name of a context in the file.
+func namesDirectory(context string) bool {
+	return context == "." || context == ".." || strings.HasPrefix(context, "/") || strings.HasPrefix(context, "./") || strings.HasPrefix(context, "../")
+}
+
+// namesHub reports whether s says anything about where to connect, or as whom.
+func (s settings) namesHub() bool {
+	return s.URL != "" || s.Namespace != "" || s.Name != "" || s.KeyFile != "" || s.Socket != "" || s.Operator != ""
+}
+
+// findUp returns the settings of a directory's fleet, if that is what the user means: by naming the
+// directory as the context, or by naming nothing in a directory where "up" runs.
+func (f *hubFlags) findUp(file config.Dashboard, context string) (s settings, found bool, err error) {
+	flagged := settings{Context: f.given}.namesHub()
+	if _, listed := file.Contexts[context]; namesDirectory(context) && !listed {
+		if flagged {
+			return s, true, fmt.Errorf("the context %s is the fleet of 'inflight up' there, and flags that name another hub cannot go with it", pasteable(context))
+		}
+		s, _, err = upSettings(context)
+		return s, true, err
+	}
+	if context != "" || flagged || environmentSettings().namesHub() || f.namedFile() != "" && len(file.Contexts) > 0 {
+		return s, false, nil
+	}
+	s, hasHistory, err := upSettings(".")
+	switch {
+	case s.upDir == "": // no home or no working directory, so no fleet either
+		return s, false, nil
+	case err != nil:
+		return s, true, err
+	case s.URL == "":
+		return s, hasHistory && len(file.Contexts) == 0, nil
+	case len(file.Contexts) > 0:
+		fmt.Fprintln(os.Stderr, text.Line("using the fleet of 'inflight up' in this directory; for another, give --context: "+strings.Join(file.ContextNames(), ", ")))
+	}
+	return s, true, nil
+}
+
+// upSettings have no URL unless the directory's fleet is running.
+func upSettings(path string) (s settings, hasHistory bool, err error) {
+	dir, err := local.DirectoryAt(path)
+	if err != nil {
+		return s, false, fmt.Errorf("cannot find the fleet of 'inflight up' in %s: %w", pasteable(path), err)
+	}
+	address, running, err := dir.Running()
+	if running {
+		s = settingsAt(address)
+	}
+	s.contextName, s.upDir = path, dir.Path
+	return s, dir.HasHistory(), err
+}
+
+func settingsAt(address local.Address) settings {
+	return settings{
+		Context: config.Context{URL: address.URL, Namespace: address.Namespace, Name: local.Observer, Socket: address.Socket},
+		key:     secret.Key(address.ObserverKey),
+	}
+}
+
+// upHasQuit reports whether s names a directory in which no fleet runs.
+func (s settings) upHasQuit() bool { return s.upDir != "" && s.URL == "" }
+
+func errUpHasQuit(dir string) error {
+	return fmt.Errorf("'inflight up' is not running in %s; start it, or see what it did with 'inflight history'", text.Line(dir))
+}
+
+// alsoAfterUp lets a command that only reads work in a directory whose fleet has quit, by running a
+// hub on a copy of its history for as long as the command takes. Call it once RunE is set.
+func (f *hubFlags) alsoAfterUp(command *cobra.Command) {
+	run := command.RunE
+	command.RunE = func(c *cobra.Command, args []string) error {
+		s, err := f.settings()
+		if err != nil || !s.upHasQuit() {
+			f.resolved = &resolution{s, err}
+			return run(c, args)
+		}
+		// The copy must be removed however the command ends, also when its output goes to head.
+		ctx, stop := signal.NotifyContext(c.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+		defer stop()
+		fleet, err := startPastFleet(ctx, s.upDir)
+		if err != nil {
+			return err
+		}
+		defer fleet.Close()
+		f.resolved = &resolution{settings: settingsAt(fleet.Address())}
+		c.SetContext(ctx)
+		if err := run(c, args); !errors.Is(err, syscall.EPIPE) {
+			return err
+		}
+		return nil
+	}
+}
+
+// resolution is an answer of [hubFlags.settings] that was fixed before the command ran.
+type resolution struct {
+	settings settings
+	err      error
+}
+
+func startPastFleet(ctx context.Context, path string) (*local.Fleet, error) {
+	dir, err := local.DirectoryAt(path)
+	if err != nil {
+		return nil, err
+	}
+	if !dir.HasHistory() {
+		return nil, fmt.Errorf("'inflight up' has kept no history for %s", text.Line(path))
+	}
+	plan := local.Plan{Namespace: upNamespace, Hub: upHub()}
+	plan.Hub.History.Path = dir.History
+	fleet, err := local.StartOnCopy(ctx, plan)
+	if err != nil {
+		return nil, err
+	}
+	if err := fleet.Connected(ctx); err != nil {
+		fleet.Close()
+		return nil, err
+	}
+	return fleet, nil
+}
