@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"inflight/internal/transport/socket"
+	"inflight/model/wire"
+)
+
+// requestFlags say what work is and where it goes. `spawn` and `agent spawn` share them.
+type requestFlags struct {
+	wire.Request
+	target, promptFile string
+	labels             []string
+}
+
+func (f *requestFlags) register(c *cobra.Command) {
+	flags := c.Flags()
+	flags.StringVar(&f.Prompt, "prompt", "", "the task")
+	flags.StringVar(&f.promptFile, "prompt-file", "", "read the task from a `file`, or from stdin with -")
+	flags.StringVar(&f.target, "target", "", "the worker's `name`, without the namespace")
+	flags.StringArrayVar(&f.labels, "label", nil, "any worker with this `key=value`; repeat to require more")
+	flags.StringVar((*string)(&f.Profile), "profile", "", "run the agent with the worker's profile of this `name`")
+	flags.StringVar((*string)(&f.Location), "location", "", "run the agent in the worker's location of this `name`")
+	c.MarkFlagsOneRequired("prompt", "prompt-file")
+	c.MarkFlagsMutuallyExclusive("prompt", "prompt-file")
+}
+
+func (f *requestFlags) request(c *cobra.Command) (request wire.Request, err error) {
+	request = f.Request
+	named := c.Flags().Changed("target")
+	if named == (len(f.labels) > 0) {
+		return request, fmt.Errorf("%w\nFix: pass either --target NAME or --label KEY=VALUE", socket.ValidateTarget(request.Target))
+	}
+	if named {
+		request.Target = wire.ByName(wire.AgentName(f.target))
+	} else if request.Target.Labels, err = labelSelector(f.labels); err != nil {
+		return request, err
+	}
+	if c.Flags().Changed("prompt-file") {
+		request.Prompt, err = readPrompt(f.promptFile, c.InOrStdin())
+	}
+	return request, err
+}
+
+func labelSelector(pairs []string) (wire.Labels, error) {
+	labels := wire.Labels{}
+	for _, pair := range pairs {
+		key, value, _ := strings.Cut(pair, "=")
+		if key == "" || value == "" {
+			return nil, fmt.Errorf("invalid label %q: write it as KEY=VALUE, with both sides", pair)
+		}
+		labels[key] = value
+	}
+	return labels, nil
+}
+
+func readPrompt(path string, input io.Reader) (string, error) {
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return "", fmt.Errorf("cannot read the prompt: %w", err)
+		}
+		defer file.Close()
+		input = file
+	}
+	prompt, err := io.ReadAll(io.LimitReader(input, wire.MaxFrameBytes+1))
+	switch {
+	case err != nil:
+		return "", fmt.Errorf("cannot read the prompt: %w", err)
+	case len(prompt) > wire.MaxFrameBytes:
+		return "", fmt.Errorf("the prompt is over the socket's limit of %d bytes: shorten it", wire.MaxFrameBytes)
+	case !utf8.Valid(prompt):
+		return "", fmt.Errorf("the prompt in %s is not UTF-8 text: save it as UTF-8", path)
+	}
+	return strings.TrimPrefix(string(prompt), "\ufeff"), nil
+}
