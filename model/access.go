@@ -73,16 +73,49 @@ func (f *Fleet) CanSpawn(a Access, r wire.Request) error {
 		return err
 	}
 	maxPrompt := min(cmp.Or(f.status.MaxPromptBytes, wire.MaxPromptBytes), wire.MaxPromptBytes)
-	maxDeadline := min(cmp.Or(f.status.MaxDeadlineSecs, wire.MaxDeadlineSecs), wire.MaxDeadlineSecs)
+	_, maxDeadline := f.Deadlines(a)
 	switch placed := r.Placement != (wire.Placement{}); {
 	case placed && f.link.Stock:
 		return errors.New("a stock hub would drop the profile and the location; leave them empty, or run inflight hub")
 	case placed && a.Socket == SocketStock:
 		return errors.New("a stock runtime would drop the profile and the location; leave them empty, or use the socket of inflight run")
+	case r.Priority != 0 && !f.durable(a):
+		return errors.New("a priority needs a hub and a runtime that have a queue; leave it out, or upgrade them")
 	case len(r.Prompt) > maxPrompt:
 		return fmt.Errorf("the prompt has %d bytes and the limit is %d; shorten it", len(r.Prompt), maxPrompt)
 	case r.DeadlineSecs > maxDeadline:
 		return fmt.Errorf("the deadline may be at most %d seconds", maxDeadline)
+	}
+	return nil
+}
+
+// durable reports whether both the socket's runtime and the hub know of queues and long deadlines.
+func (f *Fleet) durable(a Access) bool {
+	return a.Socket == SocketOurs && !f.link.Stock && a.Info.MaxDeadlineSecs > 0
+}
+
+// Deadlines returns, in seconds, the deadline that new work starts from and the most that it may ask for.
+func (f *Fleet) Deadlines(a Access) (usual, limit uint64) {
+	limit = cmp.Or(f.status.MaxDeadlineSecs, wire.MaxDeadlineSecs)
+	if !f.durable(a) {
+		limit = min(limit, wire.MaxDeadlineSecs)
+	}
+	return min(cmp.Or(f.status.DefaultDeadlineSecs, wire.DefaultDeadlineSecs), limit), limit
+}
+
+// CanDetach returns why work spawned through the socket cannot belong to the fleet, or nil.
+func (f *Fleet) CanDetach(a Access) error {
+	switch {
+	case f.link.Stock:
+		return errors.New("a stock hub cannot detach work; that needs inflight hub")
+	case !f.durable(a):
+		return errors.New("the hub or the socket's runtime is too old to detach work; upgrade both")
+	case f.status.MetadataOnly:
+		return errors.New("this namespace is metadata_only, so the hub may not store the prompt of detached work")
+	case f.status.History.Error != "":
+		return errors.New("the hub is not durable at present: " + f.status.History.Error)
+	case f.status.MaxQueued == 0:
+		return errors.New("this hub takes no detached work; see max_queued_delegations and [history] in its file")
 	}
 	return nil
 }

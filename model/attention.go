@@ -10,6 +10,7 @@ const (
 	deadlineShare  = 0.8 // "most of the deadline"
 	streakLength   = 3
 	streakWindow   = 10 * time.Minute
+	unstoppedFor   = time.Hour               // nothing can acknowledge an unconfirmed stop, so its need lapses
 	heartbeatSlack = 1500 * time.Millisecond // a hub may sit on the news of a heartbeat for a second
 	maxSeconds     = 1 << 32                 // keeps a hub's thresholds from overflowing
 )
@@ -45,12 +46,17 @@ func (f *Fleet) judge(at slot, d *Delegation) (Cause, millis) {
 	v := verdict{now: f.judged, next: never}
 	loop := f.delegations.streaks[d.Fingerprint]
 	if !d.State.Live() {
+		// A worker that never reports cannot confirm any stop, so from it this is no news.
+		if d.Stop == wire.StopUnconfirmed && (d.Phase != "" || !d.LastActivity.IsZero()) {
+			v.before(d.Ended.UnixMilli()+unstoppedFor.Milliseconds(), CauseUnstopped)
+		}
 		// Between two attempts of a loop, the last failure stands for it.
 		if loop.count > 0 && loop.last == at && f.delegations.byRequest.first(d.Fingerprint) == noSlot {
 			v.before(loop.until(), CauseLooping)
 		}
 		return v.cause, v.next
 	}
+	v.when(!d.WorkerAwayUntil.IsZero() || !d.InitiatorAwayUntil.IsZero(), CauseAway)
 	if f.agents.unresponsive > 0 && d.worker() != "" {
 		server := f.server(d)
 		v.when(server != nil && server.Cause == CauseUnresponsive, CauseUnresponsive)
@@ -61,7 +67,7 @@ func (f *Fleet) judge(at slot, d *Delegation) (Cause, millis) {
 	}
 	v.when(held, CauseHeld)
 	v.when(onPlugins, CausePlugins)
-	if !d.Deadline.IsZero() {
+	if !d.Deadline.IsZero() && !d.clockStopped() {
 		v.from(d.Deadline.UnixMilli(), CauseOverdue)
 		v.from(nearDeadline(d), CauseDeadline)
 	}
@@ -74,14 +80,16 @@ func (f *Fleet) server(d *Delegation) *Agent {
 	return agent
 }
 
-func lastSign(d *Delegation) millis { return max(d.LastActivity.UnixMilli(), d.Started.UnixMilli()) }
+func lastSign(d *Delegation) millis {
+	return max(d.LastActivity.UnixMilli(), d.Started.UnixMilli(), d.Assigned.UnixMilli())
+}
 
 func nearDeadline(d *Delegation) millis {
-	if d.Started.IsZero() || d.Deadline.IsZero() {
+	_, whole, _ := d.TimeLeft(time.Time{})
+	if whole == 0 || d.clockStopped() {
 		return never
 	}
-	start := d.Started.UnixMilli()
-	return start + millis(deadlineShare*float64(d.Deadline.UnixMilli()-start))
+	return d.Deadline.UnixMilli() - whole.Milliseconds() + millis(deadlineShare*float64(whole.Milliseconds()))
 }
 
 // judgeAgent holds the attention rules for agents.

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 
@@ -19,7 +20,8 @@ type delegations struct {
 	byRequest groups[wire.Fingerprint] // live rows
 	byParent  groups[wire.Ref]
 	streaks   map[wire.Fingerprint]streak // each goes with the row of its last failure
-	reviews   alarms                      // when a row's cause may next change
+	queue     ranking
+	reviews   alarms // when a row's cause may next change
 
 	retention      alarms // ended rows, by when they ended
 	endedBytes     int
@@ -31,6 +33,7 @@ func (d *delegations) clone() delegations {
 	c.attempts, c.streaks = d.attempts.clone(), maps.Clone(d.streaks)
 	c.byWorker, c.byRequest, c.byParent = d.byWorker.clone(), d.byRequest.clone(), d.byParent.clone()
 	c.reviews, c.retention = d.reviews.clone(), d.retention.clone()
+	c.queue = d.queue.clone()
 	return c
 }
 
@@ -49,7 +52,7 @@ func membershipsOf(row *Delegation) (m memberships) {
 	// A parent is admitted before its child. Holding a hub to that rules out cycles.
 	if row.Parent.Admission < row.Admission && row.Parent != (wire.Ref{}) {
 		m.parent = row.Parent
-		m.parent.Boot = row.Boot
+		m.parent.Boot = cmp.Or(row.Parent.Boot, row.Boot) // they differ when the parent outlived a hub
 	}
 	if row.State.Live() {
 		m.worker, m.request, m.barrier = row.worker(), row.Fingerprint, barrierOf(row)
@@ -105,6 +108,7 @@ func (f *Fleet) replace(at slot, old, row *Delegation) {
 	f.noteDelegationCause(old, row)
 	d.reviews.set(at, review)
 	d.retention.set(at, retain)
+	d.requeue(at, row)
 	d.set(at, row)
 	if row == nil || !row.State.Live() {
 		f.stock.expiries.set(at, never)
@@ -155,7 +159,7 @@ func (f *Fleet) loseUnverified(why string) {
 func (f *Fleet) lose(at slot, why string) {
 	row := f.delegations.rows[at].Delegation
 	row.State, row.Ended, row.Conclusion = wire.StateLost, f.clock.arrival(), "outcome unknown: "+why
-	row.Request, row.Asks = "", ""
+	row.Request, row.Asks, row.WorkerAwayUntil, row.InitiatorAwayUntil = "", "", wire.Time{}, wire.Time{}
 	f.record(&row)
 	if o := f.stock.origin(at); o != nil {
 		ended := *o

@@ -10,10 +10,11 @@ import (
 
 // The kinds of [Event] beside those of v1 and of a hub's notes.
 const (
-	EventHeld    wire.EventKind = "delegation_held"
-	EventStopped wire.EventKind = "delegation_stopped" // its text says whether the stop is confirmed
-	EventLost    wire.EventKind = "delegation_lost"
-	EventGap     wire.EventKind = "gap" // events may be missing here
+	EventAssigned wire.EventKind = "delegation_assigned" // it left the queue
+	EventHeld     wire.EventKind = "delegation_held"
+	EventStopped  wire.EventKind = "delegation_stopped" // its text says whether the stop is confirmed
+	EventLost     wire.EventKind = "delegation_lost"
+	EventGap      wire.EventKind = "gap" // events may be missing here
 )
 
 // The bounds on events. Past either of the first two, the oldest are dropped.
@@ -40,6 +41,7 @@ type Event struct {
 	To         wire.AgentID      `json:"to,omitzero"`
 	State      wire.State        `json:"state,omitzero"` // of the delegation, afterwards
 	Agent      wire.AgentID      `json:"agent,omitzero"` // who came, left, changed, was refused, acted or cancelled
+	Type       wire.AgentType    `json:"type,omitzero"`  // of an agent that came or left, when it is known
 	InstanceID wire.InstanceID   `json:"instance_id,omitzero"`
 	Text       string            `json:"text,omitzero"`
 	Cause      Cause             `json:"attention_cause,omitzero"` // of an EventAttention; empty when the need is over
@@ -61,11 +63,14 @@ func EventOf(note wire.Note) Event {
 		e.ID = note.Refusal.ID
 	}
 	if act := note.Act; act != nil {
-		e.ID, e.Admission = act.Ref.ID, act.Ref.Admission
+		e.Boot, e.ID, e.Admission = cmp.Or(act.Ref.Boot, note.Boot), act.Ref.ID, act.Ref.Admission
 		if act.Agent != "" {
 			e.To = note.Namespace.Agent(act.Agent)
 		}
 		e.Text = string(act.Kind) + text.Prefixed(" by ", act.User) + text.Prefixed(": ", cmp.Or(act.Reason, note.Text))
+		if note.TooLate {
+			e.Text = "too late, the agent had withdrawn its request: " + e.Text
+		}
 	}
 	return e
 }
@@ -136,6 +141,11 @@ func (l *eventLog) flushBackfill() {
 }
 
 func (f *Fleet) log(e Event) {
+	if e.Type == "" && (e.Kind == wire.EventRegistered || e.Kind == wire.EventDeregistered) {
+		if at := f.agents.byName.first(e.Agent.In(e.Namespace)); at != noSlot {
+			e.Type = f.agents.rows[at].Type
+		}
+	}
 	if f.events.backfill != nil {
 		f.events.backfill = append(f.events.backfill, e)
 	} else {
@@ -157,8 +167,15 @@ func (f *Fleet) logTransition(old, d *Delegation) {
 	}
 	if old == nil {
 		if old = (&Delegation{}); !d.Started.IsZero() {
-			tell(wire.EventRequested, d.Started, wire.StateRunning, "", d.Summary)
+			state := wire.StateRunning
+			if d.Queued || d.To == "" || !d.Assigned.IsZero() {
+				state = wire.StateWaiting
+			}
+			tell(wire.EventRequested, d.Started, state, "", d.Summary)
 		}
+	}
+	if old.Assigned.IsZero() && !d.Assigned.IsZero() {
+		tell(EventAssigned, d.Assigned, wire.StateRunning, "", d.Summary)
 	}
 	switch {
 	case d.State == wire.StateHeld && d.Request != old.Request:

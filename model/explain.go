@@ -11,6 +11,10 @@ import (
 func (f *Fleet) explain(d *Delegation) string {
 	var reason string
 	switch d.Cause {
+	case CauseAway:
+		reason = f.explainAway(d)
+	case CauseUnstopped:
+		return "stop unconfirmed: it may still be running on " + string(d.worker())
 	case CauseUnresponsive:
 		reason = fmt.Sprintf("worker %s: %s", d.worker(), f.explainAgent(f.server(d)))
 	case CauseSilent:
@@ -30,6 +34,13 @@ func (f *Fleet) explain(d *Delegation) string {
 		reason += "; " + f.explainDeadline(d)
 	}
 	return reason
+}
+
+func (f *Fleet) explainAway(d *Delegation) string {
+	if !d.WorkerAwayUntil.IsZero() {
+		return "worker away, " + span(d.WorkerAwayUntil.UnixMilli()-f.judged) + " left for it to return"
+	}
+	return "initiator away, " + span(d.InitiatorAwayUntil.UnixMilli()-f.judged) + " left for it to return"
 }
 
 func silentIn(d *Delegation) string {

@@ -166,12 +166,13 @@ func TestEachStepKeepsTheFieldsThatItDoesNotOwn(t *testing.T) {
 	s.sync(wire.Changes{})
 	want.State, want.Ended, want.Conclusion = wire.StateLost, wire.At(s.now), "outcome unknown: the hub no longer knows it"
 	want.Request, want.Asks, want.Hold = "", "", nil // there is nothing left to approve
+	want.WorkerAwayUntil, want.InitiatorAwayUntil = wire.Time{}, wire.Time{}
 	check("loss")
 }
 
 func TestANoteBecomesAnEventWithNothingLeftOut(t *testing.T) {
 	// The fleet numbers and dates events itself, and a note is about no row's initiator or state.
-	wantUnset(t, EventOf(fieldguard.Full[wire.Note]()), "Seq", "From", "State", "Cause", "Earlier")
+	wantUnset(t, EventOf(fieldguard.Full[wire.Note]()), "Seq", "From", "State", "Type", "Cause", "Earlier")
 }
 
 func TestARowBecomesAnEventWithNothingLeftOut(t *testing.T) {
@@ -179,7 +180,7 @@ func TestARowBecomesAnEventWithNothingLeftOut(t *testing.T) {
 	row := fieldguard.Full[wire.Delegation]()
 	row.State, row.Stop = wire.StateCancelled, wire.StopRequested
 	s.put(row)
-	wantUnset(t, s.EventsAfter(s.LastEvent() - 1)[0], "Cause", "Refusal", "Act", "Earlier") // those of notes and snapshots
+	wantUnset(t, s.EventsAfter(s.LastEvent() - 1)[0], "Type", "Cause", "Refusal", "Act", "Earlier") // those of notes and snapshots
 }
 
 func TestAStopThatNoHubFollowsAnyMoreIsUnconfirmed(t *testing.T) {

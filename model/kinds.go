@@ -30,17 +30,23 @@ var delegationKind = kind[Delegation]{
 func rankDelegation(d *Delegation, key sortKey) sortKey {
 	when := d.Started.UnixMilli()
 	switch d.Cause {
-	case CauseUnresponsive, CauseSilent, CauseOverdue, CauseDeadline:
+	case CauseAway, CauseUnresponsive, CauseSilent, CauseOverdue, CauseDeadline:
 	case CauseHeld:
 		key.group = 1
 	case CauseLooping:
 		key.group = 2
 	case CausePlugins:
 		key.group = 3
+	case CauseUnstopped:
+		key.group, when = 4, -d.Ended.UnixMilli()
 	default:
-		key.group, key.serial, when = 4, -key.serial, -when
+		if d.queued() {
+			key.group = 6
+			return queueKey(d, key)
+		}
+		key.group, key.serial, when = 5, -key.serial, -when
 		if !d.State.Live() {
-			key.group, when = 5, -d.Ended.UnixMilli()
+			key.group, when = 7, -d.Ended.UnixMilli()
 		}
 	}
 	key.setNumber(float64(when))

@@ -58,7 +58,7 @@ func finder[K comparable, R any](find func(K) (slot, *R)) func(K) slot {
 }
 
 // Delegations lists delegations. The default order is those that need attention, the gravest and
-// oldest first; then live ones, newest first; then ended ones, latest first.
+// oldest first; then live ones, newest first; then queued ones, in line; then ended ones, latest first.
 func (f *Fleet) Delegations(filter Filter[Delegation], by Sort) *List[wire.Ref, Delegation] {
 	d := &f.delegations
 	return newList(f, source[wire.Ref, Delegation]{store: &d.store, find: finder(d.find), show: f.showDelegation}, filter, by)

@@ -10,6 +10,10 @@ import (
 func (f *Fleet) showDelegation(row *Delegation) Delegation {
 	shown := *row
 	shown.Attention = f.explain(row)
+	if row.queued() {
+		at, _ := f.delegations.find(row.Ref)
+		shown.Position, shown.WaitsFor = f.delegations.queue.position(at)+1, f.waitsFor(row)
+	}
 	return shown
 }
 

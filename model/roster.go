@@ -19,15 +19,17 @@ type workload struct {
 func (f *Fleet) applyPresence(e *wire.Event) {
 	name := e.Agent.In(e.Namespace)
 	at := f.stockAgent(name, e.InstanceID, nil)
+	agentType := e.Type
 	switch {
 	case e.Kind == wire.EventDeregistered && at != noSlot:
+		agentType = f.agents.rows[at].Type
 		f.removeAgent(at)
 	case e.Kind == wire.EventRegistered && at == noSlot:
 		row := f.newStockAgent(name)
 		row.Type, row.InstanceID, row.Labels, row.Since, row.Unsized = e.Type, e.InstanceID, e.Labels, e.At, true
 		f.putAgent(row)
 	}
-	f.log(Event{At: e.At, Namespace: e.Namespace, Kind: e.Kind, Agent: e.Agent, InstanceID: e.InstanceID, Text: wire.Text(e.Reason)})
+	f.log(Event{At: e.At, Namespace: e.Namespace, Kind: e.Kind, Agent: e.Agent, Type: agentType, InstanceID: e.InstanceID, Text: wire.Text(e.Reason)})
 }
 
 func (f *Fleet) newStockAgent(name wire.AgentName) *Agent {

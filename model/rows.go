@@ -13,6 +13,7 @@ type Cause string
 
 // The causes. A delegation that has several shows the first.
 const (
+	CauseAway         Cause = "away"         // the link of its worker, or of its initiator, is down, and the hub waits for it
 	CauseUnresponsive Cause = "unresponsive" // an agent that misses heartbeats, and its work
 	CauseSilent       Cause = "silent"
 	CauseHeld         Cause = "held"
@@ -20,7 +21,8 @@ const (
 	CauseOverdue      Cause = "overdue"
 	CauseDeadline     Cause = "deadline" // most of it is used
 	CauseLooping      Cause = "looping"
-	CauseFailing      Cause = "failing" // a worker whose work all fails
+	CauseUnstopped    Cause = "unstopped" // it has ended, and its processes may still run
+	CauseFailing      Cause = "failing"   // a worker whose work all fails
 )
 
 // Standing is what the model adds to a hub's record.
@@ -28,6 +30,9 @@ type Standing struct {
 	Attention  string `json:"attention,omitzero"` // why it needs some, in plain words; holds remote text
 	Cause      Cause  `json:"attention_cause,omitzero"`
 	Unverified bool   `json:"unverified,omitzero"` // it may have changed unseen
+
+	Position int    `json:"queue_position,omitzero"` // while queued: 1 is the first in line
+	WaitsFor string `json:"waits_for,omitzero"`      // while queued, in plain words; holds remote text
 }
 
 // Delegation is the row of one attempt.
@@ -42,6 +47,7 @@ type Delegation struct {
 func (d *Delegation) Doing() string { return query.Doing(&d.Delegation) }
 
 // Duration returns how long it ran, or has run by now. It is unknown when the start was not seen.
+// Time in the queue counts only until it has a worker.
 func (d *Delegation) Duration(now time.Time) (length time.Duration, known bool) {
 	if !d.State.Live() {
 		now = d.Ended.Time
@@ -49,8 +55,29 @@ func (d *Delegation) Duration(now time.Time) (length time.Duration, known bool) 
 	if d.Started.IsZero() || now.IsZero() {
 		return 0, false
 	}
-	return max(now.Sub(d.Started.Time), 0), true
+	return max(now.Sub(query.RunStart(&d.Delegation).Time), 0), true
 }
+
+// TimeLeft returns how much of its allowed time a live delegation has left at now, and how much it
+// had in all. whole is 0 when that is unknown. Detached work's time stands still while it is held.
+func (d *Delegation) TimeLeft(now time.Time) (left, whole time.Duration, known bool) {
+	if !d.State.Live() || d.Deadline.IsZero() {
+		return 0, 0, false
+	}
+	if d.clockStopped() && !d.LastActivity.IsZero() {
+		now = d.LastActivity.Time
+	}
+	if d.Detached {
+		whole = time.Duration(seconds(d.DeadlineSecs)) * time.Millisecond
+	} else if !d.Started.IsZero() {
+		whole = max(d.Deadline.Sub(d.Started.Time), 0)
+	}
+	return d.Deadline.Sub(now), whole, true
+}
+
+func (d *Delegation) clockStopped() bool { return d.Detached && d.State == wire.StateHeld }
+
+func (d *Delegation) queued() bool { return d.Queued && d.State.Live() }
 
 func (d *Delegation) worker() wire.AgentName { return d.To.In(d.Namespace) }
 
@@ -112,6 +139,7 @@ func (p *PluginRow) Key() PluginKey {
 // Counts sums up the rows that the fleet holds.
 type Counts struct {
 	Live, Ended           int
+	Queued                int // of the live ones
 	Attention, Unverified int // delegations
 	Earlier               int // on a stock hub: live work that has no row
 
@@ -123,6 +151,7 @@ type Counts struct {
 
 func (c *Counts) addDelegation(d *Delegation, n int) {
 	addIf(&c.Live, n, d.State.Live())
+	addIf(&c.Queued, n, d.queued())
 	addIf(&c.Ended, n, !d.State.Live())
 	addIf(&c.Attention, n, d.Cause != "")
 	addIf(&c.Unverified, n, d.Unverified)

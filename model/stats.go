@@ -79,7 +79,7 @@ func (s *series) add(d *Delegation, maxSamples int) {
 	if len(s.buckets) > int(windowSteps)+1 {
 		s.buckets = slices.Delete(s.buckets, 0, 1)
 	}
-	if length, known := d.Duration(time.Time{}); known {
+	if length, known := d.Duration(time.Time{}); known && d.To != "" { // with no worker it never ran
 		s.addSample(sample{int32(step), uint32(min(length.Milliseconds(), math.MaxUint32))}, maxSamples)
 	}
 }

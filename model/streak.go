@@ -34,7 +34,9 @@ func (s streak) until() millis {
 // countEnding feeds the statistics and the streaks, once for each attempt.
 func (f *Fleet) countEnding(at slot, d *Delegation) {
 	f.endings.add(d, fleetSamples)
-	f.agents.addEnding(d)
+	if d.To != "" {
+		f.agents.addEnding(d)
+	}
 	if succeeded := d.State == wire.StateCompleted; succeeded || Failed(d.State) {
 		next := func(s streak) streak {
 			if succeeded {
@@ -46,11 +48,17 @@ func (f *Fleet) countEnding(at slot, d *Delegation) {
 			f.setStreak(d.Fingerprint, next(f.delegations.streaks[d.Fingerprint]))
 		}
 		key := f.streakKey(wire.AgentKey{Name: d.worker(), Registration: d.ServedBy})
-		if d.State != wire.StateDisconnected && (f.link.Stock || d.Boot == cmp.Or(f.link.Boot, d.Boot)) {
+		if d.State != wire.StateDisconnected && f.servedUnderThisHub(d) {
 			f.setAgentStreak(key, next(f.agents.streaks[key]))
 		}
 	}
 	f.touchReplicas(d.worker())
+}
+
+// servedUnderThisHub reports whether ServedBy is one of this hub's registrations. Each hub numbers them afresh.
+func (f *Fleet) servedUnderThisHub(d *Delegation) bool {
+	server := f.server(d)
+	return f.link.Stock || d.Boot == cmp.Or(f.link.Boot, d.Boot) || server != nil && server.InstanceID == d.ToInstance && d.Ended.After(server.Since.Time) && !server.Since.IsZero()
 }
 
 func (f *Fleet) setStreak(request wire.Fingerprint, next streak) {

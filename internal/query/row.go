@@ -43,9 +43,9 @@ var Row = Reader[wire.Delegation]{
 		},
 		Took: func(d *wire.Delegation) Quantity {
 			if d.State.Live() {
-				return Since(d.Started, true)
+				return Since(RunStart(d), true)
 			}
-			return FixedIf(!d.Started.IsZero() && !d.Ended.IsZero(), d.Ended.UnixMilli()-d.Started.UnixMilli())
+			return FixedIf(!d.Started.IsZero() && !d.Ended.IsZero(), d.Ended.UnixMilli()-RunStart(d).UnixMilli())
 		},
 		Admission: func(d *wire.Delegation) Quantity { return Fixed(d.Admission) },
 		Changes:   func(d *wire.Delegation) Quantity { return Fixed(d.Changes) },
@@ -58,6 +58,9 @@ var Row = Reader[wire.Delegation]{
 func Doing(d *wire.Delegation) string {
 	return cmp.Or(d.Conclusion, d.Asks, d.WaitingOn, d.Tool, d.Said)
 }
+
+// RunStart returns when a delegation left the queue, or else when it was admitted.
+func RunStart(d *wire.Delegation) wire.Time { return cmp.Or(d.Assigned, d.Started) }
 
 // Fixed returns a quantity that the clock does not move.
 func Fixed[N ~int | ~int32 | ~int64 | ~uint32 | ~uint64 | ~float64](n N) Quantity {
