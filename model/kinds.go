@@ -8,13 +8,6 @@ import (
 	"inflight/model/wire"
 )
 
-func yesIf(condition bool) string {
-	if condition {
-		return "yes"
-	}
-	return ""
-}
-
 var delegationKind = kind[Delegation]{
 	schema: query.Delegations,
 	rows:   func(f *Fleet) *store[Delegation] { return &f.delegations.store },
@@ -23,7 +16,7 @@ var delegationKind = kind[Delegation]{
 	reader: query.Extend(query.Row, func(d *Delegation) *wire.Delegation { return &d.Delegation },
 		map[query.Name]func(*Delegation) string{
 			query.Attention:  func(d *Delegation) string { return string(d.Cause) },
-			query.Unverified: func(d *Delegation) string { return yesIf(d.Unverified) },
+			query.Unverified: func(d *Delegation) string { return query.YesIf(d.Unverified) },
 		}),
 }
 
@@ -68,7 +61,7 @@ var agentKind = kind[Agent]{
 			query.Instance:  func(a *Agent) string { return string(a.InstanceID) },
 			query.Attention: func(a *Agent) string { return string(a.Cause) },
 			query.LabelText: func(a *Agent) string { return a.Labels.String() },
-			query.Cordoned:  func(a *Agent) string { return yesIf(a.Cordon != nil) },
+			query.Cordoned:  func(a *Agent) string { return query.YesIf(a.Cordon != nil) },
 		},
 		Quantity: map[query.Name]func(*Agent) query.Quantity{
 			query.Active:   func(a *Agent) query.Quantity { return query.Fixed(a.Active) },

@@ -27,18 +27,24 @@ var delegationColumns = []column[delegation]{
 	timeless("admission", "", func(d *delegation) cell { return number(d.Admission) }),
 	timeless("state", "STATE", delegationState),
 	timeless("from", "FROM", func(d *delegation) cell { return agent(d.From, d.Namespace) }),
-	timeless("to", "TO", func(d *delegation) cell { return agent(d.To, d.Namespace) }),
+	timeless("to", "TO", func(d *delegation) cell {
+		return cell{string(d.To), cmp.Or(string(d.To.In(d.Namespace)), d.Target.String())}
+	}),
 	{"started", "AGE", func(d *delegation, now time.Time) cell { return age(d.Started, now) }},
 	{"duration_ms", "DURATION", func(d *delegation, now time.Time) cell {
 		length, known := d.Duration(now)
 		return when(known, millis(length.Milliseconds()))
 	}},
 	{"deadline", "LEFT", func(d *delegation, now time.Time) cell {
-		return cell{moment(d.Deadline).exact, when(d.State.Live() && !d.Deadline.IsZero(), same(text.Span(d.Deadline.Sub(now)))).shown}
+		left, _, known := d.TimeLeft(now)
+		return cell{moment(d.Deadline).exact, when(known, same(text.Span(left))).shown}
 	}},
 	timeless("ended", "", func(d *delegation) cell { return moment(d.Ended) }),
 	plain("attention", "", func(d *delegation) string { return d.Attention }),
-	timeless("activity", "NOW", func(d *delegation) cell { return cell{d.Doing(), cmp.Or(d.Attention, d.Doing(), d.Summary)} }),
+	timeless("activity", "NOW", func(d *delegation) cell {
+		stored := text.Prefixed("stop ", text.StoredStop(&d.Delegation))
+		return cell{d.Doing(), cmp.Or(d.Attention, text.InQueue(d.Position, d.WaitsFor), stored, d.Doing(), d.Summary)}
+	}),
 	plain("summary", "", func(d *delegation) string { return d.Summary }),
 	plain("request", "", func(d *delegation) wire.RequestID { return d.Request }),
 	plain("stop", "", func(d *delegation) wire.Stop { return d.Stop }),
@@ -56,6 +62,9 @@ var delegationColumns = []column[delegation]{
 	plain("currency", "", func(d *delegation) string { return d.Usage.Currency }),
 	timeless("unverified", "", func(d *delegation) cell { return flag(d.Unverified) }),
 	plain("boot", "", func(d *delegation) wire.BootID { return d.Boot }),
+	timeless("detached", "", func(d *delegation) cell { return flag(d.Detached) }),
+	timeless("priority", "", func(d *delegation) cell { return number(int(d.Priority)) }),
+	timeless("queue_position", "", func(d *delegation) cell { return when(d.Position > 0, number(d.Position)) }),
 }
 
 func delegationState(d *delegation) cell {
@@ -63,6 +72,8 @@ func delegationState(d *delegation) cell {
 	switch {
 	case d.Unverified:
 		c.shown += " (unverified)"
+	case d.Position > 0:
+		c.shown += " (queued)"
 	case d.Stop != "":
 		c.shown += " (stop " + string(d.Stop) + ")"
 	case d.Request != "":

@@ -145,6 +145,7 @@ func TestErrorsAreReported(t *testing.T) {
 
 func TestHistoryDiffersOnlyInItsTable(t *testing.T) {
 	d := fieldguard.Full[model.Delegation]()
+	d.Position, d.Stop = 0, ""
 	d.Attention, d.Conclusion, d.Started = "", "done", wire.At(time.Date(2027, 3, 4, 3, 0, 0, 0, time.Local))
 	for _, format := range []Format{JSON, CSV} {
 		if got, want := written(t, format, Past{d}), written(t, format, d); got != want {

@@ -15,6 +15,7 @@ const (
 	Changes     Name = "changes"
 	Cordoned    Name = "cordoned"
 	Cost        Name = "cost"
+	Detached    Name = "detached"
 	Ended       Name = "ended"
 	ErrorText   Name = "error"
 	Event       Name = "event"
@@ -37,8 +38,10 @@ const (
 	P95         Name = "p95"
 	Parent      Name = "parent"
 	Plugin      Name = "plugin"
+	Priority    Name = "priority"
 	Profile     Name = "profile"
 	Prompt      Name = "prompt"
+	Queued      Name = "queued"
 	Replicas    Name = "replicas"
 	Requested   Name = "requested"
 	Result      Name = "result"
@@ -66,7 +69,7 @@ var Delegations = Schema{
 	{Name: ID, Search: true, Help: "id, or id#admission"},
 	{Name: State, Kind: Enum, Search: true, Help: "where it stands", Values: delegationStates, Macros: []Macro{
 		{"done", "state:completed"}, {"disconnected", "state:target_disconnected"}, {"stuck", "is:stuck"},
-		{"cancelling", "stop:requested"}, {"stopped", "stop:confirmed"},
+		{"away", "is:away"}, {"cancelling", "stop:requested"}, {"stopped", "stop:confirmed"},
 	}},
 	{Name: Is, Kind: Enum, Help: "a common question", Macros: []Macro{
 		{"stuck", "is:live attention:*"}, {"attention", "attention:*"},
@@ -75,6 +78,7 @@ var Delegations = Schema{
 		{"done", "state:completed"}, {"failed", "state:failed,timeout,target_disconnected"},
 		{"cancelled", "state:cancelled"}, {"lost", "state:lost"},
 		{"silent", "attention:silent"}, {"looping", "attention:looping"}, {"unverified", "unverified:yes"},
+		{"away", "attention:away"},
 		{"child", "parent:*"}, {"root", "-parent:*"}, {"retry", "retry_of:*"},
 	}},
 	{Name: From, Search: true, Qualified: FromID, Help: "the initiator"}, // From.In(Namespace)
@@ -83,12 +87,12 @@ var Delegations = Schema{
 	{Name: Instance, Help: "the worker's instance"},                       // ToInstance
 	{Name: LabelSet, Kind: Labels, Help: "a label that it was routed by"}, // Target.Labels
 	{Name: Age, Kind: Duration, Help: "since it started"},                 // now − Started; none without Started
-	// Live: now − Started. Otherwise Ended − Started. None without the times it needs.
+	// Live: now − RunStart. Otherwise Ended − RunStart. None without the times it needs.
 	{Name: Took, Kind: Duration, Help: "how long it ran, or has run"},
 	{Name: Left, Kind: Duration, Help: "until its deadline, while live"},      // Deadline − now; none unless live, with Deadline
 	{Name: Idle, Kind: Duration, Help: "since its last activity, while live"}, // now − LastActivity; none unless live, with LastActivity
 	{Name: Attention, Kind: Enum, Help: "why it needs attention",
-		Values: []string{"unresponsive", "silent", "overdue", "deadline", "held", "looping", "plugins"}},
+		Values: []string{"away", "unresponsive", "silent", "overdue", "deadline", "held", "looping", "plugins", "unstopped"}},
 	{Name: Prompt, Kind: Prose, Search: true, Help: "the prompt's first line"}, // Summary
 	// The first that is set of Conclusion, Asks, WaitingOn, Tool and Said.
 	{Name: Activity, Kind: Prose, Search: true, Help: "what it is doing, or how it ended"},
@@ -163,13 +167,13 @@ var Plugins = Schema{
 // Events is the schema of an event, and of a wire.Note as model.EventOf presents it.
 var Events = Schema{
 	{Name: Event, Kind: Enum, Search: true, Help: "what happened", Values: []string{
-		"delegation_requested", "delegation_completed", "delegation_cancelled", "delegation_refused", "delegation_held",
+		"delegation_requested", "delegation_assigned", "delegation_completed", "delegation_cancelled", "delegation_refused", "delegation_held",
 		"delegation_stopped", "delegation_lost", "agent_registered", "agent_deregistered", "readiness_changed", "operator_act",
-		"attention_changed", "gap",
+		"attention_changed", "history_gap", "gap",
 	}},
 	{Name: Is, Kind: Enum, Help: "a common question", Macros: []Macro{
 		{"failed", "state:failed,timeout,target_disconnected"}, {"refused", "event:delegation_refused"},
-		{"cancelled", "state:cancelled"}, {"act", "event:operator_act"}, {"attention", "event:attention_changed"}, {"gap", "event:gap"},
+		{"cancelled", "state:cancelled"}, {"act", "event:operator_act"}, {"attention", "event:attention_changed"}, {"gap", "event:gap,history_gap"},
 	}},
 	{Name: ID, Search: true, Help: "the delegation's id, or id#admission"},
 	{Name: State, Kind: Enum, Search: true, Help: "the delegation's state after it", Values: delegationStates},

@@ -31,6 +31,8 @@ var Row = Reader[wire.Delegation]{
 		Parent:      func(d *wire.Delegation) string { return string(d.Parent.ID) },
 		RetryOf:     func(d *wire.Delegation) string { return string(d.RetryOf.ID) },
 		Fingerprint: func(d *wire.Delegation) string { return string(d.Fingerprint) },
+		Queued:      func(d *wire.Delegation) string { return YesIf(d.Queued && d.State.Live()) },
+		Detached:    func(d *wire.Delegation) string { return YesIf(d.Detached) },
 		// These describe the present, which only the model knows.
 		Attention:  func(*wire.Delegation) string { return "" },
 		Unverified: func(*wire.Delegation) string { return "" },
@@ -48,6 +50,7 @@ var Row = Reader[wire.Delegation]{
 			return FixedIf(!d.Started.IsZero() && !d.Ended.IsZero(), d.Ended.UnixMilli()-RunStart(d).UnixMilli())
 		},
 		Admission: func(d *wire.Delegation) Quantity { return Fixed(d.Admission) },
+		Priority:  func(d *wire.Delegation) Quantity { return Fixed(d.Priority) },
 		Changes:   func(d *wire.Delegation) Quantity { return Fixed(d.Changes) },
 		Tokens:    func(d *wire.Delegation) Quantity { return Fixed(d.Usage.Tokens) },
 		Cost:      func(d *wire.Delegation) Quantity { return Fixed(d.Usage.Cost) },
@@ -61,6 +64,14 @@ func Doing(d *wire.Delegation) string {
 
 // RunStart returns when a delegation left the queue, or else when it was admitted.
 func RunStart(d *wire.Delegation) wire.Time { return cmp.Or(d.Assigned, d.Started) }
+
+// YesIf is the text of a field that is either set or empty.
+func YesIf(condition bool) string {
+	if condition {
+		return "yes"
+	}
+	return ""
+}
 
 // Fixed returns a quantity that the clock does not move.
 func Fixed[N ~int | ~int32 | ~int64 | ~uint32 | ~uint64 | ~float64](n N) Quantity {

@@ -1,0 +1,28 @@
+package text
+
+import (
+	"time"
+
+	"inflight/model/wire"
+)
+
+// InQueue says where a queued delegation stands. It is empty for position 0.
+func InQueue(position int, waitsFor string) string {
+	if position == 0 {
+		return ""
+	}
+	return "#" + Count(position) + ", waits for " + waitsFor
+}
+
+// Stored says what becomes of a stop that cannot reach its worker yet.
+func Stored(until wire.Time) string {
+	return "stored while its worker is away; the agent stops by " + until.Local().Format(time.TimeOnly) + " regardless"
+}
+
+// StoredStop is [Stored] for a row whose stop waits for its worker's return, and otherwise empty.
+func StoredStop(d *wire.Delegation) string {
+	if d.Stop != wire.StopRequested || d.WorkerAwayUntil.IsZero() {
+		return ""
+	}
+	return Stored(d.WorkerAwayUntil)
+}
