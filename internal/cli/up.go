@@ -14,6 +14,7 @@ import (
 	"inflight/internal/local"
 	"inflight/internal/node/acp"
 	"inflight/internal/node/proc"
+	"inflight/internal/text"
 	"inflight/model/wire"
 	"inflight/ui"
 )
@@ -32,6 +33,7 @@ type upFlags struct {
 	permissions string
 	headless    bool
 	script      string
+	unenforced  bool // the agent cannot be made to ask
 }
 
 func upCommand() *cobra.Command {
@@ -76,8 +78,14 @@ the next "up" here.`,
 		ctx, stop := interruptible(c)
 		defer stop()
 		note(c, "Checking that %s speaks ACP…", pasteable(args...))
-		if _, err := acp.Probe(ctx, args...); err != nil {
+		spec := proc.Spec{Command: agent.Command, Args: agent.Args, Env: proc.WithoutKeys(os.Environ())}
+		info, err := acp.Probe(ctx, spec, acp.Session{MustAsk: agent.Permissions != config.Allow})
+		if err != nil {
 			return err
+		}
+		if agent.Permissions != config.Allow && !info.Asks {
+			up.unenforced = true
+			note(c, "%s.", text.NotEnforced(wire.Permissions(agent.Permissions)))
 		}
 		if headless {
 			return up.runHeadless(ctx, c, agent)
@@ -143,9 +151,13 @@ func startAnnounced(ctx context.Context, plan local.Plan, dir local.Directory) (
 
 // session falls back on a fleet that only its own dashboard can reach, where it cannot be the directory's.
 func (f upFlags) session(ctx context.Context, agent config.Agent) (ui.Session, error) {
+	permissions := "permissions " + string(agent.Permissions)
+	if f.unenforced {
+		permissions += " (not enforced)"
+	}
 	settings := []string{
 		"agent " + pasteable(append([]string{agent.Command}, agent.Args...)...),
-		"permissions " + string(agent.Permissions),
+		permissions,
 		"in " + agent.WorkingDir,
 		"your environment, less inflight's keys",
 	}

@@ -78,7 +78,7 @@ func Start(ctx context.Context, o Options) (*Node, error) {
 	n.dialled.Store(&o.Config.ControlPlane)
 	n.primary = primary.New(primary.Options{Role: role, Clock: o.Clock, Log: o.Log})
 	if role == wire.Worker {
-		n.worker = worker.New(worker.Options{Config: o.Config, Env: o.Env, Tools: n.tools, Clock: o.Clock, Log: o.Log})
+		n.worker = worker.New(worker.Options{Config: o.Config, Env: o.Env, Tools: n.tools, CheckAgent: true, Clock: o.Clock, Log: o.Log})
 	}
 	n.owner = hubclient.NewOwner(n.held)
 	n.running, n.stop = context.WithCancel(ctx)

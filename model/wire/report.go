@@ -105,7 +105,7 @@ type Activity struct {
 	Supervision
 	Denied     int          `json:"denied,omitzero"`      // permission requests
 	Processes  ProcessState `json:"processes,omitzero"`   // while the agent is silent
-	StderrLine string       `json:"stderr_line,omitzero"` // the last, while the agent is silent
+	StderrLine string       `json:"stderr_line,omitzero"` // the last
 	StopReason StopReason   `json:"stop_reason,omitzero"`
 }
 

@@ -9,40 +9,40 @@ package acp
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
+	"encoding/json"
 	"log/slog"
-	"maps"
-	"os"
-	"path/filepath"
-	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	sdk "github.com/coder/acp-go-sdk"
 	"github.com/jonboulle/clockwork"
 
+	"inflight/internal/acpupdate"
 	"inflight/internal/node/proc"
-	"inflight/internal/text"
-	"inflight/internal/version"
+	"inflight/model/wire"
 )
 
-const (
-	writeTimeout      = 10 * time.Second
-	replyTimeout      = 30 * time.Second
-	newSessionTimeout = 120 * time.Second
-	// With proc's grace and its wait after SIGKILL, this makes the five seconds that teardown has.
-	cancelGrace = 500 * time.Millisecond
-	exitWait    = time.Second // for an exit status to explain a pipe that closed
-	lastWords   = proc.DefaultGrace + time.Second
-)
+// With proc's grace and its wait after SIGKILL, this makes the five seconds that teardown has.
+const cancelGrace = 500 * time.Millisecond
 
-// Listener follows a session. Its methods may be called at the same time.
+// Listener follows a session. Its methods may be called at the same time, and must not block for
+// long: the agent waits for them.
 type Listener interface {
-	// Update must not block for long: the agent waits for it.
-	Update(Update)
-	// Permit answers a permission request. ctx ends when the agent withdraws it or is closed.
-	Permit(ctx context.Context, request Permission) Verdict
+	Update(acpupdate.Update)
+	// Control is called when the session opens, and whenever its mode changes.
+	Control(Control)
+	// Permit is given a permission request in its place among the updates. The function that it
+	// returns may wait for the verdict. ctx ends when the agent withdraws the request or is closed.
+	Permit(ctx context.Context, request Permission) (await func() Verdict)
+}
+
+// Control says what a session's mode is, and what the agent asks about in it.
+type Control struct {
+	Mode wire.Mode
+	Asks bool // it is known to ask before it edits a file or runs a command
+	// Sandboxed means that it runs commands unasked where they can change nothing, and asks to run them elsewhere.
+	Sandboxed bool
 }
 
 // Options say which agent to run, and for whom.
@@ -53,181 +53,119 @@ type Options struct {
 	Log      *slog.Logger    // nil means none
 }
 
-// Session is what an agent is given before its prompt.
-type Session struct {
-	MCPServers    []sdk.McpServer
-	ConfigOptions map[string]string
-}
-
-// Agent is a running agent. Its methods are for one goroutine, and Close must be the last.
+// Agent is one session with one agent. [Agent.Open] comes first and [Agent.Close] last, and one
+// turn runs at a time. Between those two, the other methods may be called from any goroutine.
 type Agent struct {
-	options Options
-	process *proc.Process
-	stdin   *input
-	stdout  *gate
-	conn    *sdk.Connection
-	writers sync.WaitGroup // goroutines that may be in the SDK, blocked on the agent
+	options  Options
+	conn     *connection // nil until the process has started
+	survivor bool        // an earlier process of this agent was not seen to stop
+	hello    greeting
+	vendor   vendor
+	heard    chan struct{} // holds a token when the agent has said something or offered commands
 
-	hello      greeting
-	session    sdk.SessionId
-	unanswered <-chan struct{} // closed when the call that was given up on returns
+	mu          sync.Mutex
+	session     sdk.SessionId
+	mode        wire.Mode
+	modes       []wire.Mode // all that it offers
+	askingModes []wire.Mode
+	commands    []string // nil until the agent has offered some
+	answer      answer
+	turn        *pendingCall // the last prompt
 }
 
-// Start runs the agent's process. It says nothing to it yet.
-func Start(o Options) (*Agent, error) {
+// New returns an agent that has not been started.
+func New(o Options) *Agent {
 	o.Clock, o.Log = cmp.Or(o.Clock, clockwork.NewRealClock()), cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	o.Process.Agent = true
-	process, err := proc.Start(o.Process)
-	if err != nil {
-		return nil, err
-	}
-	a := &Agent{options: o, process: process, stdout: newGate(process.Stdout, o.Listener)}
-	a.stdin = &input{file: process.Stdin, wrote: a.stdout.served}
-	a.conn = sdk.NewConnection(a.serve, a.stdin, a.stdout)
-	a.conn.SetLogger(slog.New(slog.DiscardHandler)) // it would log the agent's text raw
-	return a, nil
+	return &Agent{options: o, heard: make(chan struct{}, 1)}
 }
 
-type greeting struct {
-	ProtocolVersion   *int
-	AgentInfo         struct{ Name, Version string }
-	AuthMethods       []struct{ Name, Description string }
-	AgentCapabilities struct{ MCPCapabilities struct{ HTTP, SSE bool } }
-}
-
-// Open does the handshake and opens the session. An option that cannot be set is only logged.
-func (a *Agent) Open(ctx context.Context, s Session) error {
-	if err := a.initialize(ctx); err != nil {
-		return err
-	}
-	if err := a.newSession(ctx, s.MCPServers); err != nil {
-		return err
-	}
-	for _, id := range slices.Sorted(maps.Keys(s.ConfigOptions)) {
-		if err := a.configure(ctx, id, s.ConfigOptions[id]); ctx.Err() != nil {
-			return ctx.Err()
-		} else if err != nil {
-			a.options.Log.Warn("cannot set a default config option", "option", id, "error", text.Line(err.Error()))
+// receive is the connection's receiver. We declare no capability that brings another request.
+func (a *Agent) receive(ctx context.Context, method string, params json.RawMessage) responder {
+	switch method {
+	case sdk.ClientMethodSessionUpdate:
+		var notification struct {
+			SessionID sdk.SessionId
+			Update    json.RawMessage
 		}
+		_ = json.Unmarshal(params, &notification) // what cannot be read still shows that the agent is alive
+		a.follow(notification.SessionID, acpupdate.Parse(wire.Raw(notification.Update)))
+	case sdk.ClientMethodSessionRequestPermission:
+		return a.permit(ctx, params)
 	}
 	return nil
 }
 
-func (a *Agent) initialize(ctx context.Context) (err error) {
-	// Not the SDK's type, which spells out each capability that we lack.
-	params := struct {
-		Version      int                `json:"protocolVersion"`
-		Capabilities struct{}           `json:"clientCapabilities"`
-		Info         sdk.Implementation `json:"clientInfo"`
-	}{Version: sdk.ProtocolVersionNumber, Info: sdk.Implementation{Name: "inflight", Version: version.Release()}}
-	a.hello, err = call[greeting](ctx, a, sdk.AgentMethodInitialize, params, replyTimeout)
-	return err
-}
-
-func (a *Agent) newSession(ctx context.Context, servers []sdk.McpServer) error {
-	// An agent would skip such a server without a word, and work with tools missing.
-	for _, s := range servers {
-		const unusable = "the agent does not support MCP over %s, which server %q needs; offer it over stdio"
-		switch can := a.hello.AgentCapabilities.MCPCapabilities; {
-		case s.Http != nil && !can.HTTP:
-			return fmt.Errorf(unusable, "HTTP", s.Http.Name)
-		case s.Sse != nil && !can.SSE:
-			return fmt.Errorf(unusable, "SSE", s.Sse.Name)
+func (a *Agent) follow(session sdk.SessionId, u acpupdate.Update) {
+	a.mu.Lock()
+	ours := session == "" || a.session == "" || session == a.session
+	if ours {
+		a.answer.follow(u)
+		if u.Kind == acpupdate.CommandsOffered {
+			a.commands = append([]string{}, u.Commands...)
 		}
 	}
-	cwd, err := filepath.Abs(a.options.Process.Dir)
-	if err != nil {
-		return err
-	}
-	params := sdk.NewSessionRequest{Cwd: cwd, McpServers: append([]sdk.McpServer{}, servers...)}
-	opened, err := call[struct{ SessionID sdk.SessionId }](ctx, a, sdk.AgentMethodSessionNew, params, newSessionTimeout)
-	if a.session = opened.SessionID; err == nil && a.session == "" {
-		return errors.New("the agent answered session/new without a sessionId")
-	}
-	return err
-}
-
-func (a *Agent) configure(ctx context.Context, id, value string) error {
-	params := map[string]string{"sessionId": string(a.session), "configId": id, "value": value}
-	_, err := call[struct{}](ctx, a, sdk.AgentMethodSessionSetConfigOption, params, replyTimeout)
-	if _, refused := errors.AsType[*Refusal](err); refused {
-		_, err = a.prompt(ctx, replyTimeout, "/"+id+" "+value)
-	}
-	return err
-}
-
-// Prompt runs one turn, for as long as ctx allows. Empty blocks are left out.
-func (a *Agent) Prompt(ctx context.Context, blocks ...string) (Turn, error) {
-	return a.prompt(ctx, 0, blocks...)
-}
-
-func (a *Agent) prompt(ctx context.Context, limit time.Duration, blocks ...string) (Turn, error) {
-	params := sdk.PromptRequest{SessionId: a.session}
-	for _, block := range blocks {
-		if block != "" {
-			params.Prompt = append(params.Prompt, sdk.TextBlock(block))
+	a.mu.Unlock()
+	switch {
+	case !ours && u.Kind != acpupdate.ToolCalled && u.Kind != acpupdate.ToolChanged:
+		return // of another session, such as a sub-agent's, only what it does concerns us
+	case u.Mode != "":
+		a.enterMode(u.Mode)
+	case u.Kind == acpupdate.Said, u.Kind == acpupdate.CommandsOffered:
+		select {
+		case a.heard <- struct{}{}:
+		default:
 		}
 	}
-	end, err := call[turnEnd](ctx, a, sdk.AgentMethodSessionPrompt, params, limit)
-	if err != nil {
-		return Turn{}, err
-	}
-	return a.stdout.lastAnswer().turn(end), nil
+	a.options.Listener.Update(u)
+}
+
+// Interrupt asks the agent to end its turn, which it does with the stop reason "cancelled". It does not wait.
+func (a *Agent) Interrupt() {
+	a.conn.notify(sdk.AgentMethodSessionCancel, sdk.CancelNotification{SessionId: a.sessionID()})
+}
+
+func (a *Agent) sessionID() sdk.SessionId {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.session
 }
 
 // Close cancels a turn that is still running, and stops the agent and all that it started.
 // It reports whether no process is left.
 func (a *Agent) Close() (stopped bool) {
-	if a.unanswered != nil && a.session != "" {
-		a.writers.Go(func() {
-			_ = a.conn.SendNotification(context.Background(), sdk.AgentMethodSessionCancel, sdk.CancelNotification{SessionId: a.session})
-		})
+	if a.conn == nil {
+		return !a.survivor
+	}
+	if a.turn != nil {
 		select {
-		case <-a.unanswered:
-		case <-a.stdout.ended:
-		case <-time.After(cancelGrace):
+		case <-a.turn.done:
+		default:
+			a.Interrupt()
+			select {
+			case <-a.turn.done:
+			case <-time.After(cancelGrace):
+			}
 		}
 	}
-	a.process.BeginStop()
-	select {
-	case <-a.stdout.ended: // a tool call announced at the last moment belongs in the ledger
-	case <-time.After(lastWords):
-	}
-	a.stdout.release()
-	stopped = a.process.Stop()
-	<-a.conn.Done()
-	a.writers.Wait()
-	return stopped
+	return a.conn.close() && !a.survivor
 }
+
+// Process returns the agent's process, once it is open.
+func (a *Agent) Process() *proc.Process { return a.conn.process }
 
 // Stderr returns the end of the agent's stderr.
-func (a *Agent) Stderr() string { return a.process.Stderr() }
-
-// input gives each write a time limit, and remembers a failure, which the SDK would flatten.
-type input struct {
-	file  *os.File
-	wrote func()
-
-	mu  sync.Mutex
-	err error
-}
-
-func (in *input) Write(p []byte) (int, error) {
-	defer in.wrote()
-	_ = in.file.SetWriteDeadline(time.Now().Add(writeTimeout))
-	n, err := in.file.Write(p)
-	if err != nil {
-		in.mu.Lock()
-		defer in.mu.Unlock()
-		if in.err = errors.New("closed its input"); errors.Is(err, os.ErrDeadlineExceeded) {
-			in.err = fmt.Errorf("did not read its input for %s", writeTimeout)
-		}
+func (a *Agent) Stderr() string {
+	if a.conn == nil {
+		return ""
 	}
-	return n, err
+	return a.conn.process.Stderr()
 }
 
-func (in *input) failure() error {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	return in.err
+// Stray returns the last lines of the agent's stdout that were not ACP.
+func (a *Agent) Stray() string {
+	if a.conn == nil {
+		return ""
+	}
+	return strings.Join(a.conn.stream.strayLines(), "\n")
 }

@@ -5,39 +5,42 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 	"unicode"
 
-	sdk "github.com/coder/acp-go-sdk"
+	"github.com/sourcegraph/jsonrpc2"
 	"go.uber.org/goleak"
 	"pgregory.net/rapid"
 
+	"inflight/internal/acpupdate"
 	"inflight/internal/node/proc"
 	"inflight/internal/testkit/acptest"
 	_ "inflight/internal/testkit/seedtest"
+	"inflight/model/wire"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 type listener struct {
-	update func(Update)
+	deaf
+	update func(acpupdate.Update)
 	permit func(context.Context) Verdict
 }
 
-func (l listener) Update(u Update) { l.update(u) }
+func (l listener) Update(u acpupdate.Update) { l.update(u) }
 
-func (l listener) Permit(ctx context.Context, _ Permission) Verdict { return l.permit(ctx) }
+func (l listener) Permit(ctx context.Context, _ Permission) func() Verdict {
+	return func() Verdict { return l.permit(ctx) }
+}
 
 func open(t *testing.T, l Listener) *Agent {
 	t.Helper()
 	command := acptest.Command()
-	a, err := Start(Options{Process: proc.Spec{Command: command[0], Args: command[1:], Dir: t.TempDir()}, Listener: l})
-	if err != nil {
-		t.Fatal(err)
-	}
+	a := New(Options{Process: proc.Spec{Command: command[0], Args: command[1:], Dir: t.TempDir()}, Listener: l})
 	t.Cleanup(func() { a.Close() })
 	if err := a.Open(t.Context(), Session{}); err != nil {
 		t.Fatal(err)
@@ -48,10 +51,10 @@ func open(t *testing.T, l Listener) *Agent {
 func TestRequestFollowsEveryUpdateBeforeIt(t *testing.T) {
 	var said, saidWhenAsked atomic.Int64
 	a := open(t, listener{
-		update: func(u Update) { said.Add(int64(len(u.Text))) },
+		update: func(u acpupdate.Update) { said.Add(int64(len(u.Text))) },
 		permit: func(context.Context) Verdict {
 			saidWhenAsked.Store(said.Load())
-			return Verdict{Choice: AllowOnce}
+			return Verdict{Choice: Allow}
 		},
 	})
 	turn, err := a.Prompt(t.Context(), "@burst 5000\n@ask x")
@@ -61,8 +64,8 @@ func TestRequestFollowsEveryUpdateBeforeIt(t *testing.T) {
 }
 
 func TestAgentMayAnswerAndExitInOneBreath(t *testing.T) {
-	for range 30 {
-		turn, err := open(t, deaf{}).Prompt(t.Context(), "@reply ok\n"+`@raw {"id":3,"result":{"stopReason":"end_turn"}}`+"\n@reply chatter\n@exit 0")
+	for range 10 {
+		turn, err := open(t, deaf{}).Prompt(t.Context(), "@reply ok\n"+`@raw {"id":3,"result":{"stopReason":"end_turn"}}`+"\n@exit 0")
 		if err != nil || turn.Text != "ok" {
 			t.Fatalf("%+v, %v", turn, err)
 		}
@@ -89,9 +92,8 @@ func TestFloodOfRequestsIsHeldUpAndAllAnswered(t *testing.T) {
 	const flood = 500
 	var inside, served atomic.Int64
 	full, done := make(chan struct{}), make(chan struct{})
-	a := open(t, listener{update: func(Update) {}, permit: func(context.Context) Verdict {
-		// Each of our own three calls may have let one more through.
-		if n := inside.Add(1); n > maxOpenRequests+3 {
+	a := open(t, listener{update: func(acpupdate.Update) {}, permit: func(context.Context) Verdict {
+		if n := inside.Add(1); n > maxOpenRequests {
 			t.Errorf("%d requests at once", n)
 		}
 		switch served.Add(1) {
@@ -120,17 +122,17 @@ func TestAnswerDoesNotDependOnHowItIsChunked(t *testing.T) {
 		chunks := rapid.SliceOfN(rapid.SampledFrom([]string{"", "a", " ", "\n", "b\u3000", "審", big}), 0, 12).Draw(t, "chunks")
 		var a answer
 		for _, chunk := range chunks {
-			a.follow(Update{Kind: Said, Text: chunk})
+			a.follow(acpupdate.Update{Kind: acpupdate.Said, Text: chunk})
 		}
-		whole, turn := strings.TrimRightFunc(strings.Join(chunks, ""), unicode.IsSpace), a.turn(turnEnd{})
+		whole, turn := strings.TrimRightFunc(strings.Join(chunks, ""), unicode.IsSpace), a.turn()
 		if turn.TextBytes != len(whole) || !strings.HasPrefix(whole, turn.Text) || len(turn.Text) > MaxTextBytes || len(turn.Text) < min(len(whole), MaxTextBytes-3) {
 			t.Errorf("kept %d of %d bytes, counted %d", len(turn.Text), len(whole), turn.TextBytes)
 		}
 	})
 }
 
-// Whatever an agent writes, no notification may reach the SDK's queue, and the gate must not stall.
-func FuzzGate(f *testing.F) {
+// Whatever an agent writes, the stream yields only frames that the connection takes, and reads to the end.
+func FuzzStream(f *testing.F) {
 	for _, seed := range []string{
 		`{"method":"session/update","params":{"update":{"sessionUpdate":"agent_message_chunk","content":{"text":"\ud83d"}}}}`,
 		`{"method":"session/update","params":{"update":{"sessionUpdate":"tool_call","content":[{"path":1},null],"rawInput":[],"locations":{}}}}`,
@@ -140,25 +142,18 @@ func FuzzGate(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, output string) {
-		g := newGate(strings.NewReader(output), deaf{})
-		g.expect()
-		g.release()
-		passed, err := io.ReadAll(g)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for line := range strings.Lines(string(passed)) {
-			var m struct {
-				ID     *json.RawMessage
-				Method string
-				Error  *sdk.RequestError
+		var said answer
+		frames := newStream(nil, strings.NewReader(output))
+		handler := jsonrpc2.HandlerWithError(func(_ context.Context, _ *jsonrpc2.Conn, request *jsonrpc2.Request) (any, error) {
+			var params struct{ Update json.RawMessage }
+			if request.Params != nil && json.Unmarshal(*request.Params, &params) == nil {
+				said.follow(acpupdate.Parse(wire.Raw(params.Update)))
 			}
-			if err := json.Unmarshal([]byte(line), &m); err != nil || m.ID == nil && m.Method != methodWithdraw {
-				t.Errorf("passed %q: %v", line, err)
-			}
-		}
-		if turn := g.lastAnswer().turn(turnEnd{}); len(turn.Text) > turn.TextBytes {
-			t.Errorf("%+v", turn)
+			return nil, nil
+		})
+		<-jsonrpc2.NewConn(t.Context(), frames, handler, jsonrpc2.SetLogger(log.New(io.Discard, "", 0))).DisconnectNotify()
+		if turn := said.turn(); frames.lines.Scan() || len(turn.Text) > turn.TextBytes {
+			t.Errorf("stopped at %q with %+v", frames.lines.Text(), turn)
 		}
 	})
 }

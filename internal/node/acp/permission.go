@@ -6,12 +6,16 @@ import (
 	"slices"
 
 	sdk "github.com/coder/acp-go-sdk"
+
+	"inflight/internal/acpupdate"
+	"inflight/model/wire"
 )
 
 // Permission is an agent's request to run a tool call.
 type Permission struct {
-	Tool        Tool
-	OnlyLasting bool // the agent offers no way to allow this call alone
+	Tool        acpupdate.Tool
+	Raw         wire.Raw // the call as the request gave it
+	OnlyLasting bool     // the agent offers no way to allow this call alone
 }
 
 // Choice is the answer to a [Permission].
@@ -21,8 +25,7 @@ type Choice int
 const (
 	Withdraw Choice = iota // the turn is being cancelled
 	Reject
-	AllowOnce
-	AllowAlways
+	Allow // this call alone, wherever the agent offers that
 )
 
 // Verdict is a choice, and for a refusal the reason that the agent is given.
@@ -44,15 +47,15 @@ const (
 	unknownKind  = sdk.PermissionOptionKind("")
 )
 
+// Agents save a lasting answer in the user's settings, where it outlives the worker's own setting.
 var preferences = map[Choice][]sdk.PermissionOptionKind{
-	Reject:      {rejectOnce, rejectAlways},
-	AllowOnce:   {allowOnce, allowAlways, unknownKind},
-	AllowAlways: {allowAlways, allowOnce, unknownKind},
+	Reject: {rejectOnce, rejectAlways},
+	Allow:  {allowOnce, unknownKind, allowAlways},
 }
 
 func (o option) is(kind sdk.PermissionOptionKind) bool {
 	if kind == unknownKind {
-		return o.Kind != rejectOnce && o.Kind != rejectAlways
+		return !slices.Contains([]sdk.PermissionOptionKind{allowAlways, rejectOnce, rejectAlways}, o.Kind)
 	}
 	return o.Kind == kind
 }
@@ -66,28 +69,43 @@ func pick(options []option, kinds ...sdk.PermissionOptionKind) (id string, found
 	return "", false
 }
 
-// serve answers the agent's requests. We declare no capability, so there is only one.
-func (a *Agent) serve(ctx context.Context, method string, params json.RawMessage) (any, *sdk.RequestError) {
-	if method != sdk.ClientMethodSessionRequestPermission {
-		return nil, sdk.NewMethodNotFound(method)
-	}
+func (a *Agent) permit(ctx context.Context, params json.RawMessage) responder {
 	var request struct {
-		ToolCall rawUpdate
+		ToolCall json.RawMessage
 		Options  []option
 	}
 	_ = json.Unmarshal(params, &request) // what cannot be read is still put to the listener
 	if request.Options == nil {
 		request.Options = []option{{string(allowAlways), allowAlways}} // as OpenAB assumes
 	}
+	permission := Permission{Tool: acpupdate.ParseTool(wire.Raw(request.ToolCall)), Raw: wire.Raw(request.ToolCall)}
+	// An option that is named after a mode switches to it.
+	if keepMode := slices.DeleteFunc(slices.Clone(request.Options), a.switchesMode); slices.ContainsFunc(keepMode, option.allows) {
+		request.Options = keepMode
+	} else if len(keepMode) < len(request.Options) {
+		permission.Tool.Kind = acpupdate.SwitchMode
+	}
 	_, once := pick(request.Options, allowOnce)
-	verdict := a.options.Listener.Permit(ctx, Permission{Tool: request.ToolCall.tool(), OnlyLasting: !once})
-	outcome := map[string]string{"outcome": "cancelled"}
-	if id, found := pick(request.Options, preferences[verdict.Choice]...); found {
-		outcome = map[string]string{"outcome": "selected", "optionId": id}
+	permission.OnlyLasting = !once
+	decide := a.options.Listener.Permit(ctx, permission)
+	return func() any {
+		verdict := decide()
+		outcome := map[string]string{"outcome": "cancelled"}
+		if id, found := pick(request.Options, preferences[verdict.Choice]...); found {
+			outcome = map[string]string{"outcome": "selected", "optionId": id}
+		}
+		response := map[string]map[string]string{"outcome": outcome}
+		if verdict.Reason != "" {
+			response["_meta"] = map[string]string{"reason": verdict.Reason}
+		}
+		return response
 	}
-	response := map[string]map[string]string{"outcome": outcome}
-	if verdict.Reason != "" {
-		response["_meta"] = map[string]string{"reason": verdict.Reason}
-	}
-	return response, nil
+}
+
+func (o option) allows() bool { return o.Kind != rejectOnce && o.Kind != rejectAlways }
+
+func (a *Agent) switchesMode(o option) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return o.allows() && wire.Mode(o.OptionID) != a.mode && slices.Contains(a.modes, wire.Mode(o.OptionID))
 }

@@ -49,6 +49,7 @@ func (o *output) Close() error { return o.file.Close() }
 // tail keeps the end of a stream.
 type tail struct {
 	source   output
+	tap      func(text string) // may be nil
 	caughtUp chan struct{}
 	done     chan struct{}
 
@@ -56,8 +57,8 @@ type tail struct {
 	kept []byte
 }
 
-func follow(file *os.File) *tail {
-	t := &tail{source: output{file: file}, caughtUp: make(chan struct{}), done: make(chan struct{})}
+func follow(file *os.File, tap func(string)) *tail {
+	t := &tail{source: output{file: file}, tap: tap, caughtUp: make(chan struct{}), done: make(chan struct{})}
 	go func() {
 		defer close(t.done)
 		t.copy(&t.source)
@@ -77,6 +78,9 @@ func (t *tail) copy(from io.Reader) {
 			t.kept = append(t.kept[:0], t.kept[len(t.kept)-MaxStderrBytes:]...)
 		}
 		t.mu.Unlock()
+		if n > 0 && t.tap != nil {
+			t.tap(string(buffer[:n]))
+		}
 		if err != nil {
 			return
 		}

@@ -36,6 +36,8 @@ type Spec struct {
 	Env     []string      // the whole environment; nil is an empty one
 	Agent   bool          // [InAgentTree] is true of the program and its descendants
 	Grace   time.Duration // zero means DefaultGrace
+	// OnStderr, unless nil, is given the stderr as it comes, in pieces of any size. It must not block.
+	OnStderr func(text string)
 }
 
 // Process is a running program and everything that it starts. Stop must be called, also after it has exited.
@@ -87,7 +89,7 @@ func Start(spec Spec) (*Process, error) {
 	}
 	p := &Process{
 		Stdin: ends.stdin, pid: int(notice.Value), patience: grace + killWait, control: ends.control,
-		stdout: &output{file: ends.stdout}, stderr: follow(ends.stderr),
+		stdout: &output{file: ends.stdout}, stderr: follow(ends.stderr, spec.OnStderr),
 		exited: make(chan struct{}), gone: make(chan struct{}),
 	}
 	p.Stdout = p.stdout

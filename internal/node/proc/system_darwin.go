@@ -29,3 +29,6 @@ func supervisesAgent(pid int) bool {
 	arguments, _ := unix.SysctlRaw("kern.procargs2", pid)
 	return bytes.Contains(arguments, []byte("\x00"+agentArguments))
 }
+
+// sampleTree returns nothing: macOS has no /proc to read.
+func sampleTree(int) map[int]work { return nil }

@@ -218,7 +218,7 @@ func TestAnyOrderOfWorkAndCancelsEndsEachAttemptOnce(t *testing.T) {
 
 func TestAThousandSessionsLeaveNothingBehind(t *testing.T) {
 	t.Parallel()
-	const slots, agent = 8, `for id in 1 2 3; do read line; echo '{"id":'$id',"result":{"sessionId":"s"}}'; done`
+	const slots, agent = 8, `for id in 1 2 3; do read line; echo '{"id":'$id',"result":{"sessionId":"s","stopReason":"end_turn"}}'; done`
 	r := newRig(t, func(s *setup) {
 		s.stock, s.slots, s.Config.Agent.Command, s.Config.Agent.Args = true, slots, "sh", []string{"-c", agent}
 	})

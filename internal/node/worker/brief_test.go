@@ -35,7 +35,7 @@ func TestAgentHearsWhatOpenABWouldSay(t *testing.T) {
 {"schema":"openab.delegation.v1","delegation_id":"d\"1","from":"prod/planner","chain":["prod/root","prod/planner"],"deadline":"2999-01-02T03:04:05Z"}
 </sender_context>`
 	want := []string{
-		`{"id":1,"method":"initialize","params":{"protocolVersion":1,"clientCapabilities":{},"clientInfo":{"name":"inflight","version":"` + version.Release() + `"}}}`,
+		`{"id":1,"method":"initialize","params":{"protocolVersion":1,"clientCapabilities":{"_meta":{"terminal_output":true}},"clientInfo":{"name":"inflight","version":"` + version.Release() + `"}}}`,
 		`{"id":2,"method":"session/new","params":{"cwd":"` + r.dir + `","mcpServers":[]}}`,
 		`{"id":3,"method":"session/set_config_option","params":{"sessionId":"session-1","configId":"mode","value":"fast"}}`,
 		`{"id":4,"method":"session/set_config_option","params":{"sessionId":"session-1","configId":"model","value":"big"}}`,
@@ -62,17 +62,6 @@ func TestEmptyPromptIsLeftOut(t *testing.T) {
 	t.Parallel()
 	if got := newRig(t).run(""); !strings.HasPrefix(got, "<sender_context>") {
 		t.Errorf("the last block was %q", got)
-	}
-}
-
-func TestRefusedConfigOptionIsSentAsACommand(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, func(s *setup) {
-		s.agent(acptest.NoConfigOptions, acptest.LogTo+"heard")
-		s.Config.Pool.DefaultConfigOptions = map[string]string{"broken": "x\n@fail no such option", "model": "big"}
-	})
-	if got := r.run("@reply answer"); got != "answer" || !strings.Contains(r.read("heard"), `"/model big"`) {
-		t.Errorf("result %q after:\n%s", got, r.read("heard"))
 	}
 }
 

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
@@ -24,7 +25,12 @@ const (
 	hubKey   = "the-key-of-this-worker"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	for _, name := range networkVariables { // each would add a hint to the text of a failure
+		_ = os.Unsetenv(name)
+	}
+	goleak.VerifyTestMain(m)
+}
 
 // setup is what a test may change before the worker starts.
 type setup struct {
@@ -166,8 +172,8 @@ func (r *rig) cancel(a wire.Attempt) {
 func (r *rig) expect(a wire.Attempt, status wire.Status, parts ...string) string {
 	r.t.Helper()
 	got := r.result(a)
-	text := wire.Text(got.Result) + wire.Text(got.Error)
-	if got.Status != status || (got.Result != nil) != (status == wire.Completed) {
+	text := wire.Text(cmp.Or(got.Error, got.Result))
+	if got.Status != status || status == wire.Completed && (got.Result == nil || got.Error != nil) {
 		r.t.Fatalf("%v ended %s with %.300q, want %s", a, got.Status, text, status)
 	}
 	for _, part := range parts {

@@ -39,7 +39,7 @@ func TestExampleAgentPassesTheProbe(t *testing.T) {
 	t.Parallel()
 	var s setup
 	exampleAgent(t)(&s)
-	if _, err := acp.Probe(t.Context(), s.Config.Agent.Command, s.Config.Agent.Args[0]); err != nil {
+	if _, err := acp.Probe(t.Context(), proc.Spec{Command: s.Config.Agent.Command, Args: s.Config.Agent.Args, Env: os.Environ()}, acp.Session{}); err != nil {
 		t.Error(err)
 	}
 }

@@ -2,16 +2,13 @@ package worker
 
 import (
 	"context"
-	"errors"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
 	"inflight/internal/config"
 	"inflight/internal/node/acp"
 	"inflight/internal/node/plugin"
-	"inflight/internal/node/proc"
 	"inflight/internal/text"
 	"inflight/model/wire"
 )
@@ -97,19 +94,10 @@ func (j *job) work(ticket chan struct{}) (ending, error) {
 	if err == nil {
 		err = j.stillWanted(earliest)
 	}
-	if err == nil {
-		err = j.start(launch)
-	}
 	if err != nil {
 		return ending{}, err
 	}
-	j.progress.enter(wire.PhaseWorking)
-	turn, err := j.agent.Prompt(j.ctx, senderContext(j.Assignment), instructions(launch.Instructions), j.Prompt)
-	if err != nil {
-		return ending{}, err
-	}
-	j.progress.spend(wire.Usage{Tokens: turn.Tokens})
-	return finished(turn, j.progress.denials()), nil
+	return j.runAgent(launch), nil
 }
 
 // resolve waits at the location's barrier.
@@ -124,44 +112,3 @@ func (j *job) resolve() (launch plugin.Launch, err error) {
 }
 
 func (j *job) waitingOn() string { return j.worker.plugins.WaitingOn(j.Location) }
-
-func (j *job) start(launch plugin.Launch) (err error) {
-	w, offer := j.worker, j.offer
-	if w.options.Tools != nil {
-		var server *plugin.MCPServer
-		if server, j.release = w.options.Tools(j.Assignment); server != nil {
-			others := slices.DeleteFunc(launch.MCPServers, func(s plugin.MCPServer) bool { return s.Name == server.Name })
-			launch.MCPServers = append(others, *server)
-		}
-	}
-	if err := j.ctx.Err(); err != nil {
-		return err
-	}
-	j.agent, err = acp.Start(acp.Options{
-		Process: proc.Spec{Command: launch.Command, Args: launch.Args, Dir: j.lease.Dir, Env: w.withoutKeys(launch.Env, j.config)},
-		Listener: warden{
-			progress: j.progress, mode: launch.Permissions, ended: j.ctx.Done(), turn: make(chan struct{}, 1),
-			canAsk: offer.Has(wire.MethodProgress) && offer.Has(wire.MethodAct),
-		},
-		Clock: w.options.Clock, Log: w.options.Log,
-	})
-	if err != nil {
-		return err
-	}
-	return j.agent.Open(j.ctx, acp.Session{MCPServers: mcpServers(launch.MCPServers), ConfigOptions: j.config.Pool.DefaultConfigOptions})
-}
-
-func (j *job) failure(err error) ending {
-	e := ending{status: wire.Failed, text: err.Error()}
-	if typed, ok := errors.AsType[*plugin.Error](err); ok {
-		e.kind = typed.Kind
-	} else if errors.Is(err, proc.ErrNotFound) {
-		e.text = "cannot start the agent: " + e.text + " (the worker's [agent] command, or the profile's)"
-	}
-	if j.agent != nil {
-		if stderr := j.agent.Stderr(); stderr != "" {
-			e.text += "\nThe end of its stderr:\n" + stderr
-		}
-	}
-	return e
-}

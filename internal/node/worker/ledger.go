@@ -3,9 +3,10 @@ package worker
 import (
 	"cmp"
 	"hash/maphash"
+	"reflect"
 	"slices"
 
-	"inflight/internal/node/acp"
+	"inflight/internal/acpupdate"
 	"inflight/model/wire"
 )
 
@@ -18,10 +19,13 @@ const (
 	morePaths        = "… and more"
 )
 
+// maxDetailBytes bounds the details of all the calls that have not ended.
+const maxDetailBytes = 32 << 20
+
 var (
-	changingKinds = []wire.ToolKind{wire.ToolEdit, wire.ToolDelete, wire.ToolMove, wire.ToolExecute}
-	harmlessKinds = []wire.ToolKind{"read", "search", "think", "fetch", "switch_mode"}
-	toolIDSeed    = maphash.MakeSeed()
+	changingKinds = []wire.ToolKind{wire.ToolEdit, wire.ToolDelete, wire.ToolMove, wire.ToolExecute, wire.ToolSubagent}
+	harmlessKinds = []wire.ToolKind{"read", "search", "think", "fetch", acpupdate.SwitchMode}
+	hashSeed      = maphash.MakeSeed()
 )
 
 // call is a tool call as far as it is known. Agents describe one over several updates.
@@ -31,14 +35,27 @@ type call struct {
 	harmless  bool
 	byCommand bool // the title is the command itself
 	pathBytes int
-	input     string // kept while the call may yet be held
+	details   details
+	asked     bool // the agent asked permission for it
+	held      bool // and waits for the answer
 }
 
 func (c *call) over() bool { return !c.Ended.IsZero() }
 
+// actedUnasked reports whether the call changed a file or ran a command without a permission request.
+func (c *call) actedUnasked(commandsAreSandboxed bool) bool {
+	switch {
+	case c.asked || c.Status != wire.StepCompleted && c.ExitCode == nil:
+		return false
+	case c.Kind == wire.ToolExecute:
+		return c.byCommand && !commandsAreSandboxed
+	}
+	return c.Kind == wire.ToolEdit || c.Kind == wire.ToolDelete || c.Kind == wire.ToolMove
+}
+
 // mayBe reports whether an announcement with this call's id is of this call. Agents announce one
 // call twice, reuse ids and leave them out; a wrong yes would hide one call behind another.
-func (c *call) mayBe(tool acp.Tool) bool {
+func (c *call) mayBe(tool acpupdate.Tool) bool {
 	switch {
 	case tool.ID == "":
 		return false
@@ -59,28 +76,52 @@ type ledger struct {
 	ended bool
 }
 
-// note folds in news of a call, and reports whether the entries changed.
-func (l *ledger) note(tool acp.Tool, announced bool, now wire.Time) (c *call, changed bool) {
-	id := maphash.String(toolIDSeed, string(tool.ID))
-	if c = l.find(id); c == nil || announced && !c.mayBe(tool) {
+// change is what news of a call changed.
+type change int
+
+const (
+	nothingChanged change = iota
+	callChanged           // something that is not reported, such as its output
+	entriesChanged
+)
+
+// note folds in news of a call.
+func (l *ledger) note(tool acpupdate.Tool, announced bool, now wire.Time) (*call, change) {
+	id := maphash.String(hashSeed, string(tool.ID))
+	c := l.find(id)
+	isNew := c == nil || announced && !c.mayBe(tool)
+	if isNew {
 		c = &call{id: id, LedgerEntry: wire.LedgerEntry{ToolCall: wire.ToolCall{Kind: wire.ToolOther}, Status: wire.StepPending, Started: now}}
 		l.calls = append(l.calls, c)
-		c.merge(tool, now)
-		l.trim(c.harmless)
-		return c, !c.harmless
-	}
-	cutOff := l.ended && (tool.Status == wire.StepFailed || tool.Over() && c.Status == wire.StepInProgress)
-	if cutOff || announced && c.over() {
-		tool.Status = ""
+	} else if cutOff := l.ended && (tool.Status == wire.StepFailed || tool.Over() && c.Status == wire.StepInProgress); cutOff || announced && c.over() {
+		tool.Status, tool.ExitCode = "", nil
 	}
 	before := *c
-	c.merge(tool, now)
-	if c.harmless != before.harmless {
+	detailsChanged := c.merge(tool, now)
+	if isNew || c.harmless != before.harmless {
 		l.trim(c.harmless)
-		return c, true
 	}
-	same := c.Kind == before.Kind && c.Title == before.Title && c.Status == before.Status && len(c.Paths) == len(before.Paths)
-	return c, !c.harmless && !same
+	if c.details.size() > before.details.size() {
+		l.trimDetails()
+	}
+	sameEntry := !isNew && reflect.DeepEqual(c.LedgerEntry, before.LedgerEntry)
+	switch {
+	case !sameEntry && !c.harmless, !isNew && c.harmless != before.harmless:
+		return c, entriesChanged
+	case !sameEntry, detailsChanged, tool.Printed != "":
+		return c, callChanged
+	}
+	return c, nothingChanged
+}
+
+// trimDetails keeps the details of the newest calls.
+func (l *ledger) trimDetails() {
+	size := 0
+	for i, c := range slices.Backward(l.calls) {
+		if size += c.details.size(); size > maxDetailBytes && i < len(l.calls)-1 && c.details.size() > 0 {
+			c.details = details{lost: true}
+		}
+	}
 }
 
 func (l *ledger) find(id uint64) *call {
@@ -105,7 +146,8 @@ func (c *call) classify(kind wire.ToolKind) {
 	}
 }
 
-func (c *call) merge(tool acp.Tool, now wire.Time) {
+// merge reports whether the details changed.
+func (c *call) merge(tool acpupdate.Tool, now wire.Time) (detailsChanged bool) {
 	c.classify(tool.Kind)
 	if c.Kind == wire.ToolExecute && tool.Command != "" {
 		c.Title, c.byCommand = shortened(tool.Command, maxTitleBytes), true
@@ -115,15 +157,29 @@ func (c *call) merge(tool acp.Tool, now wire.Time) {
 	for _, path := range tool.Paths {
 		c.addPath(shortened(path, maxPathBytes))
 	}
-	c.input = cmp.Or(shortened(tool.Input, maxInputBytes), c.input)
+	c.Background = c.Background || tool.Background
+	if !c.Denied && !c.Background { // the exit code of a launch says nothing of the command
+		c.ExitCode = cmp.Or(tool.ExitCode, c.ExitCode)
+	}
 	switch {
-	case tool.Over():
-		c.Status, c.input = tool.Status, ""
-		if !c.over() {
-			c.Ended = now
-		}
+	case c.Denied:
+	case c.ExitCode != nil && *c.ExitCode != 0: // opencode calls such a command completed
+		c.setStatus(wire.StepFailed, now)
+	case c.Background && tool.Status == wire.StepCompleted:
+		c.setStatus(wire.StepInProgress, now)
+	case c.held && !tool.Over(): // opencode calls it running while it asks
 	case tool.Status != "":
-		c.Status, c.Ended = tool.Status, wire.Time{}
+		c.setStatus(tool.Status, now)
+	}
+	return !c.over() && c.details.merge(tool)
+}
+
+func (c *call) setStatus(status wire.StepStatus, now wire.Time) {
+	switch c.Status = status; {
+	case status != wire.StepCompleted && status != wire.StepFailed:
+		c.Ended = wire.Time{}
+	case !c.over():
+		c.Ended, c.details = now, details{}
 	}
 }
 
@@ -175,7 +231,7 @@ func (l *ledger) entries() (entries []wire.LedgerEntry) {
 func (l *ledger) current() string {
 	for _, status := range []wire.StepStatus{wire.StepInProgress, wire.StepPending} {
 		for _, c := range slices.Backward(l.calls) {
-			if c.Status == status {
+			if c.Status == status && (!c.Background || status == wire.StepPending) {
 				return wire.Headline(cmp.Or(c.Title, string(c.Kind)))
 			}
 		}

@@ -8,13 +8,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/jonboulle/clockwork"
 
+	"inflight/internal/acpupdate"
+	"inflight/internal/config"
 	"inflight/internal/node/acp"
 	"inflight/model/wire"
 )
 
 func TestLedgerFollowsCallsAsAgentsDescribeThem(t *testing.T) {
 	t.Parallel()
-	r := newRig(t)
 	call := func(id, fields string) string {
 		return rawUpdate(`"sessionUpdate":"tool_call","toolCallId":` + id + `,` + fields)
 	}
@@ -68,21 +69,38 @@ func TestLedgerFollowsCallsAsAgentsDescribeThem(t *testing.T) {
 			[]string{call(id, `"title":"odd","kind":"teleport","locations":7,"status":"dreaming","rawInput":{"file_path":"d"}`)},
 			[]string{"pending other odd @d"},
 		},
+		"a command that exits 3 and is called completed": {
+			[]string{running("make"), change(id, `"status":"completed","rawOutput":{"metadata":{"exit":3}}`)},
+			[]string{"failed execute make"},
+		},
+		"a command in the background": {
+			[]string{call(id, `"kind":"execute","rawInput":{"command":"serve","run_in_background":true}`), change(id, `"status":"completed"`)},
+			[]string{"in_progress execute serve"},
+		},
+		"a sub-agent": {
+			[]string{call(id, `"title":"task","kind":"think"`), change(id, `"rawInput":{"subagent_type":"general"}`), change(id, `"kind":"think","status":"completed"`)},
+			[]string{"completed subagent task"},
+		},
 		"many reads at once": {manyReads, nil},
 	} {
-		if diff := cmp.Diff(c.want, lines(r.final(r.assign("d", c.updates...)).Ledger)); diff != "" {
-			t.Errorf("%s: %s", name, diff)
-		}
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t)
+			if diff := cmp.Diff(c.want, lines(r.final(r.assign("d", c.updates...)).Ledger)); diff != "" {
+				t.Error(diff)
+			}
+		})
 	}
 }
 
 func TestAnEarlierCallNeverHidesWhatIsAsked(t *testing.T) {
 	t.Parallel()
-	for _, ids := range [][2]acp.ToolID{{"", ""}, {"1", "2"}, {"1", "1"}} {
+	for _, ids := range [][2]acpupdate.ToolID{{"", ""}, {"1", "2"}, {"1", "1"}} {
 		p := newProgress(clockwork.NewFakeClock())
-		p.Update(acp.Update{Kind: acp.ToolCalled, Tool: acp.Tool{ID: ids[0], ToolCall: wire.ToolCall{Kind: wire.ToolExecute}, Command: "ls"}})
-		asked := p.describe(acp.Permission{Tool: acp.Tool{ID: ids[1], ToolCall: wire.ToolCall{Title: "drop the table"}}})
-		if sameCall := ids[0] != "" && ids[0] == ids[1]; (asked.Title == "ls") != sameCall || !strings.Contains(asked.Title+asked.Input, "drop the table") {
+		p.Update(acpupdate.Update{Kind: acpupdate.ToolCalled, Tool: acpupdate.Tool{ID: ids[0], ToolCall: wire.ToolCall{Kind: wire.ToolExecute}, Command: "ls"}})
+		permissionGate{p, config.Ask, true}.Permit(t.Context(), acp.Permission{Tool: acpupdate.Tool{ID: ids[1], ToolCall: wire.ToolCall{Title: "drop the table"}}})
+		asked := p.report(wire.Attempt{}).Hold
+		if sameCall := ids[0] != "" && ids[0] == ids[1]; (asked.Title == "ls") != sameCall || !strings.Contains(asked.Title+asked.Text, "drop the table") {
 			t.Errorf("ids %q: %+v", ids, asked)
 		}
 	}

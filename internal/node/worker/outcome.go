@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"inflight/internal/node/acp"
+	"inflight/internal/text"
 	"inflight/model/wire"
 )
 
@@ -23,29 +24,63 @@ const noResponse = "_(no response)_"
 type ending struct {
 	status wire.Status
 	kind   wire.ErrorKind
-	text   string // the result when completed, else the error
-	unkept int    // bytes of the text that were dropped as it arrived
+	text   string // the error
+	answer string // all of a completed turn's, or what the agent had said so far
+	unkept int    // bytes of the answer that were dropped as it arrived
 }
 
 func endf(status wire.Status, format string, args ...any) ending {
 	return ending{status: status, text: fmt.Sprintf(format, args...)}
 }
 
-// finished maps a turn to its ending. Whatever the stop reason, a turn that was not silent completed.
-func finished(turn acp.Turn, denied denials) ending {
-	e := ending{status: wire.Completed, text: turn.Text, unkept: turn.TextBytes - len(turn.Text)}
-	// Some agents end without a word when they are denied, and none knows why nobody was asked.
-	if denied.count > 0 && (e.text == "" || denied.unanswerable) {
-		if e.unkept > 0 {
-			e.text = denied.String() + "\n\n" + e.text // the end is about to be cut
-		} else {
-			e.text = strings.TrimPrefix(e.text+"\n\n", "\n\n") + denied.String()
+func failed(kind wire.ErrorKind, cause string) ending {
+	return ending{status: wire.Failed, kind: kind, text: string(kind) + ": " + cause}
+}
+
+// finished maps a turn to its ending. Only a turn that ended normally is completed.
+func finished(turn acp.Turn, err error, denied denials) ending {
+	e := ending{status: wire.Completed}
+	switch {
+	case turn.Failure != "":
+		e = failed(turn.Failure, causeOf(turn, err))
+		if denied.count > 0 { // Codex cancels its turn when it is denied
+			e.text += "\n" + denied.String()
 		}
-	} else if turn.Silent {
-		return endf(wire.Failed, "the agent ended with an empty turn (0 output tokens); check its model, login and quota")
+	case err != nil:
+		return failed(wire.ErrorAgent, err.Error())
+	case turn.Silent && denied.count == 0:
+		return failed(wire.ErrorModel, "the agent ended with an empty turn (0 output tokens); check its model, login and quota")
 	}
-	e.text = cmp.Or(e.text, noResponse)
+	e.answer, e.unkept = turn.Text, turn.TextBytes-len(turn.Text)
+	if e.status != wire.Completed {
+		return e
+	}
+	// Some agents end without a word when they are denied, and none knows why nobody was asked.
+	if denied.count > 0 && (e.answer == "" || !denied.spokeSince || denied.unanswerable) {
+		if e.unkept > 0 {
+			e.answer = denied.String() + "\n\n" + e.answer // the end is about to be cut
+		} else {
+			e.answer = strings.TrimPrefix(e.answer+"\n\n", "\n\n") + denied.String()
+		}
+	}
+	e.answer = cmp.Or(e.answer, noResponse)
 	return e
+}
+
+func causeOf(turn acp.Turn, err error) string {
+	if err != nil {
+		return err.Error()
+	}
+	if turn.Failure == wire.ErrorModel { // the agent gives the cause as its last message
+		return "a call to the model failed" + text.Prefixed(": ", shortened(strings.TrimSpace(turn.Text[strings.LastIndex(turn.Text, "\n\n")+1:]), maxInputBytes))
+	}
+	cause := map[wire.StopReason]string{
+		wire.StopRefusal:         "the model declined to go on",
+		wire.StopMaxTokens:       "the answer reached the model's limit on tokens",
+		wire.StopMaxTurnRequests: "the turn reached the agent's limit on model calls",
+		wire.StopCancelled:       "the agent cancelled its own turn",
+	}[turn.StopReason]
+	return fmt.Sprintf("%s (stop reason %s)", cmp.Or(cause, "the turn did not end normally"), cmp.Or(wire.Headline(string(turn.StopReason)), "not given"))
 }
 
 // result fits the ending to one frame.
@@ -53,11 +88,12 @@ func (e ending) result(attempt wire.Attempt) wire.Result {
 	r := wire.Result{Attempt: attempt, Outcome: wire.Outcome{Status: e.status, ErrorKind: e.kind}}
 	_, idBytes := fit(string(attempt.DelegationID), wire.MaxFrameBytes)
 	room := wire.MaxFrameBytes - envelopeBytes - idBytes
-	switch {
-	case e.status == wire.Completed:
-		r.Result = new(capped(e.text, len(e.text)+e.unkept, min(maxResultBytes, room)))
-	case e.text != "":
+	if e.text != "" {
 		r.Error = new(capped(e.text, len(e.text), min(maxErrorBytes, room)))
+		room -= maxErrorBytes
+	}
+	if e.status == wire.Completed || e.answer != "" && room > 0 {
+		r.Result = new(capped(e.answer, len(e.answer)+e.unkept, min(maxResultBytes, room)))
 	}
 	return r
 }

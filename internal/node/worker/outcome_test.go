@@ -3,6 +3,7 @@ package worker
 import (
 	"fmt"
 	"log/slog"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -13,48 +14,88 @@ import (
 	"inflight/internal/config"
 	"inflight/internal/testkit"
 	"inflight/internal/testkit/acptest"
+	"inflight/internal/testkit/peertest"
 	_ "inflight/internal/testkit/seedtest"
 	"inflight/model/wire"
 )
 
-func TestResultText(t *testing.T) {
+func chunk(fields string) string {
+	return rawUpdate(`"sessionUpdate":"agent_message_chunk",` + fields)
+}
+
+func message(id, text string) string {
+	return chunk(`"messageId":"` + id + `","content":{"type":"text","text":"` + text + `"}`)
+}
+
+func TestResultIsTheAnswerAndNothingElse(t *testing.T) {
 	t.Parallel()
-	r := newRig(t)
-	for prompt, want := range map[string]string{
-		"hello": "hello",
-		"@reply \" one \"\n@reply \"two \\n\"\n@reply \"\\t\"":   " one two",
-		"@reply thinking\n@tool read x\n@reply answer":           "answer",
-		"@reply thinking\n@tool read x":                          noResponse,
-		"@tool read x\n@empty":                                   noResponse,
-		"@stop end_turn":                                         noResponse,
-		"@reply text\n@empty":                                    "text",
-		"@reply so far\n@stop max_tokens":                        "so far",
-		"@reply no\n@stop refusal":                               "no",
-		"@reply own idea\n@stop cancelled":                       "own idea",
-		"@raw Debugger attached.\n@raw [1]\n@raw {\n@reply fine": "fine",
-		"@reply [[reply_to:1]] | a |":                            "[[reply_to:1]] | a |",
+	const endTurn = `@raw {"id":3,"result":{"stopReason":"end_turn"}}`
+	titled := strconv.Quote("\x1b]0;a {title}\a\x1b[0m" + strings.TrimPrefix(message("", "found"), "@raw "))
+	for name, c := range map[string]struct{ prompt, want string }{
+		"chunks":                            {"@reply \" one \"\n@reply \"two \\n\"\n@reply \"\\t\"", " one two"},
+		"commentary":                        {"@reply thinking\n@tool read x\n@reply answer", "answer"},
+		"a last tool call":                  {"@reply thinking\n@tool read x\n@reply answer\n@tool edit notes\n@reply \"\\n\"", "answer"},
+		"a call that ends inside a message": {message("1", "do ") + "\n@tool read x\n" + message("1", "not"), "do not"},
+		"a chunk after the response":        {"@reply \"safe to \"\n" + endTurn + "\n@reply \"delete: nothing\"\n@exit 0", "safe to delete: nothing"},
+		"two messages":                      {message("1", "one") + "\n" + message("2", "two") + "\n" + message("2", "!"), "one\n\ntwo!"},
+		"another session":                   {"@reply ours\n" + strings.Replace(message("", "theirs"), "session-1", "other", 1), "ours"},
+		"other types of content": {
+			chunk(`"content":{"type":"resource_link","name":"r","uri":"file:///r"}`) + "\n" + chunk(`"content":{"type":"resource","resource":{"text":" text "}}`) +
+				"\n" + chunk(`"content":{"type":"image","mimeType":"image/png","data":"AAAA"}`),
+			"[r](file:///r) text [image image/png]",
+		},
+		"escapes before a frame":    {"@raw " + titled, "found"},
+		"lines that are not frames": {"@raw Debugger attached.\n@raw [1]\n@raw {\n@raw {\"id\":3}\n@reply fine", "fine"},
+		"only a tool call":          {"@tool read x\n@empty", noResponse},
+		"nothing":                   {"@stop end_turn", noResponse},
+		"text and no tokens":        {"@reply text\n@empty", "text"},
+		"markup":                    {"@reply [[reply_to:1]] | a |", "[[reply_to:1]] | a |"},
 	} {
-		if got := r.run(prompt); got != want {
-			t.Errorf("%q gave %q, want %q", prompt, got, want)
-		}
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if got := newRig(t).run(c.prompt); got != c.want {
+				t.Errorf("got %q, want %q", got, c.want)
+			}
+		})
 	}
 }
 
-func TestFailuresGiveTheCauseAndDropPartialText(t *testing.T) {
+func TestOnlyANormalEndingIsCompleted(t *testing.T) {
 	t.Parallel()
-	r := newRig(t)
-	for prompt, parts := range map[string][]string{
-		"@fail model overloaded":          {"model overloaded", "-32603"},
-		"@stderr out of memory\n@exit 3":  {"exited", "exit status 3", "out of memory"},
-		"@exit 0":                         {"exited", "exit status 0"},
-		"@detach holds-stdout\n@exit 4":   {"exit status 4"},
-		"@run kill -9 $PPID\n@hang":       {"signal: killed"},
-		"@repeat 34000000 x\n@reply more": {"a line of more than 32 MiB"},
+	modelFailed := rawUpdate(`"sessionUpdate":"session_info_update","_meta":{"codex":{"threadStatus":{"type":"systemError"}}}`)
+	for _, c := range []struct {
+		prompt string
+		reason wire.StopReason
+		kind   wire.ErrorKind
+		says   []string
+	}{
+		{"@stop refusal", "refusal", wire.ErrorRefused, []string{"declined"}},
+		{"@stop max_tokens", "max_tokens", wire.ErrorCutOff, []string{"max_tokens"}},
+		{"@stop max_turn_requests", "max_turn_requests", wire.ErrorCutOff, []string{"model calls"}},
+		{"@stop cancelled", "cancelled", wire.ErrorInterrupted, []string{"its own turn"}},
+		{"@stop error", "error", wire.ErrorAgent, []string{"stop reason error"}},
+		{`@raw {"id":3,"result":{}}` + "\n@hang", "", wire.ErrorAgent, []string{"not given"}},
+		{modelFailed, "error", wire.ErrorModel, []string{"the model failed: partial"}},
+		{"@fail model overloaded", "error", wire.ErrorAgent, []string{"model overloaded", "-32603"}},
+		{"@fail Invalid API key", "error", wire.ErrorNeedsLogin, []string{"Fix: log in"}},
+		{"@stderr out of memory\n@raw core dumped\n@exit 3", "", wire.ErrorAgent, []string{"exit status 3", "out of memory", "core dumped"}},
+		{"@exit 0", "", wire.ErrorAgent, []string{"exited", "exit status 0"}},
+		{"@detach holds-stdout\n@exit 4", "", wire.ErrorAgent, []string{"exit status 4"}},
+		{"@run kill -9 $PPID\n@hang", "", wire.ErrorAgent, []string{"signal: killed"}},
+		{"@repeat 34000000 x\n@reply more", "", wire.ErrorAgent, []string{"a line of more than 32 MiB"}},
 	} {
-		if got := r.expect(r.assign("d", "@reply partial", prompt), wire.Failed, parts...); strings.Contains(got, "partial") {
-			t.Errorf("%q kept its text: %q", prompt, got)
-		}
+		t.Run(wire.Clip(c.prompt, 24), func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t)
+			a := r.assign("d", "@reply partial", c.prompt)
+			r.expect(a, wire.Failed, append(c.says, string(c.kind)+": ")...)
+			result := peertest.All[wire.Result](r.hub, wire.MethodResult)[0]
+			if reason := r.final(a).StopReason; result.ErrorKind != c.kind || wire.Text(result.Result) != "partial" || reason != c.reason {
+				t.Errorf("kind %q, stop reason %q, result %q", result.ErrorKind, reason, wire.Text(result.Result))
+			}
+		})
 	}
+	r := newRig(t)
 	r.expect(r.assign("d", `@reply " \n"`, "@empty"), wire.Failed, "empty turn (0 output tokens)")
 }
 
@@ -136,7 +177,7 @@ func TestHugeTextsAreCappedAndTheLinkSurvives(t *testing.T) {
 		{"@repeat 11000000 x", wire.Completed, 11_000_000, maxResultBytes},
 		{`@repeat 200000 "\x01"`, wire.Completed, 200_000, maxResultBytes},
 		{"@repeat 100000 審\n@repeat 100000 審\n@reply \"  \"", wire.Completed, 600_000, maxResultBytes},
-		{"@fail " + strings.Repeat(`\`, 100_000), wire.Failed, 100_000 + len("the agent failed session/prompt:  (code -32603)"), maxErrorBytes},
+		{"@fail " + strings.Repeat(`\`, 100_000), wire.Failed, 100_000 + len("agent_error: the agent failed session/prompt:  (code -32603)"), maxErrorBytes},
 	} {
 		got := r.expect(r.assign("d", c.prompt), c.status)
 		marker := fmt.Sprintf("\n...[truncated by worker: %d bytes total exceeded the transport budget]", c.raw)

@@ -5,27 +5,29 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"slices"
 	"strings"
 
+	"inflight/internal/acpupdate"
 	"inflight/internal/config"
 	"inflight/internal/node/acp"
 	"inflight/model/wire"
 )
 
-const (
-	maxInputBytes = 4096
-	lastingOnly   = "(approving allows every call like this one: the agent offers no single approval)\n"
-)
-
 var (
+	allowed      = acp.Verdict{Choice: acp.Allow}
 	deniedByMode = acp.Verdict{Choice: acp.Reject, Reason: `this worker runs it with permissions = "deny"`}
+	keepsItsMode = acp.Verdict{Choice: acp.Reject, Reason: `permissions = "allow" does not change an agent's mode`}
 	nobodyToAsk  = acp.Verdict{Choice: acp.Reject, Reason: `permissions = "ask" needs an operator, and this hub cannot ask one; use inflight's hub, or set permissions = "allow"`}
 )
 
-// hold is a request that an operator can see. Its fields do not change.
-type hold struct {
+// permissionRequest is an agent's request, from its arrival to its verdict. The progress's lock guards it.
+type permissionRequest struct {
 	wire.Hold
-	decided chan acp.Verdict // has room for the one decision
+	call    *call
+	wanted  context.Context // ends when the agent withdraws the request
+	verdict acp.Verdict
+	settled chan struct{} // closed when it has its verdict
 }
 
 // denials is what the initiator is told of the requests that were refused.
@@ -33,6 +35,7 @@ type denials struct {
 	count        int
 	title, why   string // of the last
 	unanswerable bool
+	spokeSince   bool // the agent has said something since the last
 }
 
 func (d denials) String() string {
@@ -43,108 +46,114 @@ func (d denials) String() string {
 	return note + "]"
 }
 
-// warden answers one agent's permission requests, and passes its updates on.
-type warden struct {
+// permissionGate answers one agent's permission requests, and passes its updates on.
+type permissionGate struct {
 	*progress
 	mode   config.Permissions
 	canAsk bool
-	ended  <-chan struct{}
-	turn   chan struct{} // requests are held one at a time
 }
 
 // Permit implements [acp.Listener].
-func (w warden) Permit(ctx context.Context, request acp.Permission) acp.Verdict {
-	select {
-	case <-w.ended:
-		return acp.Verdict{}
-	default:
+func (g permissionGate) Permit(ctx context.Context, asked acp.Permission) func() acp.Verdict {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.activity.Phase == wire.PhaseStopping {
+		return func() acp.Verdict { return acp.Verdict{} }
 	}
-	asked := w.describe(request)
-	var verdict acp.Verdict
+	r := g.receiveLocked(asked)
+	r.wanted = ctx
 	switch {
-	case w.mode == config.Allow:
-		verdict.Choice = acp.AllowAlways
-	case w.mode != config.Ask:
-		verdict = deniedByMode
-	case !w.canAsk:
-		verdict = nobodyToAsk
+	case g.mode == config.Allow && asked.Tool.Kind == acpupdate.SwitchMode:
+		g.settleLocked(r, keepsItsMode, wire.Actor{})
+	case g.mode == config.Allow:
+		g.settleLocked(r, allowed, wire.Actor{})
+	case g.mode != config.Ask:
+		g.settleLocked(r, deniedByMode, wire.Actor{})
+	case !g.canAsk:
+		g.settleLocked(r, nobodyToAsk, wire.Actor{})
 	default:
-		verdict = w.ask(ctx, asked)
+		r.Hold = describe(r.call, asked)
+		// Random, so that an id copied from one attempt can never approve a request of another.
+		r.Request = wire.RequestID(strings.ToLower(rand.Text()[:8]))
+		g.waiting = append(g.waiting, r)
+		g.showNextLocked()
 	}
-	switch verdict.Choice {
-	case acp.Reject:
-		w.deny(request.Tool.ID, asked, verdict)
-	case acp.AllowOnce, acp.AllowAlways: // not every agent says that it has begun
-		w.Update(acp.Update{Kind: acp.ToolChanged, Tool: acp.Tool{ID: request.Tool.ID, Status: wire.StepInProgress}})
-	}
-	return verdict
+	return func() acp.Verdict { return g.awaitVerdict(r) }
 }
 
-func (w warden) ask(ctx context.Context, asked wire.Hold) acp.Verdict {
-	select {
-	case w.turn <- struct{}{}:
-		defer func() { <-w.turn }()
-	case <-w.ended:
-		return acp.Verdict{}
-	case <-ctx.Done():
-		return acp.Verdict{}
-	}
-	// Random, so that an id copied from one attempt can never approve a request of another.
-	asked.Request = wire.RequestID(strings.ToLower(rand.Text()[:8]))
-	asked.Since = wire.At(w.clock.Now())
-	h := &hold{Hold: asked, decided: make(chan acp.Verdict, 1)}
-	w.show(h)
-	defer w.show(nil)
-	select {
-	case verdict := <-h.decided:
-		return verdict
-	case <-w.ended:
-	case <-ctx.Done():
-	}
-	return acp.Verdict{}
-}
-
-// describe joins a request to what earlier updates said of its call.
-func (p *progress) describe(request acp.Permission) wire.Hold {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.activity.LastActivity = wire.At(p.clock.Now())
-	request.Tool.Status = wire.StepPending // some agents call it running while they ask
-	c, changed := p.ledger.note(request.Tool, true, p.activity.LastActivity)
-	if changed {
-		p.raiseLocked(vital)
-	}
-	asked := wire.Hold{ToolCall: c.ToolCall, Input: c.input}
-	if own := request.Tool; own.Command == "" && own.Title != "" && shortened(own.Title, maxTitleBytes) != c.Title {
-		// The title is an earlier update's command, which must not hide what the request itself says.
-		asked.Input = shortened("(asked as: "+shortened(own.Title, maxTitleBytes)+")\n"+asked.Input, maxInputBytes)
-	}
-	if request.OnlyLasting {
-		asked.Input = shortened(lastingOnly+asked.Input, maxInputBytes)
-	}
-	return asked
-}
-
-func (p *progress) show(h *hold) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.activity.Phase != wire.PhaseStopping {
-		// The wait for an operator is not the agent's silence.
-		p.hold, p.activity.LastActivity = h, wire.At(p.clock.Now())
-		p.raiseLocked(prompt)
-	}
-}
-
-// deny closes the call in the ledger, which not every agent does.
-func (p *progress) deny(id acp.ToolID, asked wire.Hold, verdict acp.Verdict) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.ledger.note(acp.Tool{ID: id, Status: wire.StepFailed}, false, wire.At(p.clock.Now()))
-	last := denials{count: 1, title: wire.Headline(cmp.Or(asked.Title, string(asked.Kind))), why: verdict.Reason, unanswerable: verdict == nobodyToAsk}
-	p.sayLocked(last.String() + "\n")
-	last.count += p.denied.count
-	p.denied = last
+// receiveLocked joins a request to what earlier updates said of its call.
+func (p *progress) receiveLocked(asked acp.Permission) *permissionRequest {
+	asked.Tool.Status = wire.StepPending // some agents call it running while they ask
+	c, _ := p.ledger.note(asked.Tool, true, p.activeLocked())
+	c.asked, c.held = true, true
 	p.raiseLocked(vital)
+	return &permissionRequest{Hold: wire.Hold{ToolCall: c.ToolCall}, call: c, settled: make(chan struct{})}
+}
+
+func (p *progress) awaitVerdict(r *permissionRequest) acp.Verdict {
+	select {
+	case <-r.settled:
+	case <-r.wanted.Done():
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.withdrawLocked(func(other *permissionRequest) bool { return other == r })
+	return r.verdict
+}
+
+// withdrawLocked ends the requests that match and are still waiting, and approves nothing.
+func (p *progress) withdrawLocked(matches func(*permissionRequest) bool) {
+	for _, r := range slices.Clone(p.waiting) {
+		if matches(r) {
+			p.settleLocked(r, acp.Verdict{}, wire.Actor{})
+		}
+	}
+}
+
+// settleLocked is the one place where a request gets its verdict. The actor is zero unless an operator gave it.
+func (p *progress) settleLocked(r *permissionRequest, verdict acp.Verdict, by wire.Actor) {
+	if verdict.Choice == acp.Reject && by != (wire.Actor{}) {
+		why := "denied by " + cmp.Or(string(by.By), "an operator")
+		if by.Reason != "" {
+			why += ": " + by.Reason
+		}
+		verdict.Reason = shortened(why, maxTitleBytes)
+	}
+	r.verdict, r.call.held = verdict, false
+	close(r.settled)
+	switch verdict.Choice {
+	case acp.Allow: // not every agent says that it has begun
+		r.call.setStatus(wire.StepInProgress, wire.Time{})
+	case acp.Reject: // nor that it has given up
+		r.call.setStatus(wire.StepFailed, wire.At(p.clock.Now()))
+		r.call.Denied = true
+		last := denials{count: 1, title: wire.Headline(cmp.Or(r.Title, string(r.Kind))), why: verdict.Reason, unanswerable: verdict == nobodyToAsk}
+		p.endLineLocked()
+		p.output.add(last.String() + "\n")
+		last.count += p.denied.count
+		p.denied = last
+	}
+	p.waiting = slices.DeleteFunc(p.waiting, func(other *permissionRequest) bool { return other == r })
+	p.showNextLocked()
+	p.raiseLocked(vital)
+}
+
+// showNextLocked holds the oldest request that waits: an operator is shown one at a time.
+func (p *progress) showNextLocked() {
+	var next *permissionRequest
+	if len(p.waiting) > 0 {
+		next = p.waiting[0]
+	}
+	if next == p.hold {
+		return
+	}
+	if p.hold = next; p.activity.Phase != wire.PhaseStopping {
+		now := p.activeLocked() // the wait for an operator is not the agent's silence
+		if next != nil {
+			next.Since = now
+		}
+	}
+	p.raiseLocked(prompt)
 }
 
 func (p *progress) denials() denials {
@@ -153,22 +162,17 @@ func (p *progress) denials() denials {
 	return p.denied
 }
 
-// decide settles the hold that d names, once.
+// decide settles the hold that d names, once. It returns false when the agent will not get the decision.
 func (p *progress) decide(d wire.Decision) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.hold == nil || p.hold.Request != d.Request {
+	if p.hold == nil || p.hold.Request != d.Request || p.hold.wanted.Err() != nil {
 		return false
 	}
-	verdict := acp.Verdict{Choice: acp.AllowOnce}
-	if !d.Approve {
-		why := "denied by " + cmp.Or(string(d.Actor.By), "an operator")
-		if d.Actor.Reason != "" {
-			why += ": " + d.Actor.Reason
-		}
-		verdict = acp.Verdict{Choice: acp.Reject, Reason: shortened(why, maxTitleBytes)}
+	verdict := acp.Verdict{Choice: acp.Reject, Reason: "denied by an operator"}
+	if d.Approve {
+		verdict = allowed
 	}
-	p.hold.decided <- verdict
-	p.hold = nil
+	p.settleLocked(p.hold, verdict, d.Actor)
 	return true
 }

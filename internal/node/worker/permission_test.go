@@ -41,7 +41,7 @@ func TestAllowAndDenyPickTheirOption(t *testing.T) {
 		r             *rig
 		options, want string
 	}{
-		{allow, offering("reject_once", "allow_once", "allow_always"), `"optionId":"the_allow_always"`},
+		{allow, offering("reject_once", "allow_always", "allow_once"), `"optionId":"the_allow_once"`},
 		{allow, offering("custom", "allow_once"), `"optionId":"the_allow_once"`},
 		{allow, offering("reject_always", "custom"), `"optionId":"the_custom"`},
 		{allow, offering("reject_once"), `"outcome":"cancelled"`},
@@ -140,8 +140,8 @@ func TestAskOnAStockHubDeniesWithTheReason(t *testing.T) {
 func TestAgentThatEndsMutelyOnADenialIsExplained(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, mode(config.Deny))
-	got := r.run("@ask one", "@ask two", "@tool read x", "@empty")
-	if want := `[permission denied for "two": this worker runs it with permissions = "deny"; 2 denied in all]`; got != want {
+	got := r.run("@reply Starting.", "@raw "+request("1", "one", ""), "@raw "+request("2", "two", ""), "@empty")
+	if want := "Starting.\n\n" + `[permission denied for "two": this worker runs it with permissions = "deny"; 2 denied in all]`; got != want {
 		t.Errorf("result = %q", got)
 	}
 }

@@ -8,14 +8,14 @@ import (
 
 	"github.com/jonboulle/clockwork"
 
+	"inflight/internal/acpupdate"
+	"inflight/internal/config"
 	"inflight/internal/node/acp"
+	"inflight/internal/text"
 	"inflight/model/wire"
 )
 
-const (
-	maxPlanSteps     = 50
-	maxCurrencyBytes = 16
-)
+const maxPlanSteps = 50
 
 // urgency is how soon the hub should hear of what has changed since the last report.
 type urgency int
@@ -36,11 +36,46 @@ type progress struct {
 	unsent   urgency
 	activity wire.Activity
 	plan     []wire.PlanStep
-	output   []byte
+	output   tail
+	message  acpupdate.MessageID // that the output ends with
+	stderr   tail
 	ledger   ledger
-	hold     *hold
-	holdTime stopwatch
-	denied   denials
+
+	activities  uint64     // counts the signs of life
+	lastOther   [16]uint64 // hashes of the last updates of the kinds that are not read
+	networkHint string
+
+	permissions  config.Permissions
+	control      acp.Control
+	opened       bool // control is known
+	actedUnasked bool
+	waiting      []*permissionRequest // oldest first; the connection bounds their number
+	hold         *permissionRequest   // the first of them
+	holdTime     stopwatch
+	denied       denials
+}
+
+// tail keeps the end of a text.
+type tail []byte
+
+func (t *tail) add(text string) {
+	const kept = wire.MaxOutputBytes
+	if *t = append(*t, text[max(0, len(text)-kept):]...); len(*t) > 2*kept {
+		*t = append((*t)[:0], (*t)[len(*t)-kept:]...)
+	}
+}
+
+func (t tail) String() string {
+	t = t[max(0, len(t)-wire.MaxOutputBytes):]
+	for len(t) > 0 && !utf8.RuneStart(t[0]) {
+		t = t[1:]
+	}
+	return string(t)
+}
+
+func lastLine(text string) string {
+	text = strings.TrimSpace(text)
+	return wire.Headline(text[strings.LastIndexByte(text, '\n')+1:])
 }
 
 func newProgress(clock clockwork.Clock) *progress {
@@ -75,9 +110,12 @@ func (p *progress) enter(phase wire.Phase) {
 		return
 	}
 	if p.ledger.ended = phase == wire.PhaseStopping; !p.ledger.ended { // being stopped is no sign of life
-		p.activity.LastActivity = wire.At(p.clock.Now())
+		p.activeLocked()
 	}
-	p.activity.Phase, p.activity.WaitingOn, p.hold = phase, "", nil
+	p.activity.Phase, p.activity.WaitingOn = phase, ""
+	if phase == wire.PhaseStopping {
+		p.withdrawLocked(func(*permissionRequest) bool { return true })
+	}
 	p.raiseLocked(prompt)
 }
 
@@ -85,6 +123,32 @@ func (p *progress) enter(phase wire.Phase) {
 func (p *progress) whereabouts() string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	where := p.whereLocked()
+	if p.hold != nil {
+		return where
+	}
+	if state := p.activity.Processes; state != "" {
+		where += " (its processes were " + string(state) + ")"
+	}
+	return where + p.cluesLocked(true)
+}
+
+// clues returns what to add to the text of a failure.
+func (p *progress) clues(networkMayBeAtFault bool) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.cluesLocked(networkMayBeAtFault)
+}
+
+func (p *progress) cluesLocked(networkMayBeAtFault bool) string {
+	clues := text.Prefixed("\nThe end of its stderr:\n", strings.TrimSpace(p.stderr.String()))
+	if networkMayBeAtFault {
+		clues += text.Prefixed("\n", p.networkHint)
+	}
+	return clues
+}
+
+func (p *progress) whereLocked() string {
 	switch tool := p.ledger.current(); {
 	case p.hold != nil:
 		return " while held for a decision on: " + wire.Headline(p.hold.Title)
@@ -111,53 +175,6 @@ func (p *progress) waitOn(ask func() string) {
 	}
 }
 
-// Update implements [acp.Listener].
-func (p *progress) Update(u acp.Update) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	now := wire.At(p.clock.Now())
-	p.activity.LastActivity = now
-	p.raiseLocked(routine)
-	switch u.Kind {
-	case acp.Said:
-		p.sayLocked(u.Text)
-	case acp.ToolCalled, acp.ToolChanged:
-		if _, changed := p.ledger.note(u.Tool, u.Kind == acp.ToolCalled, now); changed {
-			p.raiseLocked(vital)
-		}
-		// What the agent says next is a new thought, and agents do not start it on a new line.
-		if n := len(p.output); n > 0 && p.output[n-1] != '\n' {
-			p.sayLocked("\n")
-		}
-	case acp.Planned:
-		p.plan = boundedPlan(u.Plan)
-	case acp.Spent:
-		p.spendLocked(u.Usage)
-	}
-}
-
-func (p *progress) sayLocked(text string) {
-	const kept = wire.MaxOutputBytes
-	if p.output = append(p.output, text[max(0, len(text)-kept):]...); len(p.output) > 2*kept {
-		p.output = append(p.output[:0], p.output[len(p.output)-kept:]...)
-	}
-}
-
-func (p *progress) spend(usage wire.Usage) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.spendLocked(usage)
-}
-
-// Agents count the tokens of their context or of their last model call, so the highest is the best figure.
-func (p *progress) spendLocked(usage wire.Usage) {
-	spent := &p.activity.Usage
-	spent.Tokens = max(spent.Tokens, usage.Tokens)
-	if usage.Cost > 0 {
-		spent.Cost, spent.Currency = usage.Cost, shortened(usage.Currency, maxCurrencyBytes)
-	}
-}
-
 func boundedPlan(steps []wire.PlanStep) []wire.PlanStep {
 	plan := make([]wire.PlanStep, 0, min(len(steps), maxPlanSteps))
 	for i, step := range steps {
@@ -175,18 +192,18 @@ func (p *progress) report(attempt wire.Attempt) wire.Report {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.unsent = nothingNew
-	tail := p.output[max(0, len(p.output)-wire.MaxOutputBytes):]
-	for len(tail) > 0 && !utf8.RuneStart(tail[0]) {
-		tail = tail[1:]
-	}
 	r := wire.Report{
 		Attempt: attempt, Sent: wire.At(p.clock.Now()), Activity: p.activity,
-		Progress: wire.Progress{Plan: p.plan, Output: string(tail), Ledger: p.ledger.entries(), LedgerCut: p.ledger.cut},
+		Progress: wire.Progress{Plan: p.plan, Output: p.output.String(), Stderr: p.stderr.String(), Ledger: p.ledger.entries(), LedgerCut: p.ledger.cut},
 	}
-	said := strings.TrimSpace(r.Output)
-	r.Tool, r.Said = p.ledger.current(), wire.Headline(said[strings.LastIndexByte(said, '\n')+1:])
+	r.Tool, r.Said, r.StderrLine, r.Denied = p.ledger.current(), lastLine(r.Output), lastLine(r.Stderr), p.denied.count
+	if p.opened {
+		control := p.control
+		control.Asks = control.Asks && !p.actedUnasked
+		r.Supervision = supervision(p.permissions, control)
+	}
 	if p.hold != nil {
-		r.Phase, r.Hold = wire.PhaseHeld, &p.hold.Hold
+		r.Phase, r.Hold = wire.PhaseHeld, new(p.hold.Hold)
 	}
 	return r
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/jonboulle/clockwork"
 
+	"inflight/internal/acpupdate"
+	"inflight/internal/config"
 	"inflight/internal/node/acp"
 	"inflight/internal/testkit/fieldguard"
 	"inflight/internal/testkit/peertest"
@@ -29,7 +31,8 @@ func TestProgressCarriesWhatTheAgentIsDoing(t *testing.T) {
 		Attempt: a, Sent: now,
 		Activity: wire.Activity{
 			Phase: wire.PhaseWorking, LastActivity: now, Tool: "psql -f 42.sql", Said: "Migrating now.",
-			Usage: wire.Usage{Tokens: 1200, Cost: 0.25, Currency: "USD"},
+			Usage: wire.Usage{Cost: 0.25, Currency: "USD"}, Context: wire.Context{Used: 1200, Size: 200_000},
+			Supervision: wire.Supervision{Permissions: "allow"},
 		},
 		Progress: wire.Progress{
 			Plan:   []wire.PlanStep{{Text: "read", Status: wire.StepInProgress}, {Text: "migrate", Status: wire.StepPending}},
@@ -47,16 +50,24 @@ func TestReportCanSetEveryField(t *testing.T) {
 	p := newProgress(clockwork.NewFakeClock())
 	p.enter(wire.PhasePlugins)
 	p.waitOn(func() string { return "0/1: x" })
-	update := fieldguard.Full[acp.Update]()
-	for _, update.Kind = range []acp.UpdateKind{acp.Said, acp.Planned, acp.Spent} {
+	update := fieldguard.Full[acpupdate.Update]()
+	for _, update.Kind = range []acpupdate.Kind{acpupdate.Said, acpupdate.Planned, acpupdate.Spent} {
 		p.Update(update)
 	}
 	for i := range wire.MaxLedgerEntries + 1 {
-		update.Kind, update.Tool.ID, update.Tool.Status = acp.ToolCalled, acp.ToolID(fmt.Sprint(i)), wire.StepCompleted
+		update.Kind, update.Tool.ID, update.Tool.Status = acpupdate.ToolCalled, acpupdate.ToolID(fmt.Sprint(i)), wire.StepCompleted
+		update.Tool.Background = false
 		p.Update(update)
 	}
-	p.Update(acp.Update{Kind: acp.ToolCalled})
-	p.show(&hold{Hold: fieldguard.Full[wire.Hold]()})
+	p.supervise(config.Ask, "")
+	p.Control(acp.Control{Mode: "auto"})
+	permissionGate{p, config.Deny, true}.Permit(t.Context(), acp.Permission{})
+	p.Update(acpupdate.Update{Kind: acpupdate.ToolCalled})
+	p.noteStderr("warning")
+	p.endTurn(fieldguard.Full[acp.Turn]())
+	p.noteProcesses(wire.ProcessesBusy)
+	p.hold = &permissionRequest{Hold: fieldguard.Full[wire.Hold]()}
+	p.ledger.calls[0].Background, p.ledger.calls[0].Denied = true, true // no one call has these and an exit code
 	setByTell := []string{"Final", "Stopped"}
 	if unset := fieldguard.Unset(p.report(fieldguard.Full[wire.Attempt]())); !slices.Equal(unset, setByTell) {
 		t.Errorf("never set: %v", unset)
@@ -74,7 +85,7 @@ func TestBurstOf50000UpdatesCompletesAndIsConflated(t *testing.T) {
 	if final := r.final(a); len(final.Output) != wire.MaxOutputBytes {
 		t.Errorf("the tail has %d bytes", len(final.Output))
 	}
-	if sent := len(peertest.All[wire.Report](r.hub, wire.MethodProgress)); sent > 2 {
+	if sent := len(peertest.All[wire.Report](r.hub, wire.MethodProgress)); sent > 3 { // the first, the one before the result, and the final one
 		t.Errorf("%d reports to a hub that answered none", sent)
 	}
 }
@@ -110,7 +121,7 @@ func TestCallsThatTheEndingCutOffStayOpen(t *testing.T) {
 	p := newProgress(clockwork.NewFakeClock())
 	say := func(statuses ...wire.StepStatus) {
 		for i, status := range statuses {
-			p.Update(acp.Update{Kind: acp.ToolChanged, Tool: acp.Tool{ID: acp.ToolID(fmt.Sprint(i)), Status: status}})
+			p.Update(acpupdate.Update{Kind: acpupdate.ToolChanged, Tool: acpupdate.Tool{ID: acpupdate.ToolID(fmt.Sprint(i)), Status: status}})
 		}
 	}
 	say(wire.StepInProgress, wire.StepInProgress, wire.StepPending, wire.StepPending)
@@ -130,14 +141,14 @@ func TestReportIsBoundedAndSaysWhatWasCut(t *testing.T) {
 	for i := range 40 {
 		paths = append(paths, fmt.Sprint(i, huge))
 	}
-	p.Update(acp.Update{Kind: acp.ToolCalled, Tool: acp.Tool{ID: "first", ToolCall: wire.ToolCall{Title: "still running"}, Status: wire.StepInProgress}})
+	p.Update(acpupdate.Update{Kind: acpupdate.ToolCalled, Tool: acpupdate.Tool{ID: "first", ToolCall: wire.ToolCall{Title: "still running"}, Status: wire.StepInProgress}})
 	for i := range 1000 {
 		kind := []wire.ToolKind{wire.ToolEdit, "read"}[i%2]
 		call := wire.ToolCall{Kind: kind, Title: huge, Paths: paths}
-		p.Update(acp.Update{Kind: acp.ToolCalled, Tool: acp.Tool{ID: acp.ToolID(fmt.Sprint(i)), ToolCall: call, Status: wire.StepCompleted}})
-		p.Update(acp.Update{Kind: acp.Said, Text: huge})
+		p.Update(acpupdate.Update{Kind: acpupdate.ToolCalled, Tool: acpupdate.Tool{ID: acpupdate.ToolID(fmt.Sprint(i)), ToolCall: call, Status: wire.StepCompleted}})
+		p.Update(acpupdate.Update{Kind: acpupdate.Said, Text: huge})
 	}
-	p.Update(acp.Update{Kind: acp.Planned, Plan: slices.Repeat([]wire.PlanStep{{Text: huge}}, 1000)})
+	p.Update(acpupdate.Update{Kind: acpupdate.Planned, Plan: slices.Repeat([]wire.PlanStep{{Text: huge}}, 1000)})
 	report := p.report(wire.Attempt{})
 	last := report.Ledger[len(report.Ledger)-1]
 	if len(report.Ledger) != wire.MaxLedgerEntries || report.LedgerCut != 301 || report.Ledger[0].Title != "still running" {

@@ -24,7 +24,7 @@ func (w *Worker) readinessChanged() {
 
 // Readiness returns the worker's whole state.
 func (w *Worker) Readiness() wire.Readiness {
-	locations := w.plugins.Readiness()
+	locations := w.checks.overlay(w.plugins.Readiness())
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return wire.Readiness{Locations: locations, Draining: w.draining}

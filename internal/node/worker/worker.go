@@ -42,12 +42,15 @@ type Options struct {
 	Tools  Tools           // may be nil
 	Clock  clockwork.Clock // for deadlines, the drain and plugins; nil means real
 	Log    *slog.Logger    // nil means none
+	// CheckAgent opens a session with each location's agent before work does, for readiness.
+	CheckAgent bool
 }
 
 // Worker is the serving part of a runtime. It is safe for concurrent use.
 type Worker struct {
 	options    Options
 	plugins    *plugin.Manager
+	checks     *agentChecks // nil without CheckAgent
 	slots      slots
 	agents     tally // jobs that may still have a process
 	unreported tally // jobs that still have something to tell the hub
@@ -71,13 +74,17 @@ func New(o Options) *Worker {
 	o.Clock, o.Log = cmp.Or(o.Clock, clockwork.NewRealClock()), cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	w := &Worker{options: o, config: o.Config, catchUpLimit: catchUpLimit, relinked: make(chan struct{}), live: map[wire.DelegationID]*job{}}
 	w.held.jobs = map[wire.Ref]*job{}
-	w.checkAgent(o.Config)
-	w.plugins = plugin.New(plugin.Options{Config: o.Config, Env: w.environment(o.Config), Clock: o.Clock, Log: o.Log, OnChange: w.readinessChanged})
+	w.checkCommand(o.Config)
+	if o.CheckAgent {
+		w.checks = newAgentChecks(w)
+	}
+	w.plugins = plugin.New(plugin.Options{Config: o.Config, Env: w.environment(o.Config), Clock: o.Clock, Log: o.Log, OnChange: w.locationsChanged})
+	w.checks.start()
 	return w
 }
 
-// checkAgent only warns: a plugin may yet install the command, or supply a profile with another.
-func (w *Worker) checkAgent(c config.Runtime) {
+// checkCommand only warns: a plugin may yet install the command, or supply a profile with another.
+func (w *Worker) checkCommand(c config.Runtime) {
 	env, dirs := w.environment(c), c.Dirs()
 	var last string
 	for _, name := range slices.Sorted(maps.Keys(dirs)) {
@@ -129,8 +136,9 @@ func (w *Worker) Reload(c config.Runtime) {
 	w.config = c
 	w.slots.resize(w.capacityLocked())
 	w.mu.Unlock()
-	w.checkAgent(c)
+	w.checkCommand(c)
 	w.plugins.SetFile(c, w.environment(c))
+	w.locationsChanged()
 }
 
 func (w *Worker) capacityLocked() int {
@@ -181,6 +189,7 @@ func (w *Worker) Close() {
 	}
 	w.mu.Unlock()
 	w.links.Wait()
+	w.checks.close()
 	w.plugins.Close()
 	<-w.agents.none()
 	<-w.unreported.none()

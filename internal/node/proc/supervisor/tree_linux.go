@@ -29,7 +29,7 @@ func awaitStragglers(int) {}
 
 // signal reaches each descendant once. The group goes as one, so that a fork cannot slip past.
 func (t *tree) signal(sig syscall.Signal) {
-	all := descendants(os.Getpid())
+	all := Descendants(os.Getpid())
 	grouped := !t.reaped.Load() && syscall.Kill(-t.leader, sig) == nil
 	for _, pid := range all {
 		if group, err := syscall.Getpgid(pid); err == nil && (!grouped || group != t.leader) {
@@ -38,7 +38,8 @@ func (t *tree) signal(sig syscall.Signal) {
 	}
 }
 
-func descendants(root int) []int {
+// Descendants returns every process below root.
+func Descendants(root int) []int {
 	children := listedChildren
 	if _, err := os.Stat("/proc/thread-self/children"); err != nil { // the kernel may be built without it
 		children = scannedChildren()

@@ -1,0 +1,144 @@
+package worker
+
+import (
+	"cmp"
+	"hash/maphash"
+	"slices"
+	"strings"
+
+	"inflight/internal/acpupdate"
+	"inflight/internal/config"
+	"inflight/internal/node/acp"
+	"inflight/model/wire"
+)
+
+// This file folds what an agent says and does into its delegation's progress.
+
+const maxWordBytes = 64 // a mode, a stop reason or a currency
+
+// Update implements [acp.Listener]. An update that changes nothing is not activity: a stuck agent
+// may repeat one for ever.
+func (p *progress) Update(u acpupdate.Update) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.applyLocked(u) {
+		p.activeLocked()
+		p.raiseLocked(routine)
+	}
+}
+
+func (p *progress) applyLocked(u acpupdate.Update) (changed bool) {
+	switch u.Kind {
+	case acpupdate.Said:
+		if u.Message != p.message {
+			p.endLineLocked()
+		}
+		p.message, p.denied.spokeSince = u.Message, p.denied.spokeSince || strings.TrimSpace(u.Text) != ""
+		p.output.add(u.Text)
+		return u.Text != ""
+	case acpupdate.Thought:
+		return u.Text != ""
+	case acpupdate.ToolCalled, acpupdate.ToolChanged:
+		return p.noteToolLocked(u.Tool, u.Kind == acpupdate.ToolCalled)
+	case acpupdate.Planned:
+		before := p.plan
+		p.plan = boundedPlan(u.Plan)
+		return !slices.Equal(before, p.plan)
+	case acpupdate.Spent:
+		before := p.activity
+		if u.Context.Used > 0 {
+			p.activity.Context = u.Context
+		}
+		if u.Usage.Cost > 0 { // opencode gives zero for a model whose price it does not know
+			p.activity.Usage.Cost, p.activity.Usage.Currency = u.Usage.Cost, shortened(u.Usage.Currency, maxWordBytes)
+		}
+		return p.activity != before
+	}
+	// Kinds share a few slots, since the agent chooses how many there are.
+	last := &p.lastOther[maphash.String(hashSeed, string(u.Kind))%uint64(len(p.lastOther))]
+	before := *last
+	*last = maphash.Bytes(hashSeed, u.Raw)
+	return *last != before
+}
+
+func (p *progress) noteToolLocked(tool acpupdate.Tool, announced bool) (changed bool) {
+	c, change := p.ledger.note(tool, announced, wire.At(p.clock.Now()))
+	if change == entriesChanged {
+		p.raiseLocked(vital)
+	}
+	if c.held && c.over() { // the agent has stopped waiting for the answer
+		p.withdrawLocked(func(r *permissionRequest) bool { return r.call == c })
+	}
+	if c.actedUnasked(p.control.Sandboxed) {
+		p.actedUnasked = true
+	}
+	p.endLineLocked() // what the agent says next is a new thought, and agents do not start it on a new line
+	return change != nothingChanged
+}
+
+// activeLocked records a sign of life, and returns its time.
+func (p *progress) activeLocked() wire.Time {
+	p.activity.LastActivity, p.activity.Processes = wire.At(p.clock.Now()), ""
+	p.activities++
+	return p.activity.LastActivity
+}
+
+func (p *progress) activityCount() uint64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.activities
+}
+
+func (p *progress) endLineLocked() {
+	if n := len(p.output); n > 0 && p.output[n-1] != '\n' {
+		p.output.add("\n")
+	}
+}
+
+// supervise is called before the agent starts.
+func (p *progress) supervise(permissions config.Permissions, networkHint string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.permissions, p.networkHint = permissions, networkHint
+}
+
+// Control implements [acp.Listener].
+func (p *progress) Control(control acp.Control) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.control, p.opened = control, true
+	p.raiseLocked(routine)
+}
+
+// supervision is what to show for an agent under a setting.
+func supervision(permissions config.Permissions, control acp.Control) wire.Supervision {
+	return wire.Supervision{
+		Mode: wire.Mode(shortened(string(control.Mode), maxWordBytes)), Permissions: wire.Permissions(cmp.Or(permissions, config.Allow)),
+		NotEnforced: (permissions == config.Ask || permissions == config.Deny) && !control.Asks,
+	}
+}
+
+func (p *progress) noteStderr(text string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.stderr.add(text)
+	p.raiseLocked(routine)
+}
+
+func (p *progress) noteProcesses(state wire.ProcessState) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.activity.Processes != state && p.hold == nil {
+		p.activity.Processes = state
+		p.raiseLocked(routine)
+	}
+}
+
+// endTurn raises the urgency so that the hub has the stop reason before it has the result.
+func (p *progress) endTurn(turn acp.Turn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.activity.Usage.Tokens += turn.Tokens
+	p.activity.StopReason, p.activity.Processes = wire.StopReason(shortened(string(turn.StopReason), maxWordBytes)), ""
+	p.raiseLocked(vital)
+}

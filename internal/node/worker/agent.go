@@ -1,0 +1,153 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"inflight/internal/config"
+	"inflight/internal/node/acp"
+	"inflight/internal/node/plugin"
+	"inflight/internal/node/proc"
+	"inflight/model/wire"
+)
+
+const (
+	meterInterval = time.Second
+	idleReadings  = 4 // in a row, so that a command that prints every few seconds counts as busy
+)
+
+// The variables without which an agent cannot reach its model through a proxy or a private CA.
+var networkVariables = []string{
+	"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy", "NO_PROXY", "no_proxy",
+	"NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
+}
+
+// runAgent starts the job's agent and runs its turn.
+func (j *job) runAgent(launch plugin.Launch) ending {
+	j.offerTools(&launch)
+	spec, session := j.worker.agentSpec(launch, j.lease.Dir, j.config), sessionFor(launch, j.config)
+	spec.OnStderr, session.MCPServers = j.progress.noteStderr, mcpServers(launch.MCPServers)
+	j.progress.supervise(launch.Permissions, networkHint(spec.Env))
+	gate := permissionGate{progress: j.progress, mode: launch.Permissions, canAsk: j.offer.Has(wire.MethodProgress) && j.offer.Has(wire.MethodAct)}
+	j.agent = acp.New(acp.Options{Process: spec, Listener: gate, Clock: j.worker.options.Clock, Log: j.worker.options.Log})
+
+	err := j.agent.Open(j.ctx, session)
+	if j.ctx.Err() == nil {
+		j.worker.checks.learn(j.Location, launch, err)
+	}
+	if err != nil {
+		return j.explained(j.openFailure(err))
+	}
+	j.progress.enter(wire.PhaseWorking)
+	defer j.meter(j.agent.Process().Meter())()
+	turn, err := j.agent.Prompt(j.ctx, j.Prompt, senderContext(j.Assignment), instructions(launch.Instructions))
+	j.progress.endTurn(turn)
+	return j.explained(finished(turn, err, j.progress.denials()))
+}
+
+func (w *Worker) agentSpec(launch plugin.Launch, dir string, c config.Runtime) proc.Spec {
+	return proc.Spec{Command: launch.Command, Args: launch.Args, Dir: dir, Env: w.withoutKeys(launch.Env, c)}
+}
+
+func sessionFor(launch plugin.Launch, c config.Runtime) acp.Session {
+	return acp.Session{ConfigOptions: c.Pool.DefaultConfigOptions, MustAsk: launch.Permissions != config.Allow}
+}
+
+// offerTools adds the server through which the agent may delegate.
+func (j *job) offerTools(launch *plugin.Launch) {
+	if j.worker.options.Tools == nil {
+		return
+	}
+	var server *plugin.MCPServer
+	if server, j.release = j.worker.options.Tools(j.Assignment); server != nil {
+		others := slices.DeleteFunc(launch.MCPServers, func(s plugin.MCPServer) bool { return s.Name == server.Name })
+		launch.MCPServers = append(others, *server)
+	}
+}
+
+// meter reports whether the agent's processes are working while it says nothing, until stop is called.
+func (j *job) meter(m *proc.Meter) (stop func()) {
+	ctx, cancel := context.WithCancel(j.ctx)
+	var running sync.WaitGroup
+	running.Go(func() {
+		idle := 0
+		for seen := j.progress.activityCount(); await(ctx, time.After(meterInterval)) == nil; {
+			if now := j.progress.activityCount(); now != seen {
+				seen, idle = now, 0
+				continue
+			}
+			state := m.Read()
+			if idle++; state != wire.ProcessesIdle {
+				idle = 0
+			}
+			if idle == 0 || idle >= idleReadings {
+				j.progress.noteProcesses(state)
+			}
+		}
+	})
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+// failure is the ending of work that never got as far as an agent.
+func (j *job) failure(err error) ending {
+	e := ending{status: wire.Failed, text: err.Error()}
+	if typed, ok := errors.AsType[*plugin.Error](err); ok {
+		e.kind = typed.Kind
+	}
+	return e
+}
+
+func (j *job) openFailure(err error) ending {
+	switch j.agent.Diagnose(err).Fault {
+	case acp.NotFound:
+		return failed(wire.ErrorAgent, "cannot start the agent: "+err.Error()+" (the worker's [agent] command, or the profile's)")
+	case acp.NeedsLogin:
+		return failed(wire.ErrorNeedsLogin, err.Error())
+	case acp.BadOption:
+		return failed(wire.ErrorOption, err.Error())
+	}
+	return failed(wire.ErrorAgent, err.Error())
+}
+
+// explained adds to a failure all that may tell its cause.
+func (j *job) explained(e ending) ending {
+	if e.status != wire.Failed {
+		return e
+	}
+	if e.kind == wire.ErrorNeedsLogin {
+		e.text += "\nFix: " + j.worker.withKeyHint(j.agent.LoginFix())
+	}
+	if stray := j.agent.Stray(); stray != "" {
+		e.text += "\nIt printed, outside the protocol:\n" + stray
+	}
+	e.text += j.progress.clues(e.kind == wire.ErrorAgent || e.kind == wire.ErrorModel)
+	return e
+}
+
+// withKeyHint completes the fix for a missing login.
+func (w *Worker) withKeyHint(fix string) string {
+	if w.options.Env != nil {
+		return fix
+	}
+	return fix + "; a key in the worker's environment reaches the agent only if [agent] inherit_env names it"
+}
+
+// networkHint names, and never quotes, the network settings that the worker has and its agent does not.
+func networkHint(agentEnv []string) string {
+	dropped := slices.DeleteFunc(slices.Clone(networkVariables), func(name string) bool {
+		_, passed := proc.Lookup(agentEnv, name)
+		return passed || os.Getenv(name) == ""
+	})
+	if len(dropped) == 0 {
+		return ""
+	}
+	return "The worker has " + strings.Join(dropped, ", ") + " and its agent does not. If the agent cannot reach its model, add them to [agent] inherit_env."
+}
