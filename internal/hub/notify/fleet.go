@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"cmp"
 	"maps"
 	"sync"
 	"time"
@@ -35,11 +36,17 @@ type fleet struct {
 	listedFor       *settings
 }
 
-// NeedsSnapshot reports whether the hub should give the namespace to [Notifier.Restart].
-func (n *Notifier) NeedsSnapshot(ns wire.Namespace) bool {
+// SnapshotsNeeded returns the namespaces that the hub should give to [Notifier.Restart]. Like that
+// and [Notifier.Apply], it may wait for a check of the rules, so it is not for under the hub's lock.
+func (n *Notifier) SnapshotsNeeded() (needed []wire.Namespace) {
 	n.fleets.mu.Lock()
 	defer n.fleets.mu.Unlock()
-	return n.Covers(ns) && n.fleets.byNamespace[ns] == nil
+	for ns, covered := range n.settings.Load().covered {
+		if covered && n.fleets.byNamespace[ns] == nil {
+			needed = append(needed, ns)
+		}
+	}
+	return needed
 }
 
 // Restart replaces what is known of a namespace with a snapshot. [Notifier.Apply] must then get
@@ -142,7 +149,7 @@ func (f *fleet) isCutOffByHub(row Row) bool {
 	var away bool
 	var lastSeen wire.Time
 	if d := row.Delegation; d != nil {
-		away, lastSeen = d.State.Live() && !(d.WorkerAwayUntil.IsZero() && d.InitiatorAwayUntil.IsZero()), d.Started
+		away, lastSeen = d.State.Live() && !cmp.Or(d.WorkerAwayUntil, d.InitiatorAwayUntil).IsZero(), d.Started
 	} else {
 		away, lastSeen = !row.Agent.Online, row.Agent.Since
 	}

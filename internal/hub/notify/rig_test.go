@@ -148,7 +148,7 @@ func (r *rig) restart() {
 }
 
 func (r *rig) offerSnapshot() {
-	if r.NeedsSnapshot("prod") {
+	if slices.Contains(r.SnapshotsNeeded(), "prod") {
 		r.Restart("prod", "boot", wire.Changes{Status: new(r.status), Agents: r.agents, Delegations: slices.Collect(maps.Values(r.rows))})
 	}
 }
