@@ -44,7 +44,8 @@ func listCommand[K comparable, R listable](noun, short string, list func(*model.
 			return err
 		}
 		var order model.Sort
-		if order.By, order.Descending = strings.CutPrefix(*sortBy, "-"); *sortBy != "" && !slices.Contains(model.SortFields[R](), order.By) {
+		order.By, order.Descending = strings.CutPrefix(*sortBy, "-")
+		if *sortBy != "" && !slices.Contains(model.SortFields[R](), order.By) {
 			return usagef("cannot sort by %q: use one of %s", order.By, strings.Join(model.SortFields[R](), ", "))
 		}
 		return flags.read(c.Context(), func(r reading) error {

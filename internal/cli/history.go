@@ -69,10 +69,12 @@ A time is an age (90m, 2d), a local time (03:00, 2027-03-04, "2027-03-04 03:00")
 
 func (f historyFlags) query(filter []string, now time.Time) (q wire.HistoryQuery, err error) {
 	q.Filter = strings.Join(filter, " ")
-	if q.Since, err = parseMoment(f.since, now); err != nil {
+	q.Since, err = parseMoment(f.since, now)
+	if err != nil {
 		return q, err
 	}
-	if q.Until, err = parseMoment(f.until, now); err != nil {
+	q.Until, err = parseMoment(f.until, now)
+	if err != nil {
 		return q, err
 	}
 	backwards := func() bool { return !q.Until.IsZero() && q.Since.After(q.Until.Time) }
@@ -124,7 +126,8 @@ func (f historyFlags) print(c *cobra.Command, r reading, filter []string) error 
 func printPages[R export.Row](c *cobra.Command, f historyFlags, r reading, q wire.HistoryQuery, rowsOf func(wire.HistoryPage) []R) error {
 	out := export.NewWriter[R](c.OutOrStdout(), f.format)
 	for printed := uint(0); ; {
-		if q.Limit = historyPageRows; f.limit > 0 {
+		q.Limit = historyPageRows
+		if f.limit > 0 {
 			q.Limit = int(min(f.limit-printed, historyPageRows))
 		}
 		page, err := r.observer.History(c.Context(), q)
@@ -135,10 +138,12 @@ func printPages[R export.Row](c *cobra.Command, f historyFlags, r reading, q wir
 		if err := out.Write(rows, r.Now()); err != nil {
 			return err
 		}
-		if q.Cursor = page.Next; q.Cursor == "" {
+		q.Cursor = page.Next
+		if q.Cursor == "" {
 			return out.Close()
 		}
-		if printed += uint(len(rows)); f.limit > 0 && printed >= f.limit {
+		printed += uint(len(rows))
+		if f.limit > 0 && printed >= f.limit {
 			defer note(c, "stopped after %d rows; --limit 0 lists them all", printed)
 			return out.Close()
 		}

@@ -66,7 +66,8 @@ func initArguments(c *cobra.Command, args []string, observer bool, options *star
 		dir = config.ExpandHome(args[0])
 	}
 	if options.CAFile != "" {
-		if options.CAFile, err = filepath.Abs(config.ExpandHome(options.CAFile)); err != nil {
+		options.CAFile, err = filepath.Abs(config.ExpandHome(options.CAFile))
+		if err != nil {
 			return "", err
 		}
 	}
@@ -79,7 +80,8 @@ func initFleet(c *cobra.Command, dir string, options starter.Options) (err error
 		options.Agent = usualAgent()
 	}
 	if strings.Contains(options.Agent[0], "/") { // the worker runs it from another directory
-		if options.Agent[0], err = filepath.Abs(config.ExpandHome(options.Agent[0])); err != nil {
+		options.Agent[0], err = filepath.Abs(config.ExpandHome(options.Agent[0]))
+		if err != nil {
 			return err
 		}
 	}
@@ -148,7 +150,8 @@ var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 func pasteable(words ...string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		if quoted[i] = word; !plainWord.MatchString(word) {
+		quoted[i] = word
+		if !plainWord.MatchString(word) {
 			quoted[i] = "'" + strings.ReplaceAll(text.Line(word), "'", `'\''`) + "'"
 		}
 	}

@@ -21,7 +21,8 @@ func ExpandHome(path string) string {
 // resolve makes paths absolute, from the directory of the file that holds them.
 func (d *document) resolve(paths ...*string) {
 	for _, path := range paths {
-		if *path = ExpandHome(*path); *path != "" && !filepath.IsAbs(*path) {
+		*path = ExpandHome(*path)
+		if *path != "" && !filepath.IsAbs(*path) {
 			*path = absolute(filepath.Join(filepath.Dir(ExpandHome(d.file)), *path))
 		}
 	}

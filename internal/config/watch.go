@@ -36,7 +36,7 @@ func (m *Memo[T]) Watch(ctx context.Context, options WatchOptions[T]) {
 	}
 	options.Clock = cmp.Or(options.Clock, clockwork.NewRealClock())
 	m.mu.Lock()
-	w := watcher[T]{WatchOptions: options, memo: m, seen: m.stamp, told: m.last, warned: m.last.warnings}
+	w := watcher[T]{WatchOptions: options, memo: m, seen: m.stamp, lastReported: m.last, lastWarnings: m.last.warnings}
 	m.mu.Unlock()
 	ticker := options.Clock.NewTicker(pollEvery)
 	defer ticker.Stop()
@@ -47,7 +47,7 @@ func (m *Memo[T]) Watch(ctx context.Context, options WatchOptions[T]) {
 		case <-ticker.Chan():
 		case <-options.Force:
 			m.Forget()
-			w.due = true
+			w.pending = true
 		}
 		w.poll()
 	}
@@ -55,12 +55,12 @@ func (m *Memo[T]) Watch(ctx context.Context, options WatchOptions[T]) {
 
 type watcher[T any] struct {
 	WatchOptions[T]
-	memo   *Memo[T]
-	seen   stamp
-	readAt time.Time // when seen will have settled
-	due    bool      // a change or a signal has not been answered yet
-	told   loaded[T] // the last answer
-	warned Warnings  // of the last good version
+	memo         *Memo[T]
+	seen         stamp
+	readAt       time.Time // when seen will have settled
+	pending      bool      // a change or a signal has not been answered yet
+	lastReported loaded[T] // the last answer
+	lastWarnings Warnings  // of the last good version
 }
 
 func (w *watcher[T]) poll() {
@@ -69,14 +69,14 @@ func (w *watcher[T]) poll() {
 	}
 	result, read := w.memo.get(w.seen)
 	// A file that cannot be memoised is read at each poll, and is news only when it differs.
-	if !w.due && (!read || result.same(w.told)) {
+	if !w.pending && (!read || result.same(w.lastReported)) {
 		return
 	}
 	if !w.unchanged() { // a save began during the read
 		w.memo.Forget()
 		return
 	}
-	w.due, w.told = false, result
+	w.pending, w.lastReported = false, result
 	if guarded, ok := any(result.value).(interface{ checkReload() error }); ok && result.err == nil {
 		if err := guarded.checkReload(); err != nil {
 			result.err = &Problem{File: w.memo.path, Cause: err.Error()}
@@ -86,8 +86,8 @@ func (w *watcher[T]) poll() {
 		w.Reject(result.err)
 		return
 	}
-	w.Apply(result.value, result.warnings.without(w.warned))
-	w.warned = result.warnings
+	w.Apply(result.value, result.warnings.without(w.lastWarnings))
+	w.lastWarnings = result.warnings
 }
 
 func (w *watcher[T]) unchanged() bool {
@@ -95,7 +95,7 @@ func (w *watcher[T]) unchanged() bool {
 	if now == w.seen {
 		return true
 	}
-	w.seen, w.readAt, w.due = now, w.Clock.Now().Add(settleTime), true
+	w.seen, w.readAt, w.pending = now, w.Clock.Now().Add(settleTime), true
 	return false
 }
 

@@ -90,7 +90,8 @@ func (w *Writer[R]) Write(rows []R, now time.Time) (err error) {
 	default:
 		w.writeTable(rows, now)
 	}
-	if w.started = true; err != nil {
+	w.started = true
+	if err != nil {
 		return err
 	}
 	return w.out.Flush()
@@ -166,7 +167,7 @@ func (w *Writer[R]) writeCSV(rows []R, now time.Time) error {
 	}
 	for r := range rows {
 		for i, c := range w.columns {
-			record[i] = inert(c.cell(&rows[r], now).exact)
+			record[i] = safeForSpreadsheets(c.cell(&rows[r], now).exact)
 		}
 		_ = out.Write(record)
 	}
@@ -174,9 +175,9 @@ func (w *Writer[R]) writeCSV(rows []R, now time.Time) error {
 	return out.Error()
 }
 
-// inert keeps tabs and line breaks, makes other controls visible, and puts an apostrophe before
+// safeForSpreadsheets keeps tabs and line breaks, makes other controls visible, and puts an apostrophe before
 // anything that a spreadsheet would take for a formula.
-func inert(cell string) string {
+func safeForSpreadsheets(cell string) string {
 	var out strings.Builder
 	if first := strings.TrimSpace(cell); strings.HasPrefix(cell, "\t") || strings.IndexAny(first, "=+-@＝＋－＠") == 0 {
 		out.WriteByte('\'')

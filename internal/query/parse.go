@@ -54,7 +54,8 @@ func (p *parser) filter() Node {
 			return p.fail(span{i, i + 1}, "a filter cannot hold the character %U", r)
 		}
 	}
-	if p.skipSpace(); p.done() {
+	p.skipSpace()
+	if p.done() {
 		return And{}
 	}
 	node := p.or(0)
@@ -94,7 +95,8 @@ func (p *parser) keyword(word string) bool {
 	}
 	where := span{p.at, p.at + len(word)}
 	p.at = where.end
-	if p.skipSpace(); !p.atOperand() {
+	p.skipSpace()
+	if !p.atOperand() {
 		p.fail(where, "%s needs something after it", word)
 	}
 	return p.err == nil
@@ -128,7 +130,8 @@ func (p *parser) unary(depth int) Node {
 	case p.keyword("NOT"):
 		return Not{p.unary(depth + 1)}
 	case p.next('-'), p.next('!'):
-		if p.at++; !p.atOperand() || isSpace(rune(p.source[p.at])) {
+		p.at++
+		if !p.atOperand() || isSpace(rune(p.source[p.at])) {
 			return p.fail(opening, "put what to leave out right after this sign, as in -to:w1")
 		}
 		return Not{p.unary(depth + 1)}

@@ -23,7 +23,8 @@ func (p *parser) term() Node {
 	if !known {
 		return p.unknownField(where, name, sign)
 	}
-	if p.at = where.end; sign != "<" && sign != ">" {
+	p.at = where.end
+	if sign != "<" && sign != ">" {
 		p.at += len(sign)
 	}
 	if sign == "!=" {
@@ -44,14 +45,16 @@ func (p *parser) unknownField(where span, name, sign string) Node {
 }
 
 func (p *parser) count(where span) {
-	if p.terms++; p.terms > MaxTerms {
+	p.terms++
+	if p.terms > MaxTerms {
 		p.fail(where, "a filter may have at most %d terms", MaxTerms)
 	}
 }
 
 func (p *parser) freeText() Node {
 	v := p.value("")
-	if p.count(v.span); v.String() == "" {
+	p.count(v.span)
+	if v.String() == "" {
 		return p.fail(v.span, "there is nothing between these quotes")
 	}
 	var parts []Node
@@ -82,7 +85,8 @@ func (p *parser) test(field Field, name span) Node {
 			parts = append(parts, p.lower(field, p.fieldValue(field, name)))
 		}
 		p.count(span{start, p.at})
-		if more = p.next(','); more {
+		more = p.next(',')
+		if more {
 			p.at++
 		}
 	}

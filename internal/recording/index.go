@@ -13,9 +13,10 @@ import (
 
 const (
 	maxMarks = 1 << 17
-	// markStep is how finely the quiet between two changes is searched for attention that time alone brings.
+	// A row can come to need attention with no change recorded, by falling silent. So between two
+	// changes the fleet is ticked forward in steps of markStep.
 	markStep = time.Second
-	// maxQuietSearched is how long a quiet is searched that finely. Every deadline is shorter.
+	// maxQuietSearched bounds that stepping. Anything later in the same gap is marked at the gap's end.
 	maxQuietSearched = time.Hour
 )
 
@@ -53,11 +54,11 @@ func newIndex(file *io.SectionReader, begin place, grew func()) *index {
 	return x
 }
 
-func (x *index) build(ctx context.Context, file *io.SectionReader, begin place, room spacing) {
+func (x *index) build(ctx context.Context, file *io.SectionReader, begin place, limits spacing) {
 	defer x.grew()
 	defer close(x.done)
 	t, w := newReader(file, begin), attentionWatch{index: x, fleet: model.New()}
-	gap := max(room.closest, file.Size()/(room.most+1)+1)
+	gap := max(limits.closest, file.Size()/(limits.most+1)+1)
 	for next := begin.offset + gap; !t.ended; {
 		if ctx.Err() != nil {
 			return

@@ -56,28 +56,29 @@ func (p *Player) sleep(ctx context.Context, wait time.Duration) {
 func (p *Player) advance(ctx context.Context) (changes []model.Change, wait time.Duration) {
 	p.mu.Lock()
 	p.jumpLocked()
-	aim, moves, seeking, stepping := p.aimLocked(), p.moves, p.seeking, p.steps > 0 && p.jumps == 0
+	target, seekCount, seeking, stepping := p.targetLocked(), p.seekCount, p.seeking, p.steps > 0 && p.jumps == 0
 	p.mu.Unlock()
 	switch {
 	case seeking:
-		if changes = p.restore(ctx, aim); changes == nil {
+		changes = p.restore(ctx, target)
+		if changes == nil {
 			return nil, 0
 		}
 	case stepping && !p.reader.ended:
 		changes = []model.Change{p.take()}
 	default:
-		for from := p.reader.offset; p.reader.due(aim) && p.reader.offset-from < maxBatchBytes; {
+		for from := p.reader.offset; p.reader.due(target) && p.reader.offset-from < maxBatchBytes; {
 			changes = append(changes, p.take())
 		}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.moves != moves {
+	if p.seekCount != seekCount {
 		return changes, 0
 	}
 	if seeking {
 		p.seeking = false
-		p.placeLocked(aim)
+		p.moveToLocked(target)
 	} else if stepping {
 		p.steps--
 	}
@@ -87,21 +88,21 @@ func (p *Player) advance(ctx context.Context) (changes []model.Change, wait time
 // settleLocked brings the position into line with the reader, and says how long until the next change.
 func (p *Player) settleLocked(changes []model.Change) ([]model.Change, time.Duration) {
 	t := p.reader
-	p.horizon = t.after.time
-	switch aim := p.aimLocked(); {
+	p.nextChangeAt = t.after.time
+	switch target := p.targetLocked(); {
 	case t.ended:
 		if !p.paused && len(changes) == 0 {
 			changes = []model.Change{{}} // so that the pause is seen
 		}
 		p.paused, p.steps = true, 0
-		p.placeLocked(t.time)
+		p.moveToLocked(t.time)
 	case p.paused:
-		p.placeLocked(latest(p.position, t.time))
-	case t.due(aim): // reading has fallen behind; the clock waits for it rather than run up a debt
-		p.placeLocked(p.horizon)
+		p.moveToLocked(latest(p.position, t.time))
+	case t.due(target): // reading is slower than the chosen speed, so playback slows to match
+		p.moveToLocked(p.nextChangeAt)
 		p.signal()
 	default:
-		return changes, max(scaled(p.horizon.Sub(aim), 1/p.speed), 1)
+		return changes, max(scaled(p.nextChangeAt.Sub(target), 1/p.speed), 1)
 	}
 	return changes, 0
 }

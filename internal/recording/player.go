@@ -23,8 +23,8 @@ const (
 )
 
 // Player is a [Source] that plays a recording. One goroutine calls Next; any may call the rest.
-// Whoever folds its changes ticks the fleet with the Position of [Player.Playback], not with the clock,
-// and not while it is Seeking.
+// The caller ticks its fleet with the Position of [Player.Playback] in place of the wall clock, and
+// does not tick it while Seeking is set.
 type Player struct {
 	path   string
 	file   *io.SectionReader
@@ -41,16 +41,16 @@ type Player struct {
 	fleetMu sync.Mutex
 	fleet   *model.Fleet // after every change that Next has given
 
-	mu       sync.Mutex
-	position time.Time // as of since
-	since    time.Time // on the clock
-	horizon  time.Time // of the next change, which the position must not pass before it is given
-	speed    float64
-	paused   bool
-	seeking  bool // the fleet has yet to be brought to the position
-	steps    int
-	jumps    int
-	moves    int // counts the seeks, so that Next can tell when one has overtaken its work
+	mu           sync.Mutex
+	position     time.Time // in the recording, at the moment in since
+	since        time.Time // by the wall clock
+	nextChangeAt time.Time // the position must not pass this until Next has returned that change
+	speed        float64
+	paused       bool
+	seeking      bool // the fleet has yet to be brought to the position
+	steps        int
+	jumps        int
+	seekCount    int // counts the seeks, so that Next can tell when one has overtaken its work
 }
 
 // Open starts to play a file, at once: its index is built in the background. A nil clock is the real one.
@@ -75,7 +75,7 @@ func Open(path string, clock clockwork.Clock) (*Player, error) {
 	return p, nil
 }
 
-func play(file *io.SectionReader, closer io.Closer, clock clockwork.Clock, room spacing) (*Player, error) {
+func play(file *io.SectionReader, closer io.Closer, clock clockwork.Clock, limits spacing) (*Player, error) {
 	h, begin, err := readHeader(file)
 	if err != nil {
 		return nil, err
@@ -87,7 +87,7 @@ func play(file *io.SectionReader, closer io.Closer, clock clockwork.Clock, room 
 	p := &Player{
 		file: file, header: h, start: begin.time, clock: clock, wake: make(chan struct{}, 1), closed: ctx.Done(),
 		reader: newReader(file, begin), fleet: model.New(),
-		position: begin.time, since: clock.Now(), horizon: begin.time, speed: 1,
+		position: begin.time, since: clock.Now(), nextChangeAt: begin.time, speed: 1,
 	}
 	p.index = newIndex(file, begin, p.signal)
 	p.close = sync.OnceValue(func() error {
@@ -95,7 +95,7 @@ func play(file *io.SectionReader, closer io.Closer, clock clockwork.Clock, room 
 		<-p.index.done
 		return closer.Close()
 	})
-	go p.index.build(ctx, file, begin, room)
+	go p.index.build(ctx, file, begin, limits)
 	return p, nil
 }
 
@@ -133,7 +133,7 @@ func (p *Player) Playback() model.Playback {
 
 // Pause stops or starts the clock. Playing from the end starts again from the beginning.
 func (p *Player) Pause(paused bool) {
-	p.steer(func(end time.Time) {
+	p.control(func(end time.Time) {
 		if p.paused && !paused && !p.position.Before(end) {
 			p.seekLocked(p.start)
 		}
@@ -143,27 +143,27 @@ func (p *Player) Pause(paused bool) {
 
 // Step pauses, and plays one change.
 func (p *Player) Step() {
-	p.steer(func(time.Time) { p.paused, p.steps = true, min(p.steps+1, maxSteps) })
+	p.control(func(time.Time) { p.paused, p.steps = true, min(p.steps+1, maxSteps) })
 }
 
 // SetSpeed sets how many recorded seconds pass in a second, from 1/16 to 4096.
 func (p *Player) SetSpeed(speed float64) {
 	if !math.IsNaN(speed) {
-		p.steer(func(time.Time) { p.speed = min(max(speed, minSpeed), maxSpeed) })
+		p.control(func(time.Time) { p.speed = min(max(speed, minSpeed), maxSpeed) })
 	}
 }
 
-// Seek moves to a time within the recording. The fleet follows, as one change that restores it.
+// Seek seekCount to a time within the recording. The fleet follows, as one change that restores it.
 func (p *Player) Seek(to time.Time) {
-	p.steer(func(end time.Time) {
+	p.control(func(end time.Time) {
 		p.steps, p.jumps = 0, 0
 		p.seekLocked(latest(earliest(to, end), p.start))
 	})
 }
 
-// NextAttention moves to the next time that something came to need attention, and pauses there.
+// NextAttention seekCount to the next time that something came to need attention, and pauses there.
 // If there is none, it does nothing.
-func (p *Player) NextAttention() { p.steer(func(time.Time) { p.jumps = min(p.jumps+1, maxSteps) }) }
+func (p *Player) NextAttention() { p.control(func(time.Time) { p.jumps = min(p.jumps+1, maxSteps) }) }
 
 // Describe returns a row's detail as it was last recorded before the position.
 func (p *Player) Describe(_ context.Context, ref wire.Ref) (wire.Detail, error) {
@@ -186,27 +186,27 @@ func (p *Player) Follow(wire.Ref) {}
 // Redial does nothing: there is no hub.
 func (p *Player) Redial() {}
 
-// steer changes the controls from this instant on.
-func (p *Player) steer(change func(end time.Time)) {
+// control changes the controls from this instant on.
+func (p *Player) control(change func(end time.Time)) {
 	var known model.Playback
 	p.index.describe(&known)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.placeLocked(p.positionLocked())
+	p.moveToLocked(p.positionLocked())
 	change(known.End)
 	p.signal()
 }
 
 func (p *Player) seekLocked(to time.Time) {
-	p.placeLocked(to.UTC())
+	p.moveToLocked(to.UTC())
 	p.seeking = true
-	p.moves++
+	p.seekCount++
 }
 
-func (p *Player) placeLocked(at time.Time) { p.position, p.since = at, p.clock.Now() }
+func (p *Player) moveToLocked(at time.Time) { p.position, p.since = at, p.clock.Now() }
 
-// aimLocked is where the clock has run to, whether or not the changes up to there have been given.
-func (p *Player) aimLocked() time.Time {
+// targetLocked is where the clock has run to, whether or not the changes up to there have been given.
+func (p *Player) targetLocked() time.Time {
 	if p.paused || p.seeking {
 		return p.position
 	}
@@ -214,7 +214,7 @@ func (p *Player) aimLocked() time.Time {
 }
 
 func (p *Player) positionLocked() time.Time {
-	return latest(p.position, earliest(p.aimLocked(), p.horizon))
+	return latest(p.position, earliest(p.targetLocked(), p.nextChangeAt))
 }
 
 func (p *Player) signal() {

@@ -30,7 +30,7 @@ type reader struct {
 	place   // before the change ahead
 	ahead   model.Change
 	after   place // after it
-	ended   bool  // there is none
+	ended   bool  // there is no change ahead
 	problem error // why it ended early
 	input   *bufio.Reader
 	long    []byte
@@ -77,7 +77,7 @@ func (t *reader) read() error {
 			t.ahead = l.Change
 			t.keepOrder()
 			if l.End {
-				t.ahead = model.Change{} // the fleet takes a change's time as news from the hub
+				t.ahead = model.Change{} // with its time left in, the model would think it had just heard from the hub
 			}
 			return nil
 		case last:

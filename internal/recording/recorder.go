@@ -25,8 +25,8 @@ import (
 const (
 	maxQueuedRows = 1 << 16
 	closeWait     = 5 * time.Second
-	// shortestKey keeps a key that is a mere word from being struck out of names and states.
-	shortestKey = 12
+	// minScrubbedKeyBytes keeps a key that is a mere word from being struck out of names and states.
+	minScrubbedKeyBytes = 12
 )
 
 // Source is where a dashboard's changes come from: an observer, or a [Player].
@@ -103,7 +103,7 @@ func (r *Recorder) Wrap(source Source, keys ...secret.Key) Source {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, key := range keys {
-		if quoted, err := wire.Marshal(string(key)); err == nil && len(key) >= shortestKey {
+		if quoted, err := wire.Marshal(string(key)); err == nil && len(key) >= minScrubbedKeyBytes {
 			r.keys = append(r.keys, quoted[1:len(quoted)-1])
 		}
 	}
@@ -133,7 +133,8 @@ func (r *Recorder) add(source int, changes []model.Change) {
 		if change.At.IsZero() {
 			change.At = wire.At(r.clock.Now())
 		}
-		if r.rows += weight(change); r.rows > maxQueuedRows {
+		r.rows += weight(change)
+		if r.rows > maxQueuedRows {
 			r.failLocked(errors.New("the disk is not keeping up"))
 			break
 		}
@@ -223,7 +224,8 @@ func (r *Recorder) run(file io.WriteCloser) {
 		r.mu.Unlock()
 		err := r.write(out, lines, keys)
 		r.mu.Lock()
-		if r.rows -= rows; err != nil {
+		r.rows -= rows
+		if err != nil {
 			r.failLocked(err)
 			r.queue, last = nil, true
 		}

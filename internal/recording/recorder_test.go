@@ -87,27 +87,27 @@ func TestAnotherContextBeginsWithAnEmptyFleet(t *testing.T) {
 	same(t, liveAt(other, at(600)), viewOf(s.fleet))
 }
 
-// disk takes room bytes, then stalls until stalled is closed, or is full if that is nil.
+// disk takes limits bytes, then stalls until stalled is closed, or is full if that is nil.
 type disk struct {
 	memoryFile
-	room    int
+	limits  int
 	stalled chan struct{}
 }
 
 func (d *disk) Write(p []byte) (int, error) {
-	if d.Len()+len(p) <= d.room {
+	if d.Len()+len(p) <= d.limits {
 		return d.memoryFile.Write(p)
 	}
 	if d.stalled != nil {
 		<-d.stalled
 		return d.memoryFile.Write(p)
 	}
-	n, _ := d.memoryFile.Write(p[:d.room-d.Len()])
+	n, _ := d.memoryFile.Write(p[:d.limits-d.Len()])
 	return n, &os.PathError{Op: "write", Path: "night.jsonl", Err: syscall.ENOSPC}
 }
 
 func TestAFullDiskStopsTheRecordingAndNotTheDashboard(t *testing.T) {
-	file := &disk{room: 700}
+	file := &disk{limits: 700}
 	r, err := start("night.jsonl", file, Options{})
 	testkit.Must(t, err)
 	source := r.Wrap(script{changes: story()})
@@ -123,7 +123,7 @@ func TestAFullDiskStopsTheRecordingAndNotTheDashboard(t *testing.T) {
 
 func TestAStalledDiskNeverHoldsUpTheDashboard(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		file := &disk{room: 200, stalled: make(chan struct{})}
+		file := &disk{limits: 200, stalled: make(chan struct{})}
 		r, err := start("night.jsonl", file, Options{})
 		testkit.Must(t, err)
 		source := r.Wrap(script{changes: story()})

@@ -17,7 +17,7 @@ const placeholder = "[redacted]"
 type treatment int
 
 const (
-	remove   treatment = iota // also the fate of a text that is listed nowhere
+	remove   treatment = iota // the default for a text that no table below lists
 	keep                      // a name or a state, without which a replay would say nothing
 	disguise                  // equal texts stay equal, so that a loop still shows as one
 	reason                    // kept when it is one of the hub's own words

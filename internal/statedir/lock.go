@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	patience = 30 * time.Second
-	pause    = 2 * time.Millisecond
+	maxLockWait = 30 * time.Second
+	retryEvery  = 2 * time.Millisecond
 )
 
 // Lock lets processes take turns at changing a directory's entries. The lock is on the directory
@@ -23,7 +23,7 @@ func Lock(dir string) (unlock func(), err error) {
 		return nil, err
 	}
 	fd := int(file.Fd())
-	for giveUp := time.Now().Add(patience); time.Now().Before(giveUp); time.Sleep(pause) {
+	for giveUp := time.Now().Add(maxLockWait); time.Now().Before(giveUp); time.Sleep(retryEvery) {
 		if err := unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) {
 			return func() {
 				_ = unix.Flock(fd, unix.LOCK_UN) // a child between fork and exec may share the descriptor
@@ -32,5 +32,5 @@ func Lock(dir string) (unlock func(), err error) {
 		}
 	}
 	_ = file.Close()
-	return nil, fmt.Errorf("another process has kept %s locked for %s: stop it", dir, patience)
+	return nil, fmt.Errorf("another process has kept %s locked for %s: stop it", dir, maxLockWait)
 }

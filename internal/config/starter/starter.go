@@ -87,7 +87,8 @@ func Fleet(options Options) (socket string, err error) {
 	v.URL, v.PrimaryKey, v.WorkerKey = "ws://"+v.Listen+"/cp", secret.NewKey(), secret.NewKey()
 	v.WorkingDir = filepath.Join(v.Dir, "work")
 	v.PrimarySocket, v.WorkerSocket = socketPath(v.Dir, "primary"), socketPath(v.Dir, "worker")
-	if socket = config.ExpandHome(v.PrimarySocket); !filepath.IsAbs(socket) {
+	socket = config.ExpandHome(v.PrimarySocket)
+	if !filepath.IsAbs(socket) {
 		socket = filepath.Join(v.Dir, socket)
 	}
 	files, err := v.files(HubFile, PrimaryFile, WorkerFile, DashboardFile)

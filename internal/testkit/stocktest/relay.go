@@ -38,7 +38,8 @@ func (r *relay) toHub() {
 		if err != nil {
 			return
 		}
-		if data = r.inbound(data); data != nil && r.upstream.WriteMessage(kind, data) != nil {
+		data = r.inbound(data)
+		if data != nil && r.upstream.WriteMessage(kind, data) != nil {
 			return
 		}
 	}
@@ -53,7 +54,8 @@ func (r *relay) inbound(data []byte) []byte {
 	switch method := *frame.Method; {
 	case method == wire.MethodRegister:
 		return rewritten(data, frame, func(p *wire.Register) {
-			if r.hub.edit(func() { r.role = p.Type }); r.stock {
+			r.hub.edit(func() { r.role = p.Type })
+			if r.stock {
 				p.Features = nil
 			}
 		})
@@ -98,7 +100,8 @@ func (r *relay) toClient() {
 
 func (r *relay) withheld(data []byte) (withhold bool) {
 	var lose func(wire.Event) bool
-	if r.hub.edit(func() { withhold, lose = r.silent, r.hub.lose }); withhold || lose == nil {
+	r.hub.edit(func() { withhold, lose = r.silent, r.hub.lose })
+	if withhold || lose == nil {
 		return withhold
 	}
 	var event wire.Event

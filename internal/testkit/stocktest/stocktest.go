@@ -84,7 +84,8 @@ func (h *Hub) serve(w http.ResponseWriter, request *http.Request) {
 	h.relays.Add(1)
 	defer h.relays.Done()
 	r, refuse := &relay{hub: h}, false
-	if h.edit(func() { r.stock, refuse = !h.ours, h.refuse }); refuse {
+	h.edit(func() { r.stock, refuse = !h.ours, h.refuse })
+	if refuse {
 		http.Error(w, "refused by the test", http.StatusBadGateway)
 		return
 	}
@@ -106,7 +107,8 @@ func (h *Hub) serve(w http.ResponseWriter, request *http.Request) {
 	}
 	r.client, r.upstream = client, upstream
 	h.edit(func() {
-		if h.open[r] = true; h.stopped {
+		h.open[r] = true
+		if h.stopped {
 			r.close()
 		}
 	})
