@@ -28,6 +28,11 @@ const sample = `{
   }}
 }`
 
+// acted is the sample's own, so that a new field of wire's does not change this test.
+type acted struct {
+	Children []wire.Ref `json:"children"`
+}
+
 func check(document string) error {
 	d, err := Parse([]byte(document))
 	if err != nil {
@@ -36,7 +41,7 @@ func check(document string) error {
 	return errors.Join(
 		d.Methods(wire.MethodAct),
 		d.Params(wire.MethodAct, wire.Attempt{}),
-		d.Result(wire.MethodAct, wire.Acted{}),
+		d.Result(wire.MethodAct, acted{}),
 		d.Component("Ref", wire.Ref{}),
 		d.Accepts(wire.MethodAct, []byte(`{"children":[{"id":"a","admission":1}]}`)),
 	)
