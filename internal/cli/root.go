@@ -61,7 +61,7 @@ func newRoot() *cobra.Command {
 	}{
 		{"Watch:", []*cobra.Command{demoCommand(), upCommand(), replayCommand()}},
 		{"Read:", []*cobra.Command{getCommand(), describeCommand(), eventsCommand(), historyCommand()}},
-		{"Act:", actCommands()},
+		{"Act:", append([]*cobra.Command{spawnCommand(), waitCommand()}, actCommands()...)},
 		{"Run a fleet:", slices.Concat(initCommands(), hubCommands(), runtimeCommands())},
 		{"Check:", []*cobra.Command{doctorCommand(), discoverCommand(), versionCommand()}},
 	} {

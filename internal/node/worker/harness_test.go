@@ -35,12 +35,18 @@ func TestMain(m *testing.M) {
 // setup is what a test may change before the worker starts.
 type setup struct {
 	Options
-	stock bool   // the hub offers nothing beyond v1
-	slots uint32 // as the hub acks them
+	stock   bool        // the hub offers nothing beyond v1
+	slots   uint32      // as the hub acks them
+	keeping *keepingHub // nil: work ends with its connection
 }
 
 // respond acks whatever a worker sends.
 func (s *setup) respond(to wire.Frame) ([]byte, error) {
+	if s.keeping != nil {
+		if reply, err := s.keeping.respond(to); reply != nil {
+			return reply, err
+		}
+	}
 	switch {
 	case *to.Method == wire.MethodRegister:
 		return wire.EncodeResult(*to.ID, wire.Registered{ProtocolVersion: 1, HeartbeatSecs: 15, LeaseSecs: 3600, MaxSessions: s.slots})
@@ -96,6 +102,7 @@ func (r *rig) connect() {
 	r.t.Helper()
 	session, err := hubclient.Dial(r.t.Context(), hubclient.Options{
 		Endpoint: hubclient.Endpoint{URL: r.url, Key: hubKey}, Clock: r.setup.Clock, Active: r.worker.Active,
+		Owner: hubclient.NewOwner(func() (serving, _ []wire.Ref) { return r.worker.Serving(), nil }), Readiness: r.worker.Readiness,
 		Register: wire.Register{Namespace: "prod", Name: "w1", Type: wire.Worker, InstanceID: "i1", Features: r.worker.Features()},
 	})
 	if err != nil {

@@ -1,0 +1,257 @@
+package worker
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"inflight/internal/config"
+	"inflight/internal/testkit"
+	"inflight/internal/testkit/acptest"
+	"inflight/internal/testkit/peertest"
+	"inflight/internal/transport/hubclient"
+	"inflight/model/wire"
+)
+
+// keepingHub is what the scripted hub answers when it offers x/reattach.
+type keepingHub struct {
+	graceSecs uint64
+	unknown   atomic.Pointer[[]wire.Ref]
+	diskFull  atomic.Bool
+}
+
+func (h *keepingHub) use(s *setup) { s.keeping = h }
+
+// respond returns nil for what it leaves to the plain hub.
+func (h *keepingHub) respond(to wire.Frame) ([]byte, error) {
+	switch method := *to.Method; {
+	case method == wire.MethodDiscover:
+		return wire.EncodeResult(*to.ID, wire.Offer{Methods: []wire.OfferedMethod{
+			{Name: wire.MethodProgress}, {Name: wire.MethodReadiness}, {Name: wire.MethodAct}, {Name: wire.MethodReattach},
+		}})
+	case method == wire.MethodReattach:
+		answer := wire.Reattached{GraceSecs: h.graceSecs}
+		if unknown := h.unknown.Load(); unknown != nil {
+			answer.Unknown = *unknown
+		}
+		return wire.EncodeResult(*to.ID, answer)
+	case method == wire.MethodResult && h.diskFull.CompareAndSwap(true, false):
+		return wire.EncodeError(*to.ID, wire.Errorf(wire.CodeInternal, "the disk is full"))
+	}
+	return nil, nil
+}
+
+func withGrace(s *setup) { s.keeping = &keepingHub{graceSecs: 120} }
+
+// cut drops the link, and forgets what the hub had been sent.
+func (r *rig) cut() {
+	r.worker.mu.Lock()
+	l := r.worker.link
+	r.worker.mu.Unlock()
+	r.hub.HangUp()
+	<-l.ctx.Done()
+	r.hub.ClearLog()
+	r.hub.Ignore()
+}
+
+// comeBack connects again, and checks what the worker says that it holds.
+func (r *rig) comeBack(holding ...wire.Attempt) {
+	r.t.Helper()
+	r.connect()
+	var listed []wire.Attempt
+	for _, ref := range peertest.First(r.hub, wire.MethodReattach, func(wire.Reattach) bool { return true }).Serving {
+		listed = append(listed, ref.Attempt())
+	}
+	if !slices.Equal(listed, holding) {
+		r.t.Fatalf("it listed %v, want %v", listed, holding)
+	}
+}
+
+func TestAnAgentWorksOnThroughADropAndIsNotStartedTwice(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, withGrace)
+	work := r.assignment("d", "@run echo x >> runs", "@tool edit first", "@wait gate", "@run cat runs")
+	a := r.send(work)
+	r.report(a, func(got wire.Report) bool { return len(got.Ledger) > 0 })
+	r.cut()
+	r.comeBack(a)
+	r.report(a, func(got wire.Report) bool { return len(got.Ledger) > 0 }) // though nothing is new
+	r.send(work)
+	r.touch("gate")
+	if text := r.expect(a, wire.Completed); text != "x" {
+		t.Errorf("got %q", text)
+	}
+	r.final(a)
+	r.idle()
+	r.cut()
+	r.comeBack()
+}
+
+func TestAnEndingIsKeptUntilTheHubHasTakenIt(t *testing.T) {
+	t.Parallel()
+	for _, unanswered := range []wire.Method{wire.MethodResult, wire.MethodProgress} {
+		r := newRig(t, withGrace)
+		r.hub.Ignore(unanswered)
+		a := r.assign("d", "@reply an hour's work")
+		r.final(a)
+		r.cut()
+		r.comeBack(a)
+		r.expect(a, wire.Completed, "an hour's work")
+		r.final(a)
+		r.idle()
+	}
+}
+
+func TestAResultThatCouldNotBeCommittedIsSentAgain(t *testing.T) {
+	t.Parallel()
+	hub := &keepingHub{graceSecs: 120}
+	hub.diskFull.Store(true)
+	r := newRig(t, hub.use)
+	r.run("hi")
+	r.idle()
+	if sent := peertest.All[wire.Result](r.hub, wire.MethodResult); len(sent) != 2 {
+		t.Errorf("it sent %d results", len(sent))
+	}
+}
+
+func TestWorkThatTheHubForgotIsStoppedAndNeverMentioned(t *testing.T) {
+	t.Parallel()
+	hub := &keepingHub{graceSecs: 120}
+	r := newRig(t, hub.use)
+	a := r.assign("d", "@pid agent", "@hang")
+	agent := r.pid("agent")
+	r.cut()
+	hub.unknown.Store(&[]wire.Ref{a.Ref("")})
+	r.comeBack(a)
+	acptest.AwaitGone(t, agent)
+	r.idle()
+	r.last = 0 // the new hub counts afresh
+	r.expect(r.assign("d", "@reply new work"), wire.Completed, "new work")
+}
+
+func TestACutOffWorkerStopsItsAgentsBeforeTheGraceEnds(t *testing.T) {
+	t.Parallel()
+	for _, linkLooksOpen := range []bool{false, true} {
+		r, clock := onFakeClock(t, withGrace)
+		r.hub.Ignore(wire.MethodHeartbeat)
+		a := r.assign("d", "@pid agent", "@hang")
+		agent, graceEnds := r.pid("agent"), r.worker.link.session.GraceEnds()
+		if !linkLooksOpen {
+			r.cut()
+		}
+		clock.Advance(clock.Until(graceEnds) - stopMargin - time.Second)
+		if r.worker.Active() != 1 {
+			t.Fatal("it gave up early")
+		}
+		clock.Advance(time.Second)
+		acptest.AwaitGone(t, agent)
+		r.cut()
+		r.comeBack(a)
+		r.expect(a, wire.TargetDisconnected, "cut off from the hub")
+		r.final(a)
+	}
+}
+
+func TestWithNoGraceAgentsStopAtTheDropAndTheStopIsReportedLater(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, new(keepingHub).use)
+	a := r.assign("d", "@pid agent", "@hang")
+	agent := r.pid("agent")
+	r.cut()
+	acptest.AwaitGone(t, agent)
+	r.comeBack(a)
+	r.expect(a, wire.TargetDisconnected)
+	r.final(a)
+}
+
+func TestNoAgentStartsUntilStoredCancelsHaveBeenRead(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, withGrace, func(s *setup) { s.agent(acptest.LogTo + "started") })
+	r.worker.catchUpLimit = watchdog
+	gate := r.worker.slots.request()
+	a := r.assign("d", "hi")
+	r.cut()
+	r.worker.slots.giveBack(gate)
+	r.hub.BeforePong(func() { r.hub.Write(wire.EncodeNotification(wire.MethodCancel, wire.Cancel{Attempt: a})) })
+	r.comeBack(a)
+	r.expect(a, wire.Cancelled)
+	if r.final(a); r.exists("started") {
+		t.Error("the agent was started")
+	}
+}
+
+func TestAHoldSurvivesADropAndUsesUpNoRunTime(t *testing.T) {
+	t.Parallel()
+	r, clock := onFakeClock(t, withGrace, func(s *setup) { s.Config.Agent.Permissions = config.Ask })
+	work := r.assignment("d", "@ask rm -rf build", "@hang psql")
+	work.RunSecs = 30
+	a := r.send(work)
+	isHeld := func(got wire.Report) bool { return got.Hold != nil }
+	decision := wire.Decision{Attempt: a, Request: r.report(a, isHeld).Hold.Request, Approve: true}
+	r.cut()
+	clock.Advance(time.Minute)
+	r.comeBack(a)
+	if again := r.report(a, isHeld).Hold.Request; again != decision.Request {
+		t.Fatalf("the request became %s", again)
+	}
+	testkit.Must(t, r.hub.Call(wire.MethodDecide, decision), r.hub.Call(wire.MethodDecide, decision))
+	decision.Approve = false
+	if err := r.hub.Call(wire.MethodDecide, decision); wire.CodeOf(err) != wire.CodeTooLate {
+		t.Errorf("the opposite decision: %v", err)
+	}
+	r.inTool(a, "psql")
+	clock.Advance(29 * time.Second)
+	if r.worker.Active() != 1 {
+		t.Fatal("the hold used up its time")
+	}
+	testkit.Eventually(t, "its run time is used up", func() bool {
+		clock.Advance(10 * time.Millisecond)
+		return r.worker.Active() == 0
+	})
+	r.expect(a, wire.Timeout)
+}
+
+func TestAStreamResumesOnTheNextSessionAndGoesBeforeTheFinalReport(t *testing.T) {
+	t.Parallel()
+	const method wire.Method = "x/more"
+	r := newRig(t, withGrace)
+	a := r.assign("d", "@wait gate")
+	r.hub.Ignore(method)
+	r.worker.find(r.worker.link.session, a).uplink.stream(func(ctx context.Context, s *hubclient.Session) error {
+		_, err := hubclient.Call[wire.OK](ctx, s, method, a)
+		return err
+	})
+	r.touch("gate")
+	r.expect(a, wire.Completed)
+	<-r.worker.agents.none()
+	if slices.ContainsFunc(peertest.All[wire.Report](r.hub, wire.MethodProgress), func(got wire.Report) bool { return got.Final }) {
+		t.Error("the final report did not wait")
+	}
+	r.cut()
+	r.comeBack(a)
+	r.final(a)
+	if sent := peertest.All[wire.Attempt](r.hub, method); len(sent) != 1 {
+		t.Errorf("it was sent %d times on the new session", len(sent))
+	}
+}
+
+func TestADrainWaitsForAHubThatIsAwayToTakeItsResults(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, withGrace, func(s *setup) { s.Config.Pool.DrainSecs = 3600 })
+	a := r.assign("d", "@pid agent", "@wait gate", "@reply done")
+	r.pid("agent")
+	r.cut()
+	r.touch("gate")
+	drained := make(chan struct{})
+	go func() { r.worker.Drain(t.Context()); close(drained) }()
+	testkit.Eventually(t, "it is draining", func() bool { return r.worker.Readiness().Draining })
+	<-r.worker.agents.none()
+	r.comeBack(a)
+	<-drained
+	r.expect(a, wire.Completed, "done")
+	if first := peertest.All[wire.Readiness](r.hub, wire.MethodReadiness)[0]; !first.Draining {
+		t.Error("it came back as if it took work")
+	}
+}
