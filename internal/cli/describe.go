@@ -110,7 +110,7 @@ func (s *sheet) facts(d model.Detail, now time.Time) {
 	s.fact("Cancelled by", text.Actor(d.CancelledBy))
 	s.fact("Stop", string(d.Stop))
 	if d.Usage != (wire.Usage{}) {
-		s.fact("Usage", fmt.Sprintf("%d tokens%s", d.Usage.Tokens, text.Prefixed(", cost ", text.Cost(d.Usage))))
+		s.fact("Usage", usage(d.Usage))
 	}
 	s.fact("Parent", labels(d.Parent))
 	s.fact("Children", labels(d.Children...))
@@ -194,4 +194,13 @@ func labels(refs ...wire.Ref) string {
 		}
 	}
 	return strings.Join(all, ", ")
+}
+
+// usage never shows as zero what the agent did not report.
+func usage(u wire.Usage) string {
+	tokens := "tokens unknown"
+	if u.Tokens > 0 {
+		tokens = fmt.Sprintf("%d tokens", u.Tokens)
+	}
+	return tokens + ", cost " + cmp.Or(text.Cost(u), "unknown")
 }

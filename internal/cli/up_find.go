@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -65,7 +66,7 @@ func upSettings(path string) (s settings, hasHistory bool, err error) {
 	if running {
 		s = settingsAt(address)
 	}
-	s.contextName, s.upDir = path, dir.Path
+	s.contextName, s.upDir = "up:"+filepath.Base(dir.Path), dir.Path
 	return s, dir.HasHistory(), err
 }
 
