@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"inflight/internal/config"
-	"inflight/internal/hub/store/sqlite"
+	sqlite "inflight/internal/hub/store/sqlite/next"
 	"inflight/internal/local"
 	"inflight/internal/node/acp"
 	"inflight/internal/node/proc"

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"inflight/internal/config"
-	"inflight/internal/hub/store/sqlite"
+	sqlite "inflight/internal/hub/store/sqlite/next"
 	"inflight/internal/local"
 	"inflight/internal/text"
 )

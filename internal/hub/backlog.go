@@ -29,7 +29,7 @@ func (c *conn) sendResultLocked(frame []byte) (sent bool) {
 			c.backlog = &backlog{c.headway(), c.hub.clock.Now()}
 		}
 	}
-	c.sendLocked(frame)
+	c.link.PushUnasked(frame)
 	return true
 }
 

@@ -21,11 +21,7 @@ const (
 	maxMessageBytes = 4096
 	maxNumber       = 1 << 53 // exact in JavaScript and in SQLite
 
-	maxRecent       = 2000
-	maxRecentBytes  = 32 << 20
-	maxSettling     = 1024 // for each worker, beyond its capacity
-	maxRetries      = 16
-	maxActs         = 32
+	maxListed       = 16384 // in each list of an x/reattach
 	maxCordons      = 4096
 	maxNotesOfAKind = 200
 	maxRefusalNotes = 100 // a second
@@ -103,25 +99,8 @@ func tail(text string, limit int) string {
 	return strings.Clone(strings.ToValidUTF8(text[len(text)-limit:], ""))
 }
 
-// appendKeepingLast returns a new slice, since readers may hold the old one.
-func appendKeepingLast[T any](items []T, item T, count int) []T {
-	return slices.Concat(items[max(len(items)-count+1, 0):], []T{item})
-}
-
-func truncated(text *string, limit int) *string {
-	if text == nil || len(*text) <= limit {
-		return text
-	}
-	return new(wire.Truncate(*text, limit))
-}
-
 func (h *Hub) excerpt(text string) string {
 	return wire.Truncate(text, h.config().MaxEventExcerptBytes)
-}
-
-// shrunk returns a smaller limit for the texts that made a frame of this size too large.
-func shrunk(limit, frameBytes int) int {
-	return int(float64(limit) * 0.95 * wire.MaxFrameBytes / float64(frameBytes))
 }
 
 // halve drops the second half of a list, and reports whether it had anything to drop.
@@ -131,11 +110,11 @@ func halve[T any](items *[]T) bool {
 	return had
 }
 
-// replyFitting answers with result, calling shrink until it fits a frame or shrink gives up.
-func replyFitting[R any](c *conn, id wire.CallID, result *R, shrink func() bool) *wire.Error {
+// encodeFitting encodes an answer, calling shrink until it fits a frame or shrink gives up.
+func encodeFitting[R any](id wire.CallID, result *R, shrink func() bool) ([]byte, *wire.Error) {
 	for {
-		if refusal := reply(c, id, result); refusal == nil || !shrink() {
-			return refusal
+		if frame, refusal := encodeReply(id, result); refusal == nil || !shrink() {
+			return frame, refusal
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"inflight/internal/hub/link"
-	"inflight/internal/hub/route"
+	"inflight/internal/hub/work"
 	"inflight/model/wire"
 )
 
@@ -30,7 +30,9 @@ var (
 	closeRevoked    = closeReason{websocket.ClosePolicyViolation, "identity revoked"}
 	closeLagging    = closeReason{websocket.CloseTryAgainLater, "watcher too slow"}
 	closePanic      = closeReason{websocket.CloseInternalServerErr, "internal error"}
-	closeShutdown   = closeReason{websocket.CloseServiceRestart, textShuttingDown}
+	closeShutdown   = closeReason{websocket.CloseServiceRestart, work.TextShuttingDown}
+	closeHalted     = closeReason{websocket.CloseServiceRestart, "the hub has lost its store"}
+	closeReplaced   = closeReason{websocket.ClosePolicyViolation, "replaced by a newer connection"}
 )
 
 // conn is one socket, and once it has registered, one agent. The hub's lock guards its fields;
@@ -48,16 +50,14 @@ type conn struct {
 
 	registerTimer clockwork.Timer
 	row           wire.Agent // Registration is 0 until it has registered
+	announced     bool       // the fleet has been told of it, which for a runtime that can reattach follows its x/reattach
+	peer          *work.Peer // a runtime's, once it is announced
 	granted       uint32     // the capacity that the ack promised
+	beatEvery     time.Duration
 	lease         time.Duration
 	renewed       time.Time
-	seat          *route.Seat[*conn] // workers only
 	watch         *watch
 	backlog       *backlog
-
-	serving   entrySet
-	initiated entrySet
-	settling  entrySet // ended, and this worker has yet to send the final report
 }
 
 func (c *conn) has(feature wire.Feature) bool { return slices.Contains(c.row.Features, feature) }
@@ -102,29 +102,37 @@ func (c *conn) close() {
 	c.hub.update(func() { c.dropLocked(closeSilently) })
 }
 
-// locked runs a request under the hub's lock, unless the connection has been dropped.
+// locked runs a request under the hub's lock, unless the connection has been dropped. A request
+// that leaves too much waiting for the store then waits for a commit, which slows its sender.
 func (c *conn) locked(request func() *wire.Error) *wire.Error {
+	var committed <-chan struct{}
+	defer func() {
+		if committed != nil {
+			<-committed
+		}
+	}()
 	c.hub.mu.Lock()
 	defer c.hub.unlockAndLog()
 	if c.dropped.Load() {
 		return wire.Errorf(wire.CodeNotRegistered, "this connection's registration has ended; reconnect")
 	}
-	return request()
+	before := c.ns.work.Backlog()
+	refusal := request()
+	c.ns.sendLocked()
+	if after := c.ns.work.Backlog(); after > before && after > maxUncommittedBytes {
+		committed = c.ns.committedLocked()
+	}
+	return refusal
 }
 
-// sendLocked queues a frame whatever the queue holds. Callers check for room where a peer could
-// otherwise make the queue grow without bound.
-func (c *conn) sendLocked(frame []byte) { c.link.PushUnasked(frame) }
-
-func (h *Hub) nextCallLocked() wire.CallID {
-	h.calls++
-	return h.calls
-}
-
-// requestLocked encodes a call from the hub, which never reads the answer.
-func requestLocked[P any](h *Hub, method wire.Method, params P) []byte {
-	frame, _ := wire.EncodeRequest(h.nextCallLocked(), method, params) // the hub's own types always encode
-	return frame
+// command is locked for a request that goes to the state machine.
+func (c *conn) command(run func(m *work.Machine, now time.Time) *wire.Error) *wire.Error {
+	return c.locked(func() *wire.Error {
+		if c.peer == nil {
+			return wire.Errorf(wire.CodeNotRegistered, "this connection declared the feature %q, so it must call %s first", wire.FeatureReattach, wire.MethodReattach)
+		}
+		return run(c.ns.work, c.hub.clock.Now())
+	})
 }
 
 // dropLocked ends the connection and everything that depended on it. Only the first reason counts.
@@ -138,7 +146,7 @@ func (c *conn) dropLocked(why closeReason) {
 	}
 	c.stopRegisterTimerLocked()
 	if c.registered() {
-		c.leaveLocked(why)
+		c.departLocked(why)
 	}
 }
 

@@ -3,6 +3,7 @@ package hub
 import (
 	"cmp"
 
+	"inflight/internal/hub/work"
 	"inflight/model/wire"
 )
 
@@ -23,23 +24,23 @@ func (ns *namespace) cordonOfLocked(name wire.AgentName, instance wire.InstanceI
 	return cmp.Or(ns.cordons[cordonKey{name: name}], ns.cordons[cordonKey{name, instance}])
 }
 
-func (c *conn) cordonLocked(p *wire.Act, actor wire.Actor) *wire.Error {
-	if !c.isOperatorLocked() {
-		return c.lacksGrant(string(p.Kind) + " a worker")
+func (ns *namespace) cordonLocked(o *work.Order) *wire.Error {
+	if !o.Operator {
+		return work.LacksGrant(o.Actor.By, string(o.Kind)+" a worker")
 	}
-	ns, key := c.ns, cordonKey{p.Agent, p.InstanceID}
+	key, actor := cordonKey{o.Agent, o.InstanceID}, o.Actor
+	actor.Reason = o.Note.Text // as metadata_only left it
 	keys, by := []cordonKey{key}, &actor
 	var refusal *wire.Error
-	if p.Kind == wire.ActCordon {
+	if o.Kind == wire.ActCordon {
 		refusal = ns.checkCordonLocked(key)
 	} else {
 		keys, refusal = ns.cordonsToLiftLocked(key)
 		by = nil
 	}
-	if refusal != nil || p.DryRun {
+	if refusal != nil || o.DryRun {
 		return refusal
 	}
-	actor.Reason = c.auditLocked(p, key.String()).Text // as metadata_only left it
 	for _, key := range keys {
 		ns.setCordonLocked(key, by)
 	}
@@ -54,7 +55,7 @@ func (ns *namespace) checkCordonLocked(key cordonKey) *wire.Error {
 	case i.role != wire.Worker:
 		return invalid("%s has the type %s; only workers are given work", key.name, i.role)
 	case earlier != nil:
-		return tooLate(key.String()+" was already cordoned", *earlier)
+		return work.TooLate(key.String()+" was already cordoned", *earlier)
 	case key.instance == "":
 		return nil
 	case len(ns.cordons) >= maxCordons:
@@ -91,7 +92,7 @@ func (ns *namespace) notCordonedLocked(key cordonKey) *wire.Error {
 	refusal := wire.Errorf(wire.CodeTooLate, "%s is not cordoned", key)
 	for _, note := range ns.notes.byKind[wire.EventAct] {
 		if act := note.Act; act.Kind == wire.ActUncordon && act.Agent == key.name && (act.InstanceID == "" || act.InstanceID == key.instance) {
-			refusal = tooLate(key.String()+" was already uncordoned", actorOf(&note))
+			refusal = work.TooLate(key.String()+" was already uncordoned", work.ActorOf(&note))
 		}
 	}
 	return refusal
@@ -99,10 +100,11 @@ func (ns *namespace) notCordonedLocked(key cordonKey) *wire.Error {
 
 // setCordonLocked cordons key, or lifts its cordon when by is nil.
 func (ns *namespace) setCordonLocked(key cordonKey, by *wire.Actor) {
-	if ns.cordons[key] = by; by == nil {
+	ns.cordons[key] = by
+	if by == nil {
 		delete(ns.cordons, key)
 	}
-	ns.recordCordonLocked(key, by)
+	ns.saveCordonLocked(key, by)
 	if i := ns.identities[key.name]; i != nil {
 		i.refreshLocked()
 	}

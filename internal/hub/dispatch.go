@@ -42,6 +42,8 @@ var methods = map[wire.Method]method{
 	wire.MethodDelegate:   {runtimes, (*conn).delegate},
 	wire.MethodResult:     {runtimes, withParams((*conn).result)},
 	wire.MethodCancel:     {runtimes, withParams((*conn).cancel)},
+	wire.MethodReattach:   {runtimes, withParams((*conn).reattach)},
+	wire.MethodLeave:      {runtimes, (*conn).leave},
 	wire.MethodDiscover:   {anyone, (*conn).discover},
 	wire.MethodWhoami:     {anyone, (*conn).whoami},
 	wire.MethodWatch:      {observers, (*conn).startWatch},
@@ -88,7 +90,7 @@ func (c *conn) dispatch(message []byte) {
 		return
 	}
 	if frame.Method == nil {
-		c.answers.Add(1)
+		c.answered(&frame)
 		return
 	}
 	id, refusal := checkEnvelope(&frame)
@@ -125,39 +127,15 @@ func checkEnvelope(frame *wire.Frame) (wire.CallID, *wire.Error) {
 	return *frame.ID, nil
 }
 
-// reply queues an answer.
-func reply[R any](c *conn, id wire.CallID, result R) *wire.Error {
-	frame, err := wire.EncodeResult(id, result)
-	switch {
-	case err != nil:
-		return wire.Errorf(wire.CodeInternal, "encoding the answer: %v", err)
-	case len(frame) > wire.MaxFrameBytes:
-		return wire.Errorf(wire.CodeSaturated, "the answer would be %d bytes, over the frame limit of %d", len(frame), wire.MaxFrameBytes)
-	}
-	c.link.Push(frame)
-	return nil
-}
-
-// acknowledge runs a request under the lock and answers OK unless it is refused.
-func (c *conn) acknowledge(id wire.CallID, request func() *wire.Error) *wire.Error {
-	if refusal := c.locked(request); refusal != nil {
-		return refusal
-	}
-	return reply(c, id, wire.OK{OK: true})
-}
-
-func (c *conn) refuse(id wire.CallID, refusal *wire.Error) {
-	refusal.Message = wire.Truncate(refusal.Message, maxMessageBytes)
-	frame, _ := wire.EncodeError(id, refusal) // a number and a string always encode
-	c.link.Push(frame)
-}
-
 func (c *conn) discover(id wire.CallID, _ wire.Raw) *wire.Error {
-	return reply(c, id, wire.Raw(document))
+	return replyAtOnce(c, id, wire.Raw(document))
 }
 
 func (c *conn) whoami(id wire.CallID, _ wire.Raw) *wire.Error {
 	return c.locked(func() *wire.Error {
-		return reply(c, id, wire.Identity{Boot: c.hub.boot, Namespace: c.ns.name, Name: c.row.Name, Type: c.role, Operator: c.isOperatorLocked()})
+		return c.replyLocked(encodeReply(id, wire.Identity{
+			Boot: c.hub.boot, Namespace: c.ns.name, Name: c.row.Name, Type: c.role, Operator: c.isOperatorLocked(),
+			MaxDeadlineSecs: uint64(c.hub.config().MaxDeadlineSecs),
+		}))
 	})
 }

@@ -6,23 +6,27 @@ import (
 	"runtime"
 	"slices"
 	"testing"
+	"time"
 
+	"inflight/internal/hub/work"
 	"inflight/model/wire"
 )
 
 const (
-	MaxRecent       = maxRecent
+	MaxRecent       = work.MaxRecent
 	MaxRefusalNotes = maxRefusalNotes
 )
 
 // Sweep and Publish run a round now, so that tests need not wait for one.
 func (h *Hub) Sweep()   { h.sweep() }
-func (h *Hub) Publish() { h.publish() }
+func (h *Hub) Publish() { h.AwaitHistory(); h.publish() }
 
 // AwaitHistory returns once what is queued has been written. A query waits only so long for that.
 func (h *Hub) AwaitHistory() {
-	if h.store != nil {
-		_ = h.store.Flush(h.ctx)
+	var namespaces []*namespace
+	h.update(func() { namespaces = slices.Collect(maps.Values(h.namespaces)) })
+	for _, ns := range namespaces {
+		ns.saveAll(time.Minute)
 	}
 }
 
@@ -51,30 +55,16 @@ func (h *Hub) State(name wire.Namespace) (state *wire.Changes) {
 
 // Leaks lists what the hub still holds for work, which should be nothing once all of it has ended and settled.
 func (h *Hub) Leaks() (leaks []string) {
-	count := func(what string, n int) {
-		if n != 0 {
-			leaks = append(leaks, fmt.Sprintf("%s: %d", what, n))
-		}
-	}
+	h.AwaitHistory()
 	h.update(func() {
-		count("in flight", h.inFlight)
 		for _, ns := range h.namespaces {
-			count("live", len(ns.live))
-			count("attempts beyond the recent ones", len(ns.attempts)-len(ns.recent.entries))
-			for _, e := range ns.attempts {
-				if e.parent != nil || e.initiator != nil || e.worker != nil || len(e.descendants) > 0 {
-					count("links from "+e.Label(), 1)
-				}
-			}
-			for _, c := range ns.agents {
-				count("work held by "+string(c.id), len(c.serving)+len(c.initiated)+len(c.settling)+int(c.row.Active))
+			for what, count := range ns.work.Held() {
+				leaks = append(leaks, fmt.Sprintf("%s: %d", what, count))
 			}
 		}
 	})
 	return leaks
 }
-
-var WithholdDetail = withholdDetail
 
 // AwaitAnswer returns once the hub has read the answer that send sends.
 func (h *Hub) AwaitAnswer(send func()) {

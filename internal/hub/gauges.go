@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"inflight/internal/config"
 	"inflight/internal/hub/metrics"
 	"inflight/model/wire"
 )
@@ -8,13 +9,21 @@ import (
 // gauges reads the hub for one scrape.
 func (h *Hub) gauges() metrics.Gauges {
 	now := h.clock.Now()
-	g := metrics.Gauges{Boot: h.boot, InFlightLimit: h.config().MaxInflightDelegations, SweptAgo: now.Sub(*h.swept.Load()), History: h.historyHealth()}
+	g := metrics.Gauges{Boot: h.boot, InFlightLimit: h.config().MaxInflightDelegations, SweptAgo: now.Sub(*h.swept.Load()), QueueLimit: config.DefaultWork().MaxQueuedDelegations}
 	lags := h.publisher.lags(now)
 	h.update(func() {
-		g.Draining, g.ConfigError = h.draining, h.configError != ""
+		g.Draining, g.ConfigError, g.History = h.draining, h.configError != "", h.healthLocked()
 		for _, ns := range h.namespaces {
-			part := metrics.Namespace{Name: ns.name, Snapshot: ns.snapshotLocked(ns.statusLocked(g.History)), WatcherLag: lags[ns]}
-			part.Snapshot.Now, part.Snapshot.Synced = wire.At(now), true
+			snapshot := &wire.Changes{Now: wire.At(now), Synced: true, Status: new(ns.statusLocked(g.History)), Agents: ns.allAgentsLocked(), Notes: ns.notes.all()}
+			part := metrics.Namespace{Name: ns.name, Snapshot: snapshot, WatcherLag: lags[ns]}
+			for _, r := range ns.work.Records() {
+				if !r.Queued {
+					snapshot.Delegations = append(snapshot.Delegations, r.Delegation)
+					continue
+				}
+				part.Queued++
+				part.OldestQueued = max(part.OldestQueued, now.Sub(r.Started.Time))
+			}
 			for _, o := range ns.observers {
 				if o.watch != nil {
 					part.Watchers++

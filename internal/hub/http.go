@@ -15,7 +15,9 @@ import (
 
 	"inflight/internal/config"
 	"inflight/internal/hub/link"
+	"inflight/internal/hub/work"
 	"inflight/internal/secret"
+	"inflight/model/wire"
 )
 
 const (
@@ -101,13 +103,14 @@ func (h *Hub) ready(w http.ResponseWriter, _ *http.Request) {
 		return
 	}
 	var draining, badConfig bool
-	h.update(func() { draining, badConfig = h.draining, h.configError != "" })
+	var health wire.HistoryHealth
+	h.update(func() { draining, badConfig, health = h.draining, h.configError != "", h.healthLocked() })
 	body, status := "ready\n", http.StatusOK
 	if draining {
 		body, status = "not ready: draining\n", http.StatusServiceUnavailable
 	}
-	if health := h.historyHealth(); health.Error != "" {
-		body += fmt.Sprintf("history: failing: %s; %d dropped\n", health.Error, health.Dropped)
+	if health.Error != "" {
+		body += fmt.Sprintf("history: failing, so the hub is not durable: %s; %d dropped\n", health.Error, health.Dropped)
 	} else if health.Dropped > 0 {
 		body += fmt.Sprintf("history: writing; %d dropped\n", health.Dropped)
 	}
@@ -157,9 +160,9 @@ func (h *Hub) reserve(authorization string) (who *identity, status int, why stri
 	case !bearer || who == nil:
 		return nil, http.StatusUnauthorized, "missing or unknown key"
 	case h.closed:
-		return nil, http.StatusServiceUnavailable, textShuttingDown
-	case len(who.sockets)+who.upgrading >= limit:
-		return nil, http.StatusServiceUnavailable, fmt.Sprintf("%s has %d connections, which is max_connections_per_identity", who.ns.name.Agent(who.name), limit)
+		return nil, http.StatusServiceUnavailable, work.TextShuttingDown
+	case len(who.sockets)+who.upgrading >= limit+who.spareSocketsLocked():
+		return nil, http.StatusServiceUnavailable, who.tooManyConnections().Message
 	}
 	who.upgrading++
 	h.readers.Add(1)

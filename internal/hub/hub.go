@@ -1,10 +1,12 @@
 // Package hub is the control plane: registry, router and policy for OpenAB's v1, and the x/*
 // additions that let an operator see and stop any delegation.
 //
-// Every admission ends exactly once. One lock orders all changes, and frames are queued under
-// it, so each peer sees them in that order: an ack before its result, an assignment before its
-// cancel. Nothing under the lock waits for a peer or a disk. A peer is sent an addition only
-// when it has asked for it, and never a frame over [wire.MaxFrameBytes].
+// Package work decides what happens to a delegation; this one gives it connections, a clock and a
+// store. One lock orders all decisions, and nothing under it waits for a peer or a disk. One
+// goroutine for each namespace commits what has been decided, in batches, and only then are the
+// frames that tell of it sent, in the same order: an ack before its result, an assignment before
+// its cancel. A peer is sent an addition only when it has asked for it, and never a frame over
+// [wire.MaxFrameBytes].
 package hub
 
 import (
@@ -24,7 +26,8 @@ import (
 
 	"inflight/internal/config"
 	"inflight/internal/hub/metrics"
-	"inflight/internal/hub/store/sqlite"
+	"inflight/internal/hub/store"
+	"inflight/internal/hub/work"
 	"inflight/model/wire"
 )
 
@@ -33,6 +36,8 @@ type Options struct {
 	Config config.Hub
 	Clock  clockwork.Clock // for leases, deadlines and the drain; nil means real
 	Log    *slog.Logger    // nil discards
+	// Store, if set, is used in place of the one that Config names. The hub closes it.
+	Store store.Store
 }
 
 // Hub is a running control plane.
@@ -41,7 +46,7 @@ type Hub struct {
 	salt    string
 	clock   clockwork.Clock
 	log     *slog.Logger
-	store   *sqlite.Store    // nil without a path
+	store   store.Store      // nil without one
 	metrics *metrics.Metrics // nil unless they are served
 
 	settings    atomic.Pointer[config.Hub]
@@ -52,7 +57,8 @@ type Hub struct {
 	servers           []*http.Server
 	publisher         publisher
 	changed           chan struct{} // wakes the publisher
-	idle              chan struct{} // the drain is over
+	idle              chan struct{} // work has ended during the drain
+	halted            chan struct{}
 	stop              chan struct{}
 	ctx               context.Context // for reads of history
 	cancel            context.CancelFunc
@@ -60,22 +66,21 @@ type Hub struct {
 	shutdown          sync.Once
 	shutdownErr       error
 
-	mu               sync.Mutex
-	namespaces       map[wire.Namespace]*namespace
-	keys             map[keyHash]*identity
-	conns            map[*conn]struct{}
-	admissionAtStart func(wire.Namespace) wire.Admission
-	inFlight         int
-	registrations    wire.Registration
-	calls            wire.CallID
-	noteSeq          uint64
-	configError      string
-	draining         bool
-	closed           bool
-	unlogged         []logLine
+	mu             sync.Mutex
+	namespaces     map[wire.Namespace]*namespace
+	keys           map[keyHash]*identity
+	conns          map[*conn]struct{}
+	admissionFloor wire.Admission // where a namespace that the store does not know starts
+	capacity       work.Capacity
+	registrations  wire.Registration
+	noteSeq        uint64
+	configError    string
+	draining       bool
+	closed         bool
+	unlogged       []logLine
 }
 
-// Start opens the history, binds the listeners and serves until [Hub.Shutdown].
+// Start binds the listeners, takes up the work in the store and serves until [Hub.Shutdown].
 func Start(o Options) (*Hub, error) {
 	if err := o.Config.Validate(); err != nil {
 		return nil, err
@@ -88,11 +93,10 @@ func Start(o Options) (*Hub, error) {
 		publisher:  publisher{feeds: map[*namespace]*publication{}},
 		changed:    make(chan struct{}, 1),
 		idle:       make(chan struct{}, 1),
+		halted:     make(chan struct{}),
 		stop:       make(chan struct{}),
 		namespaces: map[wire.Namespace]*namespace{},
 		conns:      map[*conn]struct{}{},
-
-		admissionAtStart: func(wire.Namespace) wire.Admission { return 0 },
 	}
 	if err := h.loadCertificate(&o.Config); err != nil {
 		return nil, err
@@ -105,12 +109,13 @@ func Start(o Options) (*Hub, error) {
 	if sockets.metrics != nil {
 		h.metrics = metrics.New(h.gauges)
 	}
-	h.update(func() { h.configureLocked(o.Config) })
-	if err := h.openHistory(); err != nil {
+	h.ctx, h.cancel = context.WithCancel(context.Background())
+	h.settings.Store(&o.Config)
+	if err := h.takeUp(o); err != nil {
+		h.cancel()
 		sockets.close()
 		return nil, err
 	}
-	h.ctx, h.cancel = context.WithCancel(context.Background())
 	h.swept.Store(new(h.clock.Now()))
 	ticker := h.clock.NewTicker(sweepInterval)
 	h.loops.Go(func() { h.sweepEverySecond(ticker) })
@@ -143,21 +148,29 @@ func (h *Hub) Boot() wire.BootID { return h.boot }
 
 func (h *Hub) config() *config.Hub { return h.settings.Load() }
 
-// update makes a change under the lock.
+// update makes a change under the lock, and sends what it has to.
 func (h *Hub) update(change func()) {
 	h.mu.Lock()
 	defer h.unlockAndLog()
 	change()
+	for _, ns := range h.namespaces {
+		ns.sendLocked()
+	}
 }
 
 type logLine struct {
+	level   slog.Level
 	message string
 	args    []any
 }
 
 // logLocked leaves a line for after the lock, so that a log that nobody reads cannot stop routing.
 func (h *Hub) logLocked(message string, args ...any) {
-	h.unlogged = append(h.unlogged, logLine{message, args})
+	h.unlogged = append(h.unlogged, logLine{slog.LevelInfo, message, args})
+}
+
+func (h *Hub) warnLocked(message string, args ...any) {
+	h.unlogged = append(h.unlogged, logLine{slog.LevelWarn, message, args})
 }
 
 func (h *Hub) unlockAndLog() {
@@ -165,7 +178,7 @@ func (h *Hub) unlockAndLog() {
 	h.unlogged = nil
 	h.mu.Unlock()
 	for _, line := range lines {
-		h.log.Info(line.message, line.args...)
+		h.log.Log(context.Background(), line.level, line.message, line.args...)
 	}
 }
 

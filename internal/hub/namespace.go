@@ -3,7 +3,7 @@ package hub
 import (
 	"inflight/internal/config"
 	"inflight/internal/hub/metrics"
-	"inflight/internal/hub/route"
+	"inflight/internal/hub/work"
 	"inflight/model/wire"
 )
 
@@ -18,13 +18,10 @@ type namespace struct {
 	identities map[wire.AgentName]*identity
 	agents     map[wire.Registration]*conn
 	observers  []*conn
-	workers    route.Index[*conn]
 	cordons    map[cordonKey]*wire.Actor
 
-	admissions wire.Admission
-	live       map[wire.DelegationID]*entry
-	attempts   map[wire.Admission]*entry // live, settling and recent
-	recent     recent
+	work      *work.Machine
+	committer committer
 
 	eventSeq uint64
 	notes    notebook
@@ -33,20 +30,44 @@ type namespace struct {
 
 func (h *Hub) namespaceLocked(name wire.Namespace) *namespace {
 	if h.namespaces[name] == nil {
-		h.namespaces[name] = &namespace{
-			hub:        h,
-			name:       name,
-			policy:     h.config().Policy(name),
-			admissions: h.admissionAtStart(name),
-			counters:   h.metrics.Counters(name),
-			identities: map[wire.AgentName]*identity{},
-			agents:     map[wire.Registration]*conn{},
-			cordons:    map[cordonKey]*wire.Actor{},
-			live:       map[wire.DelegationID]*entry{},
-			attempts:   map[wire.Admission]*entry{},
-		}
+		h.addNamespaceLocked(name, h.admissionFloor)
 	}
 	return h.namespaces[name]
+}
+
+// addNamespaceLocked takes the highest admission that may have been used.
+func (h *Hub) addNamespaceLocked(name wire.Namespace, admission wire.Admission) {
+	ns := &namespace{
+		hub:        h,
+		name:       name,
+		policy:     h.config().Policy(name),
+		counters:   h.metrics.Counters(name),
+		identities: map[wire.AgentName]*identity{},
+		agents:     map[wire.Registration]*conn{},
+		cordons:    map[cordonKey]*wire.Actor{},
+	}
+	options := work.Options{Namespace: name, Boot: h.boot, Salt: h.salt, Admission: admission, Capacity: &h.capacity, Host: workHost{ns}}
+	if h.store != nil {
+		tenure := h.store.Tenure()
+		options.Stored, options.Store, options.Epoch = true, wire.StoreID(tenure.Store), wire.Epoch(tenure.Epoch)
+	}
+	ns.work = work.New(options, rulesOf(h.config(), name, nil))
+	h.namespaces[name] = ns
+	ns.startCommitterLocked()
+}
+
+func rulesOf(cfg *config.Hub, name wire.Namespace, roster map[wire.AgentName]wire.AgentType) work.Rules {
+	return work.Rules{
+		Policy:          cfg.Policy(name),
+		Roster:          roster,
+		MaxDeadline:     cfg.MaxDeadlineSecs.Duration(),
+		DefaultDeadline: cfg.DefaultDeadline().Duration(),
+		MaxQueueWait:    config.DefaultWork().MaxQueueWaitSecs.Duration(),
+		MaxHold:         config.DefaultWork().MaxHoldSecs.Duration(),
+		Grace:           config.DefaultWork().ReattachSecs.Duration(),
+		Heartbeat:       cfg.HeartbeatIntervalSecs.Duration(),
+		ExcerptBytes:    cfg.MaxEventExcerptBytes,
+	}
 }
 
 // identity is one [[agents]] entry of the configuration.
@@ -64,11 +85,27 @@ type identity struct {
 	lastSeen  wire.Time
 }
 
+func (i *identity) tooManyConnections() *wire.Error {
+	limit := i.ns.hub.config().MaxConnectionsPerIdentity
+	return wire.Errorf(wire.CodeSaturated, "%s has %d connections, which is max_connections_per_identity", i.ns.name.Agent(i.name), limit)
+}
+
+// spareSocketsLocked is how many sockets the identity may open beyond its limit: one for each
+// connection that may be dead, and that its process would replace.
+func (i *identity) spareSocketsLocked() (spare int) {
+	for c := range i.sockets {
+		if c.announced && c.has(wire.FeatureReattach) {
+			spare++
+		}
+	}
+	return spare
+}
+
 func (i *identity) offlineKey() wire.AgentKey { return wire.AgentKey{Name: i.name} }
 
 // agentLocked returns the row with this key, if there is one now.
 func (ns *namespace) agentLocked(key wire.AgentKey) (wire.Agent, bool) {
-	if c := ns.agents[key.Registration]; c != nil {
+	if c := ns.agents[key.Registration]; c != nil && c.announced {
 		return c.rowLocked(), true
 	}
 	i := ns.identities[key.Name]
@@ -88,7 +125,9 @@ func (ns *namespace) agentLocked(key wire.AgentKey) (wire.Agent, bool) {
 func (ns *namespace) allAgentsLocked() []wire.Agent {
 	rows := make([]wire.Agent, 0, len(ns.agents))
 	for _, c := range ns.agents {
-		rows = append(rows, c.rowLocked())
+		if c.announced {
+			rows = append(rows, c.rowLocked())
+		}
 	}
 	for _, i := range ns.identities {
 		if row, offline := ns.agentLocked(i.offlineKey()); offline {
@@ -115,8 +154,6 @@ func (ns *namespace) emitLocked(build func() wire.Event) {
 			event.Seq, event.At, event.Namespace = ns.eventSeq, wire.At(ns.hub.clock.Now()), ns.name
 			frame, _ = wire.EncodeNotification(wire.MethodEvent, event) // the hub's own types always encode
 		}
-		if o.link.HasRoom(len(frame)) {
-			o.sendLocked(frame)
-		}
+		ns.work.Post(work.Message{To: o.row.Registration, Kind: work.Event, Frame: frame})
 	}
 }

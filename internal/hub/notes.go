@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"inflight/internal/hub/work"
 	"inflight/model/wire"
 )
 
@@ -17,23 +18,30 @@ type notebook struct {
 	lastUnseen wire.Note
 }
 
-// noteLocked stamps a note and hands it to watchers and history.
-func (ns *namespace) noteLocked(note wire.Note) wire.Note {
+func (ns *namespace) noteLocked(note wire.Note) { ns.keepNoteLocked(ns.stampLocked(note)) }
+
+// stampLocked gives a note its identity and time, and applies metadata_only.
+func (ns *namespace) stampLocked(note wire.Note) wire.Note {
 	h := ns.hub
 	h.noteSeq++
 	note.Boot, note.Seq, note.At, note.Namespace = h.boot, h.noteSeq, wire.At(h.clock.Now()), ns.name
 	if ns.policy.MetadataOnly {
-		note = withholdNote(note)
+		note = work.WithholdNote(note)
 	}
+	return note
+}
+
+// keepNoteLocked hands a stamped note to watchers and the store. It replaces one with the same identity.
+func (ns *namespace) keepNoteLocked(note wire.Note) {
 	ns.notes.keep(note)
 	ns.markNoteLocked(note)
-	h.recordNoteLocked(note)
-	return note
+	ns.saveNoteLocked(note)
 }
 
 // noteRefusalLocked notes so many refusals a second, and leaves the rest for the sweep to count.
 func (ns *namespace) noteRefusalLocked(note wire.Note) {
-	if ns.notes.refusals++; ns.notes.refusals <= maxRefusalNotes {
+	ns.notes.refusals++
+	if ns.notes.refusals <= maxRefusalNotes {
 		ns.noteLocked(note)
 	} else {
 		ns.notes.lastUnseen = note
@@ -53,7 +61,11 @@ func (b *notebook) keep(note wire.Note) {
 	if b.byKind == nil {
 		b.byKind = map[wire.EventKind][]wire.Note{}
 	}
-	kept := append(b.byKind[note.Kind], note)
+	kept := b.byKind[note.Kind]
+	if note.TooLate {
+		kept = slices.DeleteFunc(kept, func(n wire.Note) bool { return n.Boot == note.Boot && n.Seq == note.Seq })
+	}
+	kept = append(kept, note)
 	b.byKind[note.Kind] = kept[max(len(kept)-maxNotesOfAKind, 0):]
 }
 

@@ -37,6 +37,8 @@ func TestTheDocumentDescribesWhatIsServed(t *testing.T) {
 		wire.MethodHistory:    check[wire.HistoryQuery, wire.HistoryPage],
 		wire.MethodReadiness:  check[wire.Readiness, wire.OK],
 		wire.MethodProgress:   check[wire.Report, wire.OK],
+		wire.MethodReattach:   check[wire.Reattach, wire.Reattached],
+		wire.MethodLeave:      check[wire.Empty, wire.OK],
 		wire.MethodAct:        check[wire.Act, wire.Acted],
 		wire.MethodRecall:     check[wire.Ref, wire.Whole],
 	}

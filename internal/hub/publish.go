@@ -12,6 +12,9 @@ import (
 const (
 	publishGap  = 25 * time.Millisecond // the least between rounds: what changes within it conflates
 	publishIdle = time.Second           // the most, for heartbeats and the health of history
+
+	// How long a round waits for its changes to be committed. A store that hangs must not freeze every screen.
+	publishPatience = 250 * time.Millisecond
 )
 
 // publisher takes changes to watchers. It holds the hub's lock only to copy records.
@@ -55,8 +58,9 @@ func (h *Hub) publish() (anyBehind bool) {
 	p := &h.publisher
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	health := h.historyHealth()
-	h.update(func() { h.collectLocked(health) })
+	var commits []<-chan struct{}
+	h.update(func() { commits = h.collectLocked() })
+	awaitAll(commits, publishPatience)
 	for _, pub := range p.feeds {
 		batch := feed.Encode(&pub.changes)
 		pub.feed.Publish(h.clock.Now(), batch, h.config().MaxOutboundQueueBytes)
@@ -74,8 +78,9 @@ func (h *Hub) publish() (anyBehind bool) {
 }
 
 // collectLocked takes the changes and the snapshot at one instant, which is why a watch has no gap.
-func (h *Hub) collectLocked(health wire.HistoryHealth) {
-	feeds := h.publisher.feeds
+// It returns the commits that have yet to make those changes sure.
+func (h *Hub) collectLocked() (commits []<-chan struct{}) {
+	feeds, health := h.publisher.feeds, h.healthLocked()
 	for _, ns := range h.namespaces {
 		if !ns.changes.watched {
 			continue
@@ -91,7 +96,11 @@ func (h *Hub) collectLocked(health wire.HistoryHealth) {
 		} else if len(pub.joining) > 0 {
 			pub.snapshot = ns.snapshotLocked(status)
 		}
+		if ns.work.Uncommitted() {
+			commits = append(commits, ns.committedLocked())
+		}
 	}
+	return commits
 }
 
 // lags returns how long each namespace's slowest watcher has been behind.

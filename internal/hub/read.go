@@ -2,11 +2,16 @@ package hub
 
 import (
 	"errors"
-	"slices"
+	"time"
 
-	"inflight/internal/hub/store/sqlite"
+	"inflight/internal/hub/store"
+	"inflight/internal/hub/store/history"
+	"inflight/internal/hub/work"
 	"inflight/model/wire"
 )
+
+// historyPatience is how long a query waits for recent changes to be stored, so that it sees them.
+const historyPatience = time.Second
 
 // inBackground serves a request that may wait for the disk, so that heartbeats are still read.
 func (c *conn) inBackground(id wire.CallID, serve func() *wire.Error) *wire.Error {
@@ -24,28 +29,25 @@ func (c *conn) inBackground(id wire.CallID, serve func() *wire.Error) *wire.Erro
 	return nil
 }
 
-// reading is what a read takes from under the lock.
+// reading is an attempt as a read found it, and who is asking.
 type reading struct {
-	sqlite.Record
+	work.Record
+	children     []wire.Ref
 	found        bool
 	operator     bool
 	metadataOnly bool
 }
 
-// read finds an attempt in memory, or else in history, and gives it to answer.
-func (c *conn) read(id wire.CallID, ref wire.Ref, needWhole bool, answer func(*reading) *wire.Error) *wire.Error {
+// read finds an attempt in memory, or else in the store, and sends what answer makes of it.
+func (c *conn) read(id wire.CallID, ref wire.Ref, needWhole bool, answer func(*reading) ([]byte, *wire.Error)) *wire.Error {
 	if flaw := checkRef("ref", ref); flaw != nil {
 		return flaw
 	}
 	var r reading
-	var retries []wire.Ref
 	refusal := c.locked(func() *wire.Error {
 		r.operator, r.metadataOnly = c.isOperatorLocked(), c.ns.policy.MetadataOnly
-		if e := c.ns.findLocked(ref); e != nil {
-			r.Detail, r.Whole, r.found = e.Detail, e.whole, true
-			r.Children = e.childrenLocked()
-		} else {
-			retries = c.ns.retriesOfLocked(ref)
+		if record := c.ns.work.Find(ref); record != nil {
+			r.Record, r.children, r.found = *record, c.ns.work.Children(record.Admission), true
 		}
 		return nil
 	})
@@ -53,23 +55,20 @@ func (c *conn) read(id wire.CallID, ref wire.Ref, needWhole bool, answer func(*r
 	case refusal != nil:
 		return refusal
 	case inMemory, r.found && c.hub.store == nil:
-		return answer(&r)
+		return c.reply(answer(&r))
 	case c.hub.store == nil:
 		return c.notFound(ref)
 	}
 	return c.inBackground(id, func() *wire.Error {
 		var err error
-		if r.Record, err = c.hub.store.Get(c.hub.ctx, c.ns.name, ref); errors.Is(err, sqlite.ErrNotFound) {
+		r.Record, err = c.hub.store.Get(c.hub.ctx, c.ns.name, ref)
+		if errors.Is(err, store.ErrNotFound) {
 			return c.notFound(ref)
 		} else if err != nil {
 			return historyRefusal(err)
 		}
-		for _, retry := range retries { // a record that has left memory does not learn of them
-			if !slices.Contains(r.Retries, retry) {
-				r.Retries = appendKeepingLast(r.Retries, retry, maxRetries)
-			}
-		}
-		return answer(&r)
+		c.hub.update(func() { c.ns.work.AddRetries(&r.Record) })
+		return c.reply(answer(&r))
 	})
 }
 
@@ -86,23 +85,25 @@ func (c *conn) notFound(ref wire.Ref) *wire.Error {
 
 func historyRefusal(err error) *wire.Error {
 	code := wire.CodeInternal
-	if errors.Is(err, sqlite.ErrBadQuery) {
+	if errors.Is(err, store.ErrBadQuery) {
 		code = wire.CodeInvalidParams
-	} else if errors.Is(err, sqlite.ErrBusy) {
+	} else if errors.Is(err, store.ErrBusy) {
 		code = wire.CodeSaturated
 	}
 	return &wire.Error{Code: code, Message: err.Error()}
 }
 
 func (c *conn) describe(id wire.CallID, ref *wire.Ref) *wire.Error {
-	return c.read(id, *ref, false, func(r *reading) *wire.Error {
+	return c.read(id, *ref, false, func(r *reading) ([]byte, *wire.Error) {
 		if c.role != wire.Observer && !r.operator && r.From != c.id {
-			return c.lacksGrant("describe another initiator's delegation")
+			return nil, work.LacksGrant(c.id, "describe another initiator's delegation")
 		}
 		if r.metadataOnly {
-			withholdDetail(&r.Detail)
+			r.Withhold()
 		}
-		return replyFitting(c, id, &r.Detail, func() bool { return shrinkDetail(&r.Detail) })
+		detail := r.Detail()
+		detail.Children = r.children
+		return encodeFitting(id, &detail, func() bool { return shrinkDetail(&detail) })
 	})
 }
 
@@ -121,17 +122,17 @@ func shrinkDetail(d *wire.Detail) (shrank bool) {
 }
 
 func (c *conn) recall(id wire.CallID, ref *wire.Ref) *wire.Error {
-	return c.read(id, *ref, true, func(r *reading) *wire.Error {
+	return c.read(id, *ref, true, func(r *reading) ([]byte, *wire.Error) {
 		switch own := r.From == c.id; {
 		case !own && !r.operator:
-			return c.lacksGrant("read another initiator's prompt and result")
+			return nil, work.LacksGrant(c.id, "read another initiator's prompt and result")
 		case !own && (r.metadataOnly || r.Withheld):
-			return denied("%s is metadata_only, so only the initiator may read the texts of %s", c.ns.name, r.Label())
+			return nil, denied("%s is metadata_only, so only the initiator may read the texts of %s", c.ns.name, r.Label())
 		case r.Whole == nil:
-			return wire.Errorf(wire.CodeNotFound, "the whole texts of %s were not kept", r.Label())
+			return nil, wire.Errorf(wire.CodeNotFound, "the whole texts of %s were not kept", r.Label())
 		}
 		whole := *r.Whole
-		return replyFitting(c, id, &whole, func() bool { return shrinkOutcome(&whole) })
+		return encodeFitting(id, &whole, func() bool { return shrinkOutcome(&whole) })
 	})
 }
 
@@ -142,7 +143,7 @@ func shrinkOutcome(w *wire.Whole) bool {
 	}
 	outcome := *w.Outcome
 	limit := max(len(wire.Text(outcome.Result)), len(wire.Text(outcome.Error))) / 2
-	outcome.Result, outcome.Error = truncated(outcome.Result, limit), truncated(outcome.Error, limit)
+	outcome.Result, outcome.Error = work.Truncated(outcome.Result, limit), work.Truncated(outcome.Error, limit)
 	w.Outcome = &outcome
 	return limit > 0
 }
@@ -151,33 +152,37 @@ func (c *conn) history(id wire.CallID, q *wire.HistoryQuery) *wire.Error {
 	return c.inBackground(id, func() *wire.Error {
 		h := c.hub
 		var allowed, metadataOnly bool
-		var rows []wire.Delegation
+		var records []work.Record
 		var notes []wire.Note
 		h.update(func() {
 			allowed, metadataOnly = c.role == wire.Observer || c.isOperatorLocked(), c.ns.policy.MetadataOnly
 			if allowed && h.store == nil {
-				rows, notes = c.ns.rowsLocked(), c.ns.notes.all()
+				for _, r := range c.ns.work.Records() {
+					records = append(records, *r)
+				}
+				notes = c.ns.notes.all()
 			}
 		})
 		if !allowed {
-			return c.lacksGrant("read the history")
+			return work.LacksGrant(c.id, "read the history")
 		}
 		var page wire.HistoryPage
 		var err error
 		if h.store == nil {
-			page, err = sqlite.Answer(*q, rows, notes, h.clock.Now())
+			page, err = history.Answer(*q, records, notes, h.clock.Now())
 		} else {
+			c.ns.saveAll(historyPatience)
 			page, err = h.store.Query(h.ctx, c.ns.name, *q)
 		}
 		if err != nil {
 			return historyRefusal(err)
 		}
 		if metadataOnly { // rows may date from before it was turned on
-			page.Notes = mapped(page.Notes, withholdNote)
+			page.Notes = mapped(page.Notes, work.WithholdNote)
 			for i := range page.Delegations {
-				withholdRow(&page.Delegations[i])
+				work.WithholdRow(&page.Delegations[i])
 			}
 		}
-		return reply(c, id, page)
+		return c.reply(encodeReply(id, page))
 	})
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"inflight/internal/hub/route"
 	"inflight/model/wire"
 )
 
@@ -18,7 +17,7 @@ func (c *conn) register(message []byte) {
 	}
 	if refusal != nil {
 		c.hub.log.Warn("refused a registration", "agent", c.id, "cause", refusal.Message)
-		c.refuse(id, refusal)
+		c.link.Push(encodeRefusal(id, refusal))
 		c.hub.update(func() { c.dropLocked(closeSilently) })
 	}
 }
@@ -64,8 +63,12 @@ func (c *conn) joinLocked(id wire.CallID, p *wire.Register) *wire.Error {
 	if limit := cfg.MaxObserversPerNamespace; c.role == wire.Observer && len(ns.observers) >= limit {
 		return wire.Errorf(wire.CodeSaturated, "the namespace has %d observers, which is max_observers_per_namespace; close one or raise it", limit)
 	}
+	reattaches := c.role != wire.Observer && slices.Contains(boundFeatures(p.Features), wire.FeatureReattach)
+	if !reattaches && c.identity.online >= cfg.MaxConnectionsPerIdentity {
+		return c.identity.tooManyConnections()
+	}
 	c.granted = min(*cmp.Or(p.MaxSessions, new(uint32(1))), c.identity.capacity)
-	c.lease, c.renewed = cfg.LeaseExpirySecs.Duration(), h.clock.Now()
+	c.beatEvery, c.lease, c.renewed = cfg.HeartbeatIntervalSecs.Duration(), cfg.LeaseExpirySecs.Duration(), h.clock.Now()
 	c.stopRegisterTimerLocked()
 	h.registrations++
 	c.row = wire.Agent{
@@ -79,43 +82,54 @@ func (c *conn) joinLocked(id wire.CallID, p *wire.Register) *wire.Error {
 	if c.row.Labels == nil {
 		c.row.Labels = wire.Labels{}
 	}
-	_ = reply(c, id, wire.Registered{ // four numbers always fit
+	_ = replyAtOnce(c, id, wire.Registered{ // four numbers always fit
 		ProtocolVersion: wire.ProtocolVersion,
 		HeartbeatSecs:   uint64(cfg.HeartbeatIntervalSecs),
 		LeaseSecs:       uint64(cfg.LeaseExpirySecs),
 		MaxSessions:     c.granted,
 	})
 	ns.agents[c.row.Registration] = c
-	switch c.role {
-	case wire.Worker:
-		c.seat = ns.workers.Add(c, c.row.AgentKey, c.row.Labels)
-	case wire.Observer:
+	c.refreshLocked()
+	if reattaches {
+		return nil
+	}
+	c.announceLocked()
+	if c.role == wire.Observer {
+		return nil
+	}
+	c.peer = ns.work.Join(c.renewed, c.row)
+	return nil
+}
+
+// announceLocked makes the connection part of the fleet.
+func (c *conn) announceLocked() {
+	ns := c.ns
+	c.announced = true
+	if c.role == wire.Observer {
 		ns.observers = append(ns.observers, c)
 	}
 	c.identity.online++
 	ns.markAgentLocked(c.identity.offlineKey())
-	c.refreshLocked()
+	ns.markAgentLocked(c.row.AgentKey)
 	ns.emitLocked(func() wire.Event {
-		return wire.Event{Kind: wire.EventRegistered, Agent: c.id, Type: c.role, InstanceID: p.InstanceID, Labels: c.row.Labels}
+		return wire.Event{Kind: wire.EventRegistered, Agent: c.id, Type: c.role, InstanceID: c.row.InstanceID, Labels: c.row.Labels}
 	})
 	ns.noteLocked(c.note(wire.EventRegistered, string(c.role)))
-	h.logLocked("registered", "agent", c.id, "type", c.role, "instance", p.InstanceID)
-	return nil
+	c.hub.logLocked("registered", "agent", c.id, "type", c.role, "instance", c.row.InstanceID)
 }
 
-// leaveLocked announces the departure first, and then the endings that it causes.
-func (c *conn) leaveLocked(why closeReason) {
-	ns := c.ns
+// departLocked announces the departure first, and then the endings that it causes.
+func (c *conn) departLocked(why closeReason) {
+	ns, now := c.ns, c.hub.clock.Now()
 	delete(ns.agents, c.row.Registration)
+	if !c.announced {
+		return
+	}
 	if c.role == wire.Observer {
 		ns.observers = slices.DeleteFunc(ns.observers, func(o *conn) bool { return o == c })
 	}
-	if c.seat != nil {
-		ns.workers.Remove(c.seat)
-		c.seat = nil
-	}
 	c.identity.online--
-	c.identity.lastSeen = wire.At(c.hub.clock.Now())
+	c.identity.lastSeen = wire.At(now)
 	ns.markAgentLocked(c.row.AgentKey)
 	ns.markAgentLocked(c.identity.offlineKey())
 
@@ -131,15 +145,8 @@ func (c *conn) leaveLocked(why closeReason) {
 	}
 	ns.noteLocked(c.note(wire.EventDeregistered, reason))
 	c.hub.logLocked("deregistered", "agent", c.id, "instance", c.row.InstanceID, "reason", reason)
-
-	for _, e := range c.serving.ordered() {
-		e.endLocked(workerGone(e))
-	}
-	for _, e := range c.initiated.ordered() {
-		e.endLocked(initiatorGone(e))
-	}
-	for _, e := range c.settling.ordered() {
-		e.settleLocked(false)
+	if c.peer != nil {
+		ns.work.Disconnect(now, c.peer, c.renewed.Add(c.beatEvery))
 	}
 }
 
@@ -152,25 +159,31 @@ func (c *conn) refreshLocked() {
 	c.row.Operator = c.isOperatorLocked()
 	c.row.MaxSessions = min(c.granted, c.identity.capacity)
 	c.row.Cordon = c.ns.cordonOfLocked(c.row.Name, c.row.InstanceID)
-	c.rerankLocked()
+	c.rowChangedLocked()
 }
 
-// rerankLocked follows any change to the row.
-func (c *conn) rerankLocked() {
-	c.row.Active = uint32(len(c.serving))
-	if c.seat != nil {
-		draining := c.row.Readiness != nil && c.row.Readiness.Draining
-		c.seat.Set(route.Load{Active: c.row.Active, Open: c.row.Active < c.row.MaxSessions && c.row.Cordon == nil && !draining})
+// rowChangedLocked follows any change to the row.
+func (c *conn) rowChangedLocked() {
+	if c.announced {
+		c.ns.markAgentLocked(c.row.AgentKey)
 	}
-	c.ns.markAgentLocked(c.row.AgentKey)
+	if c.peer != nil && !c.dropped.Load() {
+		c.ns.work.Update(c.hub.clock.Now(), c.peer, c.row)
+	}
 }
 
 func (c *conn) isOperatorLocked() bool { return c.role == wire.Primary && c.identity.operator }
 
 func (c *conn) heartbeat(id wire.CallID, _ *wire.Heartbeat) *wire.Error {
 	return c.acknowledge(id, func() *wire.Error {
+		// An answer would extend the runtime's grace past the one that the next hub gives it.
+		if !c.hub.holdsStore() {
+			return wire.Errorf(wire.CodeInternal, "this hub is not sure that it still holds its store")
+		}
 		c.renewed = c.hub.clock.Now()
-		c.ns.markAgentLazilyLocked(c.row.AgentKey)
+		if c.announced {
+			c.ns.markAgentLazilyLocked(c.row.AgentKey)
+		}
 		return nil
 	})
 }
@@ -179,6 +192,9 @@ func (c *conn) heartbeat(id wire.CallID, _ *wire.Heartbeat) *wire.Error {
 func (c *conn) rowLocked() wire.Agent {
 	row := c.row
 	row.LastHeartbeat = wire.At(c.renewed)
+	if c.peer != nil {
+		row.Active = c.peer.Active()
+	}
 	return row
 }
 
@@ -187,10 +203,12 @@ func (c *conn) listAgents(id wire.CallID, _ wire.Raw) *wire.Error {
 	return c.locked(func() *wire.Error {
 		roster := wire.Roster{Namespace: c.ns.name, Agents: make([]wire.RosterAgent, 0, len(c.ns.agents))}
 		for _, registration := range slices.Sorted(maps.Keys(c.ns.agents)) {
-			row := &c.ns.agents[registration].row
-			roster.Agents = append(roster.Agents, wire.RosterAgent{Name: row.Name, Type: row.Type, Seat: row.Seat})
+			if agent := c.ns.agents[registration]; agent.announced {
+				row := agent.rowLocked()
+				roster.Agents = append(roster.Agents, wire.RosterAgent{Name: row.Name, Type: row.Type, Seat: row.Seat})
+			}
 		}
-		refusal := reply(c, id, roster)
+		refusal := c.replyLocked(encodeReply(id, roster))
 		if refusal != nil {
 			refusal.Message += "; list a fleet this large with `inflight get agents`"
 		}

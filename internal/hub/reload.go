@@ -7,6 +7,7 @@ import (
 
 	"inflight/internal/config"
 	"inflight/internal/secret"
+	"inflight/model/wire"
 )
 
 // keyHash stands for a key, so that the time a lookup takes says nothing about any key.
@@ -15,7 +16,8 @@ type keyHash [sha256.Size]byte
 func hashKey(key secret.Key) keyHash { return sha256.Sum256([]byte(key)) }
 
 // Reload puts keys, policy, limits and the certificate into force, and closes the connections of
-// identities that are gone or changed. On an error the last good configuration stays in force.
+// identities that are gone or changed. A runtime whose key alone changed keeps its work for the grace.
+// On an error the last good configuration stays in force.
 func (h *Hub) Reload(cfg config.Hub) error {
 	if err := cfg.Validate(); err != nil {
 		return h.Reject(err)
@@ -64,7 +66,8 @@ func (h *Hub) keepFixedSettings(cfg *config.Hub) {
 func (h *Hub) configureLocked(cfg config.Hub) {
 	h.settings.Store(&cfg)
 	h.configError = ""
-	old := h.keys
+	h.capacity.MaxInFlight, h.capacity.MaxQueued = cfg.MaxInflightDelegations, config.DefaultWork().MaxQueuedDelegations
+	old, rosters := h.keys, map[*namespace]map[wire.AgentName]wire.AgentType{}
 	h.keys = make(map[keyHash]*identity, len(cfg.Agents))
 	for _, agent := range cfg.Agents {
 		ns, key := h.namespaceLocked(agent.Namespace), hashKey(agent.Key)
@@ -75,6 +78,10 @@ func (h *Hub) configureLocked(cfg config.Hub) {
 			ns.markAgentLocked(who.offlineKey())
 		}
 		h.keys[key] = who
+		if rosters[ns] == nil {
+			rosters[ns] = map[wire.AgentName]wire.AgentType{}
+		}
+		rosters[ns][agent.Name] = agent.Type
 		capacity := *cmp.Or(agent.MaxDelegatedSessionsCap, &cfg.DefaultMaxDelegatedSessionsCap)
 		if who.operator != agent.Operator || who.capacity != capacity {
 			who.operator, who.capacity = agent.Operator, capacity
@@ -83,7 +90,9 @@ func (h *Hub) configureLocked(cfg config.Hub) {
 	}
 	for _, ns := range h.namespaces {
 		was := ns.policy
-		if ns.policy = cfg.Policy(ns.name); ns.policy.MetadataOnly && !was.MetadataOnly {
+		ns.policy = cfg.Policy(ns.name)
+		ns.work.SetRules(h.clock.Now(), rulesOf(&cfg, ns.name, rosters[ns]))
+		if ns.policy.MetadataOnly && !was.MetadataOnly {
 			ns.withholdAllLocked()
 		}
 	}

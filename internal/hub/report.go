@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"inflight/internal/hub/work"
 	"inflight/model/wire"
 )
 
@@ -19,7 +20,7 @@ func (c *conn) readiness(id wire.CallID, p *wire.Readiness) *wire.Error {
 			c.ns.noteLocked(c.note(wire.EventReadiness, change))
 		}
 		c.row.Readiness = p
-		c.rerankLocked()
+		c.rowChangedLocked()
 		return nil
 	})
 }
@@ -45,76 +46,14 @@ func readinessChange(before, after *wire.Readiness) string {
 	return clip(strings.Join(changes, ", "), maxReasonBytes)
 }
 
-// progress counts only from the connection that serves or served the attempt. As with a result,
-// anything else gets the same OK.
 func (c *conn) progress(id wire.CallID, p *wire.Report) *wire.Error {
 	boundReport(p)
-	return c.acknowledge(id, func() *wire.Error {
-		e := c.ns.findLocked(p.Ref(c.hub.boot))
-		if e == nil || e.Admission != p.Admission || e.ServedBy != c.row.Registration || e.reported {
-			return nil
-		}
-		now := c.hub.clock.Now()
-		retime(p, e.Started.Time, now)
-		e.applyLocked(p)
-		if e.quietSince = now; p.Final && !e.State.Live() {
-			e.reported = true
-			e.settleLocked(p.Stopped)
-		} else {
-			e.changedLocked()
-		}
-		if e.keptBytes > 0 {
-			e.keepLocked()
-		}
+	refusal := c.command(func(m *work.Machine, now time.Time) *wire.Error {
+		m.Report(now, c.peer, id, p)
 		return nil
 	})
-}
-
-// retime moves a report's times to the hub's clock, and within the attempt's life so far.
-func retime(p *wire.Report, started, now time.Time) {
-	offset := now.Sub(p.Sent.Time)
-	move := func(t *wire.Time) {
-		switch *t = t.Shifted(offset); {
-		case t.IsZero():
-		case t.After(now):
-			*t = wire.At(now)
-		case t.Before(started):
-			*t = wire.At(started)
-		}
+	if refusal != nil || p.Final { // the machine answers a final report, once it is committed
+		return refusal
 	}
-	move(&p.LastActivity)
-	for i := range p.Ledger {
-		move(&p.Ledger[i].Started)
-		move(&p.Ledger[i].Ended)
-	}
-	if p.Hold != nil {
-		move(&p.Hold.Since)
-	}
-}
-
-func (e *entry) applyLocked(p *wire.Report) {
-	e.Activity, e.Progress, e.Changes = p.Activity, p.Progress, len(p.Ledger)+p.LedgerCut
-	// A report can cross a decision on its way, and must not open the hold again.
-	if !e.State.Live() || p.Hold != nil && e.decision(p.Hold.Request) != nil {
-		e.setHold(nil)
-	} else {
-		e.setHold(p.Hold)
-	}
-}
-
-// setHold keeps the hold, the row's account of it and the state in step.
-func (e *entry) setHold(hold *wire.Hold) {
-	e.Hold, e.Request, e.Asks = hold, "", ""
-	if hold == nil && e.Phase == wire.PhaseHeld {
-		e.Phase = wire.PhaseWorking
-	}
-	switch {
-	case !e.State.Live():
-	case hold != nil:
-		e.State, e.Request, e.Asks = wire.StateHeld, hold.Request, wire.Headline(cmp.Or(hold.Title, string(hold.Kind)))
-	case e.Phase == wire.PhaseQueued || e.Phase == wire.PhasePlugins:
-		e.State = wire.StateWaiting
-	default:
-		e.State = wire.StateRunning
-	}
+	return replyAtOnce(c, id, wire.OK{OK: true})
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"inflight/internal/hold"
+	"inflight/internal/hub/work"
 	"inflight/model/wire"
 )
 
@@ -49,9 +50,9 @@ func boundSupervision(s *wire.Supervision) {
 
 func boundHold(h *wire.Hold) {
 	h.Request, h.Input = clip(h.Request, maxNameBytes), wire.Truncate(h.Input, maxInputBytes)
-	size := toolCallBytes(h.ToolCall)
+	size := work.ToolCallBytes(h.ToolCall)
 	boundToolCall(&h.ToolCall)
-	h.Cut = h.Cut || toolCallBytes(h.ToolCall) < size
+	h.Cut = h.Cut || work.ToolCallBytes(h.ToolCall) < size
 	hold.Fit(h)
 }
 
@@ -62,7 +63,7 @@ func boundLedger(p *wire.Progress) {
 		item := &p.Ledger[i]
 		item.Status = clip(item.Status, maxWordBytes)
 		boundToolCall(&item.ToolCall)
-		if size += toolCallBytes(item.ToolCall); size > maxLedgerBytes || kept == wire.MaxLedgerEntries {
+		if size += work.ToolCallBytes(item.ToolCall); size > maxLedgerBytes || kept == wire.MaxLedgerEntries {
 			break
 		}
 		kept++
@@ -83,15 +84,6 @@ func boundToolCall(call *wire.ToolCall) {
 	if call.Paths = clipAll(call.Paths, maxPaths, maxPathBytes); cut {
 		call.Paths[maxPaths-1] = "…"
 	}
-}
-
-func toolCallBytes(call wire.ToolCall) int {
-	const fixed = 128
-	size := fixed + len(call.Title)
-	for _, path := range call.Paths {
-		size += len(path) + 16
-	}
-	return size
 }
 
 // boundReadiness gives up detail in steps, and always keeps each location's state.

@@ -1,95 +1,126 @@
 package hub
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"time"
 
 	"inflight/internal/config"
-	"inflight/internal/hub/store/sqlite"
+	"inflight/internal/hub/store"
+	sqlite "inflight/internal/hub/store/sqlite/next"
 	"inflight/model/wire"
 )
 
-func retention(cfg config.History) sqlite.Retention {
+func retention(cfg config.History) store.Retention {
 	const day, century = 24 * time.Hour, 36500
-	return sqlite.Retention{Age: time.Duration(min(cfg.RetainDays, century)) * day, Bytes: min(int64(cfg.MaxMegabytes), 1<<40) << 20}
+	return store.Retention{Age: time.Duration(min(cfg.RetainDays, century)) * day, Bytes: min(int64(cfg.MaxMegabytes), 1<<40) << 20}
 }
 
-func (h *Hub) openHistory() (err error) {
-	cfg := h.config().History
+// openStore returns nil when the configuration names none.
+func (h *Hub) openStore(cfg config.History) (store.Store, error) {
 	if cfg.Path == "" {
-		return nil
+		return nil, nil //nolint:nilnil // a hub may have no store
 	}
-	h.store, err = sqlite.Open(cfg.Path, sqlite.Options{
-		Retention: retention(cfg),
-		OnHealth:  func(wire.HistoryHealth) { signal(h.changed) },
-		Clock:     h.clock,
-		Log:       h.log,
-	})
+	opened, err := sqlite.Open(cfg.Path, store.Options{Retention: retention(cfg), OnFault: func() { signal(h.changed) }, Clock: h.clock, Log: h.log})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	past := h.store.Resume()
-	if past.Lost > 0 {
-		h.log.Warn("delegations were in flight when the hub last stopped, and are now lost", "count", past.Lost)
+	return opened, nil
+}
+
+// takeUp puts the configuration into force, and resumes what earlier hubs left in the store.
+func (h *Hub) takeUp(o Options) (err error) {
+	h.store = o.Store
+	if h.store == nil {
+		if h.store, err = h.openStore(o.Config.History); err != nil {
+			return err
+		}
 	}
-	h.update(func() { h.resumeLocked(past) })
+	var past store.Loaded
+	if h.store != nil {
+		if past, err = h.store.Load(h.ctx); err != nil {
+			return errors.Join(err, h.store.Close())
+		}
+		h.loops.Go(h.haltOnceStoreIsLost)
+	}
+	h.update(func() {
+		h.admissionFloor = past.Floor
+		for name, recovered := range past.Namespaces {
+			h.addNamespaceLocked(name, recovered.Admission)
+		}
+		h.configureLocked(o.Config)
+		for name, recovered := range past.Namespaces {
+			h.namespaces[name].recoverLocked(recovered, past.Written)
+		}
+	})
 	return nil
 }
 
-// resumeLocked takes up the admission numbers, cordons, endings and notes of earlier runs.
-func (h *Hub) resumeLocked(past sqlite.Resume) {
-	h.admissionAtStart = admissionAtStart(past)
-	for key, by := range past.Cordons {
-		h.namespaceLocked(key.Namespace).cordons[cordonKey{key.Agent, key.InstanceID}] = &by
-	}
-	for _, detail := range past.Ended {
-		e := &entry{Detail: detail, ns: h.namespaceLocked(detail.Namespace)}
-		e.ns.attempts[e.Admission] = e
-		e.ns.recent.resumed++
-		e.keepLocked()
+func (ns *namespace) recoverLocked(past store.Recovered, written wire.Time) {
+	for _, cordon := range past.Cordons {
+		ns.cordons[cordonKey{cordon.Agent, cordon.InstanceID}] = cordon.By
 	}
 	for _, note := range past.Notes {
-		h.namespaceLocked(note.Namespace).notes.keep(note)
+		ns.notes.keep(note)
 	}
-	for _, ns := range h.namespaces {
-		if ns.admissions = past.Admission(ns.name); ns.policy.MetadataOnly {
-			ns.withholdAllLocked()
+	if ns.policy.MetadataOnly {
+		ns.withholdAllLocked()
+	}
+	resumed, lost := ns.work.Recover(ns.hub.clock.Now(), past.Open, past.Recent, written)
+	if resumed > 0 {
+		ns.hub.logLocked("took up work from before the restart", "namespace", ns.name, "count", resumed)
+	}
+	if lost > 0 {
+		ns.hub.warnLocked("delegations were in flight when the hub last stopped, and are now lost", "namespace", ns.name, "count", lost)
+	}
+}
+
+func (h *Hub) haltOnceStoreIsLost() {
+	select {
+	case <-h.store.Lost():
+		h.halt()
+	case <-h.stop:
+	}
+}
+
+// holdsStore reports whether the hub may speak for its store, if it has one.
+func (h *Hub) holdsStore() bool { return !isClosed(h.halted) && (h.store == nil || h.store.Held()) }
+
+// closeStore writes what is left. The committers have stopped.
+func (h *Hub) closeStore() (err error) {
+	if h.store == nil {
+		return nil
+	}
+	var namespaces []*namespace
+	h.update(func() {
+		for _, ns := range h.namespaces {
+			ns.makeAllDueLocked()
+			ns.committer.due = ns.committer.due || ns.work.Fault() != ""
+			namespaces = append(namespaces, ns)
+		}
+	})
+	for _, ns := range namespaces {
+		for more := !isClosed(h.halted); more && err == nil; {
+			err = ns.commit()
+			h.update(func() { more = ns.work.CommitDue() && !isClosed(h.halted) })
 		}
 	}
+	if err != nil {
+		err = fmt.Errorf("the last changes were not stored: %w", err)
+	}
+	return errors.Join(err, h.store.Close())
 }
 
-// admissionAtStart keeps only the numbers of a [sqlite.Resume], for namespaces that a reload adds.
-func admissionAtStart(past sqlite.Resume) func(wire.Namespace) wire.Admission {
-	past.Ended, past.Notes, past.Cordons = nil, nil, nil
-	return past.Admission
-}
-
-func (h *Hub) historyHealth() wire.HistoryHealth {
+func (h *Hub) healthLocked() wire.HistoryHealth {
 	if h.store == nil {
 		return wire.HistoryHealth{}
 	}
-	return h.store.Health()
-}
-
-// recordLocked passes the whole texts only when they have changed, which is at the start and the end.
-func (h *Hub) recordLocked(e *entry) {
-	if h.store == nil {
-		return
+	health := wire.HistoryHealth{Persistent: true}
+	for _, ns := range h.namespaces {
+		health.Error = max(health.Error, ns.work.Fault()) // any one, but the same each time
+		health.Dropped += ns.droppedLocked()
 	}
-	record := sqlite.Record{Detail: e.Detail}
-	if e.whole != e.storedWhole && !e.Withheld {
-		record.Whole, e.storedWhole = e.whole, e.whole
-	}
-	h.store.Put(record)
-}
-
-func (h *Hub) recordNoteLocked(note wire.Note) {
-	if h.store != nil {
-		h.store.PutNote(note)
-	}
-}
-
-func (ns *namespace) recordCordonLocked(key cordonKey, by *wire.Actor) {
-	if store := ns.hub.store; store != nil {
-		store.PutCordon(sqlite.CordonKey{Namespace: ns.name, Agent: key.name, InstanceID: key.instance}, by)
-	}
+	health.Error = cmp.Or(health.Error, h.store.Fault())
+	return health
 }

@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"slices"
 	"time"
 
 	"github.com/jonboulle/clockwork"
@@ -9,8 +8,7 @@ import (
 
 const (
 	sweepInterval = time.Second
-	sweeperStall  = 5 * time.Second  // without a sweep for this long, the hub is not ready
-	stopSilence   = 10 * time.Second // without a report for this long, a stop is unconfirmed
+	sweeperStall  = 5 * time.Second // without a sweep for this long, the hub is not ready
 )
 
 func (h *Hub) sweepEverySecond(ticker clockwork.Ticker) {
@@ -31,7 +29,7 @@ func (h *Hub) sweep() {
 		now := h.clock.Now()
 		for _, ns := range h.namespaces {
 			ns.sweepAgentsLocked(now)
-			ns.sweepDeadlinesLocked(now)
+			ns.work.Sweep(now)
 			ns.sumUpRefusalsLocked()
 		}
 		h.swept.Store(&now)
@@ -44,23 +42,5 @@ func (ns *namespace) sweepAgentsLocked(now time.Time) {
 			c.dropLocked(closeLease)
 		}
 		c.sweepBacklogLocked(now)
-		for e := range c.settling {
-			if now.Sub(e.quietSince) >= stopSilence {
-				e.settleLocked(false)
-			}
-		}
-	}
-}
-
-func (ns *namespace) sweepDeadlinesLocked(now time.Time) {
-	var due []*entry
-	for _, e := range ns.live {
-		if !e.Deadline.After(now) {
-			due = append(due, e)
-		}
-	}
-	slices.SortFunc(due, byAdmission)
-	for _, e := range due {
-		e.endLocked(timedOut)
 	}
 }

@@ -1,10 +1,11 @@
 package hub
 
 import (
-	"maps"
 	"slices"
 	"sync"
 
+	"inflight/internal/config"
+	"inflight/internal/hub/work"
 	"inflight/internal/version"
 	"inflight/model/wire"
 )
@@ -52,7 +53,7 @@ func (c *conn) startWatch(id wire.CallID, _ wire.Raw) *wire.Error {
 		c.watch = &watch{conn: c}
 		log.joining, log.watched = append(log.joining, c.watch), true
 		signal(h.changed)
-		return reply(c, id, wire.Watching{Boot: h.boot, Namespace: c.ns.name, Version: release(), Now: wire.At(h.clock.Now())})
+		return replyAtOnce(c, id, wire.Watching{Boot: h.boot, Namespace: c.ns.name, Version: release(), Now: wire.At(h.clock.Now())})
 	})
 }
 
@@ -63,7 +64,8 @@ type changeLog struct {
 	joining []*watch
 	status  wire.HubStatus // as last published
 	agents  map[wire.AgentKey]struct{}
-	entries []*entry
+	records []*work.Record
+	marked  map[*work.Record]struct{}
 	notes   []wire.Note
 }
 
@@ -85,11 +87,16 @@ func (ns *namespace) markAgentLocked(key wire.AgentKey) {
 	}
 }
 
-func (ns *namespace) markEntryLocked(e *entry) {
-	if log := &ns.changes; log.watched && !e.marked {
-		log.entries, e.marked = append(log.entries, e), true
-		signal(ns.hub.changed)
+func (ns *namespace) markRecordLocked(r *work.Record) {
+	log := &ns.changes
+	if _, marked := log.marked[r]; marked || !log.watched {
+		return
 	}
+	if log.marked == nil {
+		log.marked = map[*work.Record]struct{}{}
+	}
+	log.records, log.marked[r] = append(log.records, r), struct{}{}
+	signal(ns.hub.changed)
 }
 
 func (ns *namespace) markNoteLocked(note wire.Note) {
@@ -113,11 +120,10 @@ func (ns *namespace) takeChangesLocked(into *wire.Changes, status wire.HubStatus
 			into.Gone = append(into.Gone, key)
 		}
 	}
-	for _, e := range log.entries {
-		into.Delegations, e.marked = append(into.Delegations, e.Delegation), false
+	for _, r := range log.records {
+		into.Delegations = append(into.Delegations, r.Delegation)
 	}
-	clear(log.entries)
-	log.agents, log.entries, log.notes = nil, log.entries[:0], nil
+	log.agents, log.records, log.marked, log.notes = nil, nil, nil, nil
 	log.watched = slices.ContainsFunc(ns.observers, func(o *conn) bool { return o.watch != nil })
 }
 
@@ -127,9 +133,10 @@ func (ns *namespace) snapshotLocked(status wire.HubStatus) *wire.Changes {
 
 // rowsLocked returns every row in memory, oldest admission first.
 func (ns *namespace) rowsLocked() []wire.Delegation {
-	rows := make([]wire.Delegation, 0, len(ns.attempts))
-	for _, e := range slices.SortedFunc(maps.Values(ns.attempts), byAdmission) {
-		rows = append(rows, e.Delegation)
+	records := ns.work.Records()
+	rows := make([]wire.Delegation, 0, len(records))
+	for _, r := range records {
+		rows = append(rows, r.Delegation)
 	}
 	return rows
 }
@@ -146,5 +153,9 @@ func (ns *namespace) statusLocked(history wire.HistoryHealth) wire.HubStatus {
 		Draining:        h.draining,
 		ConfigError:     h.configError,
 		History:         history,
+
+		ReattachSecs:        uint64(config.DefaultWork().ReattachSecs),
+		MaxQueued:           config.DefaultWork().MaxQueuedDelegations,
+		DefaultDeadlineSecs: uint64(cfg.DefaultDeadline()),
 	}
 }

@@ -40,7 +40,8 @@ func (f *fleet) burst(from *peer, count int, work wire.Delegate) (refs []wire.Re
 func TestAWatchShowsOfflineIdentitiesAndHeartbeats(t *testing.T) {
 	f := start(t)
 	wall := f.watch(f.join("wall")).catchUp()
-	same(t, "the status", wall.status, wire.HubStatus{StuckAfterSecs: 120, HeartbeatSecs: 15, LeaseSecs: 3600, MaxDeadlineSecs: 1800, MaxPromptBytes: wire.MaxPromptBytes})
+	same(t, "the status", wall.status, wire.HubStatus{StuckAfterSecs: 120, HeartbeatSecs: 15, LeaseSecs: 3600, MaxDeadlineSecs: 1800, MaxPromptBytes: wire.MaxPromptBytes,
+		ReattachSecs: 120, MaxQueued: 10_000, DefaultDeadlineSecs: 300})
 	same(t, "before it connects", wall.agent("oncall"), []wire.Agent{{AgentKey: wire.AgentKey{Name: "oncall"}, Type: wire.Primary, Operator: true}})
 
 	builder, since := f.join("builder", ours, labels(pool)), f.now()
@@ -148,6 +149,7 @@ func TestRecentEndingsAreBoundedAndHistoryHasTheRest(t *testing.T) {
 			builder.ok(wire.MethodProgress, f.report(refs[1], func(r *wire.Report) { r.Final, r.Stopped = true, true }))
 			same(t, "an ending past the bound whose stop is awaited", wall.describe(refs[0]).Stop, wire.StopRequested)
 			f.pass(10 * time.Second)
+			f.AwaitHistory()
 			same(t, "rows in memory", len(f.State(hubtest.Namespace).Delegations), hub.MaxRecent)
 			same(t, "leaks", f.Leaks(), nil)
 			if name == "in memory" {

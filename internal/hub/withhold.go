@@ -1,54 +1,14 @@
 package hub
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
 	"slices"
 
+	"inflight/internal/hub/work"
 	"inflight/model/wire"
 )
 
-// This file is metadata_only. Each function replaces slices and pointers rather than change what
-// they point to, and doing it twice changes nothing.
-
-func withholdRow(row *wire.Delegation) {
-	row.Summary, row.Tool, row.Said, row.Asks, row.StderrLine = "", "", "", "", ""
-	row.Conclusion, row.CancelledBy.Reason = ifHubWritten(row, row.Conclusion), ifHubWritten(row, row.CancelledBy.Reason)
-}
-
-func withholdDetail(d *wire.Detail) {
-	withholdRow(&d.Delegation)
-	d.Prompt, d.Result, d.Error, d.Output, d.Withheld = "", "", ifHubWritten(&d.Delegation, d.Error), "", true
-	d.Stderr = ""
-	d.Plan = mapped(d.Plan, func(step wire.PlanStep) wire.PlanStep { return wire.PlanStep{Status: step.Status} })
-	d.Ledger = mapped(d.Ledger, func(item wire.LedgerEntry) wire.LedgerEntry {
-		item.ToolCall = wire.ToolCall{Kind: item.Kind}
-		return item
-	})
-	if d.Hold != nil {
-		d.Hold = &wire.Hold{Request: d.Hold.Request, ToolCall: wire.ToolCall{Kind: d.Hold.Kind}, Since: d.Hold.Since, Lasting: d.Hold.Lasting}
-	}
-	d.Acts = mapped(d.Acts, withholdNote)
-}
-
-func ifHubWritten(row *wire.Delegation, text string) string {
-	if text == "" || row.State == wire.StateLost ||
-		slices.Contains([]string{textDeadline, textShuttingDown, textNotForwarded, textWorkerGone(row.To), textInitiatorGone(row.From)}, text) {
-		return text
-	}
-	return ""
-}
-
-// withholdNote drops an act's reason. The hub writes the text of every other note itself.
-func withholdNote(note wire.Note) wire.Note {
-	if note.Act != nil {
-		act := *note.Act
-		act.Reason = ""
-		note.Act, note.Text = &act, ""
-	}
-	return note
-}
+// This file is metadata_only for agents, notes and cordons; package work has it for delegations. Each
+// function replaces slices and pointers rather than change what they point to, and doing it twice changes nothing.
 
 // withholdReadiness drops the errors of plugins and agents, which quote their output.
 func withholdReadiness(r *wire.Readiness) *wire.Readiness {
@@ -70,30 +30,16 @@ func withholdReadiness(r *wire.Readiness) *wire.Readiness {
 	return &withheld
 }
 
-// blind keys a fingerprint with this boot's secret. Equal requests still match, and nobody can
-// test a guess at a prompt against it.
-func (h *Hub) blind(f wire.Fingerprint) wire.Fingerprint {
-	mac := hmac.New(sha256.New, []byte(h.salt))
-	mac.Write([]byte(f))
-	return wire.Fingerprint(hex.EncodeToString(mac.Sum(nil))[:len(f)])
-}
-
 // withholdAllLocked applies metadata_only to what the namespace took in before it was turned on.
 func (ns *namespace) withholdAllLocked() {
-	for _, e := range ns.attempts {
-		if !e.Withheld {
-			e.Fingerprint = ns.hub.blind(e.Fingerprint)
-			e.changedLocked()
-		}
-	}
 	for _, c := range ns.agents {
 		if c.row.Readiness != nil {
 			c.row.Readiness = withholdReadiness(c.row.Readiness)
-			c.rerankLocked()
+			c.rowChangedLocked()
 		}
 	}
 	for kind, notes := range ns.notes.byKind {
-		ns.notes.byKind[kind] = mapped(notes, withholdNote)
+		ns.notes.byKind[kind] = mapped(notes, work.WithholdNote)
 	}
 	for key, by := range ns.cordons {
 		if actor := *by; actor.Reason != "" {

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"inflight/internal/hub"
+	"inflight/internal/hub/work"
 	"inflight/internal/testkit/fieldguard"
 	"inflight/model/wire"
 )
@@ -121,8 +121,9 @@ func TestEveryTextOfADetailIsWithheldOrListed(t *testing.T) {
 		"WaitingOn",                  // a plugin's name
 		"Acts.Refusal.Target.Labels", // a selector again
 	}
-	detail := fieldguard.Full[wire.Detail]()
-	hub.WithholdDetail(&detail)
+	record := work.FromDetail(fieldguard.Full[wire.Detail]())
+	record.Withhold()
+	detail := record.Detail()
 	slices.Sort(metadata)
 	same(t, "the free texts that survive", slices.Sorted(slices.Values(freeTexts(reflect.ValueOf(detail), ""))), metadata)
 }

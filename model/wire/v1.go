@@ -81,6 +81,7 @@ type Delegate struct {
 	ParentAdmission *Admission    `json:"parent_admission,omitzero"`
 	RetryOf         Ref           `json:"retry_of,omitzero"`
 	Key             SpawnKey      `json:"key,omitzero"`
+	Resent          bool          `json:"resent,omitzero"` // it was sent before with this Key, and no answer came
 	Scheduling
 }
 

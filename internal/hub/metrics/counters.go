@@ -5,26 +5,11 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"inflight/internal/hub/work"
 	"inflight/model/wire"
 )
 
-// Cause is why the hub refused a delegation.
-type Cause string
-
-// The causes of a refusal.
-const (
-	Invalid     Cause = "invalid"
-	Duplicate   Cause = "duplicate"
-	HubFull     Cause = "hub_full"
-	NoTarget    Cause = "no_target"
-	Saturated   Cause = "saturated"
-	Policy      Cause = "policy"
-	Draining    Cause = "draining"
-	Unreachable Cause = "target_disconnected"
-)
-
 var (
-	causes   = []Cause{Invalid, Duplicate, HubFull, NoTarget, Saturated, Policy, Draining, Unreachable}
 	statuses = []wire.Status{wire.Completed, wire.Failed, wire.Timeout, wire.Cancelled, wire.TargetDisconnected}
 	actKinds = []wire.ActKind{wire.ActCancel, wire.ActApprove, wire.ActDeny, wire.ActCordon, wire.ActUncordon}
 )
@@ -34,7 +19,7 @@ type Counters struct {
 	admitted prometheus.Counter
 	duration prometheus.Observer
 	ended    map[wire.Status]prometheus.Counter
-	refused  map[Cause]prometheus.Counter
+	refused  map[work.Cause]prometheus.Counter
 	acted    map[wire.ActKind]prometheus.Counter
 }
 
@@ -47,7 +32,7 @@ func (m *Metrics) Counters(ns wire.Namespace) *Counters {
 		admitted: m.admitted.WithLabelValues(string(ns)),
 		duration: m.duration.WithLabelValues(string(ns)),
 		ended:    seriesOf(m.ended, ns, statuses),
-		refused:  seriesOf(m.refused, ns, causes),
+		refused:  seriesOf(m.refused, ns, work.Causes),
 		acted:    seriesOf(m.acted, ns, actKinds),
 	}
 }
@@ -76,7 +61,7 @@ func (c *Counters) Ended(status wire.Status, after time.Duration) {
 }
 
 // Refused counts a refusal.
-func (c *Counters) Refused(cause Cause) {
+func (c *Counters) Refused(cause work.Cause) {
 	if c != nil {
 		c.refused[cause].Inc()
 	}

@@ -13,6 +13,7 @@ type Gauges struct {
 	Boot          wire.BootID
 	Namespaces    []Namespace
 	InFlightLimit int
+	QueueLimit    int
 	Draining      bool
 	ConfigError   bool
 	SweptAgo      time.Duration
@@ -21,10 +22,12 @@ type Gauges struct {
 
 // Namespace is one namespace's part of [Gauges].
 type Namespace struct {
-	Name       wire.Namespace
-	Snapshot   *wire.Changes // as a new watcher would get it
-	Watchers   int
-	WatcherLag time.Duration
+	Name         wire.Namespace
+	Snapshot     *wire.Changes // as a new watcher would get it, but without queued work
+	Queued       int
+	OldestQueued time.Duration
+	Watchers     int
+	WatcherLag   time.Duration
 }
 
 func gauge(name, help string, labels ...string) *prometheus.Desc {
@@ -36,11 +39,15 @@ var (
 	cordonedDesc  = gauge("workers_cordoned", "Connected workers that are cordoned.", "namespace")
 	slotsDesc     = gauge("worker_slots", "Capacity of the connected workers that are not cordoned.", "namespace")
 	locationsDesc = gauge("locations", "Locations of connected workers, by plugin readiness.", "namespace", "state")
-	liveDesc      = gauge("delegations_in_flight", "Live delegations, by state.", "namespace", "state")
+	liveDesc      = gauge("delegations_in_flight", "Live delegations that have a worker, by state.", "namespace", "state")
+	queuedDesc    = gauge("delegations_queued", "Delegations that wait for a worker.", "namespace")
+	queueAgeDesc  = gauge("queue_oldest_age_seconds", "How long the oldest queued delegation has waited.", "namespace")
+	awayDesc      = gauge("delegations_worker_away", "Live delegations whose worker has lost its link and may come back.", "namespace")
 	watchersDesc  = gauge("watchers", "Observers that watch.", "namespace")
 	lagDesc       = gauge("watcher_lag_seconds", "How long the slowest watcher has been behind.", "namespace")
 
 	limitDesc    = gauge("delegations_in_flight_limit", "The hub's max_inflight_delegations.")
+	queueMaxDesc = gauge("delegations_queued_limit", "The hub's max_queued_delegations.")
 	drainingDesc = gauge("draining", "1 while the hub shuts down.")
 	configDesc   = gauge("config_refused", "1 while the last edit of the configuration is refused.")
 	sweptDesc    = gauge("sweep_age_seconds", "Time since leases and deadlines were last checked.")
@@ -61,6 +68,7 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 func (read collector) Collect(out chan<- prometheus.Metric) {
 	g := read()
 	out <- level(limitDesc, g.InFlightLimit)
+	out <- level(queueMaxDesc, g.QueueLimit)
 	out <- flag(drainingDesc, g.Draining)
 	out <- flag(configDesc, g.ConfigError)
 	out <- level(sweptDesc, g.SweptAgo.Seconds())
@@ -73,16 +81,22 @@ func (read collector) Collect(out chan<- prometheus.Metric) {
 		collectLocations(out, name, ns.Snapshot.Agents)
 		collectLive(out, name, ns.Snapshot.Delegations)
 		collectAttention(out, g.Boot, ns)
+		out <- level(queuedDesc, ns.Queued, name)
+		out <- level(queueAgeDesc, ns.OldestQueued.Seconds(), name)
 		out <- level(watchersDesc, ns.Watchers, name)
 		out <- level(lagDesc, ns.WatcherLag.Seconds(), name)
 	}
 }
 
 func collectLive(out chan<- prometheus.Metric, ns string, rows []wire.Delegation) {
-	counts := map[wire.State]int{}
+	counts, away := map[wire.State]int{}, 0
 	for i := range rows {
 		counts[rows[i].State]++
+		if rows[i].State.Live() && !rows[i].WorkerAwayUntil.IsZero() {
+			away++
+		}
 	}
+	out <- level(awayDesc, away, ns)
 	for _, state := range []wire.State{wire.StateWaiting, wire.StateRunning, wire.StateHeld} {
 		out <- level(liveDesc, counts[state], ns, string(state))
 	}

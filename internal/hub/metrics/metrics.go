@@ -41,7 +41,7 @@ func New(read func() Gauges) *Metrics {
 		duration: promauto.With(registry).NewHistogramVec(prometheus.HistogramOpts{
 			Name:    prefix + "delegation_duration_seconds",
 			Help:    "Time from admission to ending.",
-			Buckets: []float64{0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1200, 1800},
+			Buckets: []float64{0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 14400, 28800, 86400},
 		}, []string{"namespace"}),
 	}
 }

@@ -3,7 +3,9 @@ package work
 import (
 	"errors"
 	"fmt"
+	"time"
 
+	"inflight/internal/config"
 	"inflight/model/wire"
 )
 
@@ -38,17 +40,30 @@ type Excerpts struct {
 
 // Custody is what a hub needs to carry an attempt on after a link drops or the hub restarts.
 type Custody struct {
-	Initiator Proof    `json:"initiator,omitzero"` // of the process From and FromInstance
-	Worker    Proof    `json:"worker,omitzero"`    // of the process To and ToInstance
-	Key       SpawnKey `json:"key,omitzero"`
+	Initiator Proof            `json:"initiator,omitzero"` // of the process From and FromInstance
+	Key       wire.SpawnKey    `json:"key,omitzero"`
+	Ancestors []wire.Admission `json:"ancestors,omitzero"` // the root first
+
+	Worker      Proof   `json:"worker,omitzero"`            // of the process To and ToInstance
+	WorkerGrace Seconds `json:"worker_grace_secs,omitzero"` // how long it was told that it may work on alone; 0 if it cannot
+	Begun       bool    `json:"begun,omitzero"`             // it has reported progress
+	Reported    bool    `json:"reported,omitzero"`          // it has had its last word
+
+	Decisions []wire.Decision `json:"decisions,omitzero"`  // that the worker has yet to answer
+	HeldSince wire.Time       `json:"held_since,omitzero"` // while a hold has stopped the clock of detached work
 }
+
+// Seconds is a length of time as it is stored.
+type Seconds uint64
+
+func (s Seconds) duration() time.Duration { return config.Seconds(s).Duration() }
 
 // Proof is the hash of the secret by which a process shows that it is the one that was here before.
 // It is empty for a peer that cannot reattach.
 type Proof string
 
 // SpawnKey is chosen by an initiator, so that a request that it sends twice is admitted once.
-type SpawnKey string
+type SpawnKey = wire.SpawnKey
 
 // Detail returns the record as x/describe shows it, without Children, which only a [Machine] knows.
 func (r *Record) Detail() wire.Detail {
@@ -105,8 +120,6 @@ func (r *Record) Move(attempt wire.Attempt, to wire.State, at wire.Time) error {
 	return nil
 }
 
-const textLost = "the hub stopped while this was in flight; its outcome is unknown"
-
 // Abandon settles a record that a stopped hub left open and that nobody can take up: live work
 // is lost, and a stop that was requested is unconfirmed. The ledger stays as it was last known.
 func (r *Record) Abandon(lastWritten wire.Time) {
@@ -116,4 +129,5 @@ func (r *Record) Abandon(lastWritten wire.Time) {
 	if r.Move(r.Attempt(), wire.StateLost, lastWritten) == nil {
 		r.Conclusion = textLost
 	}
+	r.WorkerAwayUntil, r.InitiatorAwayUntil = wire.Time{}, wire.Time{}
 }

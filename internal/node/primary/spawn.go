@@ -55,7 +55,7 @@ func (p *Primary) Spawn(ctx context.Context, op wire.SpawnOp) (none wire.Spawned
 		if err != nil || inDoubt != nil && !next.Continues(s) {
 			return none, cmp.Or(inDoubt, err)
 		}
-		s = next
+		s, frame.Resent = next, true
 	}
 }
 

@@ -75,7 +75,7 @@ func TestOurHubGetsEveryField(t *testing.T) {
 	op.Target.Labels, op.Token, op.Parent, op.Detached = nil, "", &parent.Handle, false // a child cannot be detached
 	wait, frame := r.startSpawn(t.Context(), op)
 	sent := peertest.Decode[wire.Delegate](r.t, frame.Params)
-	if unset := fieldguard.Unset(sent); !cmp.Equal(unset, []string{"Request.Target.Labels", "Scheduling.Detached"}) {
+	if unset := fieldguard.Unset(sent); !cmp.Equal(unset, []string{"Request.Target.Labels", "Resent", "Scheduling.Detached"}) {
 		t.Errorf("dropped: %v", unset)
 	}
 	if !cmp.Equal(sent.Request, op.Request) || sent.RetryOf != op.RetryOf || *sent.ParentID != "parent" || *sent.ParentAdmission != 1 {
