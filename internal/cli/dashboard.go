@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"inflight/client"
 	"inflight/internal/secret"
 	"inflight/ui"
 )
@@ -83,6 +84,9 @@ func (s settings) session(ctx context.Context) (ui.Session, error) {
 	}
 	session := ui.Session{Source: observer, ReadOnly: s.ReadOnly, Close: observer.Close}
 	if s.ReadOnly {
+		if s.Socket != "" { // reading a transcript writes nothing
+			session.Transcripts = client.NewOperator(client.OperatorOptions{Socket: s.Socket})
+		}
 		return session, nil
 	}
 	w, err := s.writer(ctx)

@@ -60,7 +60,7 @@ func newRoot() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Watch:", []*cobra.Command{demoCommand(), upCommand(), replayCommand()}},
-		{"Read:", []*cobra.Command{getCommand(), describeCommand(), eventsCommand(), historyCommand()}},
+		{"Read:", []*cobra.Command{getCommand(), describeCommand(), logsCommand(), diffCommand(), eventsCommand(), historyCommand()}},
 		{"Act:", append([]*cobra.Command{spawnCommand(), waitCommand()}, actCommands()...)},
 		{"Run a fleet:", slices.Concat(initCommands(), hubCommands(), runtimeCommands())},
 		{"Check:", []*cobra.Command{doctorCommand(), discoverCommand(), versionCommand()}},
