@@ -11,7 +11,6 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"inflight/internal/export"
 	"inflight/model/wire"
 	"inflight/ui/internal/dialog"
 	"inflight/ui/internal/page"
@@ -58,10 +57,7 @@ func (a *app) copy(c page.Clip) tea.Cmd {
 	return a.terminal.send(sequence)
 }
 
-func (a *app) canSave() bool {
-	_, ok := a.Page().(page.Saveable)
-	return ok
-}
+func (a *app) canSave() bool { return page.Saveable(a.Page()) }
 
 func (a *app) whyNoSave() string {
 	if !a.canSave() {
@@ -71,14 +67,13 @@ func (a *app) whyNoSave() string {
 }
 
 func (a *app) pickSave() tea.Cmd {
-	name, write := a.Page().(page.Saveable).Save()
-	now := a.session.Now()
+	name, files := page.Files(a.Page(), a.session.Now())
 	stem := filepath.Join(a.opts.saveDir, "inflight-"+name+"-"+a.clock.Now().Local().Format("20060102-150405"))
 	p := &dialog.Picker{Title: "Save " + name + " as"}
-	for _, format := range []export.Format{export.JSON, export.CSV} {
-		p.Add(map[export.Format]string{export.JSON: "JSON", export.CSV: "CSV"}[format], "", false, func(session.Host) tea.Cmd {
+	for _, file := range files {
+		p.Add(file.Format, "", false, func(session.Host) tea.Cmd {
 			return func() tea.Msg {
-				path, err := writeNew(stem, string(format), func(out io.Writer) error { return write(out, format, now) })
+				path, err := writeNew(stem, file.Extension, file.Write)
 				return session.Step(func(session.Host) tea.Cmd {
 					if err != nil {
 						return a.Fail("Not saved", err)

@@ -16,43 +16,48 @@ import (
 
 // scenes reach each view and dialog from the story.
 var scenes = map[string][]string{
-	"overview":      {},
-	"delegations":   {"2", "j", "space"},
-	"tree":          {"2", "t"},
-	"agents":        {"3"},
-	"agent":         {"3", "j", "i"},
-	"agent-work":    {"3", "j", "enter"},
-	"plugins":       {"4", "j"},
-	"location":      {"4", "enter"},
-	"events":        {"5"},
-	"history":       {"6"},
-	"history-stats": {"6", "v"},
-	"history-notes": {"6", "v", "v"},
-	"range":         {"6", "t"},
-	"detail":        {"enter"},
-	"search":        {"enter", "/", "psql", "enter"},
-	"filter":        {"2", "/", "state:"},
-	"filter-error":  {"2", "/", "age:soon"},
-	"cancel":        {"x"},
-	"cancel-parent": {"G", "k", "k", "k", "x", "tab", "wrong branch"},
-	"cancel-marked": {"A", "x"},
-	"outcomes":      {"A", "x", "y"},
-	"approve":       {"j", "a"},
-	"cordon":        {"3", "j", "C"},
-	"spawn":         {"n"},
-	"spawn-typed":   {"n", "role=b", "tab", "Run the tests.", "enter", "Fix what fails."},
-	"retry":         {"R"},
-	"help":          {"?"},
-	"sort":          {"s"},
-	"copy":          {"Y"},
-	"save":          {"e"},
-	"theme":         {"T"},
-	"context":       {"c"},
-	"status":        {"I"},
-	"quit":          {"q"},
+	"overview":         {},
+	"delegations":      {"2", "j", "space"},
+	"tree":             {"2", "t"},
+	"agents":           {"3"},
+	"agent":            {"3", "j", "i"},
+	"agent-work":       {"3", "j", "enter"},
+	"plugins":          {"4", "j"},
+	"location":         {"4", "enter"},
+	"events":           {"5"},
+	"history":          {"6"},
+	"history-stats":    {"6", "v"},
+	"history-notes":    {"6", "v", "v"},
+	"range":            {"6", "t"},
+	"detail":           {"enter"},
+	"search":           {"enter", "/", "psql", "enter"},
+	"transcript":       {"L"},
+	"transcript-start": {"L", "o", "g"},
+	"diff":             {"D"},
+	"filter":           {"2", "/", "state:"},
+	"filter-error":     {"2", "/", "age:soon"},
+	"cancel":           {"x"},
+	"cancel-parent":    {"G", "k", "k", "k", "x", "tab", "wrong branch"},
+	"cancel-marked":    {"A", "x"},
+	"outcomes":         {"A", "x", "y"},
+	"approve":          {"j", "a"},
+	"cordon":           {"3", "j", "C"},
+	"spawn":            {"n"},
+	"spawn-typed":      {"n", "role=b", "tab", "Run the tests.", "enter", "Fix what fails."},
+	"retry":            {"R"},
+	"help":             {"?"},
+	"sort":             {"s"},
+	"copy":             {"Y"},
+	"save":             {"e"},
+	"theme":            {"T"},
+	"context":          {"c"},
+	"status":           {"I"},
+	"quit":             {"q"},
 }
 
-func staged(o *Options, s *Session) { o.Contexts, s.OwnsFleet = []string{"prod", "staging"}, true }
+func staged(o *Options, s *Session) {
+	o.Contexts, s.OwnsFleet, s.Transcripts = []string{"prod", "staging"}, true, newFakeTranscript(fixtureEntries()...)
+}
 
 func golden(d *driver, path, got string) {
 	d.t.Helper()
@@ -129,7 +134,8 @@ func TestKeyReference(t *testing.T) {
 		name  string
 	}{
 		{session.InDelegations, "Overview, Delegations"}, {session.InAgents, "Agents"}, {session.InPlugins, "Plugins"}, {session.InEvents, "Events"},
-		{session.InHistory, "History"}, {session.InDetail, "a delegation's details"}, {session.InSheet, "other details"}, {session.InSearch, "a search"},
+		{session.InHistory, "History"}, {session.InDetail, "a delegation's details"}, {session.InTranscript, "a transcript"}, {session.InDiff, "a diff"},
+		{session.InSheet, "other details"}, {session.InSearch, "a search"},
 	}
 	var tables strings.Builder
 	group := ""

@@ -39,6 +39,7 @@ type action struct {
 	why     func(session.Host) string // why it cannot run now, or ""
 	run     func(session.Host) tea.Cmd
 
+	yields     bool // it came after the first release, so a file that gives its key to another action still loads
 	choosesRow bool // the user is now working on the selected row, so the cursor never leaves it by itself
 
 	group   string
@@ -60,6 +61,14 @@ func newKeymap(remapped map[string][]string) (keymap, error) {
 		}
 		if err := act.remap(remapped[name]); err != nil {
 			return nil, fmt.Errorf("keys: %s: %w", name, err)
+		}
+	}
+	for i := range m {
+		act := &m[i]
+		if _, chosen := remapped[act.name]; act.yields && !chosen {
+			for name := range remapped {
+				act.giveWayTo(*m.named(name))
+			}
 		}
 	}
 	for i := range m {
@@ -87,6 +96,12 @@ func (act *action) remap(keys []string) error {
 	}
 	act.keys = keys
 	return nil
+}
+
+func (act *action) giveWayTo(other action) {
+	if act.clash(other) != "" {
+		act.keys = slices.DeleteFunc(act.keys, func(key string) bool { return slices.Contains(other.keys, key) })
+	}
 }
 
 func (act *action) clash(other action) string {

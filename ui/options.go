@@ -56,6 +56,8 @@ type Session struct {
 	NoCommands string   // why Commands is nil, and what would enable it
 	ReadOnly   bool     // the user asked that nothing be written
 	Player     Player   // set in a replay
+	// Transcripts is for a session whose Commands are nil or cannot read them, as a client.Operator can.
+	Transcripts Transcripts
 
 	Badge    string   // marks the header, such as "DEMO"
 	Settings []string // shown under the header, such as the command and permission mode of a local fleet
@@ -91,6 +93,11 @@ type Commands interface {
 	Recall(ctx context.Context, ref wire.Ref) (wire.Whole, error)
 }
 
+// Transcripts are read through a primary's socket. Its method is called from several goroutines.
+type Transcripts interface {
+	Transcript(ctx context.Context, query wire.TranscriptQuery) (wire.TranscriptPage, error)
+}
+
 // Player steers a replay. None of its methods may wait.
 type Player interface {
 	Playback() model.Playback
@@ -102,8 +109,12 @@ type Player interface {
 }
 
 func (s Session) config() session.Config {
+	if s.Transcripts == nil {
+		s.Transcripts, _ = s.Commands.(Transcripts)
+	}
 	return session.Config{
-		Source: s.Source, Commands: s.Commands, NoCommands: s.NoCommands, ReadOnly: s.ReadOnly, Player: s.Player, Badge: s.Badge,
+		Transcripts: s.Transcripts,
+		Source:      s.Source, Commands: s.Commands, NoCommands: s.NoCommands, ReadOnly: s.ReadOnly, Player: s.Player, Badge: s.Badge,
 		Settings: s.Settings, OwnsFleet: s.OwnsFleet, OwnsSpawned: s.OwnsSpawned, Recording: s.Recording, Problem: s.Problem, Close: s.Close,
 	}
 }

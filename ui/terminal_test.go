@@ -253,7 +253,7 @@ func FuzzParseBackground(f *testing.F) {
 
 func TestASessionIsHandedOnWhole(t *testing.T) {
 	hub, fails := newFakeHub(), func() error { return nil }
-	config := reflect.ValueOf(Session{hub, hub, "why", true, &fakePlayer{}, "DEMO", []string{"a"}, true, true, func() bool { return true }, fails, fails}.config())
+	config := reflect.ValueOf(Session{hub, hub, "why", true, &fakePlayer{}, newFakeTranscript(), "DEMO", []string{"a"}, true, true, func() bool { return true }, fails, fails}.config())
 	for field := range reflect.TypeFor[Session]().Fields() {
 		if config.FieldByName(field.Name).IsZero() {
 			t.Errorf("%s is dropped", field.Name)

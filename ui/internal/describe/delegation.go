@@ -158,7 +158,7 @@ func Plan(d *widget.Document, plan []wire.PlanStep) {
 		d.Heading("Plan", "")
 	}
 	for _, step := range plan {
-		b := stepBadge(step.Status)
+		b := StepBadge(step.Status)
 		d.Item(draw.Styled(b.Style, "  "+b.Label+" "), theme.Plain, step.Text)
 	}
 }

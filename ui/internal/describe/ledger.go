@@ -31,7 +31,7 @@ func Ledger(s *session.Session, d *widget.Document, detail *model.Detail, limit 
 		d.Item(draw.Styled(theme.Plain, "  "), theme.Muted, whyNoLedger(s, detail))
 	}
 	for _, entry := range entries {
-		b, what := stepBadge(entry.Status), ledgerWords(entry.ToolCall, detail.Withheld)
+		b, what := StepBadge(entry.Status), ledgerWords(entry.ToolCall, detail.Withheld)
 		lead := draw.Styled(b.Style, "  "+b.Label+" ").Add(theme.Muted, draw.Pad(string(entry.Kind), 8)+" ")
 		note := ledgerNote(s, detail, entry)
 		if limit > 0 {

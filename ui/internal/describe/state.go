@@ -163,7 +163,8 @@ func AgentBadge(agent *model.Agent) Badge {
 	return ReadinessBadge(agent.State)
 }
 
-func stepBadge(status wire.StepStatus) Badge {
+// StepBadge is the mark of a tool call or of a step of a plan.
+func StepBadge(status wire.StepStatus) Badge {
 	switch status {
 	case wire.StepCompleted:
 		return Badge{Style: theme.Good, Label: "✓"}

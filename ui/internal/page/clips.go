@@ -52,9 +52,42 @@ func workClips(s *session.Session, p session.WorkSelector) []Clip {
 // saver writes rows that were taken from the screen, and may run off the event loop.
 type saver func(out io.Writer, format export.Format, now time.Time) error
 
-// Saveable is a page that can be written to a file.
-type Saveable interface {
-	Save() (name string, write saver)
+// File is one form in which a page can be saved. Write runs off the event loop.
+type File struct {
+	Format, Extension string
+	Write             func(io.Writer) error
+}
+
+// A page of rows is saved as JSON or CSV. Any other names its own forms.
+type (
+	rowSaver interface {
+		Save() (name string, write saver)
+	}
+	fileSaver interface {
+		Files() (name string, files []File)
+	}
+)
+
+// Saveable reports whether [Files] has any for a page.
+func Saveable(p session.Page) bool {
+	switch p.(type) {
+	case rowSaver, fileSaver:
+		return true
+	}
+	return false
+}
+
+// Files returns what a [Saveable] page is called in a file's name, and its forms.
+func Files(p session.Page, now time.Time) (name string, files []File) {
+	rows, ok := p.(rowSaver)
+	if !ok {
+		return p.(fileSaver).Files()
+	}
+	name, write := rows.Save()
+	return name, []File{
+		{"JSON", string(export.JSON), func(out io.Writer) error { return write(out, export.JSON, now) }},
+		{"CSV", string(export.CSV), func(out io.Writer) error { return write(out, export.CSV, now) }},
+	}
 }
 
 func saveRows[R export.Row](rows []R) saver {

@@ -9,6 +9,7 @@ import (
 	"context"
 	"time"
 
+	"inflight/internal/transcript"
 	"inflight/model"
 	"inflight/model/wire"
 )
@@ -29,7 +30,8 @@ type Config struct {
 		Act(context.Context, wire.Act) (wire.Acted, error)
 		Recall(context.Context, wire.Ref) (wire.Whole, error)
 	}
-	Player interface {
+	Transcripts transcript.Source
+	Player      interface {
 		Playback() model.Playback
 		Pause(paused bool)
 		Step()

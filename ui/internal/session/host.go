@@ -78,12 +78,14 @@ const (
 	InEvents
 	InHistory
 	InDetail // of a delegation
+	InTranscript
+	InDiff
 	InSheet  // any other page of text
 	InSearch // a page of text with a search in force
 
 	InLists    = InDelegations | InAgents | InPlugins | InEvents | InHistory
-	InText     = InDetail | InSheet | InSearch
-	OnWork     = InDelegations | InHistory | InDetail
+	InText     = InDetail | InTranscript | InDiff | InSheet | InSearch
+	OnWork     = InDelegations | InHistory | InDetail | InTranscript | InDiff
 	Everywhere = InLists | InText
 )
 

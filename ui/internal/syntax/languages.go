@@ -1,31 +1,31 @@
 package syntax
 
 import (
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
-
-	"github.com/alecthomas/chroma/v2"
 )
 
-// language has the few rules that our five colours need. Chroma's own lexers are not imported
-// because they are all loaded when the program starts, which costs every command 10 ms.
+// language has the few rules that our five colours need. Chroma is not used: it loads all its
+// lexers when the program starts, which costs every command 10 ms, and it matches by backtracking.
 type language struct {
 	names    string // as a code fence or a file's extension gives them
 	comment  string // patterns, like the next two
 	literal  string
-	key      string
+	key      string // has a group called name
 	keywords string
 
-	once  sync.Once
-	built chroma.Lexer
+	once     sync.Once
+	compiled *regexp.Regexp
 }
 
 const (
 	slashComment = `//[^\n]*|/\*[\s\S]*?(\*/|\z)`
-	hashComment  = `(?<!\S)#[^\n]*`
-	doubleQuoted = `"(\\.|[^"\\\n])*"`
-	quoted       = doubleQuoted + `|'(\\.|[^'\\\n])*'`
-	withCharRune = doubleQuoted + `|'(\\[^'\n]+|[^'\\\n])'`
+	hashComment  = `(^|[ \t])#[^\n]*`
+	doubleQuoted = `"(\\.|[^"\\\n])*("|\\?$)`
+	quoted       = doubleQuoted + `|'[^'\n]*'`
+	withCharRune = doubleQuoted + `|'(\\.[^'\n]{0,8}|[^'\\\n])'`
 	backQuoted   = "|`[^`]*`"
 )
 
@@ -62,26 +62,20 @@ var languages = []*language{
 		names: "sql", comment: `--[^\n]*|/\*[\s\S]*?(\*/|\z)`, literal: `'[^'\n]*'`,
 		keywords: "(?i:add alter and as begin by column commit create default delete drop exists from group having if in index insert into is join key left limit not null on or order primary references select set table union unique update values where with)",
 	},
-	{names: "json jsonl jsonc", comment: slashComment, literal: doubleQuoted, key: doubleQuoted + `(?=\s*:)`, keywords: "false null true"},
-	{names: "yaml yml", comment: hashComment, literal: quoted, key: `[\w./-]+(?=:(\s|\z))`, keywords: "false null true"},
-	{names: "toml ini tf hcl env", comment: hashComment, literal: quoted, key: `^\[[^\n]*\]|[\w.-]+(?=[ \t]*=)`, keywords: "false true"},
+	{names: "json jsonl jsonc", comment: slashComment, literal: doubleQuoted, key: `(?P<name>"[^"\n]*") *:`, keywords: "false null true"},
+	{names: "yaml yml", comment: hashComment, literal: quoted, key: `^[ -]*(?P<name>\w[\w./-]*):( |$)`, keywords: "false null true"},
+	{names: "toml ini tf hcl env", comment: hashComment, literal: quoted, key: `^ *(?P<name>\[[^\n]*\])|^ *(?P<name>[\w.-]+) *=`, keywords: "false true"},
 }
 
-func (l *language) lexer() chroma.Lexer {
-	l.once.Do(func() { l.built = chroma.Coalesce(chroma.MustNewLexer(&chroma.Config{}, l.rules)) })
-	return l.built
-}
-
-func (l *language) rules() chroma.Rules {
-	root := []chroma.Rule{{Pattern: `\s+`, Type: chroma.Text}, {Pattern: l.comment, Type: chroma.Comment}}
-	if l.key != "" {
-		root = append(root, chroma.Rule{Pattern: l.key, Type: chroma.NameTag})
-	}
-	return chroma.Rules{"root": append(root,
-		chroma.Rule{Pattern: l.literal, Type: chroma.LiteralString},
-		chroma.Rule{Pattern: `(` + strings.ReplaceAll(l.keywords, " ", "|") + `)\b`, Type: chroma.Keyword},
-		chroma.Rule{Pattern: `\d[\w.]*`, Type: chroma.LiteralNumber},
-		chroma.Rule{Pattern: `\w+(?=\()`, Type: chroma.NameFunction},
-		chroma.Rule{Pattern: `\w+|.`, Type: chroma.Text},
-	)}
+// token matches one token. Which of its groups took part says what kind it is.
+func (l *language) token() *regexp.Regexp {
+	l.once.Do(func() {
+		kinds := []string{`(?P<comment>` + l.comment + `)`, `(?P<literal>` + l.literal + `)`,
+			`(?P<keyword>` + strings.ReplaceAll(l.keywords, " ", "|") + `)\b`, `(?P<number>\d[\w.]*)`, `(?P<name>\w+)\(`, `\w+`}
+		if l.key != "" {
+			kinds = slices.Insert(kinds, 1, l.key)
+		}
+		l.compiled = regexp.MustCompile(`(?m)` + strings.Join(kinds, "|"))
+	})
+	return l.compiled
 }

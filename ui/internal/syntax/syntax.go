@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/alecthomas/chroma/v2"
-
 	"inflight/theme"
 	"inflight/ui/internal/draw"
 )
@@ -19,35 +17,37 @@ const maxBytes = 32 << 10
 // Lines returns each line of code in colour. name is a language, or the path of a file.
 func Lines(name, code string) []draw.Line {
 	lines := []draw.Line{nil}
-	for _, token := range tokens(name, code) {
-		for i, piece := range strings.Split(token.Value, "\n") {
+	for _, span := range spans(name, code) {
+		for i, piece := range strings.Split(span.Text, "\n") {
 			if i > 0 {
 				lines = append(lines, nil)
 			}
 			if last := &lines[len(lines)-1]; piece != "" {
-				*last = last.Add(styles[token.Type], piece)
+				*last = last.Add(span.Style, piece)
 			}
 		}
 	}
 	return lines
 }
 
-var styles = map[chroma.TokenType]theme.Style{
-	chroma.Comment: theme.Muted, chroma.Keyword: theme.Held, chroma.NameFunction: theme.Accent, chroma.NameTag: theme.Accent,
-	chroma.LiteralString: theme.Active, chroma.LiteralNumber: theme.Warn,
+var styles = map[string]theme.Style{
+	"comment": theme.Muted, "keyword": theme.Held, "name": theme.Accent, "literal": theme.Active, "number": theme.Warn,
 }
 
-func tokens(name, code string) []chroma.Token {
-	plain := []chroma.Token{{Type: chroma.Text, Value: code}}
+func spans(name, code string) (found draw.Line) {
 	name = strings.ToLower(path.Base(name))
 	name = name[strings.LastIndexByte(name, '.')+1:]
 	at := slices.IndexFunc(languages, func(l *language) bool { return slices.Contains(strings.Fields(l.names), name) })
 	if at < 0 || len(code) > maxBytes {
-		return plain
+		return draw.Styled(theme.Plain, code)
 	}
-	found, err := chroma.Tokenise(languages[at].lexer(), &chroma.TokeniseOptions{State: "root"}, code)
-	if err != nil {
-		return plain
+	token, done := languages[at].token(), 0
+	for _, match := range token.FindAllStringSubmatchIndex(code, -1) {
+		for group, kind := range token.SubexpNames() {
+			if start, end := match[2*group], match[2*group+1]; kind != "" && start >= 0 {
+				found, done = found.Add(theme.Plain, code[done:start]).Add(styles[kind], code[start:end]), end
+			}
+		}
 	}
-	return found
+	return found.Add(theme.Plain, code[done:])
 }

@@ -18,7 +18,7 @@ func TestColours(t *testing.T) {
 		{"go", `return "a // b" // c`, draw.Span{Style: theme.Active, Text: `"a // b"`}},
 		{"src/Billing.PY", "def total(x): # sum", draw.Span{Style: theme.Accent, Text: "total"}},
 		{"sql", "SELECT 1", draw.Span{Style: theme.Held, Text: "SELECT"}},
-		{"Makefile", "x=$#  # note", draw.Span{Style: theme.Muted, Text: "# note"}},
+		{"Makefile", "x=$#  # note", draw.Span{Style: theme.Muted, Text: " # note"}},
 		{"yaml", "a-b: 1", draw.Span{Style: theme.Accent, Text: "a-b"}},
 		{"unknown", "if x", draw.Span{Style: theme.Plain, Text: "if x"}},
 	} {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
 	"inflight/internal/text"
 	"inflight/theme"
@@ -42,34 +41,20 @@ func (p *Pager) Move(m Motion) {
 // Searching returns the search in force, or "".
 func (p *Pager) Searching() string { return p.Query }
 
-// Search goes to the first match of query. Spaces are optional, so that a match may cross a wrap.
+// Search goes to the first match of query.
 func (p *Pager) Search(query string) {
-	p.Query, p.pattern = query, nil
-	var parts []string
-	for _, r := range strings.Join(strings.Fields(query), "") {
-		parts = append(parts, regexp.QuoteMeta(string(r)))
-	}
-	if len(parts) > 0 {
-		p.pattern = regexp.MustCompile(`(?i)` + strings.Join(parts, ` *`))
+	p.Query, p.pattern = query, searchPattern(query)
+	if p.pattern != nil {
 		p.match = -1
 		p.NextMatch(1)
 	}
-}
-
-func (p *Pager) matchesIn(line int) [][]int {
-	own := p.Lines[line].String()
-	both := own
-	if line+1 < len(p.Lines) {
-		both += p.Lines[line+1].String()
-	}
-	return slices.DeleteFunc(p.pattern.FindAllStringIndex(both, -1), func(at []int) bool { return at[0] >= len(own) })
 }
 
 // NextMatch goes to the next match (1) or the previous (-1), wrapping round.
 func (p *Pager) NextMatch(direction int) {
 	var found []int
 	for line := range p.Lines {
-		if p.pattern != nil && len(p.matchesIn(line)) > 0 {
+		if p.pattern != nil && len(matchesIn(p.pattern, p.Lines, line)) > 0 {
 			found = append(found, line)
 		}
 	}
@@ -102,20 +87,9 @@ func (p *Pager) Show(area draw.Area, frame draw.Frame, build func(*Document)) dr
 	inside.Lines(p.Lines[p.Top:])
 	area.Scrollbar(p.Top, p.height, len(p.Lines), theme.Muted)
 	for y := 0; p.pattern != nil && y < min(p.height, len(p.Lines)-p.Top); y++ {
-		p.highlight(inside.Row(y), p.Top+y)
+		highlight(inside.Row(y), p.pattern, p.Lines, p.Top+y, p.Top+y == p.match)
 	}
 	return footer
-}
-
-func (p *Pager) highlight(row draw.Area, line int) {
-	style, own := theme.Inverse, p.Lines[line].String()
-	if line == p.match {
-		style = theme.Accent | theme.Inverse | theme.Bold
-	}
-	for _, at := range p.matchesIn(line) {
-		row.Sub(draw.Width(own[:at[0]]), 0, draw.Width(own[at[0]:min(at[1], len(own))]), 1).
-			Restyle(func(theme.Style) theme.Style { return style })
-	}
 }
 
 func (p *Pager) position() draw.Line {

@@ -1,0 +1,95 @@
+package page
+
+import (
+	"context"
+	"time"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"inflight/internal/transcript"
+	"inflight/model/wire"
+	"inflight/ui/internal/session"
+)
+
+const (
+	feedRetry = 2 * time.Second
+	// maxFoldBytes makes a page that has followed a flood read the hub's cut transcript again.
+	maxFoldBytes = 2 * wire.MaxTranscriptBytes
+)
+
+// feed keeps a page's transcript up to date. It asks for more only while its page is on screen.
+type feed struct {
+	s       *session.Session
+	reader  transcript.Reader
+	fold    *transcript.Fold // nil until something has been read
+	whole   bool             // the fold starts at the start; until then it may be just the end
+	preview bool             // read the end first, to have something to show at once
+	busy    bool
+	problem error
+}
+
+func newFeed(s *session.Session, ref wire.Ref, preview bool) *feed {
+	return &feed{s: s, reader: transcript.Reader{Source: s.Transcripts, Ref: ref}, preview: preview}
+}
+
+func (f *feed) over() bool { return f.whole && f.reader.Over }
+
+func (f *feed) settle() tea.Cmd {
+	if f.busy || f.over() {
+		return nil
+	}
+	read := f.readMore
+	switch {
+	case f.fold == nil && f.preview:
+		read = f.readEnd
+	case !f.whole || f.fold.Bytes > maxFoldBytes:
+		read = f.readAll
+	}
+	f.busy = true
+	reader, failed := f.reader, f.problem != nil
+	return f.s.Background(func() session.Step {
+		if failed && !session.Sleep(f.s.Ctx, f.s.Clock, feedRetry) {
+			return nil
+		}
+		apply, err := read(f.s.Ctx, reader)
+		if f.s.Ctx.Err() != nil {
+			return nil
+		}
+		return func(session.Host) tea.Cmd {
+			if f.busy, f.problem = false, err; err == nil {
+				apply()
+			}
+			if f.over() {
+				f.fold.Close()
+			}
+			return nil
+		}
+	})
+}
+
+// The three ways to read run off the event loop, on a copy of the reader. What they return runs on it.
+
+func (f *feed) readEnd(ctx context.Context, reader transcript.Reader) (apply func(), err error) {
+	page, err := reader.Source.Transcript(ctx, wire.TranscriptQuery{Ref: reader.Ref, Tail: true})
+	fold := &transcript.Fold{}
+	fold.Add(page.Entries...)
+	return func() {
+		f.fold, f.whole = fold, len(page.Entries) == 0 || page.Entries[0].Seq == 1
+		f.reader.After, f.reader.Over = fold.Last, page.Over && fold.Last == page.Last
+	}, err
+}
+
+func (f *feed) readAll(ctx context.Context, reader transcript.Reader) (apply func(), err error) {
+	fold := &transcript.Fold{}
+	reader.After = 0
+	err = reader.Present(ctx, fold.Take)
+	return func() { f.fold, f.whole, f.reader = fold, true, reader }, err
+}
+
+func (f *feed) readMore(ctx context.Context, reader transcript.Reader) (apply func(), err error) {
+	entries, err := reader.Next(ctx)
+	return func() {
+		f.fold.Add(entries...)
+		f.reader = reader
+	}, err
+}

@@ -1,0 +1,97 @@
+package transcriptview
+
+import (
+	"slices"
+	"strings"
+
+	"inflight/internal/diff"
+	"inflight/internal/text"
+	"inflight/internal/transcript"
+	"inflight/model/wire"
+	"inflight/theme"
+	"inflight/ui/internal/diffview"
+	"inflight/ui/internal/draw"
+	"inflight/ui/internal/syntax"
+)
+
+var indent = draw.Styled(theme.Plain, "  ")
+
+func (b *builder) call() {
+	c := b.block.Call
+	b.heading(c)
+	for _, field := range c.Input() {
+		lead := draw.Styled(theme.Muted, "  "+text.Line(wire.Clip(field.Name, 24))+": ")
+		b.head("input", lead, blank(lead), theme.Muted, field.Value, foldedInput)
+	}
+	for _, file := range c.Diffs() {
+		if len(c.Diffs()) > 1 || !strings.Contains(c.Heading(), file.Path()) {
+			b.line(indent, diffview.Title(file))
+		}
+		b.hunks(file)
+	}
+	for _, hold := range c.Holds {
+		if hold.Request != "" || hold.Verdict != wire.VerdictApproved || b.unfolded { // under "allow" every call would say it
+			b.line(draw.Styled(theme.Held, "  ◆ "), draw.Styled(theme.Held, text.Line(hold.String())))
+		}
+	}
+	style := theme.Muted
+	if c.Failed() {
+		style = theme.Plain
+	}
+	if b.unfolded || c.Failed() || len(c.Diffs()) == 0 { // what an edit returns adds nothing to its diff
+		b.tail(draw.Styled(theme.Border, "  │ "), style, foldedOutput)
+	}
+}
+
+func standing(c *transcript.Call) (glyph string, style theme.Style) {
+	switch {
+	case c.Held():
+		return "◆", theme.Held
+	case c.Denied(), c.Failed():
+		return "✗", theme.Bad
+	case c.Unfinished:
+		return "?", theme.Warn
+	case c.Over() && !c.Background:
+		return "✓", theme.Good
+	}
+	return "●", theme.Active
+}
+
+// heading shows a command's first line with the outcome, and any others under it.
+func (b *builder) heading(c *transcript.Call) {
+	glyph, style := standing(c)
+	whole := strings.TrimSpace(c.Heading())
+	first, _, _ := strings.Cut(wire.Clip(whole, pieceBytes), "\n")
+	line := draw.Styled(theme.Bold, first)
+	switch {
+	case c.Kind == "setup":
+		line = slices.Concat(draw.Styled(theme.Muted, "setup $ "), syntax.Lines("sh", first)[0])
+	case c.Command != "" || c.Kind == wire.ToolExecute:
+		line = slices.Concat(draw.Styled(theme.Muted, "$ "), syntax.Lines("sh", first)[0])
+	case len(c.Diffs()) == 1 && strings.Contains(first, c.Diffs()[0].Path()):
+		line = append(line, diffview.Counts(diff.Counts(c.Diffs()...))...)
+	}
+	outcomeStyle := style
+	if style == theme.Good {
+		outcomeStyle = theme.Muted
+	}
+	// With spaces that do not break, the outcome wraps as a whole.
+	outcome := strings.ReplaceAll(c.Outcome(b.Now), " ", "\u00a0")
+	b.line(draw.Styled(style|theme.Bold, glyph+" "), line.Add(outcomeStyle, text.Prefixed("  ", outcome)))
+	lead := draw.Styled(theme.Plain, "    ")
+	b.head("command", lead, lead, theme.Plain, strings.TrimPrefix(whole[len(first):], "\n"), foldedInput)
+}
+
+func (b *builder) hunks(file diff.File) {
+	rows := diffview.Rows(file, false)
+	hidden := 0
+	if !b.unfolded && len(rows) > foldedDiff+1 {
+		rows, hidden = rows[:foldedDiff], len(rows)-foldedDiff
+	}
+	for _, piece := range rowPieces(rows, indent) {
+		b.add("diff", piece.Source, piece.Layout)
+	}
+	if hidden > 0 {
+		b.line(indent, draw.Styled(theme.Muted, "… "+text.Plural(hidden, "more line")))
+	}
+}
