@@ -154,9 +154,10 @@ type Notice struct {
 
 // Tenure is one hub's hold on a store.
 type Tenure struct {
-	Store wire.StoreID // random, and the same for the life of the database; empty for one that no other hub can take
-	Epoch wire.Epoch   // rises each time that a hub takes the store
-	Since wire.Time
+	Store  wire.StoreID // random, and the same for the life of the database; empty for one that no other hub can take
+	Epoch  wire.Epoch   // rises each time that a hub takes the store
+	Holder string       // which hub, for people to read
+	Since  wire.Time
 }
 
 // Retention says how much to keep. A zero field sets no limit. Open work and cordons are always kept.

@@ -2,6 +2,7 @@ package store_test
 
 import (
 	"cmp"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -14,7 +15,14 @@ import (
 	"inflight/internal/testkit/storetest"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+var stopServers = func() {}
+
+func TestMain(m *testing.M) {
+	goleak.VerifyTestMain(m, goleak.Cleanup(func(code int) {
+		stopServers()
+		os.Exit(code)
+	}))
+}
 
 type opened = *sqlstore.Store
 
