@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"inflight/client"
+	"inflight/internal/bulk"
 	"inflight/internal/export"
 	"inflight/internal/text"
 	"inflight/model"
@@ -41,9 +42,10 @@ func addActFlags(c *cobra.Command) *actFlags {
 type item struct {
 	wire.Act
 	wire.Acted
-	OK    bool      `json:"ok"`
-	Error string    `json:"error,omitzero"`
-	Stop  wire.Stop `json:"stop,omitzero"`
+	OK      bool      `json:"ok"`
+	Error   string    `json:"error,omitzero"`
+	Unknown bool      `json:"unknown,omitzero"` // it was sent, and no answer came: it may have been done
+	Stop    wire.Stop `json:"stop,omitzero"`
 	// UnconfirmedChildren ended with it and may still be running, whatever Stop says.
 	UnconfirmedChildren []wire.Ref `json:"unconfirmed_children,omitzero"`
 }
@@ -83,29 +85,26 @@ func (f *actFlags) run(c *cobra.Command, pick func(reading) ([]item, error)) err
 		if asks && slices.ContainsFunc(items, func(it item) bool { return it.OK }) && !confirm(ctx, c, r, items) {
 			return errors.New("not confirmed; nothing was changed")
 		}
-		perform(ctx, operator, items)
+		perform(ctx, r, operator, items)
 		awaitStops(ctx, r, items)
 		return report(c, f.format, items)
 	})
 }
 
-func perform(ctx context.Context, operator *client.Operator, items []item) {
-	endedWithParent := map[wire.Attempt]bool{}
+func perform(ctx context.Context, r reading, operator *client.Operator, items []item) {
+	var run bulk.Run
+	sent := map[*item]*bulk.Item{}
 	for i := range items {
-		it := &items[i]
-		if !it.OK || endedWithParent[it.Ref.Attempt()] {
-			continue
+		if it := &items[i]; it.OK {
+			row, _ := r.Delegation(it.Ref)
+			sent[it] = run.Add(it.Act, &row.Delegation)
 		}
-		if ctx.Err() != nil {
-			it.fail(errors.New("interrupted before it was sent"))
-			continue
-		}
-		var err error
-		if it.Acted, err = operator.Act(ctx, it.Act); err != nil {
-			it.fail(err)
-		}
-		for _, child := range it.Children {
-			endedWithParent[child.Attempt()] = true
+	}
+	run.Finish(ctx, operator.Act)
+	for it, answer := range sent {
+		it.Acted, it.Unknown = answer.Acted, answer.Outcome == bulk.Unknown
+		if answer.Err != nil {
+			it.fail(answer.Err)
 		}
 	}
 }
@@ -119,18 +118,25 @@ func awaitStops(ctx context.Context, r reading, items []item) {
 		if !it.OK || it.Kind != wire.ActCancel || it.DryRun {
 			continue
 		}
-		it.Stop = awaitStop(ctx, r, it.Ref)
+		if it.Stop = awaitStop(ctx, r, it.Ref); it.Stop == wire.StopRequested { // also for one that ended with its parent
+			row, _ := r.Delegation(it.Ref)
+			it.StoredUntil = row.WorkerAwayUntil
+		}
 		for _, child := range it.Children {
-			if awaitStop(ctx, r, child) != wire.StopConfirmed {
+			if stop := awaitStop(ctx, r, child); stop != wire.StopConfirmed && stop != "" {
 				it.UnconfirmedChildren = append(it.UnconfirmedChildren, child)
 			}
 		}
 	}
 }
 
+// awaitStop returns no stop for work that never had a worker, and does not wait for one that is away.
 func awaitStop(ctx context.Context, r reading, ref wire.Ref) wire.Stop {
 	for !r.Link().Stock {
-		if row, _ := r.Delegation(ref); row.Stop == wire.StopConfirmed || row.Stop == wire.StopUnconfirmed {
+		switch row, found := r.Delegation(ref); {
+		case found && !row.State.Live() && row.To == "":
+			return ""
+		case row.Stop == wire.StopConfirmed, row.Stop == wire.StopUnconfirmed, text.StoredStop(&row.Delegation) != "":
 			return row.Stop
 		}
 		if r.advance(ctx) != nil {
@@ -141,9 +147,11 @@ func awaitStop(ctx context.Context, r reading, ref wire.Ref) wire.Stop {
 }
 
 func report(c *cobra.Command, format export.Format, items []item) error {
-	failed := 0
+	failed, unknown := 0, 0
 	for _, it := range items {
-		if !it.OK {
+		if it.Unknown {
+			unknown++
+		} else if !it.OK {
 			failed++
 		}
 		if format == export.Table {
@@ -162,6 +170,8 @@ func report(c *cobra.Command, format export.Format, items []item) error {
 		note(c, "nothing live matches the filter")
 	case len(items) == 1 && failed == 1:
 		return errors.New(items[0].Error)
+	case unknown > 0:
+		return fmt.Errorf("the outcome of %d of %d is unknown, and %d failed; check before trying again", unknown, len(items), failed)
 	case failed > 0:
 		return fmt.Errorf("%d of %d failed", failed, len(items))
 	}
@@ -189,6 +199,8 @@ func (it item) outcome() string {
 		done += " with " + labels(it.Children...)
 	}
 	switch {
+	case it.Unknown:
+		return "unknown; it may or may not have been " + done + ": " + it.Error
 	case !it.OK:
 		return "failed: " + it.Error
 	case it.DryRun:
@@ -197,6 +209,12 @@ func (it item) outcome() string {
 		return done + "; its own stop is confirmed, but " + labels(it.UnconfirmedChildren...) + " may still be running"
 	case it.Stop == wire.StopConfirmed:
 		return done + "; stopped"
+	case it.Kind == wire.ActCancel && it.Stop == "":
+		return done + " before it started"
+	case it.Kind != wire.ActCancel && !it.StoredUntil.IsZero():
+		return done + "; stored until its worker returns"
+	case it.Stop == wire.StopRequested:
+		return done + "; " + text.Stored(it.StoredUntil)
 	case it.Stop != "":
 		return done + "; the stop is unconfirmed, so its processes may still be running"
 	}

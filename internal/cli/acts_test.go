@@ -23,7 +23,7 @@ import (
 	"inflight/model/wire"
 )
 
-const bulk = 1000
+const manyJobs = 1000
 
 // callout is a hub with scripted peers. The worker ours confirms each stop, and the worker stock cannot.
 type callout struct {
@@ -37,7 +37,7 @@ func startCallout(t *testing.T) *callout {
 	t.Parallel()
 	h := hubtest.Start(t, hubtest.Observer("eye"), hubtest.Operator("oncall"), hubtest.Primary("desk"), hubtest.Worker("ours"), hubtest.Worker("stock"),
 		hubtest.Policy(config.Policy{MaxDepth: 2, AllowWorkerInitiation: true}),
-		hubtest.Configure(func(c *config.Hub) { c.DefaultMaxDelegatedSessionsCap, c.LeaseExpirySecs = bulk, 600 }))
+		hubtest.Configure(func(c *config.Hub) { c.DefaultMaxDelegatedSessionsCap, c.LeaseExpirySecs = manyJobs, 600 }))
 	c := &callout{T: t, hub: h, url: h.URL()}
 	c.desk, c.ours, c.stock = c.join("desk"), c.join("ours", wire.FeatureProgress, wire.FeatureHold), c.join("stock")
 	return c
@@ -45,7 +45,7 @@ func startCallout(t *testing.T) *callout {
 
 func (c *callout) join(name wire.AgentName, features ...wire.Feature) *hubclient.Session {
 	options := c.hub.Client(name)
-	options.Register.MaxSessions, options.Register.Features = new(uint32(bulk)), features
+	options.Register.MaxSessions, options.Register.Features = new(uint32(manyJobs)), features
 	s, err := hubclient.Dial(c.Context(), options)
 	testkit.Must(c, err)
 	var serving sync.WaitGroup
@@ -140,12 +140,12 @@ func TestAConfirmationShowsWhatIsAtStake(t *testing.T) {
 
 func TestABulkCancelHasAnOutcomeForEach(t *testing.T) {
 	c := startCallout(t)
-	for i := range bulk {
+	for i := range manyJobs {
 		c.delegate(c.desk, fmt.Sprint("job-", i), "ours", nil)
 	}
 	c.delegate(c.desk, "bystander", "stock", nil)
-	if got := strings.Count(c.expect(c.command("cancel", "--filter", "to:ours", "--yes"), 0), ": cancelled"); got != bulk {
-		t.Errorf("%d were cancelled, want %d", got, bulk)
+	if got := strings.Count(c.expect(c.command("cancel", "--filter", "to:ours", "--yes"), 0), ": cancelled"); got != manyJobs {
+		t.Errorf("%d were cancelled, want %d", got, manyJobs)
 	}
 	c.expect(c.command("describe", "bystander", "-o", "json"), 0, `"state":"running"`, `"ledger":[]`)
 }

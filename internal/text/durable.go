@@ -1,6 +1,7 @@
 package text
 
 import (
+	"strconv"
 	"time"
 
 	"inflight/model/wire"
@@ -25,4 +26,16 @@ func StoredStop(d *wire.Delegation) string {
 		return ""
 	}
 	return Stored(d.WorkerAwayUntil)
+}
+
+// Scheduling says how a delegation differs from attached work of priority 0.
+func Scheduling(d wire.Durability) string {
+	var parts []string
+	if d.Detached {
+		parts = append(parts, "detached")
+	}
+	if d.Priority != 0 {
+		parts = append(parts, "priority "+strconv.Itoa(int(d.Priority)))
+	}
+	return List(parts)
 }
