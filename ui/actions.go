@@ -15,7 +15,7 @@ import (
 )
 
 // actions returns the table that drives dispatch, the footer, help, read-only mode, remapping
-// and the key reference. The footer takes its hints in this order, as far as they fit.
+// and the key reference. The footer shows its hints in this order.
 func actions() keymap {
 	return slices.Concat(
 		group("Replay", replayActions()),
@@ -44,9 +44,9 @@ func writeActions() []action {
 		{name: "new", keys: keys("n"), help: "start a delegation", hint: "new",
 			scope: session.Everywhere &^ session.InSearch, offered: page.OutsideHistory, why: dialog.WhyNotSpawn, run: dialog.NewDelegation},
 		{name: "cancel", keys: keys("x"), help: "cancel the marked delegations, or this one", hint: "cancel",
-			scope: session.OnWork, offered: page.OutsideHistory, why: dialog.WhyNotCancel, run: dialog.Cancel},
+			scope: session.OnWork, offered: dialog.OffersCancel, why: dialog.WhyNotCancel, run: dialog.Cancel},
 		{name: "retry", keys: keys("R"), help: "start it again from its whole prompt", hint: "retry",
-			scope: session.OnWork, offered: page.OutsideHistory, why: dialog.WhyNotRetry, run: dialog.Retry},
+			scope: session.OnWork, offered: dialog.OnEnded, why: dialog.WhyNotRetry, run: dialog.Retry},
 		{name: "cordon", keys: keys("C"), help: "give this worker no new work", hint: "cordon",
 			scope: session.InAgents | session.InPlugins, offered: dialog.OnUncordoned, why: dialog.WhyNotCordon(wire.ActCordon), run: dialog.Cordon(wire.ActCordon)},
 		{name: "uncordon", keys: keys("U"), help: "let this worker take work again", hint: "uncordon",
@@ -94,7 +94,7 @@ func lookActions() []action {
 		{name: "newer", keys: keys("["), help: "go to the previous, newer page", hint: "newer",
 			scope: session.InHistory, offered: page.HasNewer, why: page.WhyNoNewer, run: page.TurnPage(-1)},
 		{name: "mark", keys: keys("space"), help: "mark or unmark this delegation", hint: "mark",
-			scope: session.InDelegations, mode: onHub, choosesRow: true, why: page.WhyNotMark, run: page.ToggleMark},
+			scope: session.InDelegations, mode: onHub, choosesRow: true, offered: dialog.OffersCancel, why: page.WhyNotMark, run: page.ToggleMark},
 		{name: "mark-all", keys: keys("A ctrl+a"), help: "mark every live delegation that the filter matches",
 			scope: session.InDelegations, mode: onHub, run: page.MarkAll},
 		{name: "copy", keys: keys("y"), help: "copy the name, or in details the result", hint: "copy",

@@ -101,7 +101,7 @@ func TestNothingTypedIsLost(t *testing.T) {
 		answer := make(chan error, 1)
 		d.hub.onSpawn = func(context.Context) error { return <-answer }
 		d.connect()
-		d.press("n", "tab", "precious", "esc")
+		d.press("n", "precious", "esc")
 		d.seeNo("precious")
 		d.press("n", "ctrl+s", "ctrl+s")
 		d.see("Sending…")
@@ -122,7 +122,7 @@ func TestEarlierPromptsAreRecalledAndBounded(t *testing.T) {
 	var saved []string
 	screenTest(t, func(d *driver) {
 		d.connect()
-		d.press("n", "tab", "typed", "ctrl+p", "ctrl+p")
+		d.press("n", "typed", "ctrl+p", "ctrl+p")
 		d.see("prompt 98")
 		d.press("ctrl+n", "ctrl+n")
 		d.see("typed")
@@ -146,7 +146,7 @@ func TestTheEditorReplacesThePrompt(t *testing.T) {
 	screenTest(t, func(d *driver) {
 		d.connect()
 		d.env["EDITOR"] = "false"
-		d.press("n", "tab", "draft", "ctrl+o")
+		d.press("n", "draft", "ctrl+o")
 		d.see("The prompt is unchanged", `check \$EDITOR`)
 		d.env["EDITOR"] = `printf '\tedited' >>`
 		d.press("ctrl+o", "ctrl+s")

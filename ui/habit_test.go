@@ -123,7 +123,7 @@ func TestBackFromASpawnTheCursorIsOnItUnlessTheUserChoseARow(t *testing.T) {
 	for want, before := range map[string][]string{"mine#900": nil, "B#2": {"j"}} {
 		screenTest(t, func(d *driver) {
 			d.connect(abc())
-			d.press(append(before, "n", "tab", "go", "ctrl+s")...)
+			d.press(append(before, "n", "go", "ctrl+s")...)
 			d.put(job("mine", 900, "build-3", 0))
 			d.press("esc", "x")
 			d.see("Cancel " + want)

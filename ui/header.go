@@ -108,7 +108,11 @@ func counts(s *session.Session) []figure {
 	if c.Ready == 0 && c.Unreported > 0 {
 		ready = draw.Styled(style, text.Count(c.Workers-c.Offline)).Add(theme.Muted, " online")
 	}
-	running := text.Count(c.Live + c.Earlier)
+	running := text.Count(c.Live - c.Queued + c.Earlier)
+	var queued figure
+	if c.Queued > 0 {
+		queued = figure{long: labelled("queued ", theme.Bold, text.Count(c.Queued)), short: draw.Styled(theme.Bold, text.Count(c.Queued)).Add(theme.Muted, " queued")}
+	}
 	attention := figure{long: labelled("attention ", theme.Bold, "0"), short: draw.Line{}}
 	if c.Attention > 0 {
 		attention = figure{
@@ -119,6 +123,7 @@ func counts(s *session.Session) []figure {
 	return []figure{
 		{long: slices.Concat(draw.Styled(theme.Muted, "agents "), ready), short: ready},
 		{long: labelled("running ", theme.Bold, running), short: draw.Styled(theme.Bold, running).Add(theme.Muted, " running")},
+		queued,
 		attention,
 	}
 }
@@ -167,6 +172,7 @@ func (a *app) banners(width int) (lines []draw.Line) {
 	if status.ConfigError != "" {
 		add(theme.Warn, "▲", "Hub config not reloaded: "+status.ConfigError, 2)
 	}
+	add(theme.Bad, "▲", text.Prefixed("Notifications are failing: ", status.NotifyError), 2)
 	add(theme.Warn, "▲", historyTrouble(status.History), 2)
 	add(theme.Warn, "▲", s.Trouble(), 2)
 	if a.look.problem != "" {
@@ -212,7 +218,8 @@ func (a *app) linkTrouble() string {
 func historyTrouble(h wire.HistoryHealth) string {
 	switch {
 	case h.Error != "":
-		return fmt.Sprintf("History is not being written (%s dropped): %s", text.Count(h.Dropped), h.Error)
+		return "Not durable: a restart of the hub would lose work. History is not being written" +
+			text.Prefixed(" (", widget.Suffixed(widget.IfAny(int(h.Dropped)), " dropped)")) + ": " + h.Error
 	case h.Dropped > 0:
 		return fmt.Sprintf("History is being written again, but lacks %s that were dropped.", text.Plural(int(h.Dropped), "record"))
 	}

@@ -49,7 +49,7 @@ func TestAnUnsentPromptOutlastsItsForm(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				d := newDriver(t, store.attach)
 				d.connect(job("A", 1, "build-3", 0))
-				d.press("n", "tab", "precious")
+				d.press("n", "precious")
 				d.press(then...)
 				d.close()
 			})
@@ -64,7 +64,7 @@ func TestRecallUndoesAClearAndKeepsAnEdit(t *testing.T) {
 	store := &promptStore{prompts: []string{"earlier"}}
 	screenTest(t, func(d *driver) {
 		d.connect()
-		d.press("n", "tab", "precious", "ctrl+l")
+		d.press("n", "precious", "ctrl+l")
 		d.seeNo("precious")
 		d.press("ctrl+p", "esc", "n")
 		d.see("precious")
@@ -78,7 +78,7 @@ func TestTwoDashboardsKeepEachOthersPrompts(t *testing.T) {
 	screenTest(t, func(d *driver) {
 		d.connect()
 		_ = store.Save([]string{"theirs"})
-		d.press("n", "tab", "ours", "ctrl+s")
+		d.press("n", "ours", "ctrl+s")
 		same(d, store.load(), []string{"theirs", "ours"})
 	}, store.attach)
 }
@@ -86,7 +86,7 @@ func TestTwoDashboardsKeepEachOthersPrompts(t *testing.T) {
 func TestAPromptTypedAsTheTargetIsMovedAndNotSent(t *testing.T) {
 	screenTest(t, func(d *driver) {
 		d.connect()
-		d.press("n", "Say hello", "ctrl+s")
+		d.press("n", "shift+tab", "Say hello", "ctrl+s")
 		d.see("it is now the prompt")
 		d.spawnedWith()
 		d.press("ctrl+s")
@@ -99,7 +99,7 @@ func TestAnEmptyTargetMeansAnyWorkerOnlyInALocalFleet(t *testing.T) {
 	for local, want := range map[bool][]spawnCall{true: {{Request: wire.Request{Target: pool, Prompt: "go", DeadlineSecs: 300}}}, false: nil} {
 		screenTest(t, func(d *driver) {
 			d.feed(snapshot([]wire.Agent{worker("build-1", 0, 1), worker("build-2", 0, 1)})...)
-			d.press("n", "tab", "go", "ctrl+s")
+			d.press("n", "go", "ctrl+s")
 			d.spawnedWith(want...)
 		}, func(_ *Options, s *Session) { s.OwnsFleet = local })
 	}

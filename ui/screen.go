@@ -84,18 +84,36 @@ func (a *app) drawFooter(row draw.Area) {
 		return
 	}
 	last := []widget.Hint{{Key: a.keys.Key("help"), Does: "help"}, {Key: a.keys.Key("quit"), Does: "quit"}}
-	room := row.W - widget.HintLine(last).Width()
-	var shown []widget.Hint
-	for i := range a.keys {
-		act := &a.keys[i]
-		if act.hint == "" || !act.applies(a) || len(act.keys) == 0 ||
-			(act.writes && a.session.WhyReadOnly() != "") || (act.offered != nil && !act.offered(a)) {
-			continue
-		}
-		if room -= draw.Width(act.keys[0]) + len(act.hint) + 3; room < 0 {
-			break
-		}
-		shown = append(shown, widget.Hint{Key: act.keys[0], Does: act.hint, Off: act.disabled(a) != ""})
-	}
+	shown := a.footerHints(row.W - widget.HintLine(last).Width())
 	row.Line(0, widget.HintLine(slices.Concat(shown, last)))
+}
+
+// footerHints returns the keys that fit in room, in the table's order. Those for the selected row,
+// and the way back, are given room first.
+func (a *app) footerHints(room int) (hints []widget.Hint) {
+	fitting := make([]bool, len(a.keys))
+	for _, first := range []bool{true, false} {
+		for i := range a.keys {
+			act := &a.keys[i]
+			if urgent := act.choosesRow && act.name != "mark" || act.name == "back" || act.mode == inReplay; urgent != first || !act.inFooter(a) {
+				continue
+			}
+			width := draw.Width(act.keys[0]) + len(act.hint) + 3
+			if width > room {
+				break
+			}
+			fitting[i], room = true, room-width
+		}
+	}
+	for i, fits := range fitting {
+		if act := &a.keys[i]; fits {
+			hints = append(hints, widget.Hint{Key: act.keys[0], Does: act.hint, Off: act.disabled(a) != ""})
+		}
+	}
+	return hints
+}
+
+func (act *action) inFooter(host session.Host) bool {
+	return act.hint != "" && len(act.keys) > 0 && act.applies(host) && (!act.writes || host.Session().WhyReadOnly() == "") &&
+		(act.offered == nil || act.offered(host))
 }

@@ -8,6 +8,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
+	"inflight/internal/text"
 	"inflight/model"
 	"inflight/theme"
 	"inflight/ui/internal/draw"
@@ -67,6 +68,12 @@ func writeHub(s *session.Session, d *widget.Document) {
 	d.Fact("Boot", theme.Plain, string(link.Boot))
 	d.Fact("Limits", theme.Plain, fmt.Sprintf("stuck after %ds, heartbeat %ds, lease %ds, deadline up to %ds",
 		status.StuckAfterSecs, status.HeartbeatSecs, status.LeaseSecs, status.MaxDeadlineSecs))
+	if status.ReattachSecs > 0 {
+		d.Fact("Reattach", theme.Plain, fmt.Sprintf("work waits %ds for a dropped link", status.ReattachSecs))
+	}
+	if status.MaxQueued > 0 {
+		d.Fact("Queue", theme.Plain, text.Count(s.Fleet.Counts().Queued)+" of at most "+text.Count(status.MaxQueued))
+	}
 	d.Fact("Config", theme.Warn, status.ConfigError)
 	d.Fact("Notify", theme.Bad, status.NotifyError)
 	history := "recent endings in memory; set [history] path to keep them"

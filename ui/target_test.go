@@ -193,7 +193,7 @@ func TestBulkCancelCoversTheWholeFilter(t *testing.T) {
 		d.press("y")
 		d.see("0 accepted, 0 refused, 1,000 to go")
 		d.press("G")
-		d.see(`○ queued +job-1#1`)
+		d.see(`○ to go +job-1#1`)
 		d.press("g")
 		close(release)
 		d.settle()

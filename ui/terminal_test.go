@@ -295,7 +295,7 @@ func TestSuspendNeverFreezesWork(t *testing.T) {
 		d.press("ctrl+z")
 		same(d, d.suspended, true)
 		d.suspended = false
-		d.press("n", "build-3", "tab", "Run it.", "ctrl+s", "ctrl+z")
+		d.press("n", "Run it.", "ctrl+s", "ctrl+z")
 		d.see("Not suspended")
 		same(d, d.suspended, false)
 	}, func(_ *Options, s *Session) { s.OwnsSpawned = true })

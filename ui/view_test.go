@@ -134,7 +134,7 @@ func TestStaleNeverLooksLive(t *testing.T) {
 		d.press("2", "/", "nosuchrow", "enter")
 		d.see("Nothing to show until the hub is back")
 		d.press("esc", "1", "r")
-		d.see(`unverified +migrate-7f3a +db-1 +6m12s`)
+		d.see(`unverified +migrate-7f3a .* db-1 +6m12s`)
 		same(d, d.hub.redials, 1)
 		d.feed(snapshot(storyAgents(), storyRows()...)...)
 		d.see("● live", `stuck +migrate-7f3a`)
@@ -194,7 +194,7 @@ func TestQuitAsksOnlyWhenItEndsRealWork(t *testing.T) {
 		d.press("q")
 		same(d, d.quit, true)
 		d.quit = false
-		d.press("n", "tab", "go", "ctrl+s", "q")
+		d.press("n", "go", "ctrl+s", "q")
 		d.see("This ends 1 running delegation")
 		d.press("enter", "ctrl+c")
 		same(d, d.quit, false)

@@ -93,13 +93,21 @@ func (s *sheet) facts(d model.Detail, now time.Time) {
 	s.fact("Delegation", d.Label())
 	s.fact("State", string(d.State))
 	s.fact("Attention", d.Attention)
+	s.fact("Queued", text.InQueue(d.Position, d.WaitsFor))
 	s.fact("From", withInstance(d.From, d.FromInstance))
 	s.fact("To", withInstance(d.To, d.ToInstance))
+	if d.To == "" {
+		s.fact("Target", d.Target.String())
+	}
+	s.fact("Scheduling", text.Scheduling(d.Durability))
 	s.fact("Profile", string(d.Profile))
 	s.fact("Location", string(d.Location))
 	s.fact("Started", moment(d.Started, now))
+	s.fact("Assigned", moment(d.Assigned, now))
 	s.fact("Ended", moment(d.Ended, now))
-	if d.State.Live() {
+	if d.State.Live() && d.Queued {
+		s.fact("Gives up", moment(d.QueuedUntil, now))
+	} else if d.State.Live() {
 		s.fact("Deadline", moment(d.Deadline, now))
 		s.fact("Phase", cmp.Or(string(d.Phase), "not reported"))
 		s.fact("Tool", d.Tool)
@@ -108,7 +116,7 @@ func (s *sheet) facts(d model.Detail, now time.Time) {
 	s.fact("Request", string(d.Request))
 	s.fact("Asks", d.Asks)
 	s.fact("Cancelled by", text.Actor(d.CancelledBy))
-	s.fact("Stop", string(d.Stop))
+	s.fact("Stop", cmp.Or(text.StoredStop(&d.Delegation), string(d.Stop)))
 	if d.Usage != (wire.Usage{}) {
 		s.fact("Usage", usage(d.Usage))
 	}
@@ -138,6 +146,9 @@ func (s *sheet) sections(d model.Detail) {
 	for _, n := range d.Acts {
 		if n.Act != nil {
 			by := text.Actor(wire.Actor{By: n.Agent, User: n.Act.User, Reason: n.Act.Reason})
+			if n.TooLate {
+				by += " (too late: the agent had withdrawn its request)"
+			}
 			acts = append(acts, text.Line(fmt.Sprintf("%s  %s by %s", n.At.Local().Format(time.DateTime), n.Act.Kind, by)))
 		}
 	}
@@ -151,6 +162,8 @@ func ledgerLines(d wire.Detail) (lines []string) {
 	switch {
 	case d.LedgerCut > 0:
 		return append(lines, fmt.Sprintf("and %d more that were cut", d.LedgerCut))
+	case d.To == "":
+		return []string{"nothing: it has had no worker"}
 	case lines == nil && d.Phase == "":
 		return []string{"not reported"}
 	case lines == nil:

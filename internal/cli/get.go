@@ -53,6 +53,9 @@ func listCommand[K comparable, R listable](noun, short string, list func(*model.
 			if _, ok := any(rows).([]model.Delegation); ok {
 				r.noteUnlisted(c)
 			}
+			if fault := r.Status().History.Error; fault != "" {
+				note(c, "the hub is not durable, so a restart would lose work: %s", fault)
+			}
 			return export.Write(c.OutOrStdout(), flags.format, rows, r.Now())
 		})
 	}

@@ -45,7 +45,7 @@ func (f *lookFlags) options(file config.Dashboard) (ui.Options, error) {
 	}
 	options := ui.Options{
 		ASCII: choose("ascii", f.ascii, file.ASCII), Mouse: choose("mouse", f.mouse, file.Mouse), Bell: choose("bell", f.bell, file.Bell),
-		Notify: f.notify,
+		Notify: choose("notify", f.notify, file.Notify),
 		Theme:  cmp.Or(f.theme, file.Theme), Keys: map[string][]string{},
 	}
 	for action, keys := range file.Keys {

@@ -22,6 +22,7 @@ type Dashboard struct {
 	ASCII          bool               `toml:"ascii"`
 	Mouse          bool               `toml:"mouse"`
 	Bell           bool               `toml:"bell"`
+	Notify         bool               `toml:"notify"`
 	Keys           map[string]Strings `toml:"keys"` // action → the keys that replace its own
 	Contexts       map[string]Context `toml:"contexts"`
 

@@ -87,7 +87,7 @@ func TestEveryDashboardKey(t *testing.T) {
 	t.Setenv("HOME", "/home/me")
 	prod := Context{"ws://hub.test:9800/cp", "prod", "café", "/home/me/prod.key", "", "oncall", absolute("testdata/oncall.key"), "/etc/ca.pem", true, true}
 	same(t, mustLoad(t, LoadDashboard, "testdata/dashboard-v1.toml"), Dashboard{
-		1, "prod", absolute("testdata/themes/mine.toml"), true, true, true,
+		1, "prod", absolute("testdata/themes/mine.toml"), true, true, true, false,
 		map[string]Strings{"cancel": {"X"}, "down": {"j", "ctrl+n"}},
 		map[string]Context{"prod": prod, "lab": {Socket: "/home/me/agent.sock"}},
 		"testdata/dashboard-v1.toml",
@@ -237,4 +237,8 @@ func TestStrictest(t *testing.T) {
 			same(t, slices.Index(order, a.Strictest(b)), max(i, j))
 		}
 	}
+}
+
+func TestADashboardMayAskForNotifications(t *testing.T) {
+	same(t, mustLoad(t, LoadDashboard, save(t, "notify = true\n")).Notify, true)
 }

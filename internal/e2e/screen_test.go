@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"regexp"
+	"strings"
 	"testing"
 
 	"inflight/internal/testkit/bintest"
@@ -29,7 +30,9 @@ func open(t *testing.T, f *bintest.Fleet, env []string, args ...string) screen {
 func (s screen) spawn(target, prompt string) string {
 	s.t.Helper()
 	s.Type("n")
-	s.See(`New delegation`)
+	if !strings.Contains(s.See(`New delegation`, `Target +\S`, `ctrl\+s send`), "a worker's name") { // it has a default, so it starts in Prompt
+		s.Type("\x1b[Z")
+	}
 	s.Type(target + "\t\x1b[200~" + prompt + "\x1b[201~\x13")
 	return regexp.MustCompile(`─ (\S+) #\d+ ─`).FindStringSubmatch(s.See(`Started \S+ on `+target, `╭─ \S+ #\d+ ─`, `esc back`))[1]
 }

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"strconv"
 	"strings"
+	"time"
 
 	"inflight/internal/text"
 	"inflight/model"
@@ -25,9 +26,9 @@ func RefTitle(ref wire.Ref) draw.Line {
 	return title.Add(theme.Muted, " #"+strconv.FormatUint(uint64(ref.Admission), 10))
 }
 
-// Route is "initiator → worker".
+// Route is "initiator → worker", with the target in place of a worker that it has yet to get.
 func Route(d *wire.Delegation) string {
-	return widget.Joined(" → ", string(d.From.In(d.Namespace)), string(d.To.In(d.Namespace)))
+	return widget.Joined(" → ", string(d.From.In(d.Namespace)), cmp.Or(string(d.To.In(d.Namespace)), d.Target.String()))
 }
 
 func labelOf(ref wire.Ref) string {
@@ -57,7 +58,9 @@ func Actor(s *session.Session, by wire.Actor) string {
 	return who + text.Prefixed(": ", by.Reason)
 }
 
-// Detail puts first what someone who has been paged needs: why, and what it has changed.
+const liveOutputLines = 5
+
+// Detail puts first what someone who has been paged needs: why, what it last said, and what it has changed.
 func Detail(s *session.Session, d *widget.Document, detail *model.Detail) {
 	row := detail.Row()
 	if row.State == "" {
@@ -72,14 +75,17 @@ func Detail(s *session.Session, d *widget.Document, detail *model.Detail) {
 		d.Section("Error", string(detail.ErrorKind), detail.Error)
 	}
 	d.Section("Result", "", detail.Result)
-	d.Gap()
-	Facts(s, d, detail, &row)
 	if detail.Hold != nil && row.State == wire.StateHeld {
 		d.Heading("Asks", "request "+string(detail.Hold.Request))
 		Hold(d, detail.Hold)
+	} else if row.State.Live() {
+		d.Tail(draw.Styled(theme.Active, draw.Pad("Output", widget.LabelWidth)), detail.Output, liveOutputLines)
 	}
 	d.Gap()
-	Ledger(s, d, detail, 0, "")
+	Facts(s, d, detail, &row)
+	if d.Gap(); !row.Queued {
+		Ledger(s, d, detail, 0, "")
+	}
 	Plan(d, detail.Plan)
 	writeTexts(d, detail)
 	if len(detail.Acts) > 0 {
@@ -92,12 +98,12 @@ func Detail(s *session.Session, d *widget.Document, detail *model.Detail) {
 
 // Standing writes a delegation's state and the reason for it.
 func Standing(s *session.Session, d *widget.Document, row *model.Delegation) {
-	b, style, phrase := BadgeOf(s, row), theme.Plain, row.Doing()
+	b, style, phrase := BadgeOf(s, row), theme.Plain, cmp.Or(text.InQueue(row.Position, row.WaitsFor), row.Doing())
 	if !row.State.Live() {
 		phrase = Conclusion(s, row)
 	}
-	if row.Attention != "" {
-		style, phrase = b.Style&^theme.Bold, row.Attention
+	if row.Attention != "" && row.Cause != model.CauseUnstopped { // the facts say that one
+		style, phrase = AttentionStyle(b, row), row.Attention
 	}
 	d.Item(draw.Styled(b.Style|theme.Bold, draw.Pad(b.Label+"  ", widget.LabelWidth)), style, phrase)
 }
@@ -108,8 +114,9 @@ func Facts(s *session.Session, d *widget.Document, detail *model.Detail, row *mo
 	d.Fact("Instance", theme.Plain, string(row.ToInstance))
 	d.Fact("Labels", theme.Plain, row.Target.Labels.String())
 	d.Fact("Placement", theme.Plain, widget.Joined(", ", text.Prefixed("profile ", string(row.Profile)), text.Prefixed("location ", string(row.Location))))
+	d.Fact("Scheduling", theme.Plain, text.Scheduling(row.Durability))
 	writeTiming(s, d, row)
-	if row.State.Live() {
+	if row.State.Live() && !row.Queued {
 		phase := cmp.Or(string(row.Phase), "not reported")
 		if !row.LastActivity.IsZero() {
 			phase += ", last active " + text.Span(s.Now().Sub(row.LastActivity.Time)) + " ago"
@@ -119,7 +126,7 @@ func Facts(s *session.Session, d *widget.Document, detail *model.Detail, row *mo
 	if at := row.CancelledBy.At; !at.IsZero() {
 		d.Fact("Cancelled", theme.Plain, widget.DateTime(at.Time))
 	}
-	style, phrase := Stop(row.Stop)
+	style, phrase := Stop(&row.Delegation)
 	d.Fact("Stop", style, phrase)
 	d.Fact("Spent", theme.Plain, spent(row.Usage))
 	d.Fact("Parent", theme.Plain, labelOf(row.Parent))
@@ -130,17 +137,30 @@ func Facts(s *session.Session, d *widget.Document, detail *model.Detail, row *mo
 
 func writeTiming(s *session.Session, d *widget.Document, row *model.Delegation) {
 	length, known := row.Duration(s.Now())
+	label, since := "Started", widget.DateTime(cmp.Or(row.Assigned, row.Started).Time)
+	if row.To == "" {
+		label = "Queued"
+	} else if !row.Assigned.IsZero() {
+		d.Fact("Queued", theme.Plain, "for "+text.Span(row.Assigned.Sub(row.Started.Time)))
+	}
 	switch {
 	case row.Started.IsZero():
 	case !known, row.State == wire.StateLost:
-		d.Fact("Started", theme.Plain, widget.DateTime(row.Started.Time))
+		d.Fact(label, theme.Plain, since)
 	case row.State.Live():
-		d.Fact("Started", theme.Plain, widget.DateTime(row.Started.Time)+", "+text.Span(length)+" ago")
+		d.Fact(label, theme.Plain, since+", "+text.Span(length)+" ago")
 	default:
-		d.Fact("Started", theme.Plain, widget.DateTime(row.Started.Time)+", took "+text.Latency(length))
+		d.Fact(label, theme.Plain, since+", took "+text.Latency(length))
 	}
-	switch left := row.Deadline.Sub(s.Now()); {
-	case !row.State.Live(), row.Deadline.IsZero():
+	if row.Position > 0 && !row.QueuedUntil.IsZero() {
+		d.Fact("Gives up", theme.Plain, "in "+text.Span(row.QueuedUntil.Sub(s.Now())))
+	}
+	switch left, _, known := row.TimeLeft(s.Now()); {
+	case row.Position > 0 && row.Detached:
+		d.Fact("Deadline", theme.Plain, text.Span(time.Duration(row.DeadlineSecs)*time.Second)+" from when it starts")
+	case !known:
+	case row.Detached && row.State == wire.StateHeld:
+		d.Fact("Deadline", theme.Plain, text.Span(left)+" left, not running while it is held")
 	case left > 0:
 		d.Fact("Deadline", theme.Plain, "in "+text.Span(left))
 	default:
@@ -183,7 +203,8 @@ func writeTexts(d *widget.Document, detail *model.Detail) {
 		note = "an excerpt of " + widget.ByteSize(detail.PromptBytes) + "; its initiator and operators see it whole"
 	}
 	d.Section("Prompt", note, cmp.Or(detail.Prompt, detail.Summary))
-	if detail.Result == "" {
+	shownAbove := detail.State == wire.StateRunning && len(detail.Output) < d.Width-widget.LabelWidth && strings.Count(detail.Output, "\n") < liveOutputLines
+	if detail.Result == "" && !shownAbove {
 		d.Section("Output", "the latest", detail.Output)
 	}
 	if detail.Withheld {

@@ -3,6 +3,7 @@ package describe
 import (
 	"cmp"
 
+	"inflight/internal/text"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/theme"
@@ -19,8 +20,10 @@ type Badge struct {
 // The badges that have a meaning to explain, or that other packages draw.
 var (
 	stuck      = Badge{theme.Warn | theme.Bold, "▲ stuck", "silent, near its deadline, or on a worker that has gone quiet"}
+	away       = Badge{theme.Warn | theme.Bold, "▲ away", "its worker's or initiator's link is down; it may return"}
 	looping    = Badge{theme.Warn | theme.Bold, "▲ looping", "the same request keeps failing"}
-	held       = Badge{theme.Held | theme.Bold, "◆ held", "asks for a permission; its deadline keeps running"}
+	held       = Badge{theme.Held | theme.Bold, "◆ held", "asks for a permission; unless detached, its time runs on"}
+	Queued     = Badge{theme.Muted, "○ queued", "has no worker yet"}
 	waiting    = Badge{theme.Active, "◌ waiting", "for a slot, or for its worker's plugins"}
 	running    = Badge{theme.Active, "● running", ""}
 	Done       = Badge{theme.Good, "✓ done", ""}
@@ -30,7 +33,7 @@ var (
 	Unverified = Badge{theme.Muted, "? unverified", "may have changed while the link was lost"}
 	lost       = Badge{theme.Warn, "? lost", "over, with an unknown outcome"}
 
-	StateLegend = []Badge{stuck, looping, held, waiting, cancelling, Cancelled, Stopped, Unverified, lost}
+	StateLegend = []Badge{stuck, away, looping, held, Queued, waiting, cancelling, Cancelled, Stopped, Unverified, lost}
 )
 
 // StateBadge goes by the state alone. For a row, use [BadgeOf].
@@ -69,6 +72,10 @@ func BadgeOf(s *session.Session, d *model.Delegation) Badge {
 		return cancelling
 	case d.Unverified:
 		return Unverified
+	case d.Cause == model.CauseAway:
+		return away
+	case d.Queued && d.Cause == "":
+		return Queued
 	case d.Cause == model.CauseLooping:
 		return looping
 	case d.Cause != "" && d.Cause != model.CauseHeld && d.Cause != model.CausePlugins:
@@ -84,8 +91,14 @@ func Now(s *session.Session, d *model.Delegation) (theme.Style, string) {
 		return theme.Held, "asks: " + d.Asks
 	case d.Cause == model.CausePlugins:
 		return theme.Plain, "plugins " + d.WaitingOn
+	case d.Cause == model.CauseUnstopped:
+		return theme.Warn, widget.Joined("; ", "stop unconfirmed", Conclusion(s, d))
 	case d.Attention != "":
 		return theme.Warn, d.Attention
+	case d.Position > 0:
+		return theme.Muted, text.InQueue(d.Position, d.WaitsFor)
+	case text.StoredStop(&d.Delegation) != "":
+		return theme.Warn, "stops by " + widget.ClockTime(d.WorkerAwayUntil.Time) + " regardless; stored while its worker is away"
 	case d.Stop == wire.StopUnconfirmed:
 		return theme.Warn, widget.Joined("; ", "stop unconfirmed", Conclusion(s, d))
 	case d.Stop == wire.StopRequested:
@@ -112,16 +125,16 @@ func Conclusion(s *session.Session, d *model.Delegation) string {
 }
 
 // Stop says what is known of an ended agent's processes.
-func Stop(stop wire.Stop) (theme.Style, string) {
-	switch stop {
+func Stop(d *wire.Delegation) (theme.Style, string) {
+	switch d.Stop {
 	case wire.StopRequested:
-		return theme.Warn, "requested; waiting for the worker to confirm"
+		return theme.Warn, cmp.Or(text.StoredStop(d), "requested; waiting for the worker to confirm")
 	case wire.StopConfirmed:
 		return theme.Good, "confirmed: no process of it is left"
 	case wire.StopUnconfirmed:
 		return theme.Warn, "unconfirmed: it may still be running; check the worker's host"
 	}
-	return theme.Muted, string(stop)
+	return theme.Muted, string(d.Stop)
 }
 
 // ReadinessBadge covers agents, locations and plugins. Only what is known to be ready is green.
@@ -174,4 +187,12 @@ func StepBadge(status wire.StepStatus) Badge {
 		return Badge{Style: theme.Warn, Label: "…"}
 	}
 	return Badge{Style: theme.Muted, Label: "○"}
+}
+
+// AttentionStyle is the colour of a row's reason: its badge's, unless that is the colour of an ending.
+func AttentionStyle(b Badge, d *model.Delegation) theme.Style {
+	if !d.State.Live() {
+		return theme.Warn
+	}
+	return b.Style &^ theme.Bold
 }

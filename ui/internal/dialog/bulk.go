@@ -2,11 +2,11 @@ package dialog
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	tea "github.com/charmbracelet/bubbletea"
 
+	"inflight/internal/bulk"
 	"inflight/internal/text"
 	"inflight/model"
 	"inflight/model/wire"
@@ -17,144 +17,119 @@ import (
 	"inflight/ui/internal/widget"
 )
 
-const bulkWorkers = 8
-
-// bulk cancels many delegations, a few at a time, and shows an outcome for each. It goes on when its dialog is closed.
-type bulk struct {
+// bulkCancel shows an outcome for each of many cancels. They go on when it is closed.
+type bulkCancel struct {
 	widget.Pager
-	s        *session.Session
-	reason   string
-	items    []bulkItem
-	sent     int
-	answered int
-	refused  int
-	cascaded map[wire.Ref]bool // ended with a parent in this bulk
-}
-
-type bulkItem struct {
-	ref      wire.Ref
-	answered bool
-	refusal  error
+	s   *session.Session
+	run bulk.Run
 }
 
 func startBulk(host session.Host, targets []model.Delegation, reason string) tea.Cmd {
-	b := &bulk{s: host.Session(), reason: reason, items: make([]bulkItem, len(targets)), cascaded: map[wire.Ref]bool{}}
-	for i, target := range targets {
-		b.items[i].ref = target.Ref
+	b := &bulkCancel{s: host.Session()}
+	for _, target := range targets {
+		b.run.Add(wire.Act{Kind: wire.ActCancel, Ref: target.Ref, Reason: reason}, &target.Delegation)
 	}
-	host.Session().LastBulk = b
+	b.s.LastBulk = b
 	host.Open(b)
-	cmds := make([]tea.Cmd, bulkWorkers)
-	for i := range cmds {
-		cmds[i] = b.sendNext()
+	return b.sendDue(host)
+}
+
+func (b *bulkCancel) sendDue(host session.Host) tea.Cmd {
+	var cmds []tea.Cmd
+	for _, item := range b.run.Due() {
+		cmds = append(cmds, b.send(item))
+	}
+	if b.run.Left() == 0 {
+		b.report(host)
 	}
 	return tea.Batch(cmds...)
 }
 
-func (b *bulk) sendNext() tea.Cmd {
-	if b.sent == len(b.items) {
-		return nil
-	}
-	item := &b.items[b.sent]
-	act := wire.Act{Kind: wire.ActCancel, Ref: item.ref, Reason: b.reason}
-	b.sent++
-	err := b.s.Fleet.CanAct(b.s.Access, act)
+// send checks each act again as its turn comes, since the link may have changed by then.
+func (b *bulkCancel) send(item *bulk.Item) tea.Cmd {
+	err := b.s.Fleet.CanAct(b.s.Access, item.Act)
 	if err == nil {
-		b.s.Cancelling[item.ref] = session.CancelledInBulk
+		b.s.Cancelling[item.Act.Ref] = session.CancelledInBulk
 	}
 	return b.s.Call(func(ctx context.Context) session.Step {
 		var acted wire.Acted
 		if err == nil {
-			acted, err = b.s.Commands.Act(ctx, act)
+			acted, err = b.s.Commands.Act(ctx, item.Act)
 		}
 		return func(host session.Host) tea.Cmd {
-			b.record(item, acted, session.Unanswered(err))
-			if b.answered == len(b.items) {
-				b.report(host)
+			if b.run.Answer(item, acted, session.Unanswered(err)); err != nil {
+				delete(b.s.Cancelling, item.Act.Ref)
 			}
-			return b.sendNext()
+			return b.sendDue(host)
 		}
 	})
 }
 
-func (b *bulk) record(item *bulkItem, acted wire.Acted, err error) {
-	item.answered, item.refusal = true, err
-	if b.answered++; err != nil {
-		delete(b.s.Cancelling, item.ref)
-	}
-	for _, child := range acted.Children {
-		b.cascaded[child] = true
-	}
-	b.refused = 0
-	for i := range b.items[:b.sent] {
-		if b.isRefused(&b.items[i]) {
-			b.refused++
-		}
-	}
-}
+func (b *bulkCancel) failures() int { return b.run.Count(bulk.Refused) + b.run.Count(bulk.Unknown) }
 
-func (b *bulk) isRefused(item *bulkItem) bool { return item.refusal != nil && !b.cascaded[item.ref] }
-
-func (b *bulk) report(host session.Host) {
-	if b.refused > 0 {
-		host.Fail(fmt.Sprintf("%s of %s were not cancelled", text.Count(b.refused), text.Count(len(b.items))),
-			fmt.Errorf("press %s for each outcome", host.Keys().Key("status")))
+func (b *bulkCancel) report(host session.Host) {
+	were := " were not cancelled"
+	if b.run.Count(bulk.Unknown) > 0 {
+		were = " may not have been cancelled"
+	}
+	if b.failures() > 0 {
+		host.Fail(text.Count(b.failures())+" of "+text.Count(len(b.run.Items))+were, fmt.Errorf("press %s for each outcome", host.Keys().Key("status")))
 	} else if host.Dialog() != b {
-		host.Succeed("The hub accepted " + text.Plural(len(b.items), "cancel") + ".")
+		host.Succeed("The hub accepted " + text.Plural(len(b.run.Items), "cancel") + ".")
 	}
 }
 
-func (b *bulk) Summary() string {
-	return widget.Joined(", ", text.Count(b.answered-b.refused)+" accepted", text.Count(b.refused)+" refused", widget.Suffixed(widget.IfAny(len(b.items)-b.answered), " to go"))
+func (b *bulkCancel) Summary() string {
+	return widget.Joined(", ", text.Count(b.run.Count(bulk.Accepted))+" accepted", text.Count(b.run.Count(bulk.Refused))+" refused",
+		widget.Suffixed(widget.IfAny(b.run.Count(bulk.Unknown)), " unknown"), widget.Suffixed(widget.IfAny(b.run.Left()), " to go"))
 }
 
-// writeNear lists the refusals first. Only lines near the view are worked out, since there may be thousands.
-func (b *bulk) writeNear(d *widget.Document, top, height int) {
-	for i := range b.items {
-		if item := &b.items[i]; b.isRefused(item) {
-			label := "✗ refused"
-			if errors.Is(item.refusal, session.ErrNoAnswer) {
-				label = "? unknown"
-			}
-			d.Item(draw.Styled(theme.Bad, draw.Pad(label, 14)), theme.Plain, item.ref.Label()+": "+item.refusal.Error())
+// writeNear lists the failures first. Only lines near the view are worked out, since there may be thousands.
+func (b *bulkCancel) writeNear(d *widget.Document, top, height int) {
+	for _, item := range b.run.Items {
+		if item.Err != nil {
+			label := map[bulk.Outcome]string{bulk.Refused: "✗ refused", bulk.Unknown: "? unknown"}[item.Outcome]
+			d.Item(draw.Styled(theme.Bad, draw.Pad(label, 14)), theme.Plain, item.Act.Ref.Label()+": "+item.Err.Error())
 		}
 	}
-	for i := range b.items {
-		switch item, at := &b.items[i], len(d.Lines); {
-		case b.isRefused(item):
+	for _, item := range b.run.Items {
+		switch at := len(d.Lines); {
+		case item.Err != nil:
 		case height > 0 && (at < top-height || at > top+2*height):
 			d.Line(nil)
 		default:
-			state := b.stateOf(item)
-			d.Line(draw.Styled(state.Style, draw.Pad(state.Label, 14)).Add(theme.Plain, item.ref.Label()))
+			state, note := b.stateOf(item)
+			d.Line(draw.Styled(state.Style, draw.Pad(state.Label, 14)).Add(theme.Plain, item.Act.Ref.Label()).Add(theme.Warn, text.Prefixed("  ", note)))
 		}
 	}
 }
 
-func (b *bulk) stateOf(item *bulkItem) describe.Badge {
-	if d, listed := b.s.Fleet.Delegation(item.ref); listed && (item.answered || b.s.Cancelling[item.ref] != session.NotCancelling) {
-		return describe.BadgeOf(b.s, &d)
+func (b *bulkCancel) stateOf(item *bulk.Item) (state describe.Badge, note string) {
+	switch d, listed := b.s.Fleet.Delegation(item.Act.Ref); {
+	case item.Outcome == bulk.Unsent:
+		return describe.Badge{Style: theme.Muted, Label: "○ to go"}, ""
+	case listed:
+		return describe.BadgeOf(b.s, &d), text.StoredStop(&d.Delegation)
+	case item.Outcome == bulk.Accepted:
+		return describe.Cancelled, ""
 	}
-	if item.answered {
-		return describe.Cancelled
-	}
-	return describe.Badge{Style: theme.Muted, Label: "○ queued"}
+	return describe.Badge{Style: theme.Muted, Label: "○ sent"}, ""
 }
 
-func (b *bulk) Key(host session.Host, press tea.KeyMsg) tea.Cmd {
+func (b *bulkCancel) Key(host session.Host, press tea.KeyMsg) tea.Cmd {
 	return ScrollOrClose(&b.Pager, host, press)
 }
 
-func (b *bulk) Hints(session.Host) []widget.Hint {
-	if b.answered < len(b.items) {
+func (b *bulkCancel) Hints(session.Host) []widget.Hint {
+	if b.run.Left() > 0 {
 		return []widget.Hint{{Key: "↑↓", Does: "scroll"}, {Key: "esc", Does: "close; the cancels go on"}}
 	}
 	return []widget.Hint{{Key: "↑↓", Does: "scroll"}, {Key: "esc", Does: "close"}}
 }
 
-func (b *bulk) Draw(_ session.Host, body draw.Area) {
-	frame := draw.Frame{Style: theme.Accent, Title: draw.Styled(theme.Bold, "Cancel "+text.Count(len(b.items))+": "+b.Summary())}
-	b.Show(widget.Window(body, 92, len(b.items)+b.refused+2), frame, func(d *widget.Document) { b.writeNear(d, b.Top, body.H) })
+func (b *bulkCancel) Draw(_ session.Host, body draw.Area) {
+	frame := draw.Frame{Style: theme.Accent, Title: draw.Styled(theme.Bold, "Cancel "+text.Count(len(b.run.Items))+": "+b.Summary())}
+	b.Show(widget.Window(body, 92, len(b.run.Items)+b.failures()+2), frame, func(d *widget.Document) { b.writeNear(d, b.Top, body.H) })
 }
 
-func (b *bulk) Write(d *widget.Document) { b.writeNear(d, 0, 0) }
+func (b *bulkCancel) Write(d *widget.Document) { b.writeNear(d, 0, 0) }

@@ -46,7 +46,13 @@ func Cancel(host session.Host) tea.Cmd {
 		Write: func(d *widget.Document) {
 			detail := writeTarget(s, d, target)
 			writeChildren(s, d, &detail)
-			d.Gap()
+			if d.Gap(); detail.Queued {
+				d.Text(theme.Muted, "It has not started, so it has changed nothing.")
+				return
+			}
+			if !detail.WorkerAwayUntil.IsZero() {
+				d.Text(theme.Warn, "The cancel will be "+text.Stored(detail.WorkerAwayUntil)+".")
+			}
 			describe.Ledger(s, d, &detail, dialogLedgerLines, "a cancel undoes nothing")
 		},
 		Confirm: func(_ session.Host, reason string) tea.Cmd { return s.SendCancel(target.Ref, reason) },
@@ -96,7 +102,6 @@ func cancelMarked(host session.Host) tea.Cmd {
 		clear(s.Marks)
 		return host.Warn("everything that was marked has ended; the marks are cleared")
 	}
-	// Children go first: each then has an outcome of its own.
 	slices.SortFunc(targets, func(a, b model.Delegation) int { return int(int64(b.Admission - a.Admission)) })
 	var listing widget.Document
 	writeBulkTargets(s, &listing, targets)
@@ -139,4 +144,10 @@ func writeBulkTargets(s *session.Session, d *widget.Document, targets []model.De
 	}
 	d.Heading("Marked", "")
 	describe.Work(s, d, targets)
+}
+
+// OffersCancel reports whether there is live work to cancel: the marked rows, or the selected one.
+func OffersCancel(host session.Host) bool {
+	d, why := session.SelectedWork(host)
+	return hasMarks(host) || why == "" && d.State.Live()
 }

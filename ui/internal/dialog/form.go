@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -25,6 +26,9 @@ const (
 	deadlineField
 	profileField
 	locationField
+	nameField
+	priorityField
+	detachField
 	formFields
 )
 
@@ -49,16 +53,36 @@ type spawnForm struct {
 }
 
 func newForm(s *session.Session) *spawnForm {
-	return &spawnForm{s: s, chosen: -1, fields: [formFields]*widget.Field{
+	f := &spawnForm{s: s, chosen: -1, fields: [formFields]*widget.Field{
 		targetField:   widget.NewField("", "a worker's name, or labels such as role=review"),
 		deadlineField: widget.NewField("", deadlineWords(defaultDeadline(s))),
 		profileField:  widget.NewField("", "default"),
 		locationField: widget.NewField("", "default"),
+		nameField:     widget.NewField("", "random"),
+		priorityField: widget.NewField("", "0"),
+		detachField:   widget.NewField("", ""),
 	}}
+	if f.defaultTarget() != "" {
+		f.focus = promptField
+	}
+	return f
 }
 
 func defaultDeadline(s *session.Session) uint64 {
-	return min(wire.DefaultDeadlineSecs, cmp.Or(s.Fleet.Status().MaxDeadlineSecs, wire.DefaultDeadlineSecs))
+	usual, _ := s.Fleet.Deadlines(s.Access)
+	return usual
+}
+
+// has reports whether the form shows a field: one that the hub and the socket can honour, or that holds something.
+func (f *spawnForm) has(at formField) bool {
+	_, schedules := f.s.Commands.(scheduler)
+	switch {
+	case at < nameField, f.fields[at].Value() != "":
+		return true
+	case at == nameField:
+		return schedules
+	}
+	return schedules && f.s.Access.Info.MaxDeadlineSecs > 0
 }
 
 func (f *spawnForm) fill(r wire.Request) {
@@ -68,6 +92,9 @@ func (f *spawnForm) fill(r wire.Request) {
 	f.fields[locationField].Set(string(r.Location))
 	if r.DeadlineSecs > 0 {
 		f.fields[deadlineField].Set(deadlineWords(r.DeadlineSecs))
+	}
+	if r.Priority != 0 {
+		f.fields[priorityField].Set(strconv.Itoa(int(r.Priority)))
 	}
 	f.prompt.Set(r.Prompt)
 	for at, field := range f.fields {
@@ -98,6 +125,10 @@ func (f *spawnForm) request() (r wire.Request, at formField, err error) {
 		if r.Target, err = parseTarget(value); err != nil {
 			return r, targetField, err
 		}
+	}
+	priority, _ := edited(priorityField)
+	if r.Priority, err = parsePriority(priority); err != nil {
+		return r, priorityField, err
 	}
 	if value, _ := edited(deadlineField); value != "" {
 		r.DeadlineSecs, err = parseDeadline(value)
@@ -152,6 +183,9 @@ func (f *spawnForm) Key(host session.Host, press tea.KeyMsg) tea.Cmd {
 
 func (f *spawnForm) moveFocus(by formField) {
 	f.focus, f.chosen = (f.focus+by+formFields)%formFields, -1
+	if !f.has(f.focus) {
+		f.moveFocus(by)
+	}
 }
 
 func (f *spawnForm) editField(press tea.KeyMsg) {

@@ -22,8 +22,17 @@ func (f *spawnForm) offers() []string {
 }
 
 func (f *spawnForm) choices(typed string) []string {
-	if f.focus == deadlineField {
-		return []string{"1m", "5m", "15m", "30m"}
+	switch f.focus {
+	case nameField, priorityField:
+		return nil
+	case detachField:
+		return []string{"yes", "no"}
+	case deadlineField:
+		_, limit := f.s.Fleet.Deadlines(f.s.Access)
+		return slices.DeleteFunc([]string{"1m", "5m", "15m", "30m", "1h", "4h", "8h", "24h"}, func(choice string) bool {
+			secs, _ := parseDeadline(choice)
+			return secs > limit
+		})
 	}
 	var wanted wire.Request
 	if f.focus != targetField {

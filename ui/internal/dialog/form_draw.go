@@ -13,7 +13,7 @@ import (
 	"inflight/ui/internal/widget"
 )
 
-var fieldLabels = [formFields]string{"Target", "Prompt", "Deadline", "Profile", "Location"}
+var fieldLabels = [formFields]string{"Target", "Prompt", "Deadline", "Profile", "Location", "Name", "Priority", "Detach"}
 
 func (f *spawnForm) Hints(session.Host) []widget.Hint {
 	return []widget.Hint{
@@ -36,15 +36,11 @@ func (f *spawnForm) Draw(host session.Host, body draw.Area) {
 	if room := inside.H - 7; room >= 2 {
 		f.drawCandidates(inside.CutBottom(min(room, 2+inside.H/5)))
 	}
-	below := inside.CutBottom(2)
-	offered := below.Row(1)
-	for row, at := below.Row(0), deadlineField; at < formFields; at++ {
-		width := row.W / int(formFields-at)
-		if at == deadlineField {
-			width = min(width, 20)
-		}
-		f.drawField(row.CutLeft(width), at, offers)
+	offered := inside.CutBottom(1)
+	if f.has(nameField) {
+		f.drawFields(inside.CutBottom(1), offers, nameField, priorityField, detachField)
 	}
+	f.drawFields(inside.CutBottom(1), offers, deadlineField, profileField, locationField)
 	if f.focus == targetField && inside.H > 3 {
 		offered = inside.CutTop(1)
 	} else if inside.H > 3 {
@@ -54,6 +50,15 @@ func (f *spawnForm) Draw(host session.Host, body draw.Area) {
 		offered.Line(widget.LabelWidth-4, append(draw.Styled(theme.Accent, "↑↓"), widget.ChoicesLine(offers, f.chosen, offered.W-widget.LabelWidth)...))
 	}
 	f.drawPrompt(inside)
+}
+
+// drawFields lays three fields side by side, in the same columns on every row.
+func (f *spawnForm) drawFields(row draw.Area, offers []string, fields ...formField) {
+	for i, at := range fields {
+		if cell := row.CutLeft(row.W / (len(fields) - i)); f.has(at) {
+			f.drawField(cell, at, offers)
+		}
+	}
 }
 
 func (f *spawnForm) labelStyle(at formField) theme.Style {
@@ -71,6 +76,10 @@ func (f *spawnForm) drawField(row draw.Area, at formField, offers []string) {
 	}
 	if at == targetField && f.fields[at].Value() == "" {
 		ghost = f.defaultTarget()
+	}
+	if at == detachField && f.fields[at].Value() == "" {
+		detached, _ := f.detaches()
+		ghost = map[bool]string{true: "yes", false: "no"}[detached]
 	}
 	row.W = max(row.W-1, 0)
 	f.fields[at].Draw(row, f.focus == at && f.busy == "", ghost)
@@ -116,6 +125,12 @@ func (f *spawnForm) drawCandidates(area draw.Area) {
 		heading = draw.Styled(theme.Warn, "No worker"+text.Prefixed(" named ", request.Target.String())+" is known")
 	} else if able == 0 {
 		heading[0].Style |= theme.Warn
+	}
+	mayFree := func(c model.Candidate) bool {
+		return c.Fit == model.FitFull || c.Fit == model.FitClosed || c.Fit == model.FitOffline
+	}
+	if detached, _ := f.detaches(); detached && len(candidates) > 0 && mayFree(candidates[0]) {
+		heading = heading.Add(theme.Plain, " now, so it will queue")
 	}
 	if f.s.Stale() {
 		heading = draw.Styled(theme.Plain, "The link is stale: these workers are as of "+text.Span(f.s.Fleet.StaleFor())+" ago")
@@ -168,10 +183,26 @@ func (f *spawnForm) status(width int) (lines []draw.Line) {
 		add(theme.Warn, "▲", "It has been retried already, as "+last.Label()+" ("+string(last.State)+").")
 	}
 	add(theme.Plain, "›", f.note)
-	if f.s.OwnsSpawned && !f.s.OwnsFleet {
-		add(theme.Muted, "›", "Work started here ends when this dashboard quits or loses the hub.")
-	}
+	add(theme.Muted, "›", f.lifetime())
 	return lines
+}
+
+// lifetime says what the work will and will not outlast.
+func (f *spawnForm) lifetime() string {
+	detached, _ := f.detaches()
+	why := ""
+	if f.has(detachField) {
+		why = text.Prefixed("Not detached: ", widget.Suffixed(widget.ErrorText(f.s.Fleet.CanDetach(f.s.Access)), "."))
+	}
+	switch {
+	case detached && f.s.OwnsFleet:
+		return "Detached: it queues if every slot is taken, and ends with this fleet."
+	case detached:
+		return "Detached: it queues if every slot is taken, and runs on after you quit."
+	case f.s.OwnsSpawned && !f.s.OwnsFleet:
+		return widget.Joined(" ", why, "Work started here ends when this dashboard quits or loses the hub.")
+	}
+	return why
 }
 
 func (f *spawnForm) retryWarning() string {
@@ -181,9 +212,12 @@ func (f *spawnForm) retryWarning() string {
 	}
 	switch {
 	case f.original.Admission == 0:
+	case d.Queued && d.State.Live():
+		return "The original is still queued: this would run it twice."
 	case d.State.Live():
 		return "The original is still running: this would run it twice."
-	case d.State != wire.StateCompleted && d.State != wire.StateFailed && d.Stop != wire.StopConfirmed:
+	case d.To == "": // it never started
+	case d.Stop == wire.StopUnconfirmed, d.State != wire.StateCompleted && d.State != wire.StateFailed && d.Stop != wire.StopConfirmed:
 		return "The original may still be running: its stop was never confirmed."
 	case d.Changes > 0:
 		return "The original may have made " + text.Plural(d.Changes, "change") + "; a retry does not undo them."

@@ -11,6 +11,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
+	"inflight/internal/bulk"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/ui/internal/session"
@@ -42,6 +43,12 @@ func NewDelegation(host session.Host) tea.Cmd {
 	return host.Open(form)
 }
 
+// OnEnded reports whether the selected delegation is over. History's footer has no room for a retry.
+func OnEnded(host session.Host) bool {
+	d, why := session.SelectedWork(host)
+	return why == "" && !d.State.Live() && host.Page().Scope() != session.InHistory
+}
+
 // WhyNotRetry guards [Retry].
 func WhyNotRetry(host session.Host) string {
 	_, why := session.SelectedWork(host)
@@ -65,7 +72,7 @@ func Retry(host session.Host) tea.Cmd {
 	known, _ := s.Fleet.Detail(original.Ref)
 	recalls := s.Access.Socket == model.SocketOurs
 	return s.Call(func(ctx context.Context) session.Step {
-		request, err := wholeRequest(s, ctx, known, original, recalls)
+		request, err := wholeRequest(ctx, s, known, original, recalls)
 		return func(session.Host) tea.Cmd {
 			form.busy = ""
 			form.fill(request)
@@ -90,7 +97,7 @@ func authored(d *model.Delegation) wire.Request {
 }
 
 // wholeRequest runs off the event loop. With an error, the request has no prompt.
-func wholeRequest(s *session.Session, ctx context.Context, known model.Detail, original model.Delegation, recalls bool) (wire.Request, error) {
+func wholeRequest(ctx context.Context, s *session.Session, known model.Detail, original model.Delegation, recalls bool) (wire.Request, error) {
 	request, problem := authored(&original), errors.New("a stock runtime cannot recall it")
 	if recalls {
 		whole, err := s.Commands.Recall(ctx, original.Ref)
@@ -137,12 +144,15 @@ func parseDeadline(text string) (uint64, error) {
 	}
 	length, err := time.ParseDuration(text)
 	if err != nil || length < time.Second || length%time.Second != 0 {
-		return 0, fmt.Errorf("%q is not a deadline; write whole seconds, such as 90s or 5m", text)
+		return 0, fmt.Errorf("%q is not a deadline; write whole seconds, such as 90s, 5m or 2h", text)
 	}
 	return uint64(length / time.Second), nil
 }
 
 func deadlineWords(secs uint64) string {
+	if secs%3600 == 0 {
+		return strconv.FormatUint(secs/3600, 10) + "h"
+	}
 	if secs%60 == 0 {
 		return strconv.FormatUint(secs/60, 10) + "m"
 	}
@@ -158,6 +168,11 @@ func (f *spawnForm) send(host session.Host) tea.Cmd {
 	if err == nil && strings.TrimSpace(request.Prompt) == "" {
 		at, err = promptField, errors.New("write a prompt")
 	}
+	var how wire.Scheduling
+	if err == nil {
+		at = detachField
+		how.Detached, err = f.detaches()
+	}
 	if err == nil {
 		at, err = f.focus, s.Fleet.CanSpawn(s.Access, request)
 	}
@@ -165,21 +180,28 @@ func (f *spawnForm) send(host session.Host) tea.Cmd {
 		return nil
 	}
 	f.busy = "Sending…"
+	spawn := s.Commands.Spawn
+	if commands, ok := s.Commands.(scheduler); ok {
+		id := parseName(f.fields[nameField].Value())
+		spawn = func(ctx context.Context, request wire.Request, retryOf wire.Ref) (model.Spawned, error) {
+			return commands.SpawnWith(ctx, id, request, retryOf, how)
+		}
+	}
 	retryOf := f.original.Ref
 	return tea.Batch(f.keepHidden(host), host.Prompts().Remember(request.Prompt), s.Call(func(ctx context.Context) session.Step {
-		started, err := s.Commands.Spawn(ctx, request, retryOf)
+		started, err := spawn(ctx, request, retryOf)
 		return func(host session.Host) tea.Cmd {
 			if f.busy = ""; err != nil {
 				return f.refused(host, session.Unanswered(err))
 			}
-			return f.admitted(host, request, started)
+			return f.admitted(host, request, how, started)
 		}
 	}))
 }
 
 func (f *spawnForm) refused(host session.Host, err error) tea.Cmd {
 	outcome := "Not started"
-	if errors.Is(err, session.ErrNoAnswer) {
+	if bulk.OutcomeOf(err) == bulk.Unknown {
 		outcome = session.WasNot("It", "started", err)
 	}
 	f.problem = outcome + ": " + err.Error()
@@ -190,10 +212,12 @@ func (f *spawnForm) refused(host session.Host, err error) tea.Cmd {
 	return host.Fail(outcome+" ("+host.Keys().Key("new")+" brings the form back)", err)
 }
 
-func (f *spawnForm) admitted(host session.Host, request wire.Request, started model.Spawned) tea.Cmd {
+func (f *spawnForm) admitted(host session.Host, request wire.Request, how wire.Scheduling, started model.Spawned) tea.Cmd {
 	s := f.s
 	mine := &session.Spawned{Whole: wire.Whole{Request: request}, Ref: started.Ref}
-	s.Mine = append(s.Mine[max(len(s.Mine)+1-maxSpawned, 0):], mine)
+	if !how.Detached { // the hub keeps the texts of detached work
+		s.Mine = append(s.Mine[max(len(s.Mine)+1-maxSpawned, 0):], mine)
+	}
 	if s.Draft == f {
 		s.Draft = nil
 	}
@@ -203,7 +227,14 @@ func (f *spawnForm) admitted(host session.Host, request wire.Request, started mo
 			Ref: started.Ref, Namespace: s.Fleet.Link().Namespace, To: started.AssignedTo, State: wire.StateWaiting,
 		}})
 	}
-	host.Succeed("Started " + string(started.Ref.ID) + " on " + s.Short(started.AssignedTo) + ".")
+	if started.AssignedTo == "" {
+		host.Succeed("Queued " + string(started.Ref.ID) + ".")
+	} else {
+		host.Succeed("Started " + string(started.Ref.ID) + " on " + s.Short(started.AssignedTo) + ".")
+	}
+	if how.Detached { // nothing of it depends on this session
+		return nil
+	}
 	s.Awaiting++
 	return tea.Batch(s.CheckAccess(0), s.Background(func() session.Step { // a stock socket's access lists its handles
 		outcome, err := s.Commands.Await(s.Ctx, started.Handle)
@@ -215,4 +246,39 @@ func (f *spawnForm) admitted(host session.Host, request wire.Request, started mo
 			return nil
 		}
 	}))
+}
+
+// scheduler is Commands that can name work and detach it, as client.Operator can.
+type scheduler interface {
+	SpawnWith(ctx context.Context, id wire.DelegationID, request wire.Request, retryOf wire.Ref, how wire.Scheduling) (model.Spawned, error)
+}
+
+// detaches says whether the work would belong to the fleet. Unless the user has chosen, it does wherever it can.
+func (f *spawnForm) detaches() (bool, error) {
+	cannot := f.s.Fleet.CanDetach(f.s.Access)
+	if _, schedules := f.s.Commands.(scheduler); !schedules {
+		cannot = errors.New("this session cannot detach work")
+	}
+	switch choice := strings.ToLower(strings.TrimSpace(f.fields[detachField].Value())); {
+	case choice == "":
+		return cannot == nil, nil
+	case strings.HasPrefix("yes", choice):
+		return cannot == nil, cannot
+	case strings.HasPrefix("no", choice):
+		return false, nil
+	}
+	return false, errors.New("write yes or no for Detach")
+}
+
+func parsePriority(text string) (wire.Priority, error) {
+	priority, err := strconv.ParseInt(cmp.Or(text, "0"), 10, 32)
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a priority; write a whole number, and a higher one goes first", text)
+	}
+	return wire.Priority(priority), nil
+}
+
+// parseName makes an id that needs no quoting, and that no command would take for id#admission.
+func parseName(text string) wire.DelegationID {
+	return wire.DelegationID(strings.Join(strings.Fields(strings.ReplaceAll(text, "#", " ")), "-"))
 }

@@ -1,6 +1,7 @@
 package page
 
 import (
+	"regexp"
 	"strings"
 	"time"
 
@@ -65,7 +66,7 @@ func (p *workPage) Settle(session.Host) tea.Cmd {
 
 // adopt gives an untouched cursor to work that was just started, so that it is there on the way back from its details.
 func (p *workPage) adopt(ref wire.Ref) {
-	if !p.moved && p.source == "" && ref.Admission != 0 && ref.Boot == p.s.Fleet.Link().Boot {
+	if !p.moved && p.source == "" && ref.Admission != 0 && ref.Boot != "" {
 		p.cursor, p.state, p.moved = ref, holding, true
 	}
 }
@@ -171,17 +172,18 @@ type workColumn = widget.Column[*model.Delegation]
 func workColumns(s *session.Session) []workColumn {
 	return []workColumn{
 		stateColumn(s),
-		{Title: "ID", SortBy: "id", Width: 8, Share: 20, Text: treeID},
-		{Title: "FROM", SortBy: "from", Width: 4, Share: 12, From: 108, Text: func(d *model.Delegation) (theme.Style, string) {
+		taskColumn("id"),
+		{Title: "ID", SortBy: "id", Width: 8, Share: 20, From: promptApart, Text: treeID},
+		{Title: "FROM", SortBy: "from", Width: 4, Share: 12, From: 130, Text: func(d *model.Delegation) (theme.Style, string) {
 			return theme.Muted, string(d.From.In(d.Namespace))
 		}},
 		{Title: "TO", SortBy: "to", Width: 4, Share: 14, Text: workerCell},
 		{Title: "AGE", SortBy: "duration", Width: 6, Right: true, Text: cell(s, durationCell)},
-		{Title: "LEFT", SortBy: "left", Width: 7, From: 72, Until: 96, Paint: painter(s, paintDeadline)},
-		{Title: "DEADLINE", SortBy: "left", Width: 16, From: 96, Paint: painter(s, paintDeadline)},
-		{Title: "CHANGES", SortBy: "changes", Width: 7, From: 140, Right: true, Text: changesCell},
-		{Title: "TOKENS", SortBy: "tokens", Width: 6, From: 160, Right: true, Text: tokensCell},
-		{Title: "PROMPT", SortBy: "prompt", Width: 24, Share: 20, From: 180, Text: promptCell},
+		{Title: "LEFT", SortBy: "left", Width: 7, From: 88, Until: 118, Paint: painter(s, paintDeadline)},
+		{Title: "DEADLINE", SortBy: "left", Width: 16, From: 118, Paint: painter(s, paintDeadline)},
+		{Title: "CHANGES", SortBy: "changes", Width: 7, From: 150, Right: true, Text: changesCell},
+		{Title: "TOKENS", SortBy: "tokens", Width: 6, From: 170, Right: true, Text: tokensCell},
+		{Title: "PROMPT", SortBy: "prompt", Width: 24, Share: 20, From: promptApart, Text: promptCell},
 		{Title: "NOW", SortBy: "activity", Text: cell(s, describe.Now)},
 	}
 }
@@ -211,7 +213,31 @@ func treeID(d *model.Delegation) (theme.Style, string) {
 	return quietIfEnded(d), strings.Repeat("  ", min(d.Depth-1, 8)) + branch + string(d.ID)
 }
 
+// promptApart is the narrowest table with room for the id and the prompt in columns of their own.
+const promptApart = 180
+
+var randomID = regexp.MustCompile(`^(?:d-([[:xdigit:]]{4})[[:xdigit:]]{8}|([[:xdigit:]]{4})[[:xdigit:]]{4}-[[:xdigit:]-]{27})$`)
+
+// taskColumn has the id and the prompt together. A random id says nothing, so its first digits are enough.
+func taskColumn(sortBy string) workColumn {
+	line := func(d *model.Delegation) draw.Line {
+		style, id := treeID(d)
+		if digits := randomID.FindStringSubmatch(string(d.ID)); digits != nil && d.Summary != "" {
+			return draw.Styled(theme.Muted, strings.TrimSuffix(id, string(d.ID))+digits[1]+digits[2]+" ").Add(style, d.Summary)
+		}
+		return draw.Styled(style, id).Add(theme.Muted, text.Prefixed(" ", d.Summary))
+	}
+	return workColumn{
+		Title: "TASK", SortBy: sortBy, Width: 8, Share: 31, Until: promptApart,
+		Text:  func(d *model.Delegation) (theme.Style, string) { return theme.Plain, line(d).String() },
+		Paint: func(cell draw.Area, d *model.Delegation) { cell.Line(0, line(d)) },
+	}
+}
+
 func workerCell(d *model.Delegation) (theme.Style, string) {
+	if d.To == "" {
+		return theme.Muted, d.Target.String()
+	}
 	return quietIfEnded(d), string(d.To.In(d.Namespace))
 }
 
@@ -236,11 +262,12 @@ func durationCell(s *session.Session, d *model.Delegation) (theme.Style, string)
 }
 
 func paintDeadline(s *session.Session, cell draw.Area, d *model.Delegation) {
-	if !d.State.Live() || d.Deadline.IsZero() {
+	left, whole, known := d.TimeLeft(s.Now())
+	if !known {
 		return
 	}
-	left, used := d.Deadline.Sub(s.Now()), 0.0
-	if whole := d.Deadline.Sub(d.Started.Time); !d.Started.IsZero() && whole > 0 {
+	used := 0.0
+	if whole > 0 {
 		used = 1 - float64(left)/float64(whole)
 	}
 	style, phrase := theme.Active, draw.Styled(theme.Muted, text.Span(left))

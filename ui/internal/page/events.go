@@ -20,7 +20,7 @@ type eventsPage struct {
 	list[model.EventSeq, model.Event]
 	s      *session.Session
 	paused bool
-	seen   model.EventSeq // the newest when it was paused
+	seen   model.EventSeq // the newest listed when it was paused
 }
 
 func seqOf(e *model.Event) model.EventSeq { return e.Seq }
@@ -29,7 +29,13 @@ func seqOf(e *model.Event) model.EventSeq { return e.Seq }
 func NewEvents(s *session.Session) session.Page {
 	p := &eventsPage{s: s}
 	p.noun, p.keyOf, p.Columns = "event", seqOf, eventColumns(s, false)
-	p.query, p.complete = fleetQuery(s.Fleet.Events), completer[model.Event](s)
+	p.complete = completer[model.Event](s)
+	p.query = fleetQuery(func(filter model.Filter[model.Event], by model.Sort) *model.List[model.EventSeq, model.Event] {
+		if filter.String() == "" { // every command that reads the fleet comes and goes as an observer
+			filter = filter.Except(func(e *model.Event) bool { return e.Type == wire.Observer })
+		}
+		return s.Fleet.Events(filter, by)
+	})
 	p.reload()
 	return p
 }
@@ -39,7 +45,7 @@ func (p *eventsPage) Scope() session.Scope { return session.InEvents }
 func (p *eventsPage) Settle(session.Host) tea.Cmd {
 	if !p.paused {
 		p.place(p.rows.Len() - 1)
-		p.seen = p.s.Fleet.LastEvent()
+		p.seen = p.cursor
 	}
 	return nil
 }
@@ -97,7 +103,11 @@ func (p *eventsPage) Draw(host session.Host, area draw.Area) {
 	frame.Foot = draw.Styled(theme.Muted, "following")
 	if p.paused {
 		frame.Foot = draw.Styled(theme.Warn|theme.Bold, "paused")
-		if newer := int(p.s.Fleet.LastEvent()) - int(p.seen); newer > 0 {
+		at, listed := p.rows.Index(p.seen)
+		if !listed { // it has been dropped, so all are newer
+			at = -1
+		}
+		if newer := p.rows.Len() - 1 - at; newer > 0 {
 			frame.Foot = frame.Foot.Add(theme.Warn, ", "+text.Count(newer)+" new")
 		}
 	}
@@ -106,7 +116,10 @@ func (p *eventsPage) Draw(host session.Host, area draw.Area) {
 
 func eventBadge(e *model.Event) describe.Badge {
 	switch e.Kind {
-	case wire.EventRequested:
+	case wire.EventRequested, model.EventAssigned:
+		if e.State == wire.StateWaiting {
+			return describe.Queued
+		}
 		return describe.Badge{Style: theme.Active, Label: "● started"}
 	case wire.EventCompleted, wire.EventCancelled, model.EventHeld, model.EventLost:
 		return describe.StateBadge(e.State)
@@ -130,7 +143,7 @@ func eventBadge(e *model.Event) describe.Badge {
 		return describe.Badge{Style: theme.Muted, Label: "· readiness"}
 	case wire.EventAct:
 		return describe.Badge{Style: theme.Accent, Label: "▸ operator"}
-	case model.EventGap:
+	case model.EventGap, wire.EventGap:
 		return describe.Badge{Style: theme.Warn | theme.Inverse, Label: "▲ gap "}
 	}
 	return describe.Badge{Style: theme.Muted, Label: "? " + string(e.Kind)}
@@ -164,7 +177,7 @@ func eventColumns(s *session.Session, dated bool) []widget.Column[*model.Event] 
 			return eventAgents(s, e)
 		})},
 		{Title: "TEXT", Text: func(e event) (theme.Style, string) {
-			if e.Kind == model.EventGap {
+			if e.Kind == model.EventGap || e.Kind == wire.EventGap {
 				return theme.Warn, e.Text
 			}
 			return theme.Plain, wire.Clip(e.Text, 600)

@@ -3,6 +3,7 @@ package page
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"inflight/internal/text"
 	"inflight/model"
@@ -87,16 +88,17 @@ func sortedStats(stats []wire.AgentStats, by widget.Ordering) []wire.AgentStats 
 func historyColumns(s *session.Session) []workColumn {
 	type row = *model.Delegation
 	return []workColumn{
-		{Title: "STARTED", Width: 15, From: 72, Text: widget.Muted(func(d row) string { return widget.DateTime(d.Started.Time) })},
-		{Title: "STARTED", Width: 8, Until: 72, Text: widget.Muted(func(d row) string { return widget.ClockTime(d.Started.Time) })},
+		{Title: "STARTED", Width: 15, From: 100, Text: widget.Muted(func(d row) string { return widget.DateTime(d.Started.Time) })},
+		{Title: "STARTED", Width: 8, Until: 100, Text: widget.Muted(func(d row) string { return timeOrDay(d.Started.Time, s.Now()) })},
 		{Title: "STATE", Width: 9, Share: 25, Text: stateColumn(s).Text},
-		{Title: "ID", Width: 8, Share: 18, Text: widget.Plain(func(d row) string { return string(d.ID) })},
+		taskColumn(""),
+		{Title: "ID", Width: 8, Share: 18, From: promptApart, Text: widget.Plain(func(d row) string { return string(d.ID) })},
 		{Title: "FROM", Width: 4, Share: 12, From: 116, Text: widget.Muted(func(d row) string { return string(d.From.In(d.Namespace)) })},
-		{Title: "TO", Width: 4, Share: 14, Text: widget.Plain(func(d row) string { return string(d.To.In(d.Namespace)) })},
-		{Title: "TOOK", Width: 6, From: 72, Right: true, Text: cell(s, durationCell)},
+		{Title: "TO", Width: 4, Share: 14, Text: workerCell},
+		{Title: "TOOK", Width: 6, From: 88, Right: true, Text: cell(s, durationCell)},
 		{Title: "CHANGES", Width: 7, From: 130, Right: true, Text: changesCell},
 		{Title: "TOKENS", Width: 6, From: 150, Right: true, Text: tokensCell},
-		{Title: "PROMPT", Width: 24, Share: 20, From: 170, Text: promptCell},
+		{Title: "PROMPT", Width: 24, Share: 20, From: promptApart, Text: promptCell},
 		{Title: "OUTCOME", Text: cell(s, describe.Now)},
 	}
 }
@@ -121,4 +123,12 @@ func statsColumns(s *session.Session) []widget.Column[*wire.AgentStats] {
 		{Title: "TOKENS", SortBy: "tokens", Width: 6, From: 64, Right: true, Text: widget.Plain(func(r row) string { return widget.Tokens(r.Tokens) })},
 		{Title: "COST", SortBy: "cost", Width: 11, From: 76, Right: true, Text: widget.Plain(func(r row) string { return text.Cost(r.Usage) })},
 	}
+}
+
+// timeOrDay fits a moment in eight cells: its time if it was today, and otherwise its date.
+func timeOrDay(t, now time.Time) string {
+	if t.Local().Format(time.DateOnly) == now.Local().Format(time.DateOnly) {
+		return widget.ClockTime(t)
+	}
+	return t.Local().Format("Jan 02")
 }

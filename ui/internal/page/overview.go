@@ -2,6 +2,7 @@ package page
 
 import (
 	"cmp"
+	"strings"
 
 	"inflight/internal/text"
 	"inflight/model"
@@ -86,6 +87,9 @@ func (o *overview) drawPreview(area draw.Area) {
 	}
 	detail, _ := o.s.Fleet.Detail(row.Ref)
 	frame := draw.Frame{Style: theme.Border, Title: describe.RefTitle(row.Ref), Note: draw.Styled(theme.Muted, describe.Route(&row.Delegation))}
+	if left, _, known := row.TimeLeft(o.s.Now()); known && left > 0 && area.W < 50 { // the list is too narrow to say so
+		frame.Foot = draw.Styled(theme.Muted, text.Span(left)+" left")
+	}
 	inside := area.Box(frame).Pad(1)
 	if inside.W >= 100 {
 		main := inside.CutLeft(inside.W * 11 / 20)
@@ -99,13 +103,15 @@ func (o *overview) drawPreview(area draw.Area) {
 	inside.Lines(o.preview.Lines)
 }
 
-// writePreview gives the ledger whatever lines the reason and the prompt leave.
+// writePreview gives the ledger whatever lines the reason, the prompt and the latest output leave.
 func (o *overview) writePreview(d *widget.Document, detail *model.Detail, row *model.Delegation, height int) {
 	roomy := height >= 10
 	b := describe.BadgeOf(o.s, row)
-	switch style, stop := describe.Stop(row.Stop); {
+	switch style, stop := describe.Stop(&row.Delegation); {
 	case row.Attention != "":
-		d.Text(b.Style&^theme.Bold, row.Attention)
+		d.Text(describe.AttentionStyle(b, row), row.Attention)
+	case row.Position > 0:
+		d.Text(theme.Plain, "Queued "+text.InQueue(row.Position, row.WaitsFor))
 	case stop != "":
 		d.Text(style, "Stop "+stop)
 	}
@@ -122,12 +128,18 @@ func (o *overview) writePreview(d *widget.Document, detail *model.Detail, row *m
 	if roomy {
 		d.Gap()
 	}
-	describe.Ledger(o.s, d, detail, max(height-len(d.Lines)-1, 1), "")
-	if left := height - len(d.Lines) - 2; left > 0 && row.State.Live() && detail.Output != "" {
-		d.Heading("Output", "")
-		output := draw.Wrap(draw.Styled(theme.Plain, "  "), theme.Muted, widget.LastLines(detail.Output, left), d.Width)
-		d.Lines = append(d.Lines, output[max(len(output)-left, 0):]...)
+	if row.To == "" {
+		return
 	}
+	output, kept := "", 0
+	if row.State.Live() && strings.TrimSpace(detail.Output) != "" {
+		output, kept = detail.Output, 1+height/7
+	}
+	describe.Ledger(o.s, d, detail, max(height-len(d.Lines)-1-kept, 1), "")
+	if roomy && output != "" && height-len(d.Lines) > kept+1 {
+		d.Heading("Output", "")
+	}
+	d.Tail(draw.Styled(theme.Active, "› "), output, height-len(d.Lines))
 }
 
 func (o *overview) writeAside(d *widget.Document, detail *model.Detail, row *model.Delegation) {

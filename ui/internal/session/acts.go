@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"syscall"
 
 	tea "github.com/charmbracelet/bubbletea"
 
+	"inflight/internal/bulk"
+	"inflight/internal/text"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/ui/internal/widget"
@@ -56,8 +56,7 @@ func (s *Session) SendCancel(ref wire.Ref, reason string) tea.Cmd {
 				return nil
 			}
 			delete(s.Cancelling, ref)
-			err = Unanswered(err)
-			return host.Fail(WasNot(ref.Label(), "cancelled", err), err)
+			return WriteFailed(host, ref.Label(), "cancelled", err)
 		}
 	})
 }
@@ -66,7 +65,8 @@ func (s *Session) SendCancel(ref wire.Ref, reason string) tea.Cmd {
 func (s *Session) followCancels(host Host) {
 	for ref, kind := range s.Cancelling {
 		d, listed := s.Fleet.Delegation(ref)
-		if listed && (d.State.Live() || d.Stop == wire.StopRequested) {
+		stored := text.StoredStop(&d.Delegation)
+		if listed && (d.State.Live() || d.Stop == wire.StopRequested && stored == "") {
 			continue
 		}
 		if delete(s.Cancelling, ref); !listed || kind == CancelledInBulk {
@@ -77,6 +77,10 @@ func (s *Session) followCancels(host Host) {
 			host.Warn(ref.Label() + " is lost, and it may not have stopped: check " + s.Short(d.To) + ".")
 		case d.State != wire.StateCancelled:
 			host.Warn(ref.Label() + " ended before the cancel reached it: " + string(d.State) + ".")
+		case stored != "":
+			host.Warn("The cancel of " + ref.Label() + " is " + stored)
+		case d.To == "":
+			host.Succeed(ref.Label() + " has left the queue; it never started.")
 		case d.Stop == wire.StopConfirmed:
 			host.Succeed(ref.Label() + " has stopped: no process of it is left.")
 		default:
@@ -88,36 +92,17 @@ func (s *Session) followCancels(host Host) {
 // SendAct performs an act that is over once the hub has taken it.
 func (s *Session) SendAct(act wire.Act, subject, done string) tea.Cmd {
 	return s.Call(func(ctx context.Context) Step {
-		_, err := s.Commands.Act(ctx, act)
+		acted, err := s.Commands.Act(ctx, act)
 		return func(host Host) tea.Cmd {
-			if err = Unanswered(err); err != nil {
-				return host.Fail(WasNot(subject, done, err), err)
+			switch {
+			case err != nil:
+				return WriteFailed(host, subject, done, err)
+			case !acted.StoredUntil.IsZero():
+				return host.Warn(subject + " is " + done + ", but its worker is away; the decision is stored until it returns")
 			}
 			return host.Succeed(subject + " is " + done + ".")
 		}
 	})
-}
-
-// ErrNoAnswer marks a write that may or may not have happened.
-var ErrNoAnswer = errors.New("no answer")
-
-// Unanswered marks the error of a write whose outcome is unknown: it timed out, or the socket closed on it.
-func Unanswered(err error) error {
-	switch {
-	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("%w in time; check before trying again", ErrNoAnswer)
-	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.ECONNRESET):
-		return fmt.Errorf("%w; check before trying again (%w)", ErrNoAnswer, err)
-	}
-	return err
-}
-
-// WasNot words the failure of a write, and claims no more than is known.
-func WasNot(subject, done string, err error) string {
-	if errors.Is(err, ErrNoAnswer) {
-		return subject + " may or may not have been " + done
-	}
-	return subject + " was not " + done
 }
 
 // Spawned is a delegation that this session started, with its whole prompt and, later, result.
@@ -135,4 +120,28 @@ func (s *Session) SpawnedAs(ref wire.Ref) *Spawned {
 		}
 	}
 	return nil
+}
+
+// WriteFailed reports the error of a write, and claims no more than is known.
+func WriteFailed(host Host, subject, done string, err error) tea.Cmd {
+	return host.Fail(WasNot(subject, done, err), Unanswered(err))
+}
+
+// Unanswered adds advice to the error of a write whose outcome is unknown.
+func Unanswered(err error) error {
+	switch {
+	case bulk.OutcomeOf(err) != bulk.Unknown:
+		return err
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("no answer in time; check before trying again (%w)", err)
+	}
+	return fmt.Errorf("no answer; check before trying again (%w)", err)
+}
+
+// WasNot words the failure of a write.
+func WasNot(subject, done string, err error) string {
+	if bulk.OutcomeOf(err) == bulk.Unknown {
+		return subject + " may or may not have been " + done
+	}
+	return subject + " was not " + done
 }

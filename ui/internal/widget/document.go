@@ -1,6 +1,7 @@
 package widget
 
 import (
+	"slices"
 	"strings"
 
 	"inflight/internal/text"
@@ -112,4 +113,16 @@ func (d *Document) Section(title, note, s string) {
 	}
 	d.wrapped[s] = lines
 	d.Lines = append(d.Lines, lines...)
+}
+
+// Tail adds at most limit lines from the end of s, the first of them beside lead.
+func (d *Document) Tail(lead draw.Line, s string, limit int) {
+	if s = strings.TrimSpace(s); s == "" || limit <= 0 {
+		return
+	}
+	lines := draw.Wrap(nil, theme.Plain, LastLines(s, limit), d.Width-lead.Width())
+	for _, line := range lines[max(len(lines)-limit, 0):] {
+		d.Line(slices.Concat(lead, line))
+		lead = draw.Styled(theme.Plain, draw.Pad("", lead.Width()))
+	}
 }
