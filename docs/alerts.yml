@@ -29,6 +29,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The hub's file has an error, and the hub would not restart with it
+      - alert: InflightNotificationsFailing
+        expr: inflight_notifications_failing == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A notify rule is not getting through; the dashboard says why
       - alert: InflightHistoryFailing
         expr: inflight_history_failing == 1 or increase(inflight_history_dropped_total[10m]) > 0
         for: 2m

@@ -10,6 +10,7 @@ import (
 func (h *Hub) gauges() metrics.Gauges {
 	now := h.clock.Now()
 	g := metrics.Gauges{Boot: h.boot, InFlightLimit: h.config().MaxInflightDelegations, SweptAgo: now.Sub(*h.swept.Load()), QueueLimit: config.DefaultWork().MaxQueuedDelegations}
+	g.NotifyFailing = h.notifier.IsFailing()
 	lags := h.publisher.lags(now)
 	h.update(func() {
 		g.Draining, g.ConfigError, g.History = h.draining, h.configError != "", h.healthLocked()

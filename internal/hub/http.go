@@ -114,6 +114,9 @@ func (h *Hub) ready(w http.ResponseWriter, _ *http.Request) {
 	} else if health.Dropped > 0 {
 		body += fmt.Sprintf("history: writing; %d dropped\n", health.Dropped)
 	}
+	if h.notifier.IsFailing() {
+		body += "notifications: failing; the dashboard says why\n"
+	}
 	if badConfig {
 		body += "config: the last edit was refused; the log says why\n"
 	}

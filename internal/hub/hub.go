@@ -26,6 +26,7 @@ import (
 
 	"inflight/internal/config"
 	"inflight/internal/hub/metrics"
+	"inflight/internal/hub/notify"
 	"inflight/internal/hub/store"
 	"inflight/internal/hub/work"
 	"inflight/model/wire"
@@ -42,12 +43,13 @@ type Options struct {
 
 // Hub is a running control plane.
 type Hub struct {
-	boot    wire.BootID
-	salt    string
-	clock   clockwork.Clock
-	log     *slog.Logger
-	store   store.Store      // nil without one
-	metrics *metrics.Metrics // nil unless they are served
+	boot     wire.BootID
+	salt     string
+	clock    clockwork.Clock
+	log      *slog.Logger
+	store    store.Store      // nil without one
+	metrics  *metrics.Metrics // nil unless they are served
+	notifier *notify.Notifier
 
 	settings    atomic.Pointer[config.Hub]
 	certificate atomic.Pointer[tls.Certificate]

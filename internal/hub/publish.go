@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -27,7 +28,9 @@ type publication struct {
 	feed     feed.Feed
 	changes  wire.Changes
 	joining  []*watch
-	snapshot *wire.Changes
+	snapshot *wire.Changes // for those who join in this round
+
+	notifierJoins bool
 }
 
 func (h *Hub) publishChanges() {
@@ -59,18 +62,21 @@ func (h *Hub) publish() (anyBehind bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var commits []<-chan struct{}
-	h.update(func() { commits = h.collectLocked() })
+	notifierNeeds := h.notifier.SnapshotsNeeded()
+	h.update(func() { commits = h.collectLocked(notifierNeeds) })
 	awaitAll(commits, publishPatience)
-	for _, pub := range p.feeds {
-		batch := feed.Encode(&pub.changes)
-		pub.feed.Publish(h.clock.Now(), batch, h.config().MaxOutboundQueueBytes)
+	for ns, pub := range p.feeds {
+		if pub.feed.HasWatchers() {
+			pub.feed.Publish(h.clock.Now(), feed.Encode(&pub.changes), h.config().MaxOutboundQueueBytes)
+		}
 		if len(pub.joining) > 0 {
 			snapshot := feed.Encode(pub.snapshot)
 			for _, w := range pub.joining {
 				pub.feed.Join(h.clock.Now(), w, snapshot)
 			}
-			pub.joining, pub.snapshot = nil, nil
 		}
+		h.tellNotifier(ns.name, pub)
+		pub.joining, pub.snapshot = nil, nil
 		_, behind := pub.feed.Behind()
 		anyBehind = anyBehind || behind
 	}
@@ -79,10 +85,11 @@ func (h *Hub) publish() (anyBehind bool) {
 
 // collectLocked takes the changes and the snapshot at one instant, which is why a watch has no gap.
 // It returns the commits that have yet to make those changes sure.
-func (h *Hub) collectLocked() (commits []<-chan struct{}) {
+func (h *Hub) collectLocked(notifierNeeds []wire.Namespace) (commits []<-chan struct{}) {
 	feeds, health := h.publisher.feeds, h.healthLocked()
 	for _, ns := range h.namespaces {
-		if !ns.changes.watched {
+		notifierJoins := slices.Contains(notifierNeeds, ns.name)
+		if !ns.changes.watched && !notifierJoins {
 			continue
 		}
 		if feeds[ns] == nil {
@@ -91,9 +98,10 @@ func (h *Hub) collectLocked() (commits []<-chan struct{}) {
 		pub, status := feeds[ns], ns.statusLocked(health)
 		ns.takeChangesLocked(&pub.changes, status)
 		pub.joining, ns.changes.joining = ns.changes.joining, nil
+		pub.notifierJoins = notifierJoins
 		if !ns.changes.watched {
 			delete(feeds, ns)
-		} else if len(pub.joining) > 0 {
+		} else if len(pub.joining) > 0 || notifierJoins {
 			pub.snapshot = ns.snapshotLocked(status)
 		}
 		if ns.work.Uncommitted() {

@@ -32,6 +32,7 @@ func (h *Hub) Reload(cfg config.Hub) error {
 	if h.store != nil {
 		h.store.SetRetention(retention(cfg.History))
 	}
+	h.notifier.Configure(cfg)
 	h.update(func() { h.configureLocked(cfg) })
 	h.log.Info("reloaded the configuration", "identities", len(cfg.Agents))
 	return nil

@@ -30,6 +30,7 @@ func (h *Hub) Shutdown(ctx context.Context) error {
 		}
 		h.awaitReaders(ctx)
 		h.loops.Wait()
+		h.closeNotifier(ctx)
 		h.shutdownErr = h.closeStore()
 	})
 	return h.shutdownErr

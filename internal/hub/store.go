@@ -42,6 +42,11 @@ func (h *Hub) takeUp(o Options) (err error) {
 		if past, err = h.store.Load(h.ctx); err != nil {
 			return errors.Join(err, h.store.Close())
 		}
+	}
+	if err := h.startNotifier(); err != nil {
+		return errors.Join(err, h.store.Close()) // only reading a store can fail
+	}
+	if h.store != nil {
 		h.loops.Go(h.haltOnceStoreIsLost)
 	}
 	h.update(func() {

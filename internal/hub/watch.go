@@ -124,7 +124,7 @@ func (ns *namespace) takeChangesLocked(into *wire.Changes, status wire.HubStatus
 		into.Delegations = append(into.Delegations, r.Delegation)
 	}
 	log.agents, log.records, log.marked, log.notes = nil, nil, nil, nil
-	log.watched = slices.ContainsFunc(ns.observers, func(o *conn) bool { return o.watch != nil })
+	log.watched = ns.hub.notifier.Covers(ns.name) || slices.ContainsFunc(ns.observers, func(o *conn) bool { return o.watch != nil })
 }
 
 func (ns *namespace) snapshotLocked(status wire.HubStatus) *wire.Changes {
@@ -152,6 +152,7 @@ func (ns *namespace) statusLocked(history wire.HistoryHealth) wire.HubStatus {
 		MetadataOnly:    ns.policy.MetadataOnly,
 		Draining:        h.draining,
 		ConfigError:     h.configError,
+		NotifyError:     h.notifier.Trouble(ns.name),
 		History:         history,
 
 		ReattachSecs:        uint64(config.DefaultWork().ReattachSecs),

@@ -31,6 +31,9 @@ type Feed struct {
 	watchers []*watcher
 }
 
+// HasWatchers reports whether a batch is worth encoding.
+func (f *Feed) HasWatchers() bool { return len(f.watchers) > 0 }
+
 // Publish gives every watcher a batch, which may be empty, and moves backlogs along. It gives up
 // a watcher whose backlog has grown by more than limit bytes beyond its snapshot.
 func (f *Feed) Publish(now time.Time, batch Batch, limit int) {

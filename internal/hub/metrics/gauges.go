@@ -16,6 +16,7 @@ type Gauges struct {
 	QueueLimit    int
 	Draining      bool
 	ConfigError   bool
+	NotifyFailing bool
 	SweptAgo      time.Duration
 	History       wire.HistoryHealth
 }
@@ -50,6 +51,7 @@ var (
 	queueMaxDesc = gauge("delegations_queued_limit", "The hub's max_queued_delegations.")
 	drainingDesc = gauge("draining", "1 while the hub shuts down.")
 	configDesc   = gauge("config_refused", "1 while the last edit of the configuration is refused.")
+	notifyDesc   = gauge("notifications_failing", "1 while notifications are not getting through.")
 	sweptDesc    = gauge("sweep_age_seconds", "Time since leases and deadlines were last checked.")
 	enabledDesc  = gauge("history_persistent", "1 when the hub has a history file.")
 	failingDesc  = gauge("history_failing", "1 while the history file cannot be written.")
@@ -71,6 +73,7 @@ func (read collector) Collect(out chan<- prometheus.Metric) {
 	out <- level(queueMaxDesc, g.QueueLimit)
 	out <- flag(drainingDesc, g.Draining)
 	out <- flag(configDesc, g.ConfigError)
+	out <- flag(notifyDesc, g.NotifyFailing)
 	out <- level(sweptDesc, g.SweptAgo.Seconds())
 	out <- flag(enabledDesc, g.History.Persistent)
 	out <- flag(failingDesc, g.History.Error != "")

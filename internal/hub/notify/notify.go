@@ -203,6 +203,9 @@ func (n *Notifier) publishTroubles() {
 	n.troubles.Store(&troubles)
 }
 
+// IsFailing reports whether any namespace has [Notifier.Trouble].
+func (n *Notifier) IsFailing() bool { return len(*n.troubles.Load()) > 0 }
+
 // Trouble says why a namespace's notifications are not getting through, in words that its
 // observers may read, or returns "".
 func (n *Notifier) Trouble(ns wire.Namespace) string {
