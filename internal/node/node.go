@@ -81,6 +81,7 @@ func Start(ctx context.Context, o Options) (*Node, error) {
 		n.worker = worker.New(worker.Options{Config: o.Config, Env: o.Env, Tools: n.tools, CheckAgent: true, Clock: o.Clock, Log: o.Log})
 	}
 	n.owner = hubclient.NewOwner(n.held)
+	n.owner.Succeeds = n.claimSocket()
 	n.running, n.stop = context.WithCancel(ctx)
 	n.linking.Go(n.stayLinked)
 	n.server.Serve(n.answer)
@@ -159,6 +160,7 @@ func (n *Node) Close() {
 		}
 		n.stop()
 		n.linking.Wait()
+		n.releaseSocket()
 		n.server.Close()
 		if n.worker != nil {
 			n.worker.Close()

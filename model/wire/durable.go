@@ -27,6 +27,8 @@ type Reattach struct {
 	Secret   InstanceSecret `json:"secret"`
 	Serving  []Ref          `json:"serving,omitzero"`  // assigned to it, and the hub has yet to take the final report
 	Awaiting []Ref          `json:"awaiting,omitzero"` // spawned by it, and it has yet to see the ending
+	// An earlier process of the same identity that is known to have died. If it is away, its grace ends now.
+	Succeeds InstanceID `json:"succeeds,omitzero"`
 }
 
 // Reattached answers [Reattach]. Stored cancels, decisions and results follow it, ahead of any assignment.

@@ -71,7 +71,19 @@ func (m *Machine) Reattach(now time.Time, r *Return) (*Peer, *wire.Error) {
 	m.send(p, Message{Kind: Reply, Frame: encodeReply(r.Call, reply)})
 	m.resumeServing(p, serving)
 	m.resumeAwaiting(p, awaiting)
+	if r.Succeeds != "" && old == nil {
+		m.giveUpOnDead(p.id, r.Succeeds)
+	}
 	return p, nil
+}
+
+// giveUpOnDead takes a process's word that an earlier one has died. One that is connected plainly has not.
+func (m *Machine) giveUpOnDead(id wire.AgentID, instance wire.InstanceID) {
+	for _, p := range m.awayPeers() {
+		if p.id == id && p.instance == instance {
+			m.giveUpOn(p)
+		}
+	}
 }
 
 // takeOver moves the work of a process from its last connection to its new one.

@@ -27,6 +27,9 @@ func HeldBytes(ref wire.Ref) int {
 // Owner is a runtime as the holder of work that outlives its connections. One lasts as long as the
 // process, through every [Link] that it makes. It is safe for concurrent use.
 type Owner struct {
+	// Succeeds names a process that this one knows to have died. Set it before the first connection.
+	Succeeds wire.InstanceID
+
 	secret wire.InstanceSecret
 	held   func() (serving, awaiting []wire.Ref)
 
@@ -46,7 +49,7 @@ func (o *Owner) reattach(s *Session) error {
 			return err
 		}
 	}
-	request, answer := wire.Reattach{Secret: o.secret}, new(wire.Reattached)
+	request, answer := wire.Reattach{Secret: o.secret, Succeeds: o.Succeeds}, new(wire.Reattached)
 	request.Serving, request.Awaiting = o.held()
 	if err := exchange(s, wire.MethodReattach, request, answer); isAnswer(err) {
 		return &Problem{Kind: Closed, Cause: "the hub would not take this runtime back: " + remote(err.Error())}
