@@ -26,6 +26,7 @@ const (
 
 	upNamespace   wire.Namespace = "local"
 	upLongestWork config.Seconds = 24 * 60 * 60
+	upUsualWork   config.Seconds = 60 * 60
 )
 
 type upFlags struct {
@@ -116,7 +117,7 @@ func (f upFlags) agent(command []string) (agent config.Agent, err error) {
 // upHub allows long work, and a script that runs many commands at once.
 func upHub() config.Hub {
 	hub := config.DefaultHub()
-	hub.MaxDeadlineSecs = upLongestWork
+	hub.MaxDeadlineSecs, hub.DefaultDeadlineSecs = upLongestWork, upUsualWork
 	hub.MaxConnectionsPerIdentity, hub.MaxObserversPerNamespace = upCommandsAtOnce, upCommandsAtOnce
 	return hub
 }

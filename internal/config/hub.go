@@ -26,6 +26,10 @@ type Hub struct {
 	ShutdownDrainSecs     Seconds `toml:"shutdown_drain_secs"`
 	MaxDeadlineSecs       Seconds `toml:"max_deadline_secs"`
 	StuckAfterSecs        Seconds `toml:"stuck_after_secs"`
+	DefaultDeadlineSecs   Seconds `toml:"default_deadline_secs"` // read it through [Hub.DefaultDeadline]
+	ReattachSecs          Seconds `toml:"reattach_secs"`         // 0: work ends with its connection
+	MaxQueueWaitSecs      Seconds `toml:"max_queue_wait_secs"`
+	MaxHoldSecs           Seconds `toml:"max_hold_secs"` // for one hold of detached work
 
 	MaxFrameBytes                  int    `toml:"max_frame_bytes"`
 	MaxPromptBytes                 int    `toml:"max_prompt_bytes"`
@@ -35,6 +39,7 @@ type Hub struct {
 	MaxConnectionsPerIdentity      int    `toml:"max_connections_per_identity"`
 	MaxObserversPerNamespace       int    `toml:"max_observers_per_namespace"`
 	MaxInflightDelegations         int    `toml:"max_inflight_delegations"`
+	MaxQueuedDelegations           int    `toml:"max_queued_delegations"`
 	DefaultMaxDelegatedSessionsCap uint32 `toml:"default_max_delegated_sessions_cap"`
 
 	Agents     []Identity                `toml:"agents"`
@@ -73,6 +78,7 @@ const maxExcerptBytes = 64 << 10
 
 // DefaultHub returns what an empty file means.
 func DefaultHub() Hub {
+	const day = 24 * 60 * 60
 	return Hub{
 		Listen:                         "127.0.0.1:9800",
 		HeartbeatIntervalSecs:          15,
@@ -81,6 +87,10 @@ func DefaultHub() Hub {
 		WriteTimeoutSecs:               30,
 		ShutdownDrainSecs:              5,
 		MaxDeadlineSecs:                wire.MaxDeadlineSecs,
+		DefaultDeadlineSecs:            wire.DefaultDeadlineSecs,
+		ReattachSecs:                   120,
+		MaxQueueWaitSecs:               day,
+		MaxHoldSecs:                    day,
 		StuckAfterSecs:                 120,
 		MaxFrameBytes:                  wire.MaxFrameBytes,
 		MaxPromptBytes:                 wire.MaxPromptBytes,
@@ -90,10 +100,14 @@ func DefaultHub() Hub {
 		MaxConnectionsPerIdentity:      8,
 		MaxObserversPerNamespace:       16,
 		MaxInflightDelegations:         4096,
+		MaxQueuedDelegations:           10_000,
 		DefaultMaxDelegatedSessionsCap: 16,
 		History:                        History{RetainDays: 30, MaxMegabytes: 1024},
 	}
 }
+
+// DefaultDeadline returns the length of work whose author names none.
+func (h Hub) DefaultDeadline() Seconds { return min(h.DefaultDeadlineSecs, h.MaxDeadlineSecs) }
 
 // Policy returns a namespace's rules, which are the defaults when it is not listed.
 func (h Hub) Policy(ns wire.Namespace) Policy {
@@ -157,6 +171,10 @@ func (h Hub) check(d *document) {
 	atLeastOne(d, at("write_timeout_secs"), h.WriteTimeoutSecs)
 	atLeastOne(d, at("shutdown_drain_secs"), h.ShutdownDrainSecs)
 	atLeastOne(d, at("stuck_after_secs"), h.StuckAfterSecs)
+	atLeastOne(d, at("default_deadline_secs"), h.DefaultDeadlineSecs)
+	atLeastOne(d, at("max_queue_wait_secs"), h.MaxQueueWaitSecs)
+	atLeastOne(d, at("max_hold_secs"), h.MaxHoldSecs)
+	atLeastOne(d, at("max_queued_delegations"), h.MaxQueuedDelegations)
 	atLeastOne(d, at("max_frame_bytes"), h.MaxFrameBytes)
 	atLeastOne(d, at("max_connections_per_identity"), h.MaxConnectionsPerIdentity)
 	atLeastOne(d, at("max_observers_per_namespace"), h.MaxObserversPerNamespace)

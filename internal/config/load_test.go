@@ -54,6 +54,7 @@ func TestEveryHubKey(t *testing.T) {
 		TLSCertFile: absolute("testdata/tls/hub.crt"), TLSKeyFile: "/home/me/hub.key",
 		HeartbeatIntervalSecs: 2, LeaseExpirySecs: 7, RegisterTimeoutSecs: 3, WriteTimeoutSecs: 4,
 		ShutdownDrainSecs: 6, MaxDeadlineSecs: 600, StuckAfterSecs: 30,
+		DefaultDeadlineSecs: 500, ReattachSecs: 60, MaxQueueWaitSecs: 700, MaxHoldSecs: 800, MaxQueuedDelegations: 900,
 		MaxFrameBytes: 2e6, MaxPromptBytes: 1000, MaxResultBytes: 2000, MaxOutboundQueueBytes: 3e6, MaxEventExcerptBytes: 100,
 		MaxConnectionsPerIdentity: 9, MaxObserversPerNamespace: 10, MaxInflightDelegations: 11, DefaultMaxDelegatedSessionsCap: 12,
 		History:    History{"/var/lib/inflight/history.db", 13, 14},

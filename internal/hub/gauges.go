@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"inflight/internal/config"
 	"inflight/internal/hub/metrics"
 	"inflight/model/wire"
 )
@@ -9,7 +8,7 @@ import (
 // gauges reads the hub for one scrape.
 func (h *Hub) gauges() metrics.Gauges {
 	now := h.clock.Now()
-	g := metrics.Gauges{Boot: h.boot, InFlightLimit: h.config().MaxInflightDelegations, SweptAgo: now.Sub(*h.swept.Load()), QueueLimit: config.DefaultWork().MaxQueuedDelegations}
+	g := metrics.Gauges{Boot: h.boot, InFlightLimit: h.config().MaxInflightDelegations, SweptAgo: now.Sub(*h.swept.Load()), QueueLimit: h.config().MaxQueuedDelegations}
 	g.NotifyFailing = h.notifier.IsFailing()
 	lags := h.publisher.lags(now)
 	h.update(func() {

@@ -62,9 +62,9 @@ func rulesOf(cfg *config.Hub, name wire.Namespace, roster map[wire.AgentName]wir
 		Roster:          roster,
 		MaxDeadline:     cfg.MaxDeadlineSecs.Duration(),
 		DefaultDeadline: cfg.DefaultDeadline().Duration(),
-		MaxQueueWait:    config.DefaultWork().MaxQueueWaitSecs.Duration(),
-		MaxHold:         config.DefaultWork().MaxHoldSecs.Duration(),
-		Grace:           config.DefaultWork().ReattachSecs.Duration(),
+		MaxQueueWait:    cfg.MaxQueueWaitSecs.Duration(),
+		MaxHold:         cfg.MaxHoldSecs.Duration(),
+		Grace:           cfg.ReattachSecs.Duration(),
 		Heartbeat:       cfg.HeartbeatIntervalSecs.Duration(),
 		ExcerptBytes:    cfg.MaxEventExcerptBytes,
 	}

@@ -67,7 +67,7 @@ func (h *Hub) keepFixedSettings(cfg *config.Hub) {
 func (h *Hub) configureLocked(cfg config.Hub) {
 	h.settings.Store(&cfg)
 	h.configError = ""
-	h.capacity.MaxInFlight, h.capacity.MaxQueued = cfg.MaxInflightDelegations, config.DefaultWork().MaxQueuedDelegations
+	h.capacity.MaxInFlight, h.capacity.MaxQueued = cfg.MaxInflightDelegations, cfg.MaxQueuedDelegations
 	old, rosters := h.keys, map[*namespace]map[wire.AgentName]wire.AgentType{}
 	h.keys = make(map[keyHash]*identity, len(cfg.Agents))
 	for _, agent := range cfg.Agents {

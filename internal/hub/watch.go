@@ -4,7 +4,6 @@ import (
 	"slices"
 	"sync"
 
-	"inflight/internal/config"
 	"inflight/internal/hub/work"
 	"inflight/internal/version"
 	"inflight/model/wire"
@@ -155,8 +154,8 @@ func (ns *namespace) statusLocked(history wire.HistoryHealth) wire.HubStatus {
 		NotifyError:     h.notifier.Trouble(ns.name),
 		History:         history,
 
-		ReattachSecs:        uint64(config.DefaultWork().ReattachSecs),
-		MaxQueued:           config.DefaultWork().MaxQueuedDelegations,
+		ReattachSecs:        uint64(cfg.ReattachSecs),
+		MaxQueued:           cfg.MaxQueuedDelegations,
 		DefaultDeadlineSecs: uint64(cfg.DefaultDeadline()),
 	}
 }

@@ -159,7 +159,7 @@ func (m *Machine) newEntry(from *Peer, s *Spawn, parent *entry) *entry {
 	e.Custody = Custody{Initiator: from.proof, Key: s.Key}
 	if s.Detached {
 		e.Deadline = wire.Time{} // until it is assigned
-		e.DeadlineSecs = cmp.Or(e.DeadlineSecs, uint64(min(m.rules.DefaultDeadline, m.rules.MaxDeadline)/time.Second))
+		e.DeadlineSecs = cmp.Or(e.DeadlineSecs, uint64(m.rules.DefaultDeadline/time.Second))
 	}
 	if parent != nil {
 		e.Parent, e.Chain = parent.Ref, parent.Chain
