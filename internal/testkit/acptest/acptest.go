@@ -51,6 +51,10 @@ const (
 	Mute            = "--mute"              // never answers
 	Deaf            = "--deaf"              // stops reading after session/new
 	NoConfigOptions = "--no-config-options" // refuses session/set_config_option
+	HasModes        = "--has-modes"         // starts in the mode auto, and takes default and plan by session/set_mode
+	NeedsKey        = "--needs-key"         // session/new fails until authenticate, which needs TEST_API_KEY
+	Chatty          = "--chatty"            // follows session/new with a banner, and offers the command /review
+	Named           = "--name="             // followed by the name that it gives itself
 	LogTo           = "--log="              // followed by a file, to which every line read is appended
 )
 
@@ -93,6 +97,7 @@ type Seen struct {
 	Cwd        string            `json:"cwd"` // of the session
 	MCPServers []MCPServer       `json:"mcpServers"`
 	Options    map[string]string `json:"options"`
+	Mode       string            `json:"mode"`
 	Blocks     []string          `json:"blocks"` // of this prompt
 }
 

@@ -2,6 +2,7 @@ package acptest
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -24,6 +25,8 @@ type message struct {
 		Cwd        string                  `json:"cwd"`
 		MCPServers []MCPServer             `json:"mcpServers"`
 		ConfigID   string                  `json:"configId"`
+		ModeID     string                  `json:"modeId"`
+		MethodID   string                  `json:"methodId"`
 		Value      string                  `json:"value"`
 		Prompt     []struct{ Text string } `json:"prompt"`
 	} `json:"params"`
@@ -36,6 +39,7 @@ type agent struct {
 	cancel    func()
 	responses chan []byte
 	calls     int
+	loggedIn  bool
 	writing   sync.Mutex
 }
 
@@ -73,13 +77,19 @@ func serve(args []string) (exitCode int) {
 
 func (a *agent) has(flag string) bool { return slices.Contains(a.seen.Args, flag) }
 
-func (a *agent) openLog() io.Writer {
+// value returns what follows a flag, or "".
+func (a *agent) value(flag string) string {
 	for _, arg := range a.seen.Args {
-		if path, ok := strings.CutPrefix(arg, LogTo); ok {
-			if file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err == nil {
-				return file
-			}
+		if value, ok := strings.CutPrefix(arg, flag); ok {
+			return value
 		}
+	}
+	return ""
+}
+
+func (a *agent) openLog() io.Writer {
+	if file, err := os.OpenFile(a.value(LogTo), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err == nil {
+		return file
 	}
 	return io.Discard
 }
@@ -89,20 +99,26 @@ func (a *agent) handle(m message, line []byte) {
 	case m.Method == "":
 		a.responses <- line
 	case m.Method == "initialize":
+		methods := []object{{"id": "login", "name": "Log in", "description": "Run `acptest login`"}}
+		if a.has(NeedsKey) {
+			methods = append(methods, object{"id": "api-key", "name": "API key"})
+		}
 		a.answer(m, object{
-			"protocolVersion": 1, "agentInfo": object{"name": "acptest", "version": "1"},
+			"protocolVersion": 1, "agentInfo": object{"name": cmp.Or(a.value(Named), "acptest"), "version": "1"},
 			"agentCapabilities": object{"mcpCapabilities": object{"http": true}},
-			"authMethods":       []object{{"id": "login", "name": "Log in", "description": "Run `acptest login`"}},
+			"authMethods":       methods,
 		})
-	case m.Method == "session/new" && a.has(NeedsLogin):
+	case m.Method == "authenticate" && m.Params.MethodID == "api-key" && os.Getenv("TEST_API_KEY") != "":
+		a.loggedIn = true
+		a.answer(m, object{})
+	case m.Method == "session/new" && (a.has(NeedsLogin) || a.has(NeedsKey) && !a.loggedIn):
 		fmt.Fprintln(os.Stderr, "no credentials found")
 		a.refuse(m, -32000, "Authentication required")
 	case m.Method == "session/new":
-		a.seen.Cwd, a.seen.MCPServers = m.Params.Cwd, m.Params.MCPServers
-		a.answer(m, object{"sessionId": sessionID})
-		if a.has(Deaf) {
-			time.Sleep(lifetime)
-		}
+		a.openSession(m)
+	case m.Method == "session/set_mode" && a.has(HasModes) && slices.Contains([]string{"default", "plan"}, m.Params.ModeID):
+		a.seen.Mode = m.Params.ModeID
+		a.answer(m, object{})
 	case m.Method == "session/set_config_option" && !a.has(NoConfigOptions):
 		a.seen.Options[m.Params.ConfigID] = m.Params.Value
 		a.answer(m, object{"configOptions": []object{}})
@@ -114,6 +130,23 @@ func (a *agent) handle(m message, line []byte) {
 		}
 	case m.ID != nil:
 		a.refuse(m, -32601, "Method not found")
+	}
+}
+
+func (a *agent) openSession(m message) {
+	a.seen.Cwd, a.seen.MCPServers = m.Params.Cwd, m.Params.MCPServers
+	opened := object{"sessionId": sessionID}
+	if a.has(HasModes) {
+		a.seen.Mode = "auto"
+		opened["modes"] = object{"currentModeId": "auto", "availableModes": []object{{"id": "auto"}, {"id": "default"}, {"id": "plan"}}}
+	}
+	reply := encode(object{"jsonrpc": "2.0", "id": m.ID, "result": opened})
+	if a.has(Chatty) {
+		reply += "\n" + chunkLine("Welcome!") + "\n" + updateLine("available_commands_update", object{"availableCommands": []object{{"name": "review"}}})
+	}
+	a.write(reply)
+	if a.has(Deaf) {
+		time.Sleep(lifetime)
 	}
 }
 
