@@ -134,3 +134,16 @@ func TestLongAndDetachedWorkNeedANewHubAndRuntime(t *testing.T) {
 		t.Error("a hub that is not durable may detach")
 	}
 }
+
+func TestADecisionThatCameTooLateIsToldOnce(t *testing.T) {
+	s := ourHub(t)
+	note := wire.Note{Boot: "b1", Seq: 1, At: wire.At(s.now), Kind: wire.EventAct, Act: &wire.Act{Kind: wire.ActApprove}}
+	s.change(wire.Changes{Notes: []wire.Note{note}})
+	note.TooLate = true
+	s.change(wire.Changes{Notes: []wire.Note{note}})
+	s.disconnect()
+	s.sync(wire.Changes{Notes: []wire.Note{note}})
+	if got := s.eventKinds(); got != "operator_act operator_act gap" {
+		t.Errorf("events: %s", got)
+	}
+}

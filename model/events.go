@@ -105,6 +105,19 @@ func (l *eventLog) firstSight(note *wire.Note) bool {
 	return true
 }
 
+// has reads every event.
+func (l *eventLog) has(e Event) bool {
+	same := func(other *Event) bool {
+		return other.At.Equal(e.At.Time) && other.Ref() == e.Ref() && other.Text == e.Text
+	}
+	for _, other := range l.all() {
+		if same(other) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(l.backfill, func(other Event) bool { return same(&other) })
+}
+
 func eventSize(e *Event) int {
 	size := len(e.ID) + len(e.Text) + len(e.From) + len(e.To) + len(e.Agent) + len(e.InstanceID)
 	if e.Refusal != nil {

@@ -69,7 +69,8 @@ func (f *Fleet) foldAgents(c *wire.Changes) {
 
 func (f *Fleet) foldNotes(c *wire.Changes) {
 	for i := range c.Notes {
-		if note := &c.Notes[i]; f.events.firstSight(note) {
+		// A hub sends the note of a decision again once it learns that the decision came too late.
+		if note := &c.Notes[i]; f.events.firstSight(note) || note.TooLate && !f.events.has(EventOf(*note)) {
 			f.log(EventOf(*note))
 		}
 	}

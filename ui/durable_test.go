@@ -164,3 +164,15 @@ func TestEventsLeaveObserversOutUntilAFilterAsks(t *testing.T) {
 		d.see("joined +laptop", "left +laptop")
 	})
 }
+
+func TestAnApprovalThatCameTooLateIsTakenBack(t *testing.T) {
+	screenTest(t, func(d *driver) {
+		d.story()
+		d.press("j", "a", "y")
+		d.see("is approved")
+		act := d.hub.sentActs()[0]
+		d.feed(model.Change{Changes: &wire.Changes{Notes: []wire.Note{{Boot: boot, Seq: 1, Kind: wire.EventAct, Agent: "prod/oncall", Act: &act, TooLate: true}}}})
+		d.see("deploy-91c0#420 came too late")
+		d.seeNo("is approved")
+	})
+}

@@ -142,9 +142,10 @@ func rates(s *session.Session, room int) []figure {
 	if stats.Failed > 0 {
 		style |= theme.Bad
 	}
-	return append(figures,
-		figure{long: labelled("p95 ", theme.Bold, text.Latency(time.Duration(stats.P95MS)*time.Millisecond))},
-		figure{long: labelled("failed ", style, text.Percent(stats.FailureRate()))})
+	if stats.P95MS > 0 {
+		figures = append(figures, figure{long: labelled("p95 ", theme.Bold, widget.Millis(stats.P95MS))})
+	}
+	return append(figures, figure{long: labelled("failed ", style, text.Percent(stats.FailureRate()))})
 }
 
 // linkSummary says which hub is on screen, and as whom it would be written to.

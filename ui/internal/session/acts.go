@@ -145,3 +145,12 @@ func WasNot(subject, done string, err error) string {
 	}
 	return subject + " was not " + done
 }
+
+// reportLateDecisions takes back the success of this socket's decisions that never reached their agent.
+func (s *Session) reportLateDecisions(host Host, notes []wire.Note) {
+	for _, note := range notes {
+		if note.TooLate && note.Act != nil && note.Agent == s.Access.Info.Namespace.Agent(s.Access.Info.Name) {
+			host.Fail("The decision on "+note.Act.Ref.Label()+" came too late", errors.New("the agent had withdrawn its request"))
+		}
+	}
+}

@@ -147,6 +147,9 @@ func pauseAfter(changes []model.Change) time.Duration {
 func (s *Session) Apply(host Host, changes []model.Change) tea.Cmd {
 	before := s.Fleet.Link()
 	for _, change := range changes {
+		if change.Changes != nil && s.Live() {
+			s.reportLateDecisions(host, change.Changes.Notes)
+		}
 		s.Fleet.Apply(change)
 	}
 	s.Tick(host)
