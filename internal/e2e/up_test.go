@@ -41,7 +41,7 @@ func TestUpRunsTheUsersAgent(t *testing.T) {
 	s = open(t, f, nil, up...)
 	s.See(`● live`)
 	s.Type("6")
-	s.See(`History`, `(cancelled|stopped) +`+id)
+	s.See(`History`, `(cancelled|stopped) .*agent.pid.*the fleet q`)
 	second := open(t, f, nil, up...)
 	second.See(`another .up. is`)
 	second.quit()
