@@ -113,8 +113,8 @@ func TestToolsFollowTheHubsPolicyAndCarryNoKey(t *testing.T) {
 	})
 }
 
-func TestNewLinkSettingsWaitForWorkToEnd(t *testing.T) {
-	hub := startHub(t)
+func TestWithNoGraceNewLinkSettingsWaitForWorkToEnd(t *testing.T) {
+	hub := startHub(t, noGrace)
 	settings := settingsOf(t, hub, "heron")
 	heron, desk := join(t, settings), join(t, settingsOf(t, hub, "desk"))
 	instance := ask[wire.InfoReply](t, heron, wire.InfoOp{}).InstanceID
@@ -173,7 +173,7 @@ func TestClosingAPrimaryTellsItsWaitersAndStopsItsWork(t *testing.T) {
 }
 
 func TestResultsOutlastTheHub(t *testing.T) {
-	hub := startHub(t)
+	hub := startHub(t, noGrace)
 	join(t, settingsOf(t, hub, "heron"))
 	desk := join(t, settingsOf(t, hub, "desk"))
 	spawned := spawn(t, desk, "@reply kept")

@@ -25,7 +25,7 @@ type dashboard struct {
 }
 
 func (f *fleet) startDashboard() *dashboard {
-	o := f.observer(f.dashboardRelay.url())
+	o := f.observer(f.dashboardRelay.URL())
 	d := &dashboard{fleet: model.New()}
 	d.list = d.fleet.Delegations(model.Filter[model.Delegation]{}, model.Sort{})
 	d.observer = client.Observe(client.ObserverOptions{URL: o.URL, Key: o.Key, Namespace: o.Register.Namespace, Name: o.Register.Name})

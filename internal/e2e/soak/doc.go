@@ -1,8 +1,13 @@
-// Package soak runs a fleet of real processes through kills, restarts and stalled sockets.
+// Package soak runs a fleet of real processes through two storms of faults.
 //
-// It checks that every admitted delegation ends exactly once or is lost with a killed hub, that
-// initiators, observers and history agree on how, that the dashboard's model equals the hub's
-// state at the end, and that goroutines, descriptors and child processes return to where they began.
+// In the first, runtimes are killed, stopped and cut off for longer than the hub's grace, which may
+// end their work. In the second, and much the longer, links are cut and stalled, processes are
+// frozen, and the hub is killed, all for less than the grace: there every delegation must end as
+// its prompt said, and its initiator must hear of it.
+//
+// In both, no agent starts twice or without a record; every admitted delegation ends exactly once;
+// initiators, observers and history agree on how; the dashboard's model equals the hub's state at the
+// end; and goroutines, descriptors and child processes return to where they began.
 //
 // The seed fixes the work and the order of faults; the scheduler decides the rest. It needs Linux.
 //

@@ -1,10 +1,12 @@
 package soak
 
 import (
+	"os"
 	"slices"
 	"strconv"
 	"strings"
 
+	"inflight/internal/testkit"
 	"inflight/internal/transport/hubclient"
 	"inflight/model/wire"
 )
@@ -35,9 +37,10 @@ func (f *fleet) history() map[wire.Ref]wire.Delegation {
 // record is the hub's history at the end, against which everyone else's account is checked.
 type record struct {
 	*fleet
-	rows   map[wire.Ref]wire.Delegation
-	newest map[wire.BootID]wire.Admission
-	wrong  int
+	rows     map[wire.Ref]wire.Delegation
+	boots    map[wire.Attempt]wire.BootID
+	bySerial map[int]wire.Ref
+	wrong    int
 }
 
 func (r *record) errorf(format string, args ...any) {
@@ -46,68 +49,95 @@ func (r *record) errorf(format string, args ...any) {
 	}
 }
 
-// checkRows wants an ending in every row, and no hole in any boot's admissions.
+// checkRows wants a known ending in every row, no admission given twice, and no spawn admitted twice.
 func (r *record) checkRows() {
-	admissions, states := map[wire.BootID][]wire.Admission{}, map[wire.State]int{}
+	r.boots, r.bySerial = map[wire.Attempt]wire.BootID{}, map[int]wire.Ref{}
+	admissions, boots, states := map[wire.Admission]bool{}, map[wire.BootID]bool{}, map[wire.State]int{}
 	for ref, row := range r.rows {
-		if row.State.Live() || row.State == wire.StateLost && !r.killedBoots[ref.Boot] {
-			r.errorf("%+v is %s, and its hub was not killed", ref, row.State)
+		if row.State.Live() || row.State == wire.StateLost {
+			r.errorf("%+v is %s: %s", ref, row.State, row.Conclusion)
 		}
-		admissions[ref.Boot] = append(admissions[ref.Boot], ref.Admission)
+		serial := testkit.Value(strconv.Atoi(strings.Split(row.Summary, ":")[2]))
+		if other, twice := r.bySerial[serial]; twice {
+			r.errorf("one spawn was admitted as %+v and as %+v", ref, other)
+		}
+		if admissions[ref.Admission] {
+			r.errorf("admission %d was given twice", ref.Admission)
+		}
+		r.boots[ref.Attempt()], r.bySerial[serial], admissions[ref.Admission], boots[ref.Boot] = ref.Boot, ref, true, true
 		states[row.State]++
 	}
-	r.newest = map[wire.BootID]wire.Admission{}
-	for boot, numbers := range admissions {
-		slices.Sort(numbers)
-		r.newest[boot] = numbers[len(numbers)-1]
-		if span := int(r.newest[boot]-numbers[0]) + 1; span != len(numbers) || len(slices.Compact(numbers)) != span {
-			r.errorf("boot %s has %d rows for admissions %d to %d", boot, len(numbers), numbers[0], r.newest[boot])
-		}
-	}
-	r.t.Logf("history: %d rows over %d boots: %v", len(r.rows), len(admissions), states)
+	r.t.Logf("history: %d rows over %d boots: %v", len(r.rows), len(boots), states)
 }
 
 // agrees checks one account of a delegation; an empty state says only that it was admitted.
-// It reports whether the row is among the last that a killed hub had no time to write.
-func (r *record) agrees(who string, ref wire.Ref, state wire.State) (unwritten bool) {
-	row, kept := r.rows[ref]
-	switch {
-	case !kept && r.killedBoots[ref.Boot] && ref.Admission > r.newest[ref.Boot]:
-		return true
+func (r *record) agrees(who string, ref wire.Ref, state wire.State) {
+	switch row, kept := r.rows[ref]; {
 	case !kept:
 		r.errorf("%s knows %+v, and history does not", who, ref)
-	case state != "" && state != row.State && row.State != wire.StateLost:
-		r.errorf("%+v is %s for %s and %s in history", ref, state, who, row.State)
+	case state != "" && state != row.State:
+		r.errorf("%+v is %s for %s and %s in history: %s", ref, state, who, row.State, row.Conclusion)
 	}
-	return false
 }
 
 func (r *record) checkInitiators(book *journal) {
-	var unwritten, unheard, asPlanned int
+	var exposed, destroyed, protected, lost int
 	for ref, seen := range book.admitted {
-		var status wire.Status
+		var outcome wire.Outcome
 		if seen.outcome != nil {
-			status = seen.outcome.Status
+			outcome = *seen.outcome
 		}
-		if r.agrees("its initiator", ref, wire.State(status)) {
-			unwritten++
+		r.agrees("its initiator", ref, wire.State(outcome.Status))
+		if outcome.Status == wire.Completed && wire.Text(outcome.Result) != strconv.Itoa(seen.serial) {
+			r.errorf("%+v got the result %q, which is not its own %d", ref, wire.Text(outcome.Result), seen.serial)
 		}
-		switch {
-		case seen.outcome == nil:
-			unheard++
-		case status == wire.Completed && wire.Text(seen.outcome.Result) != strconv.Itoa(seen.serial):
-			r.errorf("%+v got the result %q, which is not its own %d", ref, wire.Text(seen.outcome.Result), seen.serial)
-		case slices.Contains(ownEndings[seen.kind], status):
-			asPlanned++
-		case status != wire.TargetDisconnected && !stoppedByDrain(*seen.outcome):
-			r.errorf("%+v (%s) ended as %s: %s", ref, seen.kind, status, wire.Text(seen.outcome.Error))
+		asPlanned := slices.Contains(ownEndings[seen.kind], outcome.Status)
+		if seen.serial >= book.survivingFrom {
+			protected++
+			if !asPlanned {
+				lost++
+				r.errorf("%+v (%s) was lost: its initiator heard %q, and history has %s: %s", ref, seen.kind, outcome.Status, r.rows[ref].State, r.rows[ref].Conclusion)
+			}
+			continue
+		}
+		exposed++
+		if !asPlanned {
+			destroyed++
+			if seen.outcome != nil && outcome.Status != wire.TargetDisconnected && outcome.Status != wire.Cancelled && !stoppedByDrain(outcome) {
+				r.errorf("%+v (%s) ended as %s: %s", ref, seen.kind, outcome.Status, wire.Text(outcome.Error))
+			}
 		}
 	}
-	if asPlanned < len(book.admitted)/2 {
-		r.errorf("only %d of %d delegations ended as planned", asPlanned, len(book.admitted))
+	for serial, ref := range r.bySerial {
+		if _, known := book.admitted[ref]; !known && serial >= book.survivingFrom {
+			r.errorf("%+v was admitted, and its initiator was never told", ref)
+		}
 	}
-	r.t.Logf("initiators: %d admitted, %d ended as planned, %d lost their primary or its link; a killed hub had not written %d",
-		len(book.admitted), asPlanned, unheard, unwritten)
+	if i := slices.IndexFunc(book.unknown, func(serial int) bool { return serial >= book.survivingFrom }); i >= 0 {
+		r.errorf("the outcome of spawn %d stayed unknown", book.unknown[i])
+	}
+	r.t.Logf("with runtimes killed and cut off: %d of %d ended with a runtime, or unheard", destroyed, exposed)
+	r.t.Logf("with faults shorter than the grace: %d lost of %d", lost, protected)
+}
+
+// checkStarts reads the agents' own account: none was prompted twice, or for work that has no record.
+func (r *record) checkStarts(book *journal) {
+	started := map[int]bool{}
+	for line := range strings.FieldsSeq(string(testkit.Value(os.ReadFile(r.Path("started"))))) {
+		serial := testkit.Value(strconv.Atoi(line))
+		if ref, recorded := r.bySerial[serial]; !recorded {
+			r.errorf("an agent started on spawn %d, of which there is no record", serial)
+		} else if started[serial] {
+			r.errorf("%+v was started twice", ref)
+		}
+		started[serial] = true
+	}
+	for ref, seen := range book.admitted {
+		if r.rows[ref].State == wire.StateCompleted && !started[seen.serial] {
+			r.errorf("%+v completed, and no agent was started for it", ref)
+		}
+	}
+	r.t.Logf("agents: %d started, each once", len(started))
 }
 
 func stoppedByDrain(outcome wire.Outcome) bool {

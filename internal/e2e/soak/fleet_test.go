@@ -3,18 +3,26 @@ package soak
 import (
 	_ "embed"
 	"fmt"
+	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"inflight/internal/secret"
 	"inflight/internal/testkit"
 	"inflight/internal/testkit/bintest"
+	"inflight/internal/testkit/relaytest"
 	"inflight/internal/transport/hubclient"
 	"inflight/model/wire"
 )
 
-const lease = 3 * time.Second
+const (
+	lease      = 3 * time.Second
+	shortGrace = 4 * time.Second
+	longGrace  = 2 * time.Minute // far longer than any survivable fault, however loaded the machine
+	slots      = 12
+)
 
 //go:embed testdata/agent.sh
 var agentScript string
@@ -26,40 +34,39 @@ type fleet struct {
 	t                  *testing.T
 	hub                *bintest.Hub
 	workers, primaries []*member
-	dashboardRelay     *relay
+	dashboardRelay     *relaytest.Relay
 	witness            *witness
-	killedBoots        map[wire.BootID]bool
 }
 
 type member struct {
 	*bintest.Runtime
 	name  wire.AgentName
-	relay *relay
+	relay *relaytest.Relay
 }
 
 func startFleet(t *testing.T) *fleet {
-	f := &fleet{Fleet: bintest.New(t), t: t, killedBoots: map[wire.BootID]bool{}}
+	f := &fleet{Fleet: bintest.New(t), t: t}
 	identities := []bintest.Identity{
 		{Name: "worker-0", Type: wire.Worker}, {Name: "worker-1", Type: wire.Worker}, {Name: "worker-2", Type: wire.Worker},
 		{Name: "primary-0", Type: wire.Primary}, {Name: "primary-1", Type: wire.Primary}, {Name: "observer", Type: wire.Observer},
 	}
 	f.hub = f.StartHub(bintest.HubOptions{Identities: identities, TOML: fmt.Sprintf(
-		"heartbeat_interval_secs = 1\nlease_expiry_secs = %d\nshutdown_drain_secs = 1\n[history]\npath = %q",
-		lease/time.Second, f.Path("history.db"))})
+		"%s\nheartbeat_interval_secs = 1\nlease_expiry_secs = %d\nshutdown_drain_secs = 1\n[history]\npath = %q",
+		graceLine(shortGrace), lease/time.Second, f.Path("history.db"))})
 	agent := []string{"sh", f.Write("agent.sh", agentScript)}
 	for _, identity := range identities[:5] {
-		m := &member{name: identity.Name, relay: startRelay(t, f.hub.Address)}
-		options := bintest.RuntimeOptions{Name: m.name, URL: m.relay.url()}
+		m := &member{name: identity.Name, relay: relaytest.Start(t, f.hub.Address)}
+		options := bintest.RuntimeOptions{Name: m.name, URL: m.relay.URL()}
 		if identity.Type == wire.Worker {
-			options.Agent, options.Slots, options.Labels = agent, 6, pool
-			options.TOML = "[pool]\ndrain_secs = 1"
+			options.Agent, options.Slots, options.Labels = agent, slots, pool
+			options.TOML = fmt.Sprintf("[pool]\ndrain_secs = 1\nmax_sessions = %d", slots)
 			f.workers = append(f.workers, m)
 		} else {
 			f.primaries = append(f.primaries, m)
 		}
 		m.Runtime = f.StartRuntime(f.hub, options)
 	}
-	f.dashboardRelay = startRelay(t, f.hub.Address)
+	f.dashboardRelay = relaytest.Start(t, f.hub.Address)
 	return f
 }
 
@@ -91,7 +98,7 @@ func (f *fleet) session(handle func(wire.Frame)) (session *hubclient.Session, en
 func (f *fleet) heal() {
 	f.t.Helper()
 	testkit.Eventually(f.t, "the stalls are over", func() bool {
-		return !f.dashboardRelay.stalled() && !slices.ContainsFunc(f.members(), func(m *member) bool { return m.relay.stalled() })
+		return !f.dashboardRelay.Stalled() && !slices.ContainsFunc(f.members(), func(m *member) bool { return m.relay.Stalled() })
 	})
 	for _, m := range f.members() {
 		m.WaitReady()
@@ -109,9 +116,24 @@ func (f *fleet) cycle(m *member) {
 	m.Restart()
 }
 
-// noteKill records that the running hub may leave work lost.
-func (f *fleet) noteKill() {
-	session, end := f.session(func(wire.Frame) {})
-	defer end()
-	f.killedBoots[session.Identity.Boot] = true
+func graceLine(grace time.Duration) string {
+	return fmt.Sprintf("reattach_secs = %d", grace/time.Second)
+}
+
+// lengthenGrace waits for the work of dead runtimes to end, and restarts the hub with the long grace.
+func (f *fleet) lengthenGrace() {
+	f.t.Helper()
+	f.heal()
+	f.settles(func() string {
+		for _, row := range f.snapshot().Delegations {
+			if row.State.Live() {
+				return row.Label() + " is still " + string(row.State)
+			}
+		}
+		return ""
+	})
+	file := string(testkit.Value(os.ReadFile(f.hub.ConfigPath)))
+	testkit.Must(f.t, os.WriteFile(f.hub.ConfigPath, []byte(strings.Replace(file, graceLine(shortGrace), graceLine(longGrace), 1)), 0o600))
+	f.hub.Restart()
+	f.heal()
 }

@@ -106,8 +106,8 @@ func (f *fleet) goroutines() map[string]map[string]int {
 	processes, counts := f.processes(), map[string]map[string]int{}
 	f.heal()
 	for _, m := range f.members() {
-		m.relay.stall(bintest.Watchdog)
-		defer m.relay.cut()
+		m.relay.Stall(bintest.Watchdog)
+		defer m.relay.Cut()
 	}
 	for _, name := range longLived {
 		processes[name].Signal(syscall.SIGQUIT)

@@ -14,13 +14,13 @@ import (
 )
 
 var (
-	delegations = flag.Int("delegations", 300, "how many delegations the soak has admitted before it stops")
+	delegations = flag.Int("delegations", 300, "how many delegations the soak admits under survivable faults")
 	seed        = flag.Uint64("seed", 1, "the seed of the soak's work and faults")
 )
 
 const (
 	maxDelegations     = 1_000_000 // each is kept in memory for the last checks
-	delegationsPerDeck = 20_000
+	delegationsPerDeck = 5000
 )
 
 // The dashboard's observer runs in this process, so this is the check of its goroutines.
@@ -40,7 +40,10 @@ func TestSoak(t *testing.T) {
 	f.warmUp(book)
 	holdings := f.holdings()
 
-	f.storm(book)
+	f.storm(book, destructive, max(*delegations/20, 100))
+	f.lengthenGrace()
+	book.survivingFrom = book.nextSerial()
+	f.storm(book, survivable, *delegations)
 	f.heal()
 	board.wake()
 	release := f.linger(book)
@@ -63,7 +66,6 @@ func (f *fleet) freshGoroutines(book *journal) map[string]map[string]int {
 		_, end := f.session(func(wire.Frame) {})
 		observers = append(observers, end)
 	}
-	f.noteKill()
 	f.warmUp(book)
 	f.settles(f.strays)
 	counts := f.goroutines()
@@ -80,18 +82,18 @@ func (f *fleet) freshGoroutines(book *journal) map[string]map[string]int {
 // warmUp has every process open what it opens on first use.
 func (f *fleet) warmUp(book *journal) {
 	for i, worker := range f.workers {
-		f.follow(f.mustSpawn(book, f.primaries[i%len(f.primaries)], job{serial: i, kind: finish, worker: worker.name}))
+		f.follow(f.mustSpawn(book, f.primaries[i%len(f.primaries)], job{kind: finish, worker: worker.name}))
 	}
 	f.history()
 }
 
-func (f *fleet) storm(book *journal) {
+func (f *fleet) storm(book *journal, faults []fault, count int) {
 	random := rand.New(rand.NewPCG(*seed, 0))
-	dealt := schedule(1+*delegations/delegationsPerDeck, random)
+	dealt := schedule(faults, 1+count/delegationsPerDeck, random)
 	start, base := time.Now(), int(book.count.Load())
 	stop := f.drive(book, *seed)
 	for i, fault := range dealt {
-		f.reach(book, base+(i+1)**delegations/(len(dealt)+1))
+		f.reach(book, max(base+(i+1)*count/(len(dealt)+1), int(book.count.Load())+slots)) // each fault finds work running
 		f.t.Logf("%6.1f s %7d admitted: %s", time.Since(start).Seconds(), book.count.Load(), fault.name)
 		if fault.inject(f, random); f.t.Failed() {
 			f.t.FailNow()
@@ -100,7 +102,7 @@ func (f *fleet) storm(book *journal) {
 			f.witness.link.Redial() // so that it misses little
 		}
 	}
-	f.reach(book, base+*delegations)
+	f.reach(book, base+count)
 	stop()
 	admitted, took := int(book.count.Load())-base, time.Since(start).Seconds()
 	f.t.Logf("seed %d: %d delegations and %d faults in %.0f s, %.0f a second", *seed, admitted, len(dealt), took, float64(admitted)/took)
@@ -110,7 +112,7 @@ func (f *fleet) storm(book *journal) {
 func (f *fleet) linger(book *journal) (release func()) {
 	var open []attempt
 	for _, worker := range f.workers {
-		open = append(open, f.mustSpawn(book, f.primaries[0], job{serial: len(open), kind: linger, worker: worker.name}))
+		open = append(open, f.mustSpawn(book, f.primaries[0], job{kind: linger, worker: worker.name}))
 	}
 	return func() {
 		for _, a := range open {
@@ -132,9 +134,10 @@ func (f *fleet) checkEndings(book *journal, board *dashboard) {
 	})
 	r.checkRows()
 	r.checkInitiators(book)
+	r.checkStarts(book)
 	endings := f.witness.seen()
-	for ref, state := range endings {
-		r.agrees("an observer", ref, state)
+	for attempt, state := range endings {
+		r.agrees("an observer", attempt.Ref(r.boots[attempt]), state)
 	}
 	rows := board.delegations()
 	for _, row := range rows {

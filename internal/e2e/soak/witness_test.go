@@ -17,13 +17,13 @@ type witness struct {
 	link *hubclient.Link
 
 	mu      sync.Mutex
-	endings map[wire.Ref]wire.State
-	open    map[wire.Ref]bool // requested on the current connection, and not yet ended
+	endings map[wire.Attempt]wire.State // a store never gives an admission twice
+	open    map[wire.Attempt]bool       // requested on the current connection, and not yet ended
 	seq     uint64
 }
 
 func (f *fleet) startWitness() {
-	w := &witness{t: f.t, link: hubclient.NewLink(f.observer(f.hub.URL())), endings: map[wire.Ref]wire.State{}}
+	w := &witness{t: f.t, link: hubclient.NewLink(f.observer(f.hub.URL())), endings: map[wire.Attempt]wire.State{}}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { w.link.Run(ctx, w) })
@@ -34,7 +34,7 @@ func (f *fleet) startWitness() {
 func (w *witness) Connected(*hubclient.Session) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.open, w.seq = map[wire.Ref]bool{}, 0
+	w.open, w.seq = map[wire.Attempt]bool{}, 0
 }
 
 func (w *witness) Disconnected(*hubclient.Problem, time.Duration) {
@@ -43,7 +43,7 @@ func (w *witness) Disconnected(*hubclient.Problem, time.Duration) {
 	w.open = nil
 }
 
-func (w *witness) Handle(session *hubclient.Session, frame wire.Frame) {
+func (w *witness) Handle(_ *hubclient.Session, frame wire.Frame) {
 	var event wire.Event
 	if err := wire.Unmarshal(frame.Params, &event); err != nil {
 		w.t.Errorf("an event: %v", err)
@@ -57,7 +57,7 @@ func (w *witness) Handle(session *hubclient.Session, frame wire.Frame) {
 	if w.seq = event.Seq; event.DelegationID == nil {
 		return
 	}
-	ref := wire.Ref{Boot: session.Identity.Boot, ID: *event.DelegationID, Admission: event.Admission}
+	ref := wire.Attempt{DelegationID: *event.DelegationID, Admission: event.Admission}
 	if earlier, ended := w.endings[ref]; ended {
 		w.t.Errorf("%+v had ended as %s, and then came %s %s", ref, earlier, event.Kind, event.Status)
 	}
@@ -79,7 +79,7 @@ func (w *witness) satisfied() bool {
 	return w.open != nil && len(w.open) == 0
 }
 
-func (w *witness) seen() map[wire.Ref]wire.State {
+func (w *witness) seen() map[wire.Attempt]wire.State {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return maps.Clone(w.endings)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,7 +17,10 @@ import (
 	"inflight/model/wire"
 )
 
-const driversPerPrimary = 4
+// More than there are slots, so that there is a queue.
+const driversPerPrimary = 2 * slots
+
+const retryPause = 100 * time.Millisecond
 
 var pool = wire.Labels{"pool": "soak"}
 
@@ -25,7 +29,8 @@ type kind string
 
 const (
 	finish  kind = "finish"
-	detach  kind = "detach" // finishes, leaving a child in its own session
+	slow    kind = "slow"   // finishes after a command of two seconds
+	orphan  kind = "orphan" // finishes, leaving a child in its own session
 	fail    kind = "fail"
 	crash   kind = "crash"
 	cancel  kind = "cancel"  // hangs until its initiator cancels it
@@ -36,7 +41,7 @@ const (
 
 // ownEndings are how each kind ends when no fault gets there first.
 var ownEndings = map[kind][]wire.Status{
-	finish: {wire.Completed}, detach: {wire.Completed}, fail: {wire.Failed}, crash: {wire.Failed},
+	finish: {wire.Completed}, slow: {wire.Completed}, orphan: {wire.Completed}, fail: {wire.Failed}, crash: {wire.Failed},
 	cancel: {wire.Cancelled}, overrun: {wire.Timeout}, race: {wire.Completed, wire.Cancelled}, linger: {wire.Cancelled},
 }
 
@@ -45,14 +50,16 @@ type job struct {
 	kind   kind
 	pause  time.Duration  // before a cancel
 	worker wire.AgentName // empty means any
+	wire.Scheduling
 }
 
 func jobOf(seed uint64, serial int) job {
 	random := rand.New(rand.NewPCG(seed, uint64(serial)))
 	j := job{serial: serial, kind: finish, pause: time.Duration(random.IntN(60)) * time.Millisecond}
+	j.Scheduling = []wire.Scheduling{{}, {Queue: true}, {Detached: true}}[random.IntN(3)]
 	if serial%150 == 1 {
 		j.kind = overrun
-	} else if rare := []kind{detach, fail, crash, cancel, race}; random.IntN(5) == 0 {
+	} else if rare := []kind{slow, orphan, fail, crash, cancel, race}; random.IntN(5) == 0 {
 		j.kind = rare[random.IntN(len(rare))]
 	}
 	return j
@@ -68,8 +75,15 @@ type admission struct {
 type journal struct {
 	mu       sync.Mutex
 	admitted map[wire.Ref]admission
+	unknown  []int // the serials of spawns that got neither a handle nor a refusal
 	count    atomic.Int64
+	serials  atomic.Int64 // each spawn has its own, even if it is refused
+
+	// From this serial on, the faults were survivable. It is set between the storms.
+	survivingFrom int
 }
+
+func (b *journal) nextSerial() int { return int(b.serials.Add(1)) }
 
 // attempt is an admitted job that has yet to be followed.
 type attempt struct {
@@ -92,11 +106,15 @@ func (m *member) spawn(book *journal, j job) (attempt, bool) {
 		request.Target = wire.ByName(j.worker)
 	}
 	request.Prompt = fmt.Sprintf("soak:%s:%d:", asked, j.serial)
-	id := wire.DelegationID("job-" + strconv.Itoa(j.serial%97)) // ids are reused
-	reply, _ := m.Ask(wire.SpawnOp{DelegationID: id, Request: request, Caller: wire.Caller{Extended: true}})
+	id := wire.DelegationID("job-" + strconv.Itoa(j.serial%997)) // ids are reused
+	reply, err := m.Ask(wire.SpawnOp{DelegationID: id, Request: request, Scheduling: j.Scheduling, Caller: wire.Caller{Extended: true}})
 	spawned, ok := reply.(wire.SpawnedReply)
 	if ok {
 		book.count.Add(1)
+	} else if refusal, _ := reply.(wire.ErrorReply); err != nil || refusal.Code == wire.CodeOutcomeUnknown {
+		book.mu.Lock()
+		defer book.mu.Unlock()
+		book.unknown = append(book.unknown, j.serial)
 	}
 	return attempt{j, spawned, m, book}, ok
 }
@@ -104,6 +122,7 @@ func (m *member) spawn(book *journal, j job) (attempt, bool) {
 func (f *fleet) mustSpawn(book *journal, primary *member, j job) (a attempt) {
 	f.t.Helper()
 	testkit.Eventually(f.t, string(j.worker)+" takes work", func() (ok bool) {
+		j.serial = book.nextSerial()
 		a, ok = primary.spawn(book, j)
 		return ok
 	})
@@ -115,7 +134,13 @@ func (f *fleet) follow(a attempt) {
 	j, primary, spawned, book := a.job, a.primary, a.SpawnedReply, a.book
 	if j.kind == cancel || j.kind == race || j.kind == linger {
 		time.Sleep(j.pause)
-		_, _ = primary.Ask(wire.CancelOp{Handle: spawned.Handle}) // too late is fine
+		for { // too late is fine
+			reply, _ := primary.Ask(wire.CancelOp{Handle: spawned.Handle, Caller: wire.Caller{Extended: true}})
+			if refusal, _ := reply.(wire.ErrorReply); refusal.Code != wire.CodeNotSent && !strings.HasPrefix(refusal.Message, "control-plane connection") {
+				break
+			}
+			time.Sleep(retryPause)
+		}
 	}
 	seen := admission{job: j}
 	reply, err := primary.Ask(wire.AwaitOp{Handle: spawned.Handle})
@@ -136,17 +161,14 @@ func (f *fleet) follow(a attempt) {
 func (f *fleet) drive(book *journal, seed uint64) (stop func()) {
 	ctx, cancel := context.WithCancel(f.t.Context())
 	var drivers sync.WaitGroup
-	var serials atomic.Int64
 	for _, primary := range slices.Repeat(f.primaries, driversPerPrimary) {
 		drivers.Go(func() {
-			for j := jobOf(seed, int(serials.Add(1))); ctx.Err() == nil; {
-				a, ok := primary.spawn(book, j)
-				if !ok {
-					time.Sleep(20 * time.Millisecond)
-					continue
+			for ctx.Err() == nil {
+				if a, ok := primary.spawn(book, jobOf(seed, book.nextSerial())); ok {
+					f.follow(a)
+				} else {
+					time.Sleep(retryPause)
 				}
-				f.follow(a)
-				j = jobOf(seed, int(serials.Add(1)))
 			}
 		})
 	}

@@ -163,8 +163,8 @@ func fit(frame wire.Delegate, s *hubclient.Session) (wire.Delegate, error) {
 		return frame, nil
 	}
 	if frame.Scheduling != (wire.Scheduling{}) || frame.Priority != 0 {
-		return frame, errors.New("this hub cannot detach or queue work, and would drop a priority: " +
-			"upgrade it to this version of `inflight hub`, or use `inflight agent spawn`")
+		return frame, errors.New("this hub cannot detach or queue work: leave out detached, queue and priority, " +
+			"or run this version of `inflight hub` in its place")
 	}
 	frame.Key = ""
 	if s.Offer.Has(wire.MethodWatch) {

@@ -36,7 +36,7 @@ func (s *Session) LastAnswered() time.Time {
 }
 
 // keepAlive ends the session once the hub has answered no heartbeat for a lease: by then the hub
-// has ended this runtime's work. An observer's ends when a whole interval brings not a byte, and
+// has dropped this runtime. An observer's ends when a whole interval brings not a byte, and
 // a primary's when a lease does: its answers may be behind a burst of results, and it has no agents to stop.
 func (s *Session) keepAlive(ticks <-chan time.Time) {
 	interval := s.HeartbeatInterval()
@@ -55,10 +55,16 @@ func (s *Session) keepAlive(ticks <-chan time.Time) {
 		if heard := s.heard.Load(); heard != heardAtTick {
 			lastHeard, heardAtTick = lastTick, heard
 		}
+		previousTick := lastTick
 		lastTick = now
 		quiet := now.Sub(s.LastAnswered())
 		if s.Identity.Type == wire.Primary {
 			quiet = min(quiet, now.Sub(lastHeard))
+		}
+		if s.Grace() > 0 {
+			// The monotonic clock stands still while the machine sleeps, and the hub's does not. Dialling
+			// again costs no work here, and is the quickest way to learn what the hub has ended meanwhile.
+			quiet = max(quiet, now.Round(0).Sub(previousTick.Round(0)))
 		}
 		silent := quiet >= lease
 		if s.Identity.Type == wire.Observer {

@@ -1,5 +1,5 @@
 # The least that is an ACP agent. It starts in a millisecond, which is what makes a long soak affordable.
-# A prompt is "soak:KIND:SERIAL:", and the result is the serial.
+# A prompt is "soak:KIND:SERIAL:", and the result is the serial, which is also added to the file "started".
 answer() { printf '{"jsonrpc":"2.0","id":%s,%s}\n' "$id" "$1"; }
 finish() {
 	printf '{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"s","update":%s}}\n' \
@@ -23,9 +23,11 @@ while read -r line; do
 	*'"session/prompt"'*)
 		serial=${line#*soak:*:}
 		serial=${serial%%:*}
+		echo "$serial" >>started
 		case $line in
 		*soak:finish:*) finish ;;
-		*soak:detach:*)
+		*soak:slow:*) sleep 2 && finish ;;
+		*soak:orphan:*)
 			setsid sleep 1800 </dev/null >/dev/null 2>&1 &
 			finish
 			;;
