@@ -79,10 +79,9 @@ func TestAStuckDelegationPagesOnceThroughAnOutageAndRestarts(t *testing.T) {
 		})
 	}
 	f.spawn("migrate", "@hang psql -f 0042.sql")
-	testkit.Eventually(t, "doctor to say why nothing arrives", func() bool {
-		out := f.Run(nil, append([]string{"doctor"}, f.hub.ObserverFlags("laptop")...)...)
-		return strings.Contains(out.Stdout, "is:stuck: cannot reach the receiver: connection refused")
-	})
+	s := f.dashboard()
+	s.See(`Notifications are failing: is:stuck: cannot reach the receiver: connection refused`)
+	s.quit()
 
 	f.hub.Restart()
 	p.start(t)
@@ -111,6 +110,20 @@ func TestAStuckDelegationPagesOnceThroughAnOutageAndRestarts(t *testing.T) {
 	stored := testkit.Value(os.ReadFile(f.Path("history.db")))
 	if strings.Contains(f.hub.Log()+string(stored), hookSecret) {
 		t.Error("the URL is in the log or the database")
+	}
+}
+
+func TestARuleAddedToARunningHubPagesWithoutWithheldText(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t)
+	f.spawn("migrate", "@hang psql -f private.sql")
+	file := string(testkit.Value(os.ReadFile(f.hub.ConfigPath)))
+	file += fmt.Sprintf("[namespaces.%s]\nmetadata_only = true\n[[notify]]\nwhen = \"is:silent\"\ncommand = \"tee\"\nargs = [%q]\n", bintest.Namespace, f.Path("page"))
+	testkit.Must(t, os.WriteFile(f.hub.ConfigPath, []byte(file), 0o600))
+	testkit.Eventually(t, "the command to have run", func() bool { return strings.Contains(f.hub.Log(), "notified") })
+	body := testkit.Value(os.ReadFile(f.Path("page")))
+	if page := peertest.Decode[notify.Notification](t, body); page.Delegation.ID != "migrate" || !page.Withheld || strings.Contains(string(body), "private") {
+		t.Errorf("the command got %s", body)
 	}
 }
 

@@ -60,8 +60,7 @@ func (r Row) reason(now time.Time) string {
 	} else if known {
 		standing += " after " + text.Span(length)
 	}
-	standing += text.Prefixed(", by ", string(d.CancelledBy.By.In(d.Namespace))) + text.Prefixed(": ", d.Doing())
-	return text.Line(cmp.Or(d.Attention, string(d.Cause), standing))
+	return text.Line(cmp.Or(d.Attention, string(d.Cause), standing+text.Prefixed(": ", d.Doing())))
 }
 
 // plainName is text that means only itself to a shell, a filter and a chat service.
