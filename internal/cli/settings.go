@@ -28,7 +28,7 @@ func (f *hubFlags) register(c *cobra.Command) {
 	flags, given := c.Flags(), &f.given
 	f.registerFile(c)
 	flags.StringVar(&f.context, "context", "", "use the hub with this `name` in the file, or the fleet of \"up\" in a directory such as . (INFLIGHT_CONTEXT)")
-	flags.StringVar(&given.URL, "url", "", "the hub's `URL`, such as ws://127.0.0.1:9800/cp (INFLIGHT_URL)")
+	flags.StringVar(&given.URL, "url", "", "the hub's `URL`, such as ws://127.0.0.1:9800/cp; several, with commas, for standbys (INFLIGHT_URL)")
 	flags.StringVar((*string)(&given.Namespace), "namespace", "", "the observer's `namespace` (INFLIGHT_NAMESPACE)")
 	flags.StringVar((*string)(&given.Name), "name", "", "the observer's `name` (INFLIGHT_NAME)")
 	flags.StringVar(&given.KeyFile, "key-file", "", "`file` with the observer's key (or the key itself in INFLIGHT_KEY)")

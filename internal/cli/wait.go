@@ -68,7 +68,7 @@ at once. A whole result is for its initiator and operators, so this needs --sock
 			refs = append(refs, parseRef(typed))
 		}
 		w := &waiter{reading: reading{model.New(), observer}, command: c, operator: through.Operator}
-		if err := w.checkAccess(ctx, refs[0]); err != nil {
+		if err := w.checkAccess(ctx, through, refs[0]); err != nil {
 			return err
 		}
 		return w.run(ctx, flags.format, refs)
@@ -118,7 +118,7 @@ type waiter struct {
 }
 
 // checkAccess fails now, and not hours from now, if the hub or the socket will never do.
-func (w *waiter) checkAccess(ctx context.Context, ref wire.Ref) error {
+func (w *waiter) checkAccess(ctx context.Context, through writer, ref wire.Ref) error {
 	for giveUp := time.Now().Add(firstContactWait); ; {
 		_, err := w.observer.Describe(ctx, ref)
 		if errors.Is(err, client.ErrStockHub) {
@@ -127,16 +127,25 @@ func (w *waiter) checkAccess(ctx context.Context, ref wire.Ref) error {
 		if !isPassing(err) {
 			break
 		}
-		problem := hubclient.ProblemOf(err)
-		if slices.Contains([]hubclient.ProblemKind{hubclient.BadSetting, hubclient.WrongKey, hubclient.Mismatch, hubclient.Full}, problem.Kind) ||
-			time.Now().After(giveUp) || w.pause(ctx, nil) != nil {
+		if shutsOut(err) || time.Now().After(giveUp) || w.pause(ctx, nil) != nil {
 			return err
+		}
+	}
+	if through.private != nil {
+		if err := through.private.Connected(ctx); shutsOut(err) {
+			return fmt.Errorf("--operator: %w", err)
 		}
 	}
 	if access := w.operator.Access(ctx); access.Problem != "" {
 		return errors.New(access.Problem)
 	}
 	return nil
+}
+
+// shutsOut reports whether a dial failed for a reason that waiting will not mend.
+func shutsOut(err error) bool {
+	lasting := []hubclient.ProblemKind{hubclient.BadSetting, hubclient.WrongKey, hubclient.Mismatch, hubclient.Full}
+	return err != nil && slices.Contains(lasting, hubclient.ProblemOf(err).Kind)
 }
 
 // isPassing tells a question that the hub did not get, or could not look into, from one that it answered.
@@ -161,6 +170,7 @@ func (w *waiter) run(ctx context.Context, format export.Format, refs []wire.Ref)
 			w.items = append(w.items, item)
 		}
 	}
+	w.noteUnreadable(ctx)
 	var failures []string
 	for i := range w.items {
 		item := &w.items[i]
@@ -189,6 +199,19 @@ func (w *waiter) run(ctx context.Context, format export.Format, refs []wire.Ref)
 		return errors.New(failures[0])
 	}
 	return fmt.Errorf("%d of %d did not complete\n%s", len(failures), len(w.items), strings.Join(failures, "\n"))
+}
+
+// noteUnreadable warns at the start of a wait that will end in a failure whatever the work does.
+func (w *waiter) noteUnreadable(ctx context.Context) {
+	me := w.operator.Access(ctx).Info
+	for _, item := range w.items {
+		switch {
+		case item.Unread != "" && len(w.items) > 1:
+			note(w.command, "%s", item.failure())
+		case item.State.Live() && me.Connected && !me.Operator && item.From != me.Namespace.Agent(me.Name):
+			note(w.command, "%s lacks the operator grant, so it will not be able to read the result of %s", me.Name, item.name())
+		}
+	}
 }
 
 var errWaitInterrupted = errors.New("interrupted; nothing was cancelled")

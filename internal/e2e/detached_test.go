@@ -128,5 +128,6 @@ func TestSpawnSaysWhatIsWrong(t *testing.T) {
 	f.want(1, spawn("--target", "db-1", "--read-only"), "read-only")
 	f.want(1, f.as("day", "spawn", "--target", "db-1", "--prompt", " "), "the prompt is empty")
 	f.want(1, append([]string{"wait", "x"}, f.hub.ObserverFlags("laptop")...), "--socket", "--operator")
+	f.want(1, append(f.as("day", "wait", "x"), "--operator-key-file", f.Write("typo.key", "mistyped")), "--operator: the hub does not know this key")
 	f.want(0, spawn("--target", "db-1", "--id", "named", "-o", "json"), `"id":"named","admission":`, `"detached":true`)
 }

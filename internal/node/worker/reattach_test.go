@@ -168,7 +168,7 @@ func TestWithNoGraceAgentsStopAtTheDropAndTheStopIsReportedLater(t *testing.T) {
 
 func TestNoAgentStartsUntilStoredCancelsHaveBeenRead(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, withGrace, func(s *setup) { s.agent(acptest.LogTo + "started") })
+	r := newRig(t, withGrace, func(s *setup) { s.agent(acptest.LogTo + "frames") })
 	r.worker.catchUpLimit = watchdog
 	gate := r.worker.slots.request()
 	a := r.assign("d", "hi")
@@ -177,7 +177,7 @@ func TestNoAgentStartsUntilStoredCancelsHaveBeenRead(t *testing.T) {
 	r.hub.BeforePong(func() { r.hub.Write(wire.EncodeNotification(wire.MethodCancel, wire.Cancel{Attempt: a})) })
 	r.comeBack(a)
 	r.expect(a, wire.Cancelled)
-	if r.final(a); r.exists("started") {
+	if r.final(a); r.exists("frames") {
 		t.Error("the agent was started")
 	}
 }

@@ -13,7 +13,8 @@ import (
 const (
 	cancelWindow = 5 * time.Millisecond // for a hub to send a cancel right behind its assignment
 	catchUpLimit = time.Second          // for a hub that answers no pings
-	retryPause   = time.Second          // before asking again of a hub that could not commit
+	// Before asking again of a hub that could not commit. Its disk may stay full while endings pile up.
+	firstRetryPause, maxRetryPause = time.Second, 30 * time.Second
 )
 
 // uplink is a job's way to the hub, whichever connection that is now. The code that drives an agent
@@ -55,12 +56,15 @@ func (u *uplink) stream(send sender) { u.streams.run(func() { u.deliver(send) })
 // deliver calls send until it is done, fails for good, or the job is abandoned. After a dropped
 // link it goes on with the next session, and after a hub's passing failure, with the same one.
 func (u *uplink) deliver(send sender) {
+	pause := firstRetryPause
 	for l := u.linkNow(u.ctx); l != nil; l = u.linkNow(u.ctx) {
 		err := send(l.ctx, l.session)
 		if err == nil || !u.first.keepsWork() || l.ctx.Err() == nil && !mayYetBeTaken(err) {
 			return
 		}
-		_ = await(l.ctx, time.After(retryPause))
+		if await(l.ctx, time.After(pause)) == nil {
+			pause = min(2*pause, maxRetryPause)
+		}
 	}
 }
 
@@ -70,7 +74,7 @@ func mayYetBeTaken(err error) bool {
 		errors.Is(err, context.Canceled) || wire.CodeOf(err) == wire.CodeInternal
 }
 
-// isNews keeps a refusal that is repeated every second out of the log.
+// isNews keeps a refusal that is repeated at each try out of the log.
 func (u *uplink) isNews(err error) bool {
 	code := int64(wire.CodeOf(err))
 	return u.lastRefusal.Swap(code) != code || code == 0
