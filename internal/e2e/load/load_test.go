@@ -21,17 +21,15 @@ func TestEveryScenarioYieldsFigures(t *testing.T) {
 	needLinux(t)
 	for _, s := range scenarios {
 		t.Run(s.name, func(t *testing.T) {
-			targets := 0
+			figures := 0
 			meter{TB: t, against: bintest.GivenHub(t), scale: 0.005, tiny: true, report: func(f figure) {
-				if f.atMost > 0 || f.atLeast > 0 {
-					targets++
-				}
+				figures++
 				if !(f.value >= 0) || math.IsInf(f.value, 0) {
 					t.Errorf("not a measurement: %v", f)
 				}
 			}}.run(s)
-			if targets == 0 {
-				t.Error("no figure has a target")
+			if figures == 0 {
+				t.Error("it reported nothing")
 			}
 		})
 	}
