@@ -105,7 +105,7 @@ type History interface {
 	// attempt, and an empty Boot means any boot.
 	Get(ctx context.Context, namespace wire.Namespace, ref wire.Ref) (work.Record, error)
 	// ByKey is Get for the attempt that an initiator spawned with a key.
-	ByKey(ctx context.Context, namespace wire.Namespace, from wire.AgentID, key work.SpawnKey) (work.Record, error)
+	ByKey(ctx context.Context, namespace wire.Namespace, from wire.AgentID, key wire.SpawnKey) (work.Record, error)
 	// Query returns one page, small enough for a frame.
 	Query(ctx context.Context, namespace wire.Namespace, q wire.HistoryQuery) (wire.HistoryPage, error)
 }
@@ -154,8 +154,8 @@ type Notice struct {
 
 // Tenure is one hub's hold on a store.
 type Tenure struct {
-	Store  wire.StoreID // random, and the same for the life of the database; empty for one that no other hub can take
-	Epoch  wire.Epoch   // rises each time that a hub takes the store
+	Store  wire.StoreID // random, and the same for the life of the database
+	Epoch  wire.Epoch   // rises each time that a hub takes a shared store; 0 for a file
 	Holder string       // which hub, for people to read
 	Since  wire.Time
 }

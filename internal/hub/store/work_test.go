@@ -33,9 +33,13 @@ func TestAHubLoadsEveryFieldThatTheLastOneLeft(t *testing.T) {
 		commit(t, s, ended...)
 		testkit.Must(t, s.Close())
 
+		next := db.open(store.Options{})
+		if id := s.Tenure().Store; id == "" || id != next.Tenure().Store {
+			t.Errorf("store %q is now %q", id, next.Tenure().Store)
+		}
 		same(t, store.Loaded{Written: wire.At(epoch), Namespaces: map[wire.Namespace]store.Recovered{prod: {
 			Admission: 900, Open: []work.Record{full, stopping}, Recent: ended[len(ended)-256:], Notes: []wire.Note{note}, Cordons: []store.Cordon{kept},
-		}}}, testkit.Value(db.open(store.Options{}).Load(t.Context())))
+		}}}, testkit.Value(next.Load(t.Context())))
 	})
 }
 
@@ -108,7 +112,7 @@ func TestGetAndByKeyFindExactlyTheAttemptNamed(t *testing.T) {
 		s := db.open(store.Options{})
 		for n, id := range []wire.DelegationID{"job", "job", "JOB", "", "other"} {
 			r := record(n+1, wire.StateCompleted)
-			r.ID, r.Custody.Key = id, work.SpawnKey(fmt.Sprint("key-", n+1))
+			r.ID, r.Custody.Key = id, wire.SpawnKey(fmt.Sprint("key-", n+1))
 			commit(t, s, r)
 		}
 		for range 2 { // before and after they are indexed

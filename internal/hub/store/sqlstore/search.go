@@ -97,7 +97,7 @@ func (s *Store) Get(ctx context.Context, namespace wire.Namespace, ref wire.Ref)
 }
 
 // ByKey implements [store.History].
-func (s *Store) ByKey(ctx context.Context, namespace wire.Namespace, from wire.AgentID, key work.SpawnKey) (work.Record, error) {
+func (s *Store) ByKey(ctx context.Context, namespace wire.Namespace, from wire.AgentID, key wire.SpawnKey) (work.Record, error) {
 	return s.find(ctx, namespace, 0, Has(spawnKeyLine(key)), func(r *work.Record) bool { return r.From == from && r.Custody.Key == key })
 }
 

@@ -8,6 +8,7 @@ import (
 	"inflight/internal/hub/store/history"
 	"inflight/internal/hub/work"
 	"inflight/internal/query"
+	"inflight/model/wire"
 )
 
 // The words column holds a row's searchable text, case-folded, for one full-text index to cover.
@@ -63,7 +64,7 @@ func words(r *work.Record) string {
 func labelStart(key string) string { return labelMark + folded(key) + "\t" }
 
 // spawnKeyLine is a checksum, which is shorter than the key and finds its row as well.
-func spawnKeyLine(key work.SpawnKey) string {
+func spawnKeyLine(key wire.SpawnKey) string {
 	return fmt.Sprintf("%s%08x", spawnKeyMark, crc32.ChecksumIEEE([]byte(key)))
 }
 

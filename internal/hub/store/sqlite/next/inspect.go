@@ -13,6 +13,7 @@ import (
 	codes "modernc.org/sqlite/lib"
 
 	"inflight/internal/text"
+	"inflight/model/wire"
 )
 
 const (
@@ -40,6 +41,7 @@ func connectUntouched(path string) (*sql.DB, error) {
 // finding is what a file holds. The zero value is a file that is yet to be created.
 type finding struct {
 	version int
+	store   wire.StoreID
 	unclean bool // the last hub did not stop with everything written
 }
 
@@ -84,7 +86,11 @@ func inspect(path string) (found finding, err error) {
 			return found, fmt.Errorf("it is corrupt (%w); %s", err, moveAside)
 		}
 	}
-	if err := db.QueryRow("SELECT NOT clean FROM meta").Scan(&found.unclean); err != nil {
+	meta := "SELECT NOT clean, store FROM meta"
+	if found.version == 1 {
+		meta = "SELECT NOT clean, '' FROM meta"
+	}
+	if err := db.QueryRow(meta).Scan(&found.unclean, &found.store); err != nil {
 		return found, fmt.Errorf("it is corrupt (its meta table: %w); %s", err, moveAside)
 	}
 	if info.Size() > maxCheckedBytes {

@@ -18,6 +18,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/google/uuid"
+
 	"inflight/internal/hub/store"
 	"inflight/internal/hub/store/sqlstore"
 	"inflight/model/wire"
@@ -98,6 +100,7 @@ func (f *file) open(path string) (err error) {
 	if f.found, err = inspect(f.path); err != nil {
 		return err
 	}
+	f.tenure.Store = cmp.Or(f.found.store, wire.StoreID(uuid.NewString()))
 	if f.found.unclean {
 		f.skipped.Store(crashGap)
 	}
@@ -174,7 +177,9 @@ func (f *file) begin(w *writer) (err error) {
 		if err != nil {
 			return err
 		}
-		return w.script(fmt.Sprintf("UPDATE meta SET clean = 0; UPDATE namespaces SET admission = admission + %d", f.skipped.Load()))
+		return w.run(
+			sqlstore.SQL("UPDATE meta SET clean = 0, store = $1", string(f.tenure.Store)),
+			sqlstore.SQL("UPDATE namespaces SET admission = admission + $1", int64(f.Skipped())))
 	})
 	if err != nil {
 		return err

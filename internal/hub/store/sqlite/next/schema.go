@@ -30,8 +30,8 @@ CREATE INDEX notes_by_namespace ON notes (namespace, id, at);`
 const newTables = `
 PRAGMA application_id = 0x494e464c;
 PRAGMA user_version = 2;
-CREATE TABLE meta (clean INTEGER NOT NULL);
-INSERT INTO meta VALUES (1);
+CREATE TABLE meta (clean INTEGER NOT NULL, store TEXT NOT NULL);
+INSERT INTO meta VALUES (1, '');
 CREATE TABLE namespaces (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, admission INTEGER NOT NULL, written INTEGER NOT NULL);
 INSERT INTO namespaces VALUES (0, '', 0, 0);
 CREATE TABLE delegations (
