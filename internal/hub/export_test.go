@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	MaxRecent       = work.MaxRecent
-	MaxRefusalNotes = maxRefusalNotes
+	MaxRecent           = work.MaxRecent
+	MaxUncommittedBytes = maxUncommittedBytes
+	MaxRefusalNotes     = maxRefusalNotes
 )
 
 // Sweep and Publish run a round now, so that tests need not wait for one.
@@ -28,6 +29,16 @@ func (h *Hub) AwaitHistory() {
 	for _, ns := range namespaces {
 		ns.saveAll(time.Minute)
 	}
+}
+
+// SendersWait reports whether a namespace has so much uncommitted that it reads no more.
+func (h *Hub) SendersWait() (wait bool) {
+	h.update(func() {
+		for _, ns := range h.namespaces {
+			wait = wait || ns.work.Backlog() > maxUncommittedBytes
+		}
+	})
+	return wait
 }
 
 // Wedge holds the hub's lock, as a bug might, until the returned function is called.
