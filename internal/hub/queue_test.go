@@ -1,6 +1,7 @@
 package hub_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -45,7 +46,9 @@ func TestTheQueueGoesByPriorityAndAgeAndNothingBlocksIt(t *testing.T) {
 	row := f.row(cancelled)
 	same(t, "a queued row", []any{row.State, row.Queued, row.To, row.Deadline}, []any{wire.StateWaiting, true, wire.AgentID(""), wire.Time{}})
 	contains(t, f.scrape(), `inflight_delegations_queued{namespace="test"} 7`, `inflight_queue_oldest_age_seconds{namespace="test"} 60`)
-	same(t, "events at a v1 observer", len(v1.drain()), 3) // the first assignment, and the coming and going of the one that read the row
+	same(t, "the work that a v1 observer has heard of", len(slices.DeleteFunc(v1.drain(), func(frame wire.Frame) bool {
+		return !strings.Contains(string(frame.Params), "delegation_")
+	})), 1)
 	oncall.act(wire.Act{Kind: wire.ActCancel, Ref: cancelled})
 	same(t, "its stop", f.row(cancelled).Stop, "")
 

@@ -31,7 +31,9 @@ func TestWorkOutlivesTheLinksOfBothItsEnds(t *testing.T) {
 	same(t, "the child's result", *next[wire.Result](builder, wire.MethodResult).Result, "lint is clean")
 	same(t, "what else the worker is sent", builder.calls(), nil)
 	same(t, "the worker is away until", f.row(parent).WorkerAwayUntil, wire.Time{})
-	f.delegate(builder, f.child(parent, "second child", "linter"))
+	second := f.child(parent, "second child", "linter")
+	second.Deadline = away.Deadline
+	f.delegate(builder, second)
 	builder.finish(parent, wire.Completed, "built")
 	same(t, "the result", *next[wire.Result](f.back("planner", awaiting(parent)), wire.MethodResult).Result, "built")
 }
