@@ -35,14 +35,18 @@ func (r *ranking) clone() ranking {
 // waitsFor says what must happen before a queued row can start, going by the workers that suit it best.
 func (f *Fleet) waitsFor(d *Delegation) string {
 	request, best := wire.Request{Target: d.Target, Placement: d.Placement}, FitMismatch
-	for _, agent := range f.agents.all() {
-		if best = min(best, FitOf(&agent.Agent, &request)); best <= FitFull {
-			break
-		}
-	}
 	worker := wire.Headline(d.Target.String())
-	if d.Target.Name == nil {
+	if d.Target.Name != nil {
+		for at := range f.agents.byName.members(*d.Target.Name) {
+			best = min(best, FitOf(&f.agents.rows[at].Agent, &request))
+		}
+	} else {
 		worker = "a worker with " + worker
+		for _, agent := range f.agents.all() {
+			if best = min(best, FitOf(&agent.Agent, &request)); best <= FitFull {
+				break
+			}
+		}
 	}
 	switch best {
 	case FitClosed:

@@ -17,6 +17,7 @@ import (
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/ui/internal/page"
+	"inflight/ui/internal/widget"
 )
 
 func busyJob(n, agents int) wire.Delegation {
@@ -145,6 +146,21 @@ func TestTheHeapLevelsOffAndLiveRowsStay(t *testing.T) {
 	if later := churn(a, 200_000, 50_000); later > full+full/5 || a.session.Fleet.Counts().Live != 500 {
 		t.Errorf("the heap went from %d to %d bytes, with %d of 500 live rows left", full, later, a.session.Fleet.Counts().Live)
 	}
+}
+
+// BenchmarkFrameWithAFullQueue shows the queue's end, where each row needs its position and what it waits for.
+func BenchmarkFrameWithAFullQueue(b *testing.B) {
+	changes := largeFleet(1000, 4096, 0)
+	for i := range 100_000 {
+		row := queued(fmt.Sprint("queued-", i), 5000+i, "Fix the tests.", wire.Priority(i%3))
+		changes[2].Changes.Delegations = append(changes[2].Changes.Delegations, row)
+	}
+	a := benchApp(b, changes)
+	a.Page().Move(widget.Motion{Ends: 1})
+	for b.Loop() {
+		redraw(a)
+	}
+	b.ReportMetric(float64(churn(a, 0, 0))/1e6, "MB")
 }
 
 func BenchmarkHeapOverAMillionEvents(b *testing.B) {

@@ -119,7 +119,7 @@ func TestAStockHubIsShownForWhatItIs(t *testing.T) {
 
 	stock.SetStock(false)
 	stock.Disconnect(wire.Observer)
-	s.See(`earlier +planner`, `db-1 .*ready`)
+	s.See(`earlier @hang +planner`, `db-1 .*ready`)
 	s.quit()
 }
 

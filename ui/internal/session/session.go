@@ -100,7 +100,7 @@ func (s *Session) Background(work func() Step) tea.Cmd {
 	}
 }
 
-// Call is background for work that must answer within callTimeout.
+// Call is [Session.Background] for work that must answer within [CallTimeout].
 func (s *Session) Call(work func(ctx context.Context) Step) tea.Cmd {
 	return s.Background(func() Step {
 		ctx, cancel := context.WithTimeout(s.Ctx, CallTimeout)
