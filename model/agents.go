@@ -127,15 +127,31 @@ func stateOf(a *wire.Agent) (state AgentState, note string) {
 		return AgentDraining, ""
 	}
 	state, location := worstLocation(a.Readiness)
-	switch state {
-	case AgentActivating:
+	switch {
+	case location == nil:
+	case agentIs(location, wire.PluginActivating):
+		note = "checking its agent"
+	case agentIs(location, wire.PluginFailed):
+		note = "agent"
+	case state == AgentActivating:
 		note = activation(location)
-	case AgentFailed, AgentDegraded:
+	case state == AgentFailed, state == AgentDegraded:
 		if plugin := firstFailed(location); plugin != nil {
 			note = string(plugin.Name)
 		}
+	default:
+		note = unenforced(a.Readiness)
 	}
 	return state, note
+}
+
+func unenforced(readiness *wire.Readiness) string {
+	for _, location := range readiness.Locations {
+		if check := location.AgentCheck; check != nil && check.NotEnforced {
+			return string(check.Permissions) + " not enforced"
+		}
+	}
+	return ""
 }
 
 // Worst first. A state that this version does not know counts as unreported, never as ready.

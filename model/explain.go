@@ -18,7 +18,7 @@ func (f *Fleet) explain(d *Delegation) string {
 	case CauseUnresponsive:
 		reason = fmt.Sprintf("worker %s: %s", d.worker(), f.explainAgent(f.server(d)))
 	case CauseSilent:
-		reason = "silent " + span(f.judged-lastSign(d)) + silentIn(d)
+		reason = "silent " + span(f.judged-lastSign(d)) + silentIn(d) + text.Prefixed("; processes ", string(d.Processes)) + text.Prefixed("; stderr: ", d.StderrLine)
 	case CauseHeld:
 		reason = "held for a decision" + text.Prefixed(": ", d.Asks)
 	case CausePlugins:
@@ -64,14 +64,22 @@ func (f *Fleet) explainAgent(a *Agent) string {
 		return "no heartbeat for " + span(f.judged-a.LastHeartbeat.UnixMilli())
 	case CausePlugins:
 		_, location := worstLocation(a.Readiness)
-		return pluginFailure(location)
+		return locationFailure(location)
 	case CauseFailing:
 		return fmt.Sprintf("failing everything: its last %d delegations failed", f.agents.streaks[f.streakKey(a.AgentKey)].count)
 	}
 	return ""
 }
 
-func pluginFailure(location *wire.Location) string {
+// locationFailure says why a location is failed or degraded.
+func locationFailure(location *wire.Location) string {
+	if check := location.AgentCheck; agentIs(location, wire.PluginFailed) {
+		where := ""
+		if location.Name != wire.DefaultLocation {
+			where = " in " + string(location.Name)
+		}
+		return "agent cannot serve" + where + text.Prefixed(": ", wire.Headline(check.Error)) + text.Prefixed("; fix: ", check.Fix)
+	}
 	reason := "plugins failed"
 	if location.State == wire.LocationDegraded {
 		reason = "plugin reload failed"
@@ -83,6 +91,10 @@ func pluginFailure(location *wire.Location) string {
 		reason += ": " + string(plugin.Name) + text.Prefixed(": ", wire.Headline(plugin.Error))
 	}
 	return reason
+}
+
+func agentIs(location *wire.Location, state wire.PluginState) bool {
+	return location.AgentCheck != nil && location.AgentCheck.State == state
 }
 
 // span is coarser than [text.Span], as people speak in a sentence: 45s, 4m, 2h05m, 3d.

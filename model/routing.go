@@ -104,7 +104,7 @@ func ExplainFit(a *wire.Agent, r *wire.Request) string {
 	case FitFull:
 		full := fmt.Sprintf("full (%d/%d)", a.Active, a.MaxSessions)
 		if location, _ := locationFor(a, r); location != nil && location.State == wire.LocationFailed {
-			return full + ", " + pluginFailure(location)
+			return full + ", " + locationFailure(location)
 		}
 		return full
 	}
@@ -113,10 +113,12 @@ func ExplainFit(a *wire.Agent, r *wire.Request) string {
 		return "has no location " + wire.Headline(string(r.Location))
 	case location == nil:
 		return "readiness not reported"
+	case agentIs(location, wire.PluginActivating):
+		return "checking its agent"
 	case location.State == wire.LocationActivating:
 		return "plugins activating" + text.Prefixed(" ", activation(location))
 	case location.State == wire.LocationFailed, location.State == wire.LocationDegraded && !lacksProfile(location, r):
-		return pluginFailure(location)
+		return locationFailure(location)
 	case lacksProfile(location, r):
 		return "has no profile " + wire.Headline(string(r.Profile))
 	case location.State == wire.LocationEvicted:

@@ -159,7 +159,36 @@ func (d *doctor) checkFeatures(r reading) error {
 	if stock := r.Counts().Unreported; stock > 0 {
 		d.say(limits, "features", fmt.Sprintf("%d workers report no readiness or progress", stock), "run them with inflight run")
 	}
+	d.checkAgents(r)
 	return nil
+}
+
+// checkAgents passes on what the workers found when they opened a session with their agents.
+func (d *doctor) checkAgents(r reading) {
+	const maxListed = 10
+	found := 0
+	for _, worker := range r.Candidates(wire.Request{}) {
+		if !worker.Online || worker.Readiness == nil {
+			continue
+		}
+		for _, location := range worker.Readiness.Locations {
+			check := location.AgentCheck
+			if check == nil || check.State != wire.PluginFailed && !check.NotEnforced {
+				continue
+			}
+			where := fmt.Sprintf("%s, in location %s: ", worker.Name, location.Name)
+			switch found++; {
+			case found > maxListed:
+			case check.State == wire.PluginFailed:
+				d.say(limits, "agents", where+"its agent cannot serve: "+check.Error, check.Fix)
+			default:
+				d.say(limits, "agents", where+text.NotEnforced(check.Permissions), "set the agent itself to ask, or name a mode that asks in [pool] default_config_options")
+			}
+		}
+	}
+	if found > maxListed {
+		d.say(limits, "agents", fmt.Sprintf("and %d more", found-maxListed), "see inflight get plugins")
+	}
 }
 
 func (d *doctor) checkSocket(ctx context.Context, s settings) {

@@ -65,6 +65,10 @@ var delegationColumns = []column[delegation]{
 	timeless("detached", "", func(d *delegation) cell { return flag(d.Detached) }),
 	timeless("priority", "", func(d *delegation) cell { return number(int(d.Priority)) }),
 	timeless("queue_position", "", func(d *delegation) cell { return when(d.Position > 0, number(d.Position)) }),
+	plain("stop_reason", "", func(d *delegation) wire.StopReason { return d.StopReason }),
+	plain("mode", "", func(d *delegation) wire.Mode { return d.Mode }),
+	timeless("denied", "", func(d *delegation) cell { return when(d.Denied > 0, number(d.Denied)) }),
+	timeless("context_tokens", "", func(d *delegation) cell { return when(d.Context.Used > 0, number(d.Context.Used)) }),
 }
 
 func delegationState(d *delegation) cell {
@@ -78,6 +82,8 @@ func delegationState(d *delegation) cell {
 		c.shown += " (stop " + string(d.Stop) + ")"
 	case d.Request != "":
 		c.shown += " (request " + string(d.Request) + ")"
+	case d.Denied > 0:
+		c.shown += " (" + text.Denied(d.Denied) + ")"
 	}
 	return c
 }
@@ -116,9 +122,12 @@ var pluginColumns = []column[model.PluginRow]{
 	plain("waiting", "WAITING", func(p *model.PluginRow) string { return list(p.Waiting, ",", wire.Ref.Label) }),
 	plain("profiles", "", func(p *model.PluginRow) string { return names(p.Profiles) }),
 	timeless("plugins", "PLUGINS", func(p *model.PluginRow) cell {
+		shown := list(p.Plugins, "; ", func(plugin wire.Plugin) string { return describePlugin(plugin, wire.Headline(plugin.Error)) })
+		if check := p.AgentCheck; check != nil && check.State == wire.PluginFailed {
+			shown = "agent failed: " + wire.Headline(check.Error) + text.Prefixed("; fix: ", check.Fix) + text.Prefixed("; ", shown)
+		}
 		return cell{
-			list(p.Plugins, "\n", func(plugin wire.Plugin) string { return describePlugin(plugin, plugin.Error) }),
-			list(p.Plugins, "; ", func(plugin wire.Plugin) string { return describePlugin(plugin, wire.Headline(plugin.Error)) }),
+			list(p.Plugins, "\n", func(plugin wire.Plugin) string { return describePlugin(plugin, plugin.Error) }), shown,
 		}
 	}),
 	timeless("unverified", "", func(p *model.PluginRow) cell { return flag(p.Unverified) }),
@@ -177,6 +186,10 @@ var eventColumns = []column[model.Event]{
 	plain("text", "TEXT", func(e *model.Event) string { return e.Text }),
 }
 
+func total(sum cell, unreported uint64) cell {
+	return cell{sum.exact, text.Total(sum.shown, unreported)}
+}
+
 var statsColumns = []column[wire.AgentStats]{
 	plain("agent", "AGENT", func(s *wire.AgentStats) wire.AgentID { return s.Agent }),
 	timeless("ended", "ENDED", func(s *wire.AgentStats) cell { return number(s.Ended) }),
@@ -185,7 +198,7 @@ var statsColumns = []column[wire.AgentStats]{
 	timeless("success_rate", "SUCCESS", func(s *wire.AgentStats) cell { return share(float64(s.Completed), float64(s.Completed+s.Failed)) }),
 	timeless("p50_ms", "P50", func(s *wire.AgentStats) cell { return millis(s.P50MS) }),
 	timeless("p95_ms", "P95", func(s *wire.AgentStats) cell { return millis(s.P95MS) }),
-	timeless("tokens", "TOKENS", func(s *wire.AgentStats) cell { return when(s.Tokens > 0, number(s.Tokens)) }),
-	timeless("cost", "COST", func(s *wire.AgentStats) cell { return cost(s.Usage) }),
+	timeless("tokens", "TOKENS", func(s *wire.AgentStats) cell { return total(when(s.Tokens > 0, number(s.Tokens)), s.NoTokens) }),
+	timeless("cost", "COST", func(s *wire.AgentStats) cell { return total(cost(s.Usage), s.NoCost) }),
 	plain("currency", "", func(s *wire.AgentStats) string { return s.Currency }),
 }

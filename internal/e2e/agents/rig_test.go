@@ -33,7 +33,8 @@ type fleet struct {
 	repo    string
 	hub     *bintest.Hub
 	primary *bintest.Runtime
-	flags   []string // that reach the hub and the operator's socket
+	flags   []string                                      // that reach the hub and the operator's socket
+	adjust  func(agent *realagent.Agent, modelURL string) // before the worker starts; may be nil
 	tasks   int
 }
 
@@ -56,6 +57,9 @@ func (f *fleet) startWorker(permissions, more string) wire.AgentCheck {
 	f.t.Cleanup(server.Close)
 	agent, err := realagent.Setup(f.agent, f.Path("home"), server.URL)
 	testkit.Must(f.t, err)
+	if f.adjust != nil {
+		f.adjust(&agent, server.URL)
+	}
 	file := fmt.Sprintf("permissions = %q\nworking_dir = %q\n", permissions, f.repo)
 	for name, value := range agent.Env {
 		file += fmt.Sprintf("env.%s = %q\n", name, value)

@@ -61,7 +61,7 @@ type Agent struct {
 	survivor bool        // an earlier process of this agent was not seen to stop
 	hello    greeting
 	vendor   vendor
-	heard    chan struct{} // holds a token when the agent has said something or offered commands
+	heard    chan struct{} // holds a token when the agent has said something, or sent what awaitNews waits for
 
 	mu          sync.Mutex
 	session     sdk.SessionId
@@ -69,6 +69,7 @@ type Agent struct {
 	modes       []wire.Mode // all that it offers
 	askingModes []wire.Mode
 	commands    []string // nil until the agent has offered some
+	authKind    string   // as the agent last announced it
 	answer      answer
 	turn        *pendingCall // the last prompt
 }
@@ -90,6 +91,8 @@ func (a *Agent) receive(ctx context.Context, method string, params json.RawMessa
 		}
 		_ = json.Unmarshal(params, &notification) // what cannot be read still shows that the agent is alive
 		a.follow(notification.SessionID, acpupdate.Parse(wire.Raw(notification.Update)))
+	case methodAuthStatus:
+		a.noteAuthStatus(params)
 	case sdk.ClientMethodSessionRequestPermission:
 		return a.permit(ctx, params)
 	}
@@ -112,12 +115,35 @@ func (a *Agent) follow(session sdk.SessionId, u acpupdate.Update) {
 	case u.Mode != "":
 		a.enterMode(u.Mode)
 	case u.Kind == acpupdate.Said, u.Kind == acpupdate.CommandsOffered:
-		select {
-		case a.heard <- struct{}{}:
-		default:
-		}
+		a.hear()
 	}
 	a.options.Listener.Update(u)
+}
+
+func (a *Agent) hear() {
+	select {
+	case a.heard <- struct{}{}:
+	default:
+	}
+}
+
+// awaitNews returns when holds does, which it calls under the lock, or when it has waited long enough.
+func (a *Agent) awaitNews(ctx context.Context, holds func() bool) {
+	for limit := time.After(maxPause); ; {
+		a.mu.Lock()
+		done := holds()
+		a.mu.Unlock()
+		if done {
+			return
+		}
+		select {
+		case <-a.heard:
+		case <-limit:
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 // Interrupt asks the agent to end its turn, which it does with the stop reason "cancelled". It does not wait.

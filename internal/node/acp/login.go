@@ -3,7 +3,10 @@ package acp
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,9 +16,13 @@ import (
 	"inflight/internal/node/proc"
 )
 
-const codeAuthRequired = -32000
+const (
+	codeAuthRequired = -32000
+	methodAuthStatus = "_auth/status_update"
+)
 
 var (
+	claudeToken = regexp.MustCompile(`ANTHROPIC_AUTH_TOKEN|CLAUDE_CODE_OAUTH_TOKEN`)
 	keyMethod   = regexp.MustCompile(`(?i)key|token|env`)
 	keyVariable = regexp.MustCompile(`(?i)^[^=]*(key|token)[^=]*=.`)
 )
@@ -72,6 +79,46 @@ func wantsLogin(err error, stderr string) bool {
 	}
 	said := strings.ToLower(err.Error() + "\n" + stderr)
 	return slices.ContainsFunc(loginPhrases, func(phrase string) bool { return strings.Contains(said, phrase) })
+}
+
+func (a *Agent) noteAuthStatus(params json.RawMessage) {
+	var status struct{ AuthStatus struct{ Kind string } }
+	_ = json.Unmarshal(params, &status) // what cannot be read is no news
+	a.mu.Lock()
+	a.authKind = status.AuthStatus.Kind
+	a.mu.Unlock()
+	a.hear()
+}
+
+// checkAnnouncedLogin finds the missing login of an agent that would fail only at its first prompt.
+func (a *Agent) checkAnnouncedLogin(ctx context.Context) (err error) {
+	if a.vendor.hasToken == nil || a.vendor.hasToken(a.options.Process) {
+		return nil
+	}
+	a.awaitNews(ctx, func() bool {
+		if a.authKind == "none" {
+			err = errors.New("it says that it is not logged in")
+		}
+		return a.authKind != ""
+	})
+	return err
+}
+
+// claudeHasToken looks where Claude Code takes its environment from. With a token there it works,
+// and still says that it is not logged in.
+func claudeHasToken(spec proc.Spec) bool {
+	home, _ := proc.Lookup(spec.Env, "HOME")
+	own, _ := proc.Lookup(spec.Env, "CLAUDE_CONFIG_DIR")
+	sources := slices.Clone(spec.Env)
+	for _, path := range []string{
+		filepath.Join(cmp.Or(own, filepath.Join(home, ".claude")), "settings.json"),
+		filepath.Join(spec.Dir, ".claude/settings.json"), filepath.Join(spec.Dir, ".claude/settings.local.json"),
+		"/etc/claude-code/managed-settings.json", "/Library/Application Support/ClaudeCode/managed-settings.json",
+	} {
+		settings, _ := os.ReadFile(path) // most do not exist
+		sources = append(sources, string(settings))
+	}
+	return slices.ContainsFunc(sources, claudeToken.MatchString)
 }
 
 // LoginFix says how to log this agent in. It is safe to print.

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"inflight/internal/node/proc"
 	"inflight/model/wire"
@@ -19,6 +20,7 @@ import (
 const (
 	opencodeConfigVariable = "OPENCODE_CONFIG_CONTENT"
 	maxAgentListBytes      = 8 << 20
+	agentListTimeout       = time.Minute
 )
 
 // The permissions that must ask. A task is among them because a sub-agent's own requests never reach
@@ -66,11 +68,12 @@ func opencodeAgentList(ctx context.Context, spec proc.Spec) (string, error) {
 		return "", err
 	}
 	defer process.Stop()
-	ctx, cancel := context.WithTimeout(ctx, newSessionTimeout)
+	_ = process.Stdin.Close() // a wrapper that ignores its arguments starts a server, which this ends
+	ctx, cancel := context.WithTimeout(ctx, agentListTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, process.BeginStop)()
 	list, err := io.ReadAll(io.LimitReader(process.Stdout, maxAgentListBytes))
-	if err = cmp.Or(err, process.Wait()); err != nil {
+	if err = cmp.Or(err, ctx.Err(), process.Wait()); err != nil {
 		return "", fmt.Errorf("`opencode agent list` failed: %w: %s", err, wire.Headline(process.Stderr()))
 	}
 	return string(list), nil

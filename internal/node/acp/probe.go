@@ -64,6 +64,9 @@ func Probe(ctx context.Context, spec proc.Spec, s Session) (Info, error) {
 	if err == nil {
 		err = a.openSession(ctx, s)
 	}
+	if err == nil {
+		err = a.checkAnnouncedLogin(ctx)
+	}
 	a.Close()
 	switch {
 	case err == nil:

@@ -104,21 +104,12 @@ func (a *Agent) isCommand(ctx context.Context, prompt string) bool {
 	if !strings.HasPrefix(prompt, "/") || strings.Count(words[0], "/") > 1 {
 		return false
 	}
-	for limit := time.After(maxPause); ; {
-		a.mu.Lock()
-		commands := a.commands
-		a.mu.Unlock()
-		if commands != nil {
-			return slices.Contains(commands, words[0][1:])
-		}
-		select {
-		case <-a.heard:
-			continue
-		case <-limit:
-		case <-ctx.Done():
-		}
-		return false
-	}
+	offered := false
+	a.awaitNews(ctx, func() bool {
+		offered = slices.Contains(a.commands, words[0][1:])
+		return a.commands != nil
+	})
+	return offered
 }
 
 func (v vendor) judge(said answer, end turnEnd, err error) Turn {

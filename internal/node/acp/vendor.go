@@ -14,6 +14,9 @@ import (
 type vendor struct {
 	name  string // part of the name that the agent gives itself, in lower case
 	login string
+	// hasToken is set for an agent that opens a session with no login, and only says that it has none.
+	// It reports whether the agent has a token that it does not count as a login.
+	hasToken func(proc.Spec) bool
 
 	askingModes []wire.Mode // those in which it changes nothing unasked; the first is the one to set
 	askByMeta   sdk.Meta    // the _meta of session/new that makes it ask
@@ -33,7 +36,7 @@ type failure struct {
 
 var vendors = []vendor{
 	{
-		name: "claude", login: "log in by running `claude` once, or set ANTHROPIC_API_KEY",
+		name: "claude", login: "log in by running `claude` once, or set ANTHROPIC_API_KEY", hasToken: claudeHasToken,
 		// It starts in "auto", in which a model decides what to ask about.
 		askingModes: []wire.Mode{"default", "plan", "dontAsk"},
 		// A saved allow rule skips the question in any mode. An ask rule beats it, and a deny rule beats both.

@@ -46,7 +46,7 @@ func TestAgentIsPutInAModeThatAsks(t *testing.T) {
 
 func TestEnforcementIsNotClaimedOnceTheAgentEscapesIt(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, agentWith(acptest.HasModes, acptest.Named+"claude"), mode(config.Deny))
+	r := newRig(t, agentWith(acptest.HasModes, acptest.Named+"gemini"), mode(config.Deny))
 	for prompt, want := range map[string]bool{
 		"@tool read x\n@ask rm x": false,
 		"@edit unasked.txt":       true,
@@ -77,7 +77,7 @@ func TestOptionThatCannotBeSetFailsTheWork(t *testing.T) {
 	t.Parallel()
 	for id, value := range map[string]string{"mode": "turbo", "model": "big"} {
 		r := newRig(t, agentWith(acptest.HasModes, acptest.NoConfigOptions, acptest.LogTo+"heard"), option(id, value))
-		if r.expect(r.assign("d", "hi"), wire.Failed, "option_refused: ", id, value); strings.Contains(r.read("heard"), "session/prompt") {
+		if r.expect(r.assign("d", "hi"), wire.Failed, "option_refused: ", id, value); !r.exists("heard") || strings.Contains(r.read("heard"), "session/prompt") {
 			t.Errorf("it was prompted:\n%s", r.read("heard"))
 		}
 	}

@@ -102,8 +102,27 @@ func Location(s *session.Session, d *widget.Document, location *wire.Location) {
 			d.Item(draw.Styled(theme.Plain, "    "), theme.Bad, plugin.Error)
 		}
 	}
+	writeAgentCheck(d, location.AgentCheck)
 	if len(location.Profiles) > 0 {
 		d.Item(draw.Styled(theme.Muted, "Profiles  "), theme.Plain, text.List(location.Profiles))
+	}
+}
+
+func writeAgentCheck(d *widget.Document, check *wire.AgentCheck) {
+	if check == nil {
+		return
+	}
+	b, indent := ReadinessBadge(check.State), draw.Styled(theme.Plain, "    ")
+	lead := draw.Styled(b.Style, "  "+draw.Pad(b.Label, 14)).Add(theme.Plain, "agent  ")
+	d.Item(lead, theme.Muted, widget.Joined(" · ", widget.Joined(" ", check.Name, check.Version), text.Prefixed("mode ", string(check.Mode))))
+	if check.NotEnforced {
+		d.Item(indent, theme.Warn, widget.Sentence(text.NotEnforced(check.Permissions)))
+	}
+	if check.Error != "" {
+		d.Item(indent, theme.Bad, check.Error)
+	}
+	if check.Fix != "" {
+		d.Item(indent.Add(theme.Bold, "Fix: "), theme.Plain, check.Fix)
 	}
 }
 
@@ -114,6 +133,10 @@ func locationWords(s *session.Session, location *wire.Location) string {
 		return "A stock hub does not carry readiness; inflight hub does."
 	case location.State == wire.LocationUnreported:
 		return "This worker does not say whether its plugins have loaded; inflight run does."
+	case location.AgentCheck != nil && location.AgentCheck.State == wire.PluginActivating:
+		return "opening a session, to check its agent"
+	case location.AgentCheck != nil && location.AgentCheck.State == wire.PluginFailed:
+		return "its agent cannot open a session; the worker keeps trying"
 	case location.State == wire.LocationActivating:
 		return revisions + "; work waits until it is ready"
 	case location.State == wire.LocationFailed:

@@ -31,7 +31,7 @@ func Ledger(s *session.Session, d *widget.Document, detail *model.Detail, limit 
 		d.Item(draw.Styled(theme.Plain, "  "), theme.Muted, whyNoLedger(s, detail))
 	}
 	for _, entry := range entries {
-		b, what := StepBadge(entry.Status), ledgerWords(entry.ToolCall, detail.Withheld)
+		b, what := entryBadge(entry), ledgerWords(entry.ToolCall, detail.Withheld)
 		lead := draw.Styled(b.Style, "  "+b.Label+" ").Add(theme.Muted, draw.Pad(string(entry.Kind), 8)+" ")
 		note := ledgerNote(s, detail, entry)
 		if limit > 0 {
@@ -47,8 +47,18 @@ func Ledger(s *session.Session, d *widget.Document, detail *model.Detail, limit 
 	}
 }
 
+// entryBadge gives no tick to a call whose effect is not known.
+func entryBadge(entry wire.LedgerEntry) Badge {
+	if text.ExitUnknown(entry) || entry.Kind == wire.ToolSubagent && entry.Status == wire.StepCompleted {
+		return Badge{Style: theme.Muted, Label: "?"}
+	}
+	return StepBadge(entry.Status)
+}
+
 func ledgerNote(s *session.Session, detail *model.Detail, entry wire.LedgerEntry) string {
-	switch {
+	switch outcome := text.CallOutcome(entry, detail.State.Live()); {
+	case outcome != "":
+		return "  " + outcome
 	case entry.Status == wire.StepFailed:
 		return "  failed"
 	case entry.Status == wire.StepCompleted:

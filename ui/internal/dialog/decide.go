@@ -41,9 +41,13 @@ func Decide(kind wire.ActKind) func(session.Host) tea.Cmd {
 		s := host.Session()
 		target, _ := session.SelectedWork(host)
 		act := wire.Act{Kind: kind, Ref: target.Ref, Request: target.Request}
+		answer := string(kind) + " it, once"
+		if detail, _ := s.Fleet.Detail(target.Ref); detail.Hold != nil && detail.Hold.Lasting {
+			answer = string(kind) + " it"
+		}
 		return host.Open(&Confirmation{
-			Title: verb + " this request of " + target.Label() + "?", Verb: string(kind) + " it, once", About: target.Ref, reason: reasonField(),
-			blocked: func() string { return s.WhyNotAct(act) },
+			Title: verb + " this request of " + target.Label() + "?", Verb: answer, About: target.Ref, reason: reasonField(),
+			blocked: func() string { return cmp.Or(s.WhyNotAct(act), whyUnseen(s, act)) },
 			Write: func(d *widget.Document) {
 				detail, _ := s.Fleet.Detail(target.Ref)
 				if detail.Hold != nil && detail.Hold.Request == act.Request {
@@ -64,6 +68,14 @@ func Decide(kind wire.ActKind) func(session.Host) tea.Cmd {
 			},
 		})
 	}
+}
+
+// whyUnseen keeps an approval back until the whole request is on screen, and not only its title.
+func whyUnseen(s *session.Session, act wire.Act) string {
+	if detail, _ := s.Fleet.Detail(act.Ref); act.Kind == wire.ActApprove && (detail.Hold == nil || detail.Hold.Request != act.Request) {
+		return "the whole request has not loaded yet"
+	}
+	return ""
 }
 
 // OnCordoned reports whether the selected agent is cordoned.

@@ -120,9 +120,20 @@ func statsColumns(s *session.Session) []widget.Column[*wire.AgentStats] {
 		{Title: "FAILED", SortBy: "failed", Width: 6, From: 84, Right: true, Text: widget.Plain(func(r row) string { return text.Count(r.Failed) })},
 		{Title: "P50", SortBy: "p50", Width: 6, Right: true, Text: widget.Plain(func(r row) string { return widget.Millis(r.P50MS) })},
 		{Title: "P95", SortBy: "p95", Width: 6, Right: true, Text: widget.Plain(func(r row) string { return widget.Millis(r.P95MS) })},
-		{Title: "TOKENS", SortBy: "tokens", Width: 6, From: 64, Right: true, Text: widget.Plain(func(r row) string { return widget.Tokens(r.Tokens) })},
-		{Title: "COST", SortBy: "cost", Width: 11, From: 76, Right: true, Text: widget.Plain(func(r row) string { return text.Cost(r.Usage) })},
+		{Title: "TOKENS", SortBy: "tokens", Width: 12, From: 70, Right: true, Text: func(r row) (theme.Style, string) {
+			return totalCell(widget.Tokens(r.Tokens), r.NoTokens)
+		}},
+		{Title: "COST", SortBy: "cost", Width: 12, From: 76, Right: true, Text: func(r row) (theme.Style, string) {
+			return totalCell(text.Cost(r.Usage), r.NoCost)
+		}},
 	}
+}
+
+func totalCell(sum string, unreported uint64) (theme.Style, string) {
+	if sum == "" {
+		return theme.Muted, text.Total(sum, unreported)
+	}
+	return theme.Plain, text.Total(sum, unreported)
 }
 
 // timeOrDay fits a moment in eight cells: its time if it was today, and otherwise its date.

@@ -139,6 +139,10 @@ func paintPlugins(cell draw.Area, row *model.PluginRow) {
 		cell.Text(0, theme.Muted, "none")
 	}
 	x := 0
+	if check := row.AgentCheck; check != nil && check.State != wire.PluginReady {
+		b := describe.ReadinessBadge(check.State)
+		x = cell.Text(cell.Text(x, b.Style, string([]rune(b.Label)[:2])), theme.Plain, "its agent") + 2
+	}
 	for _, ready := range []bool{false, true} { // those that hold it up come first
 		for _, plugin := range row.Plugins {
 			if (plugin.State == wire.PluginReady) == ready {

@@ -104,14 +104,21 @@ func (d *Document) Section(title, note, s string) {
 		return
 	}
 	d.Heading(title, note)
-	lines, ok := d.kept[s]
+	d.Remembered(s, func() []draw.Line {
+		return draw.Wrap(draw.Styled(theme.Plain, "  "), theme.Plain, strings.TrimRight(s, "\r\n"), d.Width)
+	})
+}
+
+// Remembered adds the lines that layOut returns, and calls it only if the previous frame had no such key.
+func (d *Document) Remembered(key string, layOut func() []draw.Line) {
+	lines, ok := d.kept[key]
 	if !ok {
-		lines = draw.Wrap(draw.Styled(theme.Plain, "  "), theme.Plain, strings.TrimRight(s, "\r\n"), d.Width)
+		lines = layOut()
 	}
 	if d.wrapped == nil {
 		d.wrapped = map[string][]draw.Line{}
 	}
-	d.wrapped[s] = lines
+	d.wrapped[key] = lines
 	d.Lines = append(d.Lines, lines...)
 }
 
