@@ -40,10 +40,16 @@ groups:
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: History is not being written in full; GET /ready says why
+          summary: The hub is not durable, or history has a gap; GET /ready says why
 
   - name: inflight-fleet
     rules:
+      - alert: InflightQueueStalled
+        expr: inflight_queue_oldest_age_seconds > 3600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Work has been queued for over an hour; the dashboard says what it waits for
       - alert: InflightDelegationStuck
         expr: inflight_delegations_needing_attention{cause=~"silent|unresponsive"} > 0
         for: 2m
