@@ -217,7 +217,7 @@ func (f *Fleet) measureAgent(row *Agent) Agent {
 
 func (f *Fleet) showAgent(row *Agent) Agent {
 	a := f.measureAgent(row)
-	a.Attention, a.Unverified = f.explainAgent(row), f.frozen != 0
+	a.Attention, a.Unverified = f.explainAgent(row), f.pausedAt != 0
 	return a
 }
 

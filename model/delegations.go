@@ -134,7 +134,7 @@ func (f *Fleet) review(at slot) {
 	f.replace(at, old, &row)
 }
 
-func (f *Fleet) doubtLive() {
+func (f *Fleet) markUnverified() {
 	for at, old := range f.delegations.all() {
 		if old.State.Live() && !old.Unverified {
 			row := *old

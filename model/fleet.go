@@ -16,8 +16,9 @@ type Fleet struct {
 	status wire.HubStatus
 	synced bool // some connection has been live
 
-	// Rules go by judged, which stops while the link is lost: silence is then no news of the fleet.
-	judged, frozen millis
+	// Attention uses a clock that pauses while disconnected, so an outage does not mark every row as silent.
+	judged   millis
+	pausedAt millis // 0 while the link is live
 
 	delegations delegations
 	agents      agents
@@ -89,8 +90,8 @@ func (f *Fleet) settle() {
 
 func (f *Fleet) setJudged() {
 	before := f.judged
-	if f.judged = cmp.Or(f.frozen, f.clock.now().UnixMilli()); f.judged < before {
-		f.reviewAll() // alarms only look forward
+	if f.judged = cmp.Or(f.pausedAt, f.clock.now().UnixMilli()); f.judged < before {
+		f.reviewAll() // the clock went back, and no alarm is set for a time that had passed
 	}
 }
 
@@ -131,7 +132,7 @@ func (f *Fleet) Link() Link {
 
 // StaleFor returns the age of the rows while the link is lost or resyncing, and otherwise 0.
 func (f *Fleet) StaleFor() time.Duration {
-	if f.frozen == 0 {
+	if f.pausedAt == 0 {
 		return 0
 	}
 	return max(f.clock.local().Sub(f.link.Heard.Time), 0)
@@ -151,9 +152,9 @@ func (f *Fleet) applyLink(next Link) {
 	before := f.link
 	next.URL, next.Namespace = cmp.Or(next.URL, before.URL), cmp.Or(next.Namespace, before.Namespace)
 	if before.State == LinkLive && next.State != LinkLive {
-		f.lostTouch(cmp.Or(next.Heard, wire.At(f.clock.changed)), next.Cause)
+		f.onLinkLost(cmp.Or(next.Heard, wire.At(f.clock.changed)), next.Cause)
 	} else if before.State == LinkSyncing && next.State != LinkLive {
-		f.doubtLive() // a connection that never became live may still have brought rows
+		f.markUnverified() // a connection that never became live may still have brought rows
 	}
 	next.Heard = cmp.Or(f.link.Heard, next.Heard)
 	f.snapshot = nil
@@ -178,18 +179,18 @@ func (f *Fleet) applyLink(next Link) {
 	}
 }
 
-// lostTouch marks everything that may change while no one is looking.
-func (f *Fleet) lostTouch(heard wire.Time, cause string) {
+// onLinkLost pauses the attention clock, and marks live rows as unverified.
+func (f *Fleet) onLinkLost(heard wire.Time, cause string) {
 	f.link.State, f.link.Heard = LinkSyncing, heard
-	f.frozen = heard.Add(f.clock.skew).UnixMilli()
-	f.doubtLive()
+	f.pausedAt = heard.Add(f.clock.skew).UnixMilli()
+	f.markUnverified()
 	f.logGap("lost the hub: " + cmp.Or(cause, "reconnecting") + "; events may be missing")
 }
 
 func (f *Fleet) goLive() {
 	f.link.State, f.link.Cause, f.link.Fix = LinkLive, "", ""
 	f.link.Heard, f.link.RetryAt = wire.Time{}, wire.Time{}
-	f.synced, f.frozen = true, 0
+	f.synced, f.pausedAt = true, 0
 }
 
 // changeHub drops what belonged to a hub that has restarted, or been replaced by the other kind.
@@ -199,7 +200,7 @@ func (f *Fleet) changeHub() {
 	f.counts.Earlier = 0
 	if f.link.Stock {
 		f.loseUnverified("the hub was replaced")
-		f.abandonStops(nil)
+		f.markStopsUnconfirmed(nil)
 		for at := range f.agents.all() {
 			f.removeAgent(at)
 		}

@@ -55,7 +55,7 @@ func (f *Fleet) touchBarrier(key PluginKey) {
 
 func (f *Fleet) showPlugins(row *PluginRow) PluginRow {
 	shown := *row
-	shown.Unverified = f.frozen != 0
+	shown.Unverified = f.pausedAt != 0
 	for at := range f.delegations.byWorker.members(row.Agent) {
 		if work := f.delegations.rows[at]; barrierOf(work) == row.Key() {
 			shown.Waiting = append(shown.Waiting, work.Ref)

@@ -148,7 +148,7 @@ func TestStateDependsOnNeitherTicksNorClones(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 2))
 		plain, busy := New(), New()
 		var checkpoint *Fleet
-		var frozen visible
+		var pausedAt visible
 		for i, change := range changes {
 			plain.Apply(change)
 			if random.IntN(2) == 0 { // a tick may run ahead of changes that are still queued
@@ -157,11 +157,11 @@ func TestStateDependsOnNeitherTicksNorClones(t *testing.T) {
 			if busy.Apply(change); i%37 != 0 {
 				continue
 			}
-			if checkpoint != nil && !reflect.DeepEqual(everything(checkpoint), frozen) {
-				t.Fatalf("seed %d: a clone changed: %s", seed, cmp.Diff(frozen, everything(checkpoint)))
+			if checkpoint != nil && !reflect.DeepEqual(everything(checkpoint), pausedAt) {
+				t.Fatalf("seed %d: a clone changed: %s", seed, cmp.Diff(pausedAt, everything(checkpoint)))
 			}
 			checkpoint = busy.Clone()
-			frozen = everything(checkpoint)
+			pausedAt = everything(checkpoint)
 			if i%2 == 0 {
 				busy.Apply(Change{Restore: checkpoint})
 			}

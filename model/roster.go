@@ -11,8 +11,8 @@ import (
 type workload struct {
 	active  int
 	earlier int // of those, how many have no row
-	// ceiling is the most work that can have begun unseen. Without it, a roster that overtook
-	// some events would show their work as earlier.
+	// ceiling is the most work that can have begun before we connected. A roster may arrive ahead of
+	// the events of the work that it counts, and that work must not be shown as earlier.
 	ceiling int
 }
 
@@ -51,8 +51,8 @@ func (f *Fleet) stockAgent(name wire.AgentName, instance wire.InstanceID, taken 
 func (f *Fleet) applyRoster(roster *wire.Roster) {
 	f.assumeStock(roster.Namespace)
 	f.setJudged()
-	active := f.seatAgents(roster)
-	f.checkQuiet(active)
+	active := f.matchAgentsToRoster(roster)
+	f.checkForDroppedTail(active)
 	f.loseFinished(active)
 	f.countEarlier(active)
 	f.stock.rosters++
@@ -60,8 +60,8 @@ func (f *Fleet) applyRoster(roster *wire.Roster) {
 	f.goLive()
 }
 
-// seatAgents makes the agents' rows equal to the roster, and returns the active work of each name.
-func (f *Fleet) seatAgents(roster *wire.Roster) map[wire.AgentName]int {
+// matchAgentsToRoster makes the agents' rows equal to the roster, and returns the active work of each name.
+func (f *Fleet) matchAgentsToRoster(roster *wire.Roster) map[wire.AgentName]int {
 	active := make(map[wire.AgentName]int, len(roster.Agents))
 	listed := make(map[wire.AgentKey]bool, len(roster.Agents))
 	for _, seat := range roster.Agents {
@@ -90,22 +90,22 @@ func sameSeat(row *Agent, seat wire.RosterAgent) bool {
 	return !row.Unsized && row.Type == seat.Type && row.Active == seat.Active && row.MaxSessions == seat.MaxSessions && maps.Equal(row.Labels, seat.Labels)
 }
 
-// checkQuiet notices that the last events of a burst were dropped, which no later number may ever show.
+// checkForDroppedTail notices that the last events of a burst were dropped, which no later number may ever show.
 // A roster that overtook events is soon followed by them; one that stays at odds with the rows is right.
-func (f *Fleet) checkQuiet(active map[wire.AgentName]int) {
+func (f *Fleet) checkForDroppedTail(active map[wire.AgentName]int) {
 	switch s, now := &f.stock, f.clock.arrival().UnixMilli(); {
-	case !s.trusted || !f.atOdds(active):
-		s.oddSince = 0
-	case s.oddSince == 0:
-		s.oddSince = now
-	case now-s.oddSince >= quietGrace.Milliseconds():
-		s.oddSince = 0
+	case !s.trusted || !f.rosterDisagrees(active):
+		s.disagreesSince = 0
+	case s.disagreesSince == 0:
+		s.disagreesSince = now
+	case now-s.disagreesSince >= lateEventGrace.Milliseconds():
+		s.disagreesSince = 0
 		f.missedEvents("the roster shows that the hub dropped events")
 	}
 }
 
-// atOdds reports whether some worker has more or less work than the events can account for.
-func (f *Fleet) atOdds(active map[wire.AgentName]int) bool {
+// rosterDisagrees reports whether some worker has more or less work than the events can account for.
+func (f *Fleet) rosterDisagrees(active map[wire.AgentName]int) bool {
 	for name := range f.delegations.byWorker.heads {
 		if verified, _ := f.liveRows(name); verified > active[name] {
 			return true

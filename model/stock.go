@@ -16,7 +16,7 @@ const (
 	// comes to mean new work, each row's boot names the connection on which it was first seen.
 	stockBootPrefix = "stock-"
 	sweepGrace      = 5 * time.Second  // the hub sweeps deadlines every second, and its event has to travel
-	quietGrace      = 10 * time.Second // an event that a roster overtook arrives well within this
+	lateEventGrace  = 10 * time.Second // an event that a roster overtook arrives well within this
 	maxExcerptBytes = 4096
 )
 
@@ -36,7 +36,7 @@ type stockState struct {
 	baseline              bool   // this connection has had an event
 	rosters               int    // how many have been applied
 	trusted               bool   // no event has been missed since the last roster
-	oddSince              millis // since when rosters have disagreed with the rows, with no event; or 0
+	disagreesSince        millis // since when rosters have disagreed with the rows, with no event; or 0
 	registration          wire.Registration
 	workers               map[wire.AgentName]workload // those with active work; replaced by each roster
 	origins               []*origin                   // by slot
@@ -61,7 +61,7 @@ func (s *stockState) clone() stockState {
 func (s *stockState) connect() {
 	s.connection++
 	s.boot = wire.BootID(stockBootPrefix + strconv.Itoa(s.connection))
-	s.baseline, s.trusted, s.oddSince = false, false, 0
+	s.baseline, s.trusted, s.disagreesSince = false, false, 0
 }
 
 func (s *stockState) forgetHub() { s.seq, s.workers, s.restarted = 0, nil, s.connection+1 }
@@ -120,12 +120,12 @@ func (f *Fleet) checkSequence(seq uint64) {
 	case s.baseline && seq > s.seq+1:
 		f.missedEvents("the hub dropped " + text.Plural(seq-s.seq-1, "event"))
 	}
-	s.seq, s.baseline, s.oddSince = seq, true, 0
+	s.seq, s.baseline, s.disagreesSince = seq, true, 0
 }
 
 func (f *Fleet) missedEvents(how string) {
 	f.stock.trusted = false
-	f.doubtLive()
+	f.markUnverified()
 	f.logGap(how)
 }
 

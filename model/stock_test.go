@@ -187,14 +187,14 @@ func TestRowsSeenBeforeTheFirstRosterAreDoubtedWhenTheLinkDrops(t *testing.T) {
 func TestDroppingTheLastEventsOfABurstShowsAsAGap(t *testing.T) {
 	quietly := func(s *script, active uint32) {
 		s.roster(active)
-		s.wait(quietGrace)
+		s.wait(lateEventGrace)
 		s.roster(active)
 	}
 	s := stockHub(t)
 	s.requested("job", 1)
 	quietly(s, 1)
 	s.roster(0) // it has overtaken the ending
-	s.wait(quietGrace)
+	s.wait(lateEventGrace)
 	s.completed("job", 1)
 	s.requested("next", 2)
 	quietly(s, 1)

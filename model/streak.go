@@ -73,7 +73,8 @@ func (f *Fleet) setStreak(request wire.Fingerprint, next streak) {
 		f.review(old.last)
 	}
 	f.reviewLastFailure(request)
-	// While a loop goes on, its rows' alarms are early at worst, and reviewing them all would be wasted.
+	// Extending a streak only postpones its expiry, and an alarm that rings early is harmless, so rows are
+	// reviewed only when the streak starts or stops counting, or its expiry moves earlier.
 	if (old.until() > f.judged) != (next.until() > f.judged) || next.count >= streakLength && next.until() < old.until() {
 		for at := range d.byRequest.members(request) {
 			f.review(at)

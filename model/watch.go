@@ -105,11 +105,11 @@ func (f *Fleet) foldSnapshot(frames []*wire.Changes) {
 	}
 	f.logCauseChanges()
 	f.events.flushBackfill()
-	f.abandonStops(last)
+	f.markStopsUnconfirmed(last)
 }
 
-// abandonStops settles the stops that were under way and that the snapshot does not mention: no word of them will come.
-func (f *Fleet) abandonStops(listed map[wire.Ref]*wire.Delegation) {
+// markStopsUnconfirmed gives up on requested stops that the snapshot does not list, since the hub will say no more of them.
+func (f *Fleet) markStopsUnconfirmed(listed map[wire.Ref]*wire.Delegation) {
 	for _, row := range f.delegations.all() {
 		if row.Stop == wire.StopRequested && !row.State.Live() && listed[row.Ref] == nil {
 			next := row.Delegation

@@ -3,6 +3,7 @@ package ui
 import (
 	"cmp"
 	"context"
+	"strings"
 	"testing"
 	"time"
 
@@ -174,5 +175,17 @@ func TestAnApprovalThatCameTooLateIsTakenBack(t *testing.T) {
 		d.feed(model.Change{Changes: &wire.Changes{Notes: []wire.Note{{Boot: boot, Seq: 1, Kind: wire.EventAct, Agent: "prod/oncall", Act: &act, TooLate: true}}}})
 		d.see("deploy-91c0#420 came too late")
 		d.seeNo("is approved")
+	})
+}
+
+func TestLiveOutputIsAboveTheFold(t *testing.T) {
+	screenTest(t, func(d *driver) {
+		d.story()
+		detail, _ := d.app.session.Fleet.Detail(ref("migrate-7f3a", 412))
+		detail.Output = strings.Repeat("An earlier line.\n", 100) + "The migration is written. Applying it to staging now."
+		d.feed(model.Change{Detail: &detail.Detail})
+		d.see(`› ….*Applying it to staging now\.`)
+		d.press("enter")
+		d.see("Applying it to staging now", "Changed so far")
 	})
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"inflight/internal/text"
 	"inflight/model/wire"
 	"inflight/theme"
@@ -128,6 +130,9 @@ func (d *Document) Tail(lead draw.Line, s string, limit int) {
 		return
 	}
 	lines := draw.Wrap(nil, theme.Plain, LastLines(s, limit), d.Width-lead.Width())
+	if last := text.Line(LastLines(s, 1)); limit == 1 && len(lines) > 1 { // the last wrapped line may be one word
+		lines = []draw.Line{draw.Styled(theme.Plain, ansi.TruncateLeft(last, draw.Width(last)-(d.Width-lead.Width())+2, "…"))}
+	}
 	for _, line := range lines[max(len(lines)-limit, 0):] {
 		d.Line(slices.Concat(lead, line))
 		lead = draw.Styled(theme.Plain, draw.Pad("", lead.Width()))
