@@ -35,6 +35,7 @@ var cases = []struct {
 	{"failing command", reportsAFailingCommand},
 	{"model error", failsWithItsModel},
 	{"cut off", failsWhenCutOff},
+	{"silent model", isIdleWhileItsModelIsSilent},
 	{"cancel", leavesNoProcessWhenCancelled},
 }
 
@@ -115,6 +116,10 @@ func failsWhenCutOff(f *fleet) {
 	f.expect(id, strings.Contains(d.Result, "It is safe to del"), "the text so far")
 	// An agent that calls this a normal ending leaves us no way to know. This fails when one starts to tell.
 	f.expect(id, (d.State == wire.StateFailed) == reports[f.agent].cutOff, "a failure exactly where the agent reports one")
+}
+
+func isIdleWhileItsModelIsSilent(f *fleet) {
+	f.await(f.spawn("hang"), "is seen to be idle", func(d wire.Detail) bool { return d.Processes == wire.ProcessesIdle })
 }
 
 func leavesNoProcessWhenCancelled(f *fleet) {

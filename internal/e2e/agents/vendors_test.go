@@ -35,6 +35,16 @@ func TestClaudeUnderDenyIsNotFreedByASavedGrant(t *testing.T) {
 	f.expect(id, f.file(".claude/settings.local.json") == grant, "the settings untouched")
 }
 
+func TestCodexFailsWhenItsModelIsRateLimitedOrDown(t *testing.T) {
+	f := newFleet(t, realagent.Codex)
+	f.startWorker("allow", "")
+	for _, status := range []string{"429", "500"} {
+		id := f.spawn("err " + status)
+		d := f.finish(id)
+		f.expect(id, d.State == wire.StateFailed && d.ErrorKind == wire.ErrorModel, "a failure of the model")
+	}
+}
+
 func TestGeminiTakesTheModeThatTheFileNames(t *testing.T) {
 	f := newFleet(t, realagent.Gemini)
 	f.startWorker("ask", "[pool]\ndefault_config_options.mode = \"autoEdit\"")
