@@ -72,6 +72,7 @@ func (f *Fleet) judge(at slot, d *Delegation) (Cause, millis) {
 		v.from(nearDeadline(d), CauseDeadline)
 	}
 	v.before(loop.until(), CauseLooping)
+	v.when(d.Overlap != wire.Overlap{}, CauseOverlap)
 	return v.cause, v.next
 }
 

@@ -26,7 +26,7 @@ func rankDelegation(d *Delegation, key sortKey) sortKey {
 	case CauseAway, CauseUnresponsive, CauseSilent, CauseOverdue, CauseDeadline:
 	case CauseHeld:
 		key.group = 1
-	case CauseLooping:
+	case CauseLooping, CauseOverlap:
 		key.group = 2
 	case CausePlugins:
 		key.group = 3

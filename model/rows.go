@@ -21,6 +21,7 @@ const (
 	CauseOverdue      Cause = "overdue"
 	CauseDeadline     Cause = "deadline" // most of it is used
 	CauseLooping      Cause = "looping"
+	CauseOverlap      Cause = "overlap"   // other live work changed a file that it changed
 	CauseUnstopped    Cause = "unstopped" // it has ended, and its processes may still run
 	CauseFailing      Cause = "failing"   // a worker whose work all fails
 )

@@ -102,6 +102,8 @@ func (s *sheet) facts(d model.Detail, now time.Time) {
 	s.fact("Scheduling", text.Scheduling(d.Durability))
 	s.fact("Profile", string(d.Profile))
 	s.fact("Location", string(d.Location))
+	s.fact("Branch", d.Branch)
+	s.fact("Overlap", text.Overlap(d.Overlap))
 	s.fact("Started", moment(d.Started, now))
 	s.fact("Assigned", moment(d.Assigned, now))
 	s.fact("Ended", moment(d.Ended, now))

@@ -34,6 +34,7 @@ type upFlags struct {
 	permissions string
 	headless    bool
 	script      string
+	isolation   upIsolation
 	unenforced  bool // the agent cannot be made to ask
 }
 
@@ -51,7 +52,7 @@ the fleet and cancels its work, queued work too. Its history is kept, for "infli
 the next "up" here.`,
 		Example: `  inflight up -- opencode acp
   inflight up -- npx -y @agentclientprotocol/claude-agent-acp
-  inflight up --workers 4 --permissions allow -- gemini --acp
+  inflight up --workers 4 --isolate --permissions allow -- gemini --acp
   inflight up --permissions allow --exec ./fan-out.sh -- opencode acp`,
 	}
 	flags.registerFile(command)
@@ -61,6 +62,7 @@ the next "up" here.`,
 	command.Flags().StringVar(&up.permissions, "permissions", string(config.Ask), "the `mode` in which permission requests are answered: ask, allow or deny")
 	command.Flags().BoolVar(&up.headless, "headless", false, "open no dashboard: run until interrupted")
 	command.Flags().StringVar(&up.script, "exec", "", "open no dashboard: run this shell `script` once the fleet is ready, then quit, and fail if it did")
+	up.isolation.register(command)
 	command.RunE = func(c *cobra.Command, args []string) error {
 		agent, err := up.agent(args)
 		if err != nil {
@@ -78,6 +80,9 @@ the next "up" here.`,
 		}
 		ctx, stop := interruptible(c)
 		defer stop()
+		if err := up.isolation.prepare(ctx, c, agent.WorkingDir); err != nil {
+			return err
+		}
 		note(c, "Checking that %s speaks ACP…", pasteable(args...))
 		spec := proc.Spec{Command: agent.Command, Args: agent.Args, Env: proc.WithoutKeys(os.Environ())}
 		info, err := acp.Probe(ctx, spec, acp.Session{MustAsk: agent.Permissions != config.Allow})
@@ -128,6 +133,7 @@ func (f upFlags) plan(agent config.Agent) local.Plan {
 		worker := local.Runtime(wire.AgentName(fmt.Sprint("worker-", n+1)), wire.Worker)
 		worker.ControlPlane.Labels, worker.ControlPlane.MaxDelegatedSessions = wire.Labels{"pool": "local"}, upSlots
 		worker.Agent, worker.Pool.PromptHardTimeoutSecs = agent, upLongestWork
+		worker.Locations = map[wire.LocationName]config.Location{wire.DefaultLocation: f.isolation.Location}
 		plan.Runtimes = append(plan.Runtimes, worker)
 	}
 	return plan
@@ -159,7 +165,7 @@ func (f upFlags) session(ctx context.Context, agent config.Agent) (ui.Session, e
 	settings := []string{
 		"agent " + pasteable(append([]string{agent.Command}, agent.Args...)...),
 		permissions,
-		"in " + agent.WorkingDir,
+		f.isolation.place(agent.WorkingDir),
 		"your environment, less inflight's keys",
 	}
 	var fleet *local.Fleet

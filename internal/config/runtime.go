@@ -61,7 +61,9 @@ type Pool struct {
 
 // Location is a working directory that a delegation may name.
 type Location struct {
-	Dir string `toml:"dir"`
+	Dir     string `toml:"dir"`     // optional for the default location
+	Isolate bool   `toml:"isolate"` // each delegation gets a git worktree and a branch
+	Setup   string `toml:"setup"`   // a shell command, run in each new worktree
 }
 
 // Socket says where a runtime's local socket is.
@@ -100,7 +102,7 @@ func DefaultRuntime() Runtime {
 func (r Runtime) Dirs() map[wire.LocationName]string {
 	dirs := map[wire.LocationName]string{wire.DefaultLocation: r.Agent.WorkingDir}
 	for name, location := range r.Locations {
-		dirs[name] = location.Dir
+		dirs[name] = cmp.Or(location.Dir, dirs[name])
 	}
 	return dirs
 }
@@ -199,7 +201,13 @@ func (r *Runtime) check(d *document) {
 		if err := CheckName("location", name); err != nil {
 			d.fail(at("locations", string(name)), "%v", err)
 		}
-		require(d, at("locations", string(name), "dir"), r.Locations[name].Dir)
+		location := r.Locations[name]
+		if name != wire.DefaultLocation {
+			require(d, at("locations", string(name), "dir"), location.Dir)
+		}
+		if location.Setup != "" && !location.Isolate {
+			d.fail(at("locations", string(name), "setup"), "setup runs in each new worktree, so it needs isolate = true")
+		}
 	}
 	checkPlugins(d, r.Plugins)
 }

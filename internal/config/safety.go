@@ -11,7 +11,7 @@ import (
 // that is granted everything, or runs in the home directory; prompts on disk; keys in clear text.
 // Where OpenAB ignores unknown keys we only warn, but a slip in one of these refuses the file.
 var safetyKeys = []string{
-	"permissions", "working_dir", "profile", "plugins", "default_config_options", "prompt_hard_timeout_secs",
+	"permissions", "working_dir", "isolate", "profile", "plugins", "default_config_options", "prompt_hard_timeout_secs",
 	"metadata_only", "tls_cert_file", "tls_key_file", "max_deadline_secs", "max_delegated_sessions_cap",
 }
 

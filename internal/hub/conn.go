@@ -4,6 +4,7 @@ import (
 	"errors"
 	"runtime/debug"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 	"unicode/utf8"
@@ -47,6 +48,9 @@ type conn struct {
 	dropped  atomic.Bool  // set under the lock
 	queries  atomic.Int32 // reads of history under way
 	answers  atomic.Int64 // to the hub's calls
+
+	transcriptCalls atomic.Int32 // under way
+	paging          sync.Mutex   // held while a page of a transcript waits for room
 
 	registerTimer clockwork.Timer
 	row           wire.Agent // Registration is 0 until it has registered

@@ -51,6 +51,8 @@ var methods = map[wire.Method]method{
 	wire.MethodHistory:    {observers | primaries, withParams((*conn).history)},
 	wire.MethodReadiness:  {workers, withParams((*conn).readiness)},
 	wire.MethodProgress:   {workers, withParams((*conn).progress)},
+	wire.MethodTranscribe: {workers, (*conn).transcribe},
+	wire.MethodTranscript: {primaries, withParams((*conn).transcript)},
 	wire.MethodAct:        {primaries, withParams((*conn).act)},
 	wire.MethodRecall:     {primaries, withParams((*conn).recall)},
 }

@@ -28,6 +28,7 @@ import (
 	"inflight/internal/hub/metrics"
 	"inflight/internal/hub/notify"
 	"inflight/internal/hub/store"
+	"inflight/internal/hub/transcripts"
 	"inflight/internal/hub/work"
 	"inflight/model/wire"
 )
@@ -43,13 +44,14 @@ type Options struct {
 
 // Hub is a running control plane.
 type Hub struct {
-	boot     wire.BootID
-	salt     string
-	clock    clockwork.Clock
-	log      *slog.Logger
-	store    store.Store      // nil without one
-	metrics  *metrics.Metrics // nil unless they are served
-	notifier *notify.Notifier
+	boot        wire.BootID
+	salt        string
+	clock       clockwork.Clock
+	log         *slog.Logger
+	store       store.Store // nil without one
+	transcripts *transcripts.Keeper
+	metrics     *metrics.Metrics // nil unless they are served
+	notifier    *notify.Notifier
 
 	settings    atomic.Pointer[config.Hub]
 	certificate atomic.Pointer[tls.Certificate]
@@ -118,6 +120,7 @@ func Start(o Options) (*Hub, error) {
 		sockets.close()
 		return nil, err
 	}
+	h.transcripts = transcripts.New(transcripts.Options{Store: h.store, Log: h.log})
 	h.swept.Store(new(h.clock.Now()))
 	ticker := h.clock.NewTicker(sweepInterval)
 	h.loops.Go(func() { h.sweepEverySecond(ticker) })

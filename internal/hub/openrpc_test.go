@@ -39,6 +39,8 @@ func TestTheDocumentDescribesWhatIsServed(t *testing.T) {
 		wire.MethodProgress:   check[wire.Report, wire.OK],
 		wire.MethodReattach:   check[wire.Reattach, wire.Reattached],
 		wire.MethodLeave:      check[wire.Empty, wire.OK],
+		wire.MethodTranscribe: check[wire.EntryBatch, wire.EntryReceipt],
+		wire.MethodTranscript: check[wire.TranscriptQuery, wire.TranscriptPage],
 		wire.MethodAct:        check[wire.Act, wire.Acted],
 		wire.MethodRecall:     check[wire.Ref, wire.Whole],
 	}

@@ -33,6 +33,7 @@ func boundReport(p *wire.Report) {
 	boundSupervision(&p.Supervision)
 	p.Denied, p.StderrLine = min(max(p.Denied, 0), 1<<30), wire.Headline(p.StderrLine)
 	p.Processes, p.StopReason = clip(p.Processes, maxWordBytes), clip(p.StopReason, maxWordBytes)
+	p.Branch, p.Workplace = wire.Headline(p.Branch), wire.Workplace{Host: clip(p.Workplace.Host, maxNameBytes), Dir: clip(p.Workplace.Dir, maxReasonBytes)}
 	p.Output, p.Stderr = tail(p.Output, wire.MaxOutputBytes), tail(p.Stderr, wire.MaxOutputBytes)
 	p.Plan = first(p.Plan, maxPlanSteps)
 	for i, step := range p.Plan {

@@ -31,6 +31,7 @@ func (h *Hub) Shutdown(ctx context.Context) error {
 		h.awaitReaders(ctx)
 		h.loops.Wait()
 		h.closeNotifier(ctx)
+		h.transcripts.Close()
 		h.shutdownErr = h.closeStore()
 	})
 	return h.shutdownErr

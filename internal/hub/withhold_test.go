@@ -117,6 +117,7 @@ func TestEveryTextOfADetailIsWithheldOrListed(t *testing.T) {
 		"Acts.Act.User",              // who acted, from the operating system
 		"CancelledBy.User",           // the same
 		"Target.Labels",              // a selector, as public as the labels that it matches
+		"Branch",                     // made from the id
 		"Usage.Currency",             // a unit
 		"WaitingOn",                  // a plugin's name
 		"Acts.Refusal.Target.Labels", // a selector again

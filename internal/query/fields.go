@@ -92,7 +92,7 @@ var Delegations = Schema{
 	{Name: Left, Kind: Duration, Help: "until its deadline, while live"},      // Deadline − now; none unless live, with Deadline
 	{Name: Idle, Kind: Duration, Help: "since its last activity, while live"}, // now − LastActivity; none unless live, with LastActivity
 	{Name: Attention, Kind: Enum, Help: "why it needs attention",
-		Values: []string{"away", "unresponsive", "silent", "overdue", "deadline", "held", "looping", "plugins", "unstopped"}},
+		Values: []string{"away", "unresponsive", "silent", "overdue", "deadline", "held", "looping", "overlap", "plugins", "unstopped"}},
 	{Name: Prompt, Kind: Prose, Search: true, Help: "the prompt's first line"}, // Summary
 	// The first that is set of Conclusion, Asks, WaitingOn, Tool and Said.
 	{Name: Activity, Kind: Prose, Search: true, Help: "what it is doing, or how it ended"},

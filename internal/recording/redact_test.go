@@ -31,11 +31,11 @@ func everyChange() (changes []model.Change) {
 // content lists the texts that redaction removes. It removes an unlisted one too; the list is here
 // so that someone decides about each new field.
 var content = []string{
-	"Act.Reason", "Act.User", "Activity.Said", "Activity.StderrLine", "Activity.Tool", "Actor.Reason", "Actor.User",
+	"Act.Reason", "Act.User", "Activity.Branch", "Activity.Said", "Activity.StderrLine", "Activity.Tool", "Actor.Reason", "Actor.User",
 	"AgentCheck.Error", "AgentCheck.Fix", "AgentCheck.Name", "AgentCheck.Version", "Delegation.Asks", "Delegation.Conclusion",
 	"Delegation.Summary", "Detail.Error", "Detail.Prompt", "Detail.Result", "Event.Error", "Event.PromptExcerpt",
 	"Event.ResultExcerpt", "Field.Name", "Field.Value", "HistoryHealth.Error", "Hold.Command", "Hold.Diff", "Hold.Input",
-	"Hold.Text", "HubStatus.ConfigError", "HubStatus.NotifyError", "Link.Cause", "Link.Fix", "Link.URL", "PlanStep.Text", "Plugin.Error", "Progress.Output",
+	"Hold.Text", "HubStatus.ConfigError", "HubStatus.NotifyError", "Link.Cause", "Link.Fix", "Link.URL", "Overlap.Path", "PlanStep.Text", "Plugin.Error", "Progress.Output",
 	"Progress.Stderr", "ToolCall.Paths", "ToolCall.Title",
 }
 

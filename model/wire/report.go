@@ -107,6 +107,7 @@ type Activity struct {
 	Processes  ProcessState `json:"processes,omitzero"`   // while the agent is silent
 	StderrLine string       `json:"stderr_line,omitzero"` // the last
 	StopReason StopReason   `json:"stop_reason,omitzero"`
+	Branch     string       `json:"branch,omitzero"` // that has its changes, with isolate
 }
 
 // Usage is what the agent says it has spent. Zero means not reported.
@@ -197,8 +198,9 @@ type Report struct {
 	Sent Time `json:"sent"`
 	Activity
 	Progress
-	Final   bool `json:"final,omitzero"`   // follows the ending, after teardown
-	Stopped bool `json:"stopped,omitzero"` // with Final: no process of it is left
+	Workplace Workplace `json:"workplace,omitzero"`
+	Final     bool      `json:"final,omitzero"`   // follows the ending, after teardown
+	Stopped   bool      `json:"stopped,omitzero"` // with Final: no process of it is left
 }
 
 // Decision answers one [Hold].

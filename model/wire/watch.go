@@ -130,6 +130,7 @@ type Delegation struct {
 	Changes int       `json:"changes,omitzero"` // ledger entries, cut ones included
 	Request RequestID `json:"request,omitzero"` // while held
 	Asks    string    `json:"asks,omitzero"`    // while held
+	Overlap Overlap   `json:"overlap,omitzero"`
 
 	Conclusion  string    `json:"conclusion,omitzero"` // of the result, error or reason
 	ErrorKind   ErrorKind `json:"error_kind,omitzero"`

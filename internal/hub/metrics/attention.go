@@ -13,6 +13,7 @@ var (
 
 	workCauses = []model.Cause{
 		model.CauseUnresponsive, model.CauseSilent, model.CauseHeld, model.CausePlugins, model.CauseOverdue, model.CauseDeadline, model.CauseLooping,
+		model.CauseOverlap,
 	}
 	agentCauses = []model.Cause{model.CauseUnresponsive, model.CausePlugins, model.CauseFailing}
 )

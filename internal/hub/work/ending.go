@@ -95,6 +95,7 @@ func (m *Machine) end(e *entry, how Ending) {
 	}
 	worker := e.worker
 	m.release(e)
+	m.forgetEdits(e)
 	m.conclude(e, how)
 	if initiator := e.initiator; initiator != nil && !initiator.away() {
 		if how.tellInitiator && initiator.connected {

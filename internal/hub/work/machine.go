@@ -87,6 +87,7 @@ type Machine struct {
 	byKey       map[spawnKey]*entry
 	recent      recent
 	queue       queue
+	edits       edits
 
 	peers      map[*Peer]struct{} // connected or away
 	owners     map[owner]*Peer    // those that have proved who they are

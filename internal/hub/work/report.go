@@ -27,6 +27,7 @@ func (m *Machine) apply(e *entry, worker *Peer, report *wire.Report) {
 	retime(report, e.Started.Time, m.now)
 	e.Activity, e.Progress, e.Changes = report.Activity, report.Progress, len(report.Ledger)+report.LedgerCut
 	e.Custody.Begun, e.quietSince = true, m.now
+	m.noteEdits(e, report)
 	if report.Final && worker.proven() && e.Boot != m.Boot {
 		// An earlier hub ended it, and stopped before it could store that.
 		m.end(e, lost(textLost))

@@ -16,6 +16,7 @@ import (
 // WithholdRow removes the content from a row.
 func WithholdRow(row *wire.Delegation) {
 	row.Summary, row.Tool, row.Said, row.Asks, row.StderrLine = "", "", "", "", ""
+	row.Overlap.Path = ""
 	row.Conclusion, row.CancelledBy.Reason = ifHubWritten(row, row.Conclusion), ifHubWritten(row, row.CancelledBy.Reason)
 }
 

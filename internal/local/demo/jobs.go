@@ -26,16 +26,18 @@ type job struct {
 
 // step is one tool call. Its plan line, when it has one, is also in the agent's plan.
 type step struct {
-	plan  string
-	says  string
-	kind  wire.ToolKind
-	title string
-	path  string
-	takes time.Duration
-	asks  bool // for permission first
-	hangs bool // for ever, deaf to session/cancel, with a detached child
-	child *job // is delegated in place of a tool call
-	await bool // the child
+	plan   string
+	thinks string
+	says   string
+	breaks string // what its command prints before it exits with 1
+	kind   wire.ToolKind
+	title  string
+	path   string
+	takes  time.Duration
+	asks   bool // for permission first
+	hangs  bool // for ever, deaf to session/cancel, with a detached child
+	child  *job // is delegated in place of a tool call
+	await  bool // the child
 }
 
 func (j job) request() wire.Request {
@@ -65,13 +67,26 @@ func (s step) saying(words string) step {
 	return s
 }
 
+func (s step) thinking(words string) step {
+	s.thinks = words
+	return s
+}
+
+func (s step) breaking(output string) step {
+	s.breaks = output
+	return s
+}
+
 var builders = wire.Target{Labels: wire.Labels{"lang": "go"}}
 
 var migrate = job{
 	name: "migrate", from: "planner", target: wire.ByName("db-1"), budget: 8 * time.Minute,
 	prompt: "Apply migration 0042 to the staging database.\n\nIt adds an index on orders(customer_id). Keep an eye on replication lag while it runs.",
 	steps: []step{
-		{plan: "Write the migration", kind: wire.ToolEdit, title: "editing migrations/0042.sql", path: "migrations/0042.sql", takes: 300 * time.Millisecond},
+		{
+			thinks: "orders is written all day, so the index must be built concurrently or it locks the table.",
+			plan:   "Write the migration", kind: wire.ToolEdit, title: "editing migrations/0042.sql", path: "migrations/0042.sql", takes: 300 * time.Millisecond,
+		},
 		{plan: "Remove the superseded draft", kind: wire.ToolDelete, title: "deleting migrations/0042.draft.sql", path: "migrations/0042.draft.sql", takes: 200 * time.Millisecond},
 		{child: &watchLag},
 		{plan: "Apply it to staging", says: "The migration is written. Applying it to staging now.", kind: wire.ToolExecute, title: "psql -f 0042.sql", hangs: true},
@@ -102,7 +117,7 @@ var review = job{
 	name: "review", from: "triage", target: wire.ByName("review-1"),
 	prompt: "Review the change to the retry logic.",
 	steps:  []step{read("retry/backoff.go"), read("retry/backoff_test.go"), run("Run its tests", "go test ./retry", 2)},
-	answer: "Approved, with one note: cap the jitter.",
+	answer: reviewAnswer,
 }
 
 var docs = job{
@@ -129,17 +144,18 @@ var tests = job{
 	prompt: "Fix the failing parser test and run the suite.",
 	steps: []step{
 		read("parser/parser_test.go"),
-		edit("Fix the off-by-one", "parser/lexer.go").saying("The lexer drops the last byte of a string."),
+		edit("Fix the off-by-one", "parser/lexer.go").thinking("Every failure is a string that is one byte short, so it is the slice and not the scan.").
+			saying("The lexer drops the last byte of a string."),
 		{child: &lint, await: true},
 		run("Run the suite", "go test ./...", 3),
 	},
-	answer: "Fixed lexer.go; 412 tests pass.",
+	answer: testsAnswer,
 }
 
 var bump = job{
 	name: "deps", from: "planner", target: builders,
 	prompt: "Upgrade the YAML library.",
-	steps:  []step{edit("Raise the version", "go.mod"), run("Build", "go build ./...", 1)},
+	steps:  []step{edit("Raise the version", "go.mod"), run("Build", "go build ./...", 1).breaking("# shop/config\nconfig.go:41: undefined: yaml.Strict\n")},
 	fails:  "build failed: config.go:41: undefined: yaml.Strict",
 }
 
@@ -159,7 +175,8 @@ var routine = []job{
 	{
 		name: "flaky", from: "triage", target: builders, prompt: "Find out why the queue test is flaky.",
 		steps: []step{
-			read("queue/queue_test.go"), run("Reproduce it", "go test -count 200 ./queue", 3),
+			read("queue/queue_test.go"),
+			run("Reproduce it", "go test -count 200 ./queue", 3).breaking("--- FAIL: TestClose (0.01s)\n    queue_test.go:58: 1 item left after Close\nFAIL\n"),
 			edit("Wait on the channel", "queue/queue_test.go").saying("The test sleeps where it should wait."), run("Confirm", "go test -count 200 ./queue", 3),
 		},
 		answer: "It raced on shutdown; 200 runs now pass.",
@@ -186,7 +203,7 @@ func improvised(prompt string) job {
 	case slices.Contains(words, "ask"):
 		last.asks = true
 	case slices.Contains(words, "fail"):
-		j.fails = "make check: exit status 2"
+		last.breaks, j.fails = "make: *** [check] Error 2\n", "make check: exit status 2"
 	}
 	return j
 }

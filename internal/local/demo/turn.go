@@ -1,6 +1,7 @@
 package demo
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -29,6 +30,9 @@ var errRefused = errors.New("refused")
 func (t turn) play() error {
 	for i, s := range t.job.steps {
 		t.showPlan(i)
+		if s.thinks != "" {
+			t.update(acp.UpdateAgentThoughtText(s.thinks))
+		}
 		if s.says != "" {
 			t.update(acp.UpdateAgentMessageText(s.says + "\n"))
 		}
@@ -78,14 +82,22 @@ func (t turn) perform(call acp.ToolCallId, s step) error {
 	if s.path != "" {
 		start = append(start, acp.WithStartLocations([]acp.ToolCallLocation{{Path: s.path}}))
 	}
+	if passage, found := passages[s.path]; found && s.kind == wire.ToolEdit {
+		start = append(start, acp.WithStartContent([]acp.ToolCallContent{acp.ToolDiffContent(s.path, passage[1], passage[0])}))
+	}
 	t.update(acp.StartToolCall(call, s.title, start...))
 	err := t.work(call, s)
 	status := acp.ToolCallStatusCompleted
-	if err != nil {
-		status = acp.ToolCallStatusFailed
+	exit := 0
+	if err != nil || s.breaks != "" {
+		status, exit = acp.ToolCallStatusFailed, 1
+	}
+	end := []acp.ToolCallUpdateOpt{acp.WithUpdateStatus(status)}
+	if s.kind == wire.ToolExecute && err == nil {
+		end = append(end, acp.WithUpdateRawOutput(map[string]int{"exit_code": exit}))
 	}
 	if t.cancelled.Err() == nil {
-		t.update(acp.UpdateToolCall(call, acp.WithUpdateStatus(status)))
+		t.update(acp.UpdateToolCall(call, end...))
 	}
 	return err
 }
@@ -99,14 +111,26 @@ func (t turn) work(call acp.ToolCallId, s step) error {
 		}
 	}
 	t.update(acp.UpdateToolCall(call, acp.WithUpdateStatus(acp.ToolCallStatusInProgress)))
-	switch {
-	case s.hangs:
-		return hang()
-	case s.child != nil:
+	if s.child != nil {
 		return t.delegate(*s.child, s.await)
 	}
+	lines := slices.Collect(strings.Lines(cmp.Or(s.breaks, printouts[s.title])))
+	each := s.takes / time.Duration(len(lines)+1)
+	for i := range lines {
+		if err := t.pause(each); err != nil {
+			return err
+		}
+		t.update(acp.UpdateToolCall(call, acp.WithUpdateContent([]acp.ToolCallContent{acp.ToolContent(acp.TextBlock(strings.Join(lines[:i+1], "")))})))
+	}
+	if s.hangs {
+		return hang()
+	}
+	return t.pause(each)
+}
+
+func (t turn) pause(length time.Duration) error {
 	select {
-	case <-time.After(s.takes):
+	case <-time.After(length):
 		return nil
 	case <-t.cancelled.Done():
 		return t.cancelled.Err()

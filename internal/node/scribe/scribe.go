@@ -28,7 +28,7 @@ type line struct {
 	json wire.Raw
 }
 
-// Scribe is one delegation's transcript. It is safe for concurrent use.
+// Scribe is one delegation's transcript. It is safe for concurrent use. Adding to a nil one does nothing.
 type Scribe struct {
 	clock     clockwork.Clock
 	added     chan struct{} // wakes the sender
@@ -54,6 +54,9 @@ func (s *Scribe) Notice(text string) { s.Add(wire.Entry{Kind: wire.EntryNotice, 
 
 // Add gives entry its number and its time. After [wire.EntryEnd] it does nothing.
 func (s *Scribe) Add(entry wire.Entry) {
+	if s == nil {
+		return
+	}
 	if entry.Update != nil && !travels(entry.Update) {
 		entry.Text, entry.Update = string(entry.Update), nil
 	}

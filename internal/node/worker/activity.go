@@ -21,6 +21,7 @@ const maxWordBytes = 64 // a mode, a stop reason or a currency
 func (p *progress) Update(u acpupdate.Update) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.transcript.Add(wire.Entry{Kind: wire.EntryUpdate, Update: u.Raw})
 	if p.applyLocked(u) {
 		p.activeLocked()
 		p.raiseLocked(routine)
@@ -65,6 +66,9 @@ func (p *progress) noteToolLocked(tool acpupdate.Tool, announced bool) (changed 
 	c, change := p.ledger.note(tool, announced, wire.At(p.clock.Now()))
 	if change == entriesChanged {
 		p.raiseLocked(vital)
+	}
+	if tool.Over() {
+		notify(p.toolEnded)
 	}
 	if c.held && c.over() { // the agent has stopped waiting for the answer
 		p.withdrawLocked(func(r *permissionRequest) bool { return r.call == c })
@@ -121,6 +125,7 @@ func supervision(permissions config.Permissions, control acp.Control) wire.Super
 func (p *progress) noteStderr(text string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.transcript.Add(wire.Entry{Kind: wire.EntryStderr, Text: text})
 	p.stderr.add(text)
 	p.raiseLocked(routine)
 }

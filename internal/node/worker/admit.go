@@ -20,7 +20,7 @@ func (w *Worker) Handle(session *hubclient.Session, frame wire.Frame) (handled b
 	case wire.MethodCancel:
 		answer(session, frame, func(c wire.Cancel) *wire.Error {
 			if j := w.find(session, c.Attempt); j != nil {
-				w.end(j, ending{status: wire.Cancelled})
+				w.end(j, ending{status: wire.Cancelled, cancelReason: c.Reason})
 			}
 			return nil
 		})
@@ -73,6 +73,7 @@ func (w *Worker) admit(session *hubclient.Session, a wire.Assignment, acked <-ch
 	}
 	w.unreported.run(func() {
 		<-acked
+		j.sendTranscript()
 		j.tell()
 		w.mu.Lock()
 		defer w.mu.Unlock()

@@ -29,8 +29,11 @@ var networkVariables = []string{
 
 // runAgent starts the job's agent and runs its turn.
 func (j *job) runAgent(launch plugin.Launch) ending {
-	j.offerTools(&launch)
 	spec, session := j.worker.agentSpec(launch, j.lease.Dir, j.config), sessionFor(launch, j.config)
+	if err := j.enterDirectory(&spec); err != nil {
+		return failed(wire.ErrorWorktree, err.Error())
+	}
+	j.offerTools(&launch)
 	spec.OnStderr, session.MCPServers = j.progress.noteStderr, mcpServers(launch.MCPServers)
 	j.progress.supervise(launch.Permissions, networkHint(spec.Env))
 	gate := permissionGate{progress: j.progress, mode: launch.Permissions, canAsk: j.offer.Has(wire.MethodProgress) && j.offer.Has(wire.MethodAct)}

@@ -9,6 +9,7 @@ import (
 	"inflight/internal/config"
 	"inflight/internal/node/acp"
 	"inflight/internal/node/plugin"
+	"inflight/internal/node/scribe"
 	"inflight/internal/text"
 	"inflight/model/wire"
 )
@@ -16,13 +17,14 @@ import (
 // job is one attempt. One goroutine serves it and another tells the hub, so that neither waits for the other.
 type job struct {
 	wire.Assignment
-	worker   *Worker
-	uplink   *uplink    // the way to the hub, whichever connection that is now
-	offer    wire.Offer // of the hub that assigned it
-	config   config.Runtime
-	required wire.Revision
-	received time.Time
-	progress *progress
+	worker     *Worker
+	uplink     *uplink    // the way to the hub, whichever connection that is now
+	offer      wire.Offer // of the hub that assigned it
+	config     config.Runtime
+	required   wire.Revision
+	received   time.Time
+	progress   *progress
+	transcript *scribe.Scribe // nil on a hub that keeps none
 
 	ctx    context.Context // ends at the ending
 	cancel context.CancelFunc
@@ -32,9 +34,11 @@ type job struct {
 	stopped bool          // set before gone closes
 
 	// What serve has to give back.
-	lease   *plugin.Lease
-	agent   *acp.Agent
-	release func()
+	lease         *plugin.Lease
+	agent         *acp.Agent
+	isolation     *isolation // nil without isolate
+	setupSurvived bool
+	release       func()
 }
 
 func (w *Worker) newJobLocked(l *link, a wire.Assignment, required wire.Revision) *job {
@@ -43,6 +47,7 @@ func (w *Worker) newJobLocked(l *link, a wire.Assignment, required wire.Revision
 		received: w.options.Clock.Now(), progress: newProgress(w.options.Clock), gone: make(chan struct{}),
 	}
 	j.ctx, j.cancel = context.WithCancel(context.Background())
+	j.beginTranscript()
 	return j
 }
 
@@ -63,14 +68,19 @@ func (j *job) serve(ticket chan struct{}) {
 	if err != nil {
 		e = j.failure(err)
 	}
-	j.worker.end(j, e)
+	if j.isolation == nil { // otherwise the result waits for the commit, so that whoever has it finds the branch whole
+		j.worker.end(j, e)
+	}
 	stopWatching()
 
 	var children sync.WaitGroup
 	if j.release != nil {
 		children.Go(j.release) // it may wait for the hub, and the agent must not run on meanwhile
 	}
-	j.stopped = j.agent == nil || j.agent.Close()
+	j.stopped = (j.agent == nil || j.agent.Close()) && !j.setupSurvived
+	if j.isolation != nil {
+		j.worker.end(j, j.commitWork(e))
+	}
 	if j.lease != nil {
 		j.lease.Release()
 	}

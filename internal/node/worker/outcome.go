@@ -27,6 +27,8 @@ type ending struct {
 	text   string // the error
 	answer string // all of a completed turn's, or what the agent had said so far
 	unkept int    // bytes of the answer that were dropped as it arrived
+
+	cancelReason string // the hub's, which only the transcript needs
 }
 
 func endf(status wire.Status, format string, args ...any) ending {

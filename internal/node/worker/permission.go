@@ -62,23 +62,34 @@ func (g permissionGate) Permit(ctx context.Context, asked acp.Permission) func()
 	}
 	r := g.receiveLocked(asked)
 	r.wanted = ctx
-	switch {
-	case g.mode == config.Allow && asked.Tool.Kind == acpupdate.SwitchMode:
-		g.settleLocked(r, keepsItsMode, wire.Actor{})
-	case g.mode == config.Allow:
-		g.settleLocked(r, allowed, wire.Actor{})
-	case g.mode != config.Ask:
-		g.settleLocked(r, deniedByMode, wire.Actor{})
-	case !g.canAsk:
-		g.settleLocked(r, nobodyToAsk, wire.Actor{})
-	default:
+	verdict, automatic := g.ruleFor(asked)
+	if !automatic {
 		r.Hold = describe(r.call, asked)
 		// Random, so that an id copied from one attempt can never approve a request of another.
 		r.Request = wire.RequestID(strings.ToLower(rand.Text()[:8]))
 		g.waiting = append(g.waiting, r)
 		g.showNextLocked()
 	}
+	g.transcript.Add(wire.Entry{Kind: wire.EntryPermission, Request: r.Request, Update: asked.Raw})
+	if automatic {
+		g.settleLocked(r, verdict, wire.Actor{})
+	}
 	return func() acp.Verdict { return g.awaitVerdict(r) }
+}
+
+// ruleFor returns the verdict that the worker's setting gives, unless an operator must be asked.
+func (g permissionGate) ruleFor(asked acp.Permission) (verdict acp.Verdict, automatic bool) {
+	switch {
+	case g.mode == config.Allow && asked.Tool.Kind == acpupdate.SwitchMode:
+		return keepsItsMode, true
+	case g.mode == config.Allow:
+		return allowed, true
+	case g.mode != config.Ask:
+		return deniedByMode, true
+	case !g.canAsk:
+		return nobodyToAsk, true
+	}
+	return verdict, false
 }
 
 // receiveLocked joins a request to what earlier updates said of its call.
@@ -119,6 +130,7 @@ func (p *progress) settleLocked(r *permissionRequest, verdict acp.Verdict, by wi
 		}
 		verdict.Reason = shortened(why, maxTitleBytes)
 	}
+	p.transcript.Add(decisionEntry(r.Request, verdict, by))
 	r.verdict, r.call.held = verdict, false
 	close(r.settled)
 	switch verdict.Choice {

@@ -11,6 +11,7 @@ import (
 	"inflight/internal/acpupdate"
 	"inflight/internal/config"
 	"inflight/internal/node/acp"
+	"inflight/internal/node/scribe"
 	"inflight/internal/text"
 	"inflight/model/wire"
 )
@@ -29,8 +30,10 @@ const (
 
 // progress is the state of one delegation, from which each report is cut.
 type progress struct {
-	clock   clockwork.Clock
-	changed chan struct{} // holds one token once the urgency has risen
+	clock      clockwork.Clock
+	changed    chan struct{}  // holds one token once the urgency has risen
+	toolEnded  chan struct{}  // holds one token once a tool call has ended
+	transcript *scribe.Scribe // is added to under the lock, so that it has the same order
 
 	mu       sync.Mutex
 	unsent   urgency
@@ -44,6 +47,7 @@ type progress struct {
 	activities  uint64     // counts the signs of life
 	lastOther   [16]uint64 // hashes of the last updates of the kinds that are not read
 	networkHint string
+	dir         string // the agent's
 
 	permissions  config.Permissions
 	control      acp.Control
@@ -79,7 +83,7 @@ func lastLine(text string) string {
 }
 
 func newProgress(clock clockwork.Clock) *progress {
-	return &progress{clock: clock, changed: make(chan struct{}, 1)}
+	return &progress{clock: clock, changed: make(chan struct{}, 1), toolEnded: make(chan struct{}, 1)}
 }
 
 func (p *progress) raiseLocked(u urgency) {
@@ -197,6 +201,9 @@ func (p *progress) report(attempt wire.Attempt) wire.Report {
 		Progress: wire.Progress{Plan: p.plan, Output: p.output.String(), Stderr: p.stderr.String(), Ledger: p.ledger.entries(), LedgerCut: p.ledger.cut},
 	}
 	r.Tool, r.Said, r.StderrLine, r.Denied = p.ledger.current(), lastLine(r.Output), lastLine(r.Stderr), p.denied.count
+	if p.dir != "" {
+		r.Workplace = wire.Workplace{Host: hostName(), Dir: p.dir}
+	}
 	if p.opened {
 		control := p.control
 		control.Asks = control.Asks && !p.actedUnasked

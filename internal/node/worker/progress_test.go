@@ -40,7 +40,11 @@ func TestProgressCarriesWhatTheAgentIsDoing(t *testing.T) {
 			Ledger: []wire.LedgerEntry{{ToolCall: wire.ToolCall{Kind: wire.ToolExecute, Title: "psql -f 42.sql"}, Status: wire.StepInProgress, Started: now}},
 		},
 	}
-	if diff := cmp.Diff(want, r.inTool(a, "psql -f 42.sql")); diff != "" {
+	got := r.inTool(a, "psql -f 42.sql")
+	if want.Workplace = got.Workplace; got.Workplace.Host == "" || got.Workplace.Dir == "" {
+		t.Errorf("it works in %+v", got.Workplace)
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -64,6 +68,8 @@ func TestReportCanSetEveryField(t *testing.T) {
 	permissionGate{p, config.Deny, true}.Permit(t.Context(), acp.Permission{})
 	p.Update(acpupdate.Update{Kind: acpupdate.ToolCalled})
 	p.noteStderr("warning")
+	p.workIn("/src")
+	p.onBranch("inflight/d-1")
 	p.endTurn(fieldguard.Full[acp.Turn]())
 	p.noteProcesses(wire.ProcessesBusy)
 	p.hold = &permissionRequest{Hold: fieldguard.Full[wire.Hold]()}

@@ -1,6 +1,6 @@
 // Package worker serves delegations, each with an ACP agent process of its own.
 //
-// It promises one result for each assignment, sent before its agent is torn down, and on a hub that
+// It promises one result for each assignment, sent before its agent is torn down (with isolate, once its work is committed), and on a hub that
 // takes reports one final report after that. Reports are conflated: a slow hub gets the latest state,
 // and never delays an agent or its teardown. A slot is free for new work at the ending, and that work
 // starts once the slot's last agent is gone.
@@ -25,6 +25,7 @@ import (
 	"inflight/internal/config"
 	"inflight/internal/node/plugin"
 	"inflight/internal/node/proc"
+	"inflight/internal/node/scribe"
 	"inflight/model/wire"
 )
 
@@ -37,11 +38,12 @@ type Tools func(wire.Assignment) (server *plugin.MCPServer, release func())
 
 // Options configure a [Worker].
 type Options struct {
-	Config config.Runtime
-	Env    []string        // what agents inherit, less our keys; nil means OpenAB's scrubbed environment
-	Tools  Tools           // may be nil
-	Clock  clockwork.Clock // for deadlines, the drain and plugins; nil means real
-	Log    *slog.Logger    // nil means none
+	Config    config.Runtime
+	Env       []string        // what agents inherit, less our keys; nil means OpenAB's scrubbed environment
+	Worktrees string          // where isolate makes them; empty means the user's state directory
+	Tools     Tools           // may be nil
+	Clock     clockwork.Clock // for deadlines, the drain and plugins; nil means real
+	Log       *slog.Logger    // nil means none
 	// CheckAgent opens a session with each location's agent before work does, for readiness.
 	CheckAgent bool
 }
@@ -55,6 +57,8 @@ type Worker struct {
 	agents     tally // jobs that may still have a process
 	unreported tally // jobs that still have something to tell the hub
 	links      sync.WaitGroup
+	recovery   sync.WaitGroup // of worktrees
+	window     scribe.Window
 	decided    recentDecisions
 
 	catchUpLimit time.Duration // it is real time, so tests set it
@@ -74,6 +78,8 @@ func New(o Options) *Worker {
 	o.Clock, o.Log = cmp.Or(o.Clock, clockwork.NewRealClock()), cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	w := &Worker{options: o, config: o.Config, catchUpLimit: catchUpLimit, relinked: make(chan struct{}), live: map[wire.DelegationID]*job{}}
 	w.held.jobs = map[wire.Ref]*job{}
+	w.window = scribe.NewWindow()
+	w.recovery.Go(func() { w.recoverWorktrees(o.Config) })
 	w.checkCommand(o.Config)
 	if o.CheckAgent {
 		w.checks = newAgentChecks(w)
@@ -133,6 +139,9 @@ func (w *Worker) Idle() bool { return w.agents.count() == 0 && w.unreported.coun
 // Reload applies an edited file to later work. What is running keeps what it started with.
 func (w *Worker) Reload(c config.Runtime) {
 	w.mu.Lock()
+	if !w.closed && !maps.Equal(c.Locations, w.config.Locations) {
+		w.recovery.Go(func() { w.recoverWorktrees(c) })
+	}
 	w.config = c
 	w.slots.resize(w.capacityLocked())
 	w.mu.Unlock()
@@ -189,6 +198,7 @@ func (w *Worker) Close() {
 	}
 	w.mu.Unlock()
 	w.links.Wait()
+	w.recovery.Wait()
 	w.checks.close()
 	w.plugins.Close()
 	<-w.agents.none()

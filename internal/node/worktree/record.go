@@ -86,6 +86,17 @@ type Leftover struct {
 	Err error // why it is still there
 }
 
+// String says what became of it.
+func (l Leftover) String() string {
+	switch {
+	case l.Err != nil:
+		return l.Err.Error()
+	case l.Commit == "":
+		return l.Dir + " had no changes, and was removed"
+	}
+	return "its changes are committed to " + l.Branch
+}
+
 // Recover finishes every worktree of the repository whose process has gone.
 func (r *Repository) Recover(ctx context.Context) (found []Leftover) {
 	entries, _ := os.ReadDir(r.home) // there is none before the first worktree

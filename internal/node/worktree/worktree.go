@@ -17,6 +17,7 @@ import (
 	"strings"
 	"sync"
 
+	"inflight/internal/statedir"
 	"inflight/model/wire"
 )
 
@@ -32,6 +33,9 @@ type Repository struct {
 	subpath string // of the directory, from the top of the checkout
 	home    string // where its worktrees are made
 }
+
+// DefaultRoot is where worktrees go: outside any checkout, so that no tool that reads one finds them.
+func DefaultRoot() string { return statedir.Path("worktrees") }
 
 // Open checks that worktrees can be made from dir. They go under root, and git runs with env.
 func Open(ctx context.Context, dir, root string, env []string) (*Repository, error) {

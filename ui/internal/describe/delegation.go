@@ -114,6 +114,8 @@ func Facts(s *session.Session, d *widget.Document, detail *model.Detail, row *mo
 	d.Fact("Instance", theme.Plain, string(row.ToInstance))
 	d.Fact("Labels", theme.Plain, row.Target.Labels.String())
 	d.Fact("Placement", theme.Plain, widget.Joined(", ", text.Prefixed("profile ", string(row.Profile)), text.Prefixed("location ", string(row.Location))))
+	d.Fact("Branch", theme.Plain, row.Branch)
+	d.Fact("Overlap", theme.Warn, text.Overlap(row.Overlap))
 	d.Fact("Scheduling", theme.Plain, text.Scheduling(row.Durability))
 	writeTiming(s, d, row)
 	if row.State.Live() && !row.Queued {

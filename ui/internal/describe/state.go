@@ -22,6 +22,7 @@ var (
 	stuck      = Badge{theme.Warn | theme.Bold, "▲ stuck", "silent, near its deadline, or on a worker that has gone quiet"}
 	away       = Badge{theme.Warn | theme.Bold, "▲ away", "its worker's or initiator's link is down; it may return"}
 	looping    = Badge{theme.Warn | theme.Bold, "▲ looping", "the same request keeps failing"}
+	overlap    = Badge{theme.Warn | theme.Bold, "▲ overlap", "other live work changed the same file"}
 	held       = Badge{theme.Held | theme.Bold, "◆ held", "asks for a permission; unless detached, its time runs on"}
 	Queued     = Badge{theme.Muted, "○ queued", "has no worker yet"}
 	waiting    = Badge{theme.Active, "◌ waiting", "for a slot, or for its worker's plugins"}
@@ -33,7 +34,7 @@ var (
 	Unverified = Badge{theme.Muted, "? unverified", "may have changed while the link was lost"}
 	lost       = Badge{theme.Warn, "? lost", "over, with an unknown outcome"}
 
-	StateLegend = []Badge{stuck, away, looping, held, Queued, waiting, cancelling, Cancelled, Stopped, Unverified, lost}
+	StateLegend = []Badge{stuck, away, looping, overlap, held, Queued, waiting, cancelling, Cancelled, Stopped, Unverified, lost}
 )
 
 // StateBadge goes by the state alone. For a row, use [BadgeOf].
@@ -78,6 +79,8 @@ func BadgeOf(s *session.Session, d *model.Delegation) Badge {
 		return Queued
 	case d.Cause == model.CauseLooping:
 		return looping
+	case d.Cause == model.CauseOverlap:
+		return overlap
 	case d.Cause != "" && d.Cause != model.CauseHeld && d.Cause != model.CausePlugins:
 		return stuck
 	}
@@ -105,8 +108,10 @@ func Now(s *session.Session, d *model.Delegation) (theme.Style, string) {
 		return theme.Plain, widget.Joined("; ", "stopping", Conclusion(s, d))
 	case model.Failed(d.State):
 		return theme.Plain, d.Conclusion
+	case !d.State.Live() && d.Overlap != wire.Overlap{}:
+		return theme.Warn, text.Overlap(d.Overlap)
 	case !d.State.Live():
-		return theme.Muted, cmp.Or(Conclusion(s, d), d.Summary)
+		return theme.Muted, widget.Joined(" · ", d.Branch, cmp.Or(Conclusion(s, d), d.Summary))
 	case d.Doing() != "":
 		return theme.Plain, d.Doing()
 	case d.Phase == wire.PhaseQueued, d.Phase == wire.PhaseStarting, d.Phase == wire.PhaseStopping:

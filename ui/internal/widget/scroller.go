@@ -138,6 +138,7 @@ func (s *Scroller) Move(m Motion) {
 		s.Top = s.advance(s.Top, lines)
 	}
 	s.Following = s.Sticky && m.Ends+lines > 0 && s.Top.compare(s.lastTop()) >= 0
+	s.settle()
 }
 
 // Show draws a box around the content. A search's status replaces the frame's Foot.

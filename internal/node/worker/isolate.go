@@ -1,0 +1,248 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"inflight/internal/config"
+	"inflight/internal/node/proc"
+	"inflight/internal/node/worktree"
+	"inflight/internal/text"
+	"inflight/model/wire"
+)
+
+const (
+	// A worktree is looked at after a tool call, with a rest that keeps git to a small share of the time.
+	shortestRest = 500 * time.Millisecond
+	restPerWork  = 10
+	maxSubject   = 72
+)
+
+// hostName lets a hub tell one path on two machines from one file.
+var hostName = sync.OnceValue(func() string {
+	name, _ := os.Hostname() // without one, the hub compares only the work of this worker
+	return name
+})
+
+// isolation is a job's worktree.
+type isolation struct {
+	tree     *worktree.Tree
+	watching sync.WaitGroup
+	stop     context.CancelFunc
+}
+
+// openRepository runs git with the worker's own environment, where the user's identity and credentials are.
+func (w *Worker) openRepository(ctx context.Context, dir string, c config.Runtime) (*worktree.Repository, error) {
+	env := w.options.Env
+	if env == nil {
+		env = os.Environ()
+	}
+	return worktree.Open(ctx, dir, cmp.Or(w.options.Worktrees, worktree.DefaultRoot()), w.withoutKeys(env, c))
+}
+
+// recoverWorktrees commits and removes what a crash has left, and warns of a location that cannot be isolated.
+func (w *Worker) recoverWorktrees(c config.Runtime) {
+	log := w.options.Log
+	for _, name := range slices.Sorted(maps.Keys(c.Locations)) {
+		if !c.Locations[name].Isolate {
+			continue
+		}
+		repo, err := w.openRepository(context.Background(), c.Dirs()[name], c)
+		if err != nil {
+			log.Warn("work in this location will fail", "location", string(name), "error", text.Line(err.Error()))
+			continue
+		}
+		for _, left := range repo.Recover(context.Background()) {
+			log.Warn("found a worktree that an earlier run left", "location", string(name), "outcome", text.Line(left.String()))
+		}
+	}
+}
+
+// enterDirectory gives spec the job's directory: its location's, or with isolate a new worktree of that.
+func (j *job) enterDirectory(spec *proc.Spec) error {
+	location := j.config.Locations[cmp.Or(j.Location, wire.DefaultLocation)]
+	checkout := spec.Dir
+	if location.Isolate {
+		if err := j.isolate(checkout); err != nil {
+			return err
+		}
+		if strings.Contains(spec.Command, "/") && !filepath.IsAbs(spec.Command) { // git may not track it
+			spec.Command = filepath.Join(checkout, spec.Command)
+		}
+		spec.Dir = j.isolation.tree.Dir()
+		spec.Env = proc.With(spec.Env, map[string]string{"PWD": spec.Dir})
+	}
+	j.progress.workIn(spec.Dir)
+	j.transcript.Add(wire.Entry{Kind: wire.EntrySession, Path: spec.Dir})
+	if location.Setup == "" {
+		return nil
+	}
+	return j.runSetup(location.Setup, proc.Spec{Dir: spec.Dir, Env: proc.With(spec.Env, map[string]string{"INFLIGHT_CHECKOUT": checkout})})
+}
+
+func (j *job) isolate(checkout string) error {
+	repo, err := j.worker.openRepository(j.ctx, checkout, j.config)
+	if err != nil {
+		return err
+	}
+	tree, err := repo.Create(j.ctx, j.uplink.ref)
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(j.ctx)
+	j.isolation = &isolation{tree: tree, stop: stop}
+	j.progress.onBranch(tree.Branch)
+	j.transcript.Add(wire.Entry{Kind: wire.EntryWorktree, Branch: tree.Branch, Commit: tree.Base})
+	if j.transcript != nil {
+		if repo.HasUncommitted(ctx) {
+			j.transcript.Notice("The checkout has uncommitted changes, which this worktree does not.")
+		}
+		j.isolation.watching.Go(func() { j.watchWorktree(ctx, tree) })
+	}
+	return nil
+}
+
+// runSetup has the delegation's deadline, and nothing that it starts outlives it.
+func (j *job) runSetup(command string, spec proc.Spec) (err error) {
+	j.transcript.Add(wire.Entry{Kind: wire.EntrySetup, Command: command})
+	defer func() {
+		status := wire.Completed
+		if err != nil {
+			status = wire.Failed
+		}
+		j.transcript.Add(wire.Entry{Kind: wire.EntrySetup, Status: status})
+	}()
+	spec.Command, spec.Args, spec.Agent = "/bin/sh", []string{"-c", "exec 2>&1 </dev/null\n" + command}, true
+	process, err := proc.Start(spec)
+	if err != nil {
+		return err
+	}
+	defer context.AfterFunc(j.ctx, process.BeginStop)()
+	output := setupOutput{job: j}
+	_, _ = io.Copy(&output, process.Stdout) // it ends with the process, whose status says more
+	err = process.Wait()
+	j.setupSurvived = !process.Stop()
+	if err != nil {
+		return fmt.Errorf("the location's setup failed (%w)%s", err, text.Prefixed(". The end of its output:\n", strings.TrimSpace(output.end.String())))
+	}
+	return nil
+}
+
+type setupOutput struct {
+	job *job
+	end tail
+}
+
+func (o *setupOutput) Write(p []byte) (int, error) {
+	o.end.add(string(p))
+	o.job.progress.noteSetup(string(p))
+	return len(p), nil
+}
+
+// watchWorktree adds to the transcript each file whose patch is no longer what it was.
+func (j *job) watchWorktree(ctx context.Context, tree *worktree.Tree) {
+	known := map[string]worktree.Change{}
+	for await(ctx, j.progress.toolEnded) == nil {
+		began := time.Now()
+		if changes, err := tree.Changes(ctx); err == nil { // the next look, or the commit, makes up for one that fails
+			before := known
+			known = map[string]worktree.Change{}
+			for _, change := range changes.Files {
+				if known[change.Path] = change; change != before[change.Path] {
+					j.transcript.Add(fileEntry(change))
+				}
+				delete(before, change.Path)
+			}
+			for _, path := range slices.Sorted(maps.Keys(before)) {
+				j.transcript.Add(wire.Entry{Kind: wire.EntryFile, Path: path})
+			}
+		}
+		_ = await(ctx, time.After(max(shortestRest, restPerWork*time.Since(began))))
+	}
+}
+
+func fileEntry(change worktree.Change) wire.Entry {
+	return wire.Entry{Kind: wire.EntryFile, Path: change.Path, Text: change.Patch, Count: uint64(change.Omitted)}
+}
+
+// commitWork runs once the agent has been stopped. Work that could not be committed is not completed.
+func (j *job) commitWork(e ending) ending {
+	j.isolation.stop()
+	j.isolation.watching.Wait()
+	status := e.status
+	if j.ctx.Err() != nil {
+		status = j.ending.status
+	}
+	tree, ctx := j.isolation.tree, context.Background()
+	stillRunning := !j.stopped && proc.CanConfirm
+	outcome, err := tree.Finish(ctx, j.commitMessage(status), stillRunning)
+	j.progress.onBranch(outcome.Branch)
+	if err == nil || outcome.Commit != "" {
+		j.transcribeCommit(ctx, outcome)
+	}
+	switch {
+	case err != nil:
+		j.log().Warn("cannot commit all of the work", "branch", tree.Branch, "error", text.Line(err.Error()))
+		j.transcript.Notice("Not everything was committed: " + err.Error())
+	case stillRunning:
+		j.transcript.Notice("The worktree is kept at " + tree.Dir() + ", since a process may still be working in it.")
+	}
+	if err != nil && outcome.Commit == "" && e.status == wire.Completed {
+		failure := failed(wire.ErrorWorktree, "the work was done and could not be committed: "+err.Error())
+		e.status, e.kind, e.text = failure.status, failure.kind, failure.text
+	}
+	return e
+}
+
+func (j *job) transcribeCommit(ctx context.Context, outcome worktree.Outcome) {
+	var changes worktree.Changes
+	if outcome.Commit != "" && j.transcript != nil {
+		var err error
+		if changes, err = j.isolation.tree.ChangesAt(ctx, outcome.Commit); err != nil {
+			j.transcript.Notice("The work was committed to " + outcome.Branch + ", and its diff could not be read: " + err.Error())
+			return
+		}
+	}
+	j.transcript.Add(wire.Entry{Kind: wire.EntryCommit, Branch: outcome.Branch, Commit: outcome.Commit, Count: uint64(changes.Unlisted)})
+	for _, change := range changes.Files {
+		j.transcript.Add(fileEntry(change))
+	}
+}
+
+func (j *job) commitMessage(status wire.Status) string {
+	label := text.Line(wire.Headline(j.uplink.ref.Label()))
+	subject := shortened(text.Line(wire.Headline(j.Prompt)), maxSubject)
+	return fmt.Sprintf("%s\n\nDelegation %s from %s, which ended as %s.", cmp.Or(subject, label), label, text.Line(string(j.From)), status)
+}
+
+func (p *progress) workIn(dir string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.dir = dir
+}
+
+// onBranch raises the urgency so that no ending is seen without its branch.
+func (p *progress) onBranch(branch string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.activity.Branch = branch
+	p.raiseLocked(vital)
+}
+
+func (p *progress) noteSetup(output string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.transcript.Add(wire.Entry{Kind: wire.EntrySetup, Text: output})
+	p.output.add(output)
+	p.activeLocked()
+	p.raiseLocked(routine)
+}

@@ -1,0 +1,133 @@
+package transcriptview
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"inflight/internal/testkit"
+	_ "inflight/internal/testkit/seedtest"
+	"inflight/internal/transcript"
+	"inflight/model/wire"
+	"inflight/theme"
+	"inflight/ui/internal/draw"
+	"inflight/ui/internal/widget"
+)
+
+// page is a transcript on a canvas.
+type page struct {
+	fold transcript.Fold
+	view View
+	widget.Scroller
+	canvas draw.Canvas
+	theme  *theme.Theme
+}
+
+func newPage(unfolded bool) *page {
+	p := &page{theme: theme.New(testkit.Value(theme.Builtin("dark")).For(true), theme.TrueColor, false)}
+	p.view.Show(&p.fold, unfolded)
+	p.Content, p.Following = &p.view, true
+	return p
+}
+
+func (p *page) add(format string, s string) {
+	p.fold.Add(wire.Entry{Seq: p.fold.Last + 1, Kind: wire.EntryUpdate, Update: fmt.Appendf(nil, format, testkit.Value(wire.Marshal(s)))})
+}
+
+func (p *page) say(s string) {
+	p.add(`{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":%s}}`, s)
+}
+
+func (p *page) run(output string) {
+	p.add(`{"sessionUpdate":"tool_call","kind":"execute","title":"make","status":"completed","rawOutput":%s}`, output)
+}
+
+func (p *page) frame(width, height int) string {
+	p.Show(p.canvas.Reset(width, height), draw.Frame{})
+	return p.canvas.Render(p.theme)
+}
+
+func TestScrollingPassesEveryLineOnceAndInOrder(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		p, count := newPage(true), 0
+		for range rapid.IntRange(1, 3).Draw(t, "blocks") {
+			var s strings.Builder
+			kind := rapid.SampledFrom([]string{"output", "paragraphs", "code"}).Draw(t, "kind")
+			for range rapid.IntRange(1, 150).Draw(t, "lines") {
+				count++
+				fmt.Fprintf(&s, "<%d> %s\n%s", count, strings.Repeat("word ", 19), map[string]string{"paragraphs": "\n"}[kind])
+			}
+			switch kind {
+			case "output":
+				p.run(s.String())
+			case "code":
+				p.say("```\n" + s.String() + "```\n")
+			default:
+				p.say(s.String())
+			}
+		}
+		p.frame(140, 12)
+		p.Move(widget.Motion{Ends: -1})
+		next := 1
+		for before := (widget.Place{Item: -1}); before != p.Top; p.Move(widget.Motion{HalfPages: 2}) {
+			screen := p.frame(140, 12)
+			for before = p.Top; strings.Contains(screen, fmt.Sprintf("<%d>", next)); next++ {
+				_, screen, _ = strings.Cut(screen, fmt.Sprintf("<%d>", next))
+			}
+		}
+		if next != count+1 {
+			t.Fatalf("line %d of %d was never shown in its turn", next, count)
+		}
+	})
+}
+
+func TestCodeThatIsCutIntoPiecesStaysCode(t *testing.T) {
+	parts := splitMarkdown("```go\n" + strings.Repeat("# not a heading\n\n", 2000) + "```\n\n" + strings.Repeat("prose\n\n", 2000))
+	for _, part := range parts {
+		if strings.Contains(part.source, "# not") != strings.HasPrefix(part.source, "```go\n") || len(part.source) > 4*pieceBytes {
+			t.Errorf("a part of %d bytes starts %.20q", len(part.source), part.source)
+		}
+	}
+}
+
+func TestFoldingSaysWhatItHides(t *testing.T) {
+	p := newPage(false)
+	p.run(strings.Repeat("line\n", 30))
+	p.run(strings.Repeat("é", 50_000))
+	if screen := p.frame(100, 50); !strings.Contains(screen, "25 earlier lines") || !strings.Contains(screen, "KiB earlier") {
+		t.Error(screen)
+	}
+}
+
+// BenchmarkFrame draws 200x50 at the end of a transcript, at rest and with a chunk arriving before each frame.
+func BenchmarkFrame(b *testing.B) {
+	const answer = "The **cause** is in `lexer.go`:\n\n```go\nreturn l.source[l.start+1 : end]\n```\n\n- Fixed the slice\n- Added a test\n\n"
+	for _, shape := range []struct {
+		name  string
+		bytes int
+		calls bool
+	}{{"short", 16 << 10, true}, {"16MiB", 16 << 20, true}, {"one-short-message", 16 << 10, false}, {"one-16MiB-message", 16 << 20, false}} {
+		for _, streaming := range []bool{false, true} {
+			b.Run(fmt.Sprintf("%s/streaming=%v", shape.name, streaming), func(b *testing.B) {
+				p := newPage(false)
+				turn := func() {
+					if p.say(answer); shape.calls {
+						p.run(strings.Repeat("ok      shop/parser     0.318s\n", 20))
+					}
+				}
+				for p.fold.Bytes < shape.bytes {
+					turn()
+				}
+				p.frame(200, 50)
+				for b.Loop() {
+					if streaming {
+						turn()
+					}
+					p.frame(200, 50)
+				}
+			})
+		}
+	}
+}
