@@ -25,6 +25,8 @@ func (f *Fleet) explain(d *Delegation) string {
 		reason = "waiting on plugins" + text.Prefixed(" ", d.WaitingOn)
 	case CauseOverdue, CauseDeadline:
 		return f.explainDeadline(d) + text.Prefixed(" in: ", d.Tool)
+	case CauseOverlap:
+		reason = text.Overlap(d.Overlap)
 	case CauseLooping:
 		return fmt.Sprintf("looping: the same request has failed %d times in a row", f.delegations.streaks[d.Fingerprint].count)
 	default:
