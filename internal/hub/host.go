@@ -70,8 +70,9 @@ func (h workHost) endingEvent(r *work.Record, how work.Ending) wire.Event {
 
 // sendLocked follows every command. It queues the frames that may leave, and wakes the committer for the rest.
 func (ns *namespace) sendLocked() {
+	var few [4]work.Message // enough for most commands, with no allocation
 	for ns.hub.holdsStore() {
-		messages := ns.work.Sendable()
+		messages := ns.work.Sendable(few[:0])
 		if len(messages) == 0 {
 			break
 		}

@@ -49,7 +49,7 @@ func (h *Hub) addNamespaceLocked(name wire.Namespace, admission wire.Admission) 
 	options := work.Options{Namespace: name, Boot: h.boot, Salt: h.salt, Admission: admission, Capacity: &h.capacity, Host: workHost{ns}}
 	if h.store != nil {
 		tenure := h.store.Tenure()
-		options.Stored, options.Store, options.Epoch = true, wire.StoreID(tenure.Store), wire.Epoch(tenure.Epoch)
+		options.Stored, options.Store, options.Epoch = true, tenure.Store, tenure.Epoch
 	}
 	ns.work = work.New(options, rulesOf(h.config(), name, nil))
 	h.namespaces[name] = ns

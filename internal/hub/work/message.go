@@ -50,21 +50,16 @@ func (m *Machine) Post(message Message) {
 	m.journal.bytes += messageBytes + len(message.Frame)
 }
 
-// Sendable returns the frames that may leave now, in order. The host calls it after every command.
-func (m *Machine) Sendable() []Message {
+// Sendable appends the frames that may leave now, in order. The host calls it after every command.
+func (m *Machine) Sendable(into []Message) []Message {
 	j := &m.journal
-	ready := j.ready
-	j.ready = nil
-	if m.Uncommitted() {
-		return ready
+	into, j.ready = append(into, j.ready...), nil
+	if !m.Uncommitted() {
+		into = append(into, j.waiting...)
+		clear(j.waiting)
+		j.waiting, j.bytes = j.waiting[:0], 0
 	}
-	if ready == nil {
-		ready = j.waiting
-	} else {
-		ready = append(ready, j.waiting...)
-	}
-	j.waiting, j.bytes = nil, 0
-	return ready
+	return into
 }
 
 // unstored returns the message as it must be when its commit has failed. A nil Frame means none.

@@ -2,6 +2,7 @@ package work
 
 import (
 	"container/heap"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -38,9 +39,9 @@ func keyOf(e *entry) lineKey {
 	key := lineKey{Placement: e.Placement}
 	if name := e.Target.Name; name != nil {
 		key.named, key.target = true, string(*name)
-	} else {
-		labels, _ := wire.Marshal(e.Target.Labels) // a map of strings always encodes, in key order
-		key.target = string(labels)
+	}
+	for _, label := range slices.Sorted(maps.Keys(e.Target.Labels)) {
+		key.target += strconv.Quote(label) + strconv.Quote(e.Target.Labels[label])
 	}
 	for _, id := range e.Chain {
 		key.barred += strconv.Quote(string(id))

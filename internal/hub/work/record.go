@@ -2,7 +2,6 @@ package work
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
 	"inflight/internal/config"
@@ -103,9 +102,9 @@ func CanFollow(from, to wire.State) bool { return from.Live() || from == to }
 func (r *Record) Move(attempt wire.Attempt, to wire.State, at wire.Time) error {
 	switch {
 	case attempt != r.Attempt():
-		return fmt.Errorf("%s: %w", r.Label(), ErrOtherAttempt)
+		return ErrOtherAttempt
 	case !r.State.Live():
-		return fmt.Errorf("%s: %w as %s", r.Label(), ErrEnded, r.State)
+		return ErrEnded
 	}
 	r.State = to
 	if to != wire.StateHeld {

@@ -12,6 +12,8 @@ import (
 // written. Call it once, before any peer joins.
 func (m *Machine) Recover(now time.Time, open, settled []Record, lastWritten wire.Time) (resumed, lostCount int) {
 	defer m.begin(now)()
+	m.live, m.byKey = make(map[wire.DelegationID]*entry, len(open)), make(map[spawnKey]*entry, len(open))
+	m.attempts = make(map[wire.Admission]*entry, len(open)+len(settled))
 	m.recent.recovered = len(settled)
 	for i := range settled {
 		e := entryOf(settled[i])

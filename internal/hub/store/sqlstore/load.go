@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"slices"
@@ -84,35 +85,45 @@ func latest[T any](ctx context.Context, s *Store, query Statement) (values []T, 
 	return values, err
 }
 
-// loadOpen decodes on every processor: with a long queue, that is most of a hub's start.
+// loadOpen decodes on every processor while it reads: with a long queue, that is most of a hub's start.
 func (s *Store) loadOpen(ctx context.Context, keys Keys) ([]work.Record, error) {
-	type encoded struct{ record, whole string }
 	const open = `SELECT record, coalesce(whole, '') FROM main.delegations LEFT JOIN main.wholes USING (key)
 		WHERE key IN (SELECT key FROM main.delegations WHERE stage = 0) AND key BETWEEN $1 AND $2 ORDER BY key`
-	var rows []encoded
+	const rowsInAPart = 1024
+	var decoders errgroup.Group
+	decoders.SetLimit(runtime.GOMAXPROCS(0))
+	var parts [][]work.Record
+	var rows []encodedRecord
+	decodeRows := func() {
+		encoded, records := rows, make([]work.Record, len(rows))
+		parts, rows = append(parts, records), nil
+		decoders.Go(func() error { return decodeOpen(encoded, records) })
+	}
 	err := s.each(ctx, SQL(open, int64(keys.First), int64(keys.Last)), func(row Row) error {
-		rows = append(rows, encoded{})
+		if len(rows) == rowsInAPart {
+			decodeRows()
+		}
+		rows = append(rows, encodedRecord{})
 		return row.Scan(&rows[len(rows)-1].record, &rows[len(rows)-1].whole)
 	})
-	if err != nil || len(rows) == 0 {
+	decodeRows()
+	if err = cmp.Or(err, decoders.Wait()); err != nil {
 		return nil, err
 	}
-	records, decoders := make([]work.Record, len(rows)), runtime.GOMAXPROCS(0)
-	var group errgroup.Group
-	for part := range decoders {
-		group.Go(func() error {
-			for i := part * len(rows) / decoders; i < (part+1)*len(rows)/decoders; i++ {
-				err := decode(rows[i].record, &records[i])
-				if err == nil && rows[i].whole != "" && !records[i].Withheld {
-					err = decode(rows[i].whole, &records[i].Whole)
-				}
-				if err != nil {
-					return err
-				}
-				rows[i] = encoded{}
-			}
-			return nil
-		})
+	return slices.Concat(parts...), nil
+}
+
+type encodedRecord struct{ record, whole string }
+
+func decodeOpen(rows []encodedRecord, into []work.Record) error {
+	for i, row := range rows {
+		err := decode(row.record, &into[i])
+		if err == nil && row.whole != "" && !into[i].Withheld {
+			err = decode(row.whole, &into[i].Whole)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	return records, group.Wait()
+	return nil
 }
