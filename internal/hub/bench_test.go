@@ -170,15 +170,15 @@ func BenchmarkOneSender(b *testing.B) {
 	reportQuantiles(b, "beyond-commit", beyond)
 }
 
-// spawnDetached sends count requests, many at a time.
-func spawnDetached(b *testing.B, planner *hubclient.Session, count int) {
+// spawnDetached sends count requests, so many at once.
+func spawnDetached(b *testing.B, planner *hubclient.Session, count int, prompt string, atOnce int) {
 	var sent atomic.Int64
 	var senders sync.WaitGroup
-	for range 200 {
+	for range atOnce {
 		senders.Go(func() {
 			for n := sent.Add(1); n <= int64(count); n = sent.Add(1) {
 				work := benchWork(n)
-				work.Detached, work.Priority = true, wire.Priority(n%3)
+				work.Prompt, work.Detached, work.Priority = prompt, true, wire.Priority(n%3)
 				if _, err := hubclient.Call[wire.Admitted](b.Context(), planner, wire.MethodDelegate, work); err != nil {
 					b.Error(err)
 					return
@@ -198,7 +198,7 @@ func BenchmarkRestart(b *testing.B) {
 	for range live / 64 {
 		benchDial(b, h, "builder", 64, ignore)
 	}
-	spawnDetached(b, benchDial(b, h, "planner", 0, ignore), live+queued)
+	spawnDetached(b, benchDial(b, h, "planner", 0, ignore), live+queued, benchPrompt, 200)
 	for b.Loop() {
 		b.StopTimer()
 		testkit.Must(b, h.Halt())
@@ -215,7 +215,7 @@ func BenchmarkDispatch(b *testing.B) {
 		b.Run(fmt.Sprint(depth, " queued"), func(b *testing.B) {
 			h := benchHub(b, withHistory(b))
 			planner := benchDial(b, h, "planner", 0, func(*hubclient.Session, wire.Frame) {})
-			spawnDetached(b, planner, depth+1)
+			spawnDetached(b, planner, depth+1, benchPrompt, 200)
 			assignments := make(chan wire.Frame, 2)
 			worker := benchDial(b, h, "builder", 1, func(_ *hubclient.Session, frame wire.Frame) { assignments <- frame })
 			for n := int64(depth + 2); b.Loop(); n++ {
@@ -228,5 +228,38 @@ func BenchmarkDispatch(b *testing.B) {
 				b.StartTimer()
 			}
 		})
+	}
+}
+
+// BenchmarkLargeJobs sends prompts and results of 250 KB as fast as the hub takes them, kills it, and wants every text back.
+func BenchmarkLargeJobs(b *testing.B) {
+	text := strings.Repeat("0123456789", 25_000)
+	h := benchHub(b, withHistory(b))
+	var finished sync.WaitGroup
+	benchDial(b, h, "builder", 64, func(s *hubclient.Session, frame wire.Frame) {
+		result := wire.Result{Outcome: wire.Outcome{Status: wire.Completed, Result: &text}}
+		if wire.Unmarshal(frame.Params, &result.Attempt) != nil {
+			return
+		}
+		go func() {
+			defer finished.Done()
+			if _, err := hubclient.Call[wire.OK](b.Context(), s, wire.MethodResult, result); err != nil {
+				b.Error(err)
+			}
+		}()
+	})
+	ignore := func(*hubclient.Session, wire.Frame) {}
+	finished.Add(b.N)
+	b.ResetTimer()
+	spawnDetached(b, benchDial(b, h, "planner", 0, ignore), b.N, text, 32)
+	finished.Wait()
+	b.StopTimer()
+	testkit.Must(b, h.Halt())
+	h.Restart()
+	planner := benchDial(b, h, "planner", 0, ignore)
+	for n := range int64(b.N) {
+		whole, err := hubclient.Call[wire.Whole](b.Context(), planner, wire.MethodRecall, wire.Ref{ID: benchWork(n + 1).DelegationID})
+		testkit.Must(b, err)
+		same(b, "the texts are whole", whole.Request.Prompt == text && whole.Outcome != nil && wire.Text(whole.Outcome.Result) == text, true)
 	}
 }

@@ -3,6 +3,7 @@ package hub_test
 import (
 	"context"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -234,4 +235,16 @@ func decodeAdmitted(t *testing.T, reply wire.Frame) wire.Ref {
 	}
 	testkit.Must(t, wire.Unmarshal(reply.Result, &ack))
 	return ack.Ref(ack.Boot)
+}
+
+func TestAMovedFileIsAFaultWithNoWorkUnderWay(t *testing.T) {
+	f := start(t, withHistory(t))
+	planner, wall := f.runtime("planner"), f.watch(f.join("wall"))
+	f.AwaitHistory()
+	path := f.Options.Config.History.Path
+	testkit.Must(t, os.Rename(path, path+".moved"))
+	wall.until(func() bool { return wall.status.History.Error != "" })
+	f.wantReady(http.StatusOK, "not durable")
+	planner.refused(wire.MethodDelegate, f.detached("job", "builder"), wire.CodeSaturated, "not durable")
+	testkit.Must(t, f.Halt())
 }
