@@ -13,6 +13,7 @@ import (
 
 	"inflight/client"
 	"inflight/internal/export"
+	"inflight/internal/hold"
 	"inflight/internal/text"
 	"inflight/model"
 	"inflight/model/wire"
@@ -113,14 +114,19 @@ func (s *sheet) facts(d model.Detail, now time.Time) {
 		s.fact("Deadline", moment(d.Deadline, now))
 		s.fact("Phase", cmp.Or(string(d.Phase), "not reported"))
 		s.fact("Tool", d.Tool)
+		s.fact("Processes", string(d.Processes))
 		s.fact("Waiting on", d.WaitingOn)
 	}
 	s.fact("Request", string(d.Request))
 	s.fact("Asks", d.Asks)
 	s.fact("Cancelled by", text.Actor(d.CancelledBy))
 	s.fact("Stop", cmp.Or(text.StoredStop(&d.Delegation), string(d.Stop)))
-	if d.Usage != (wire.Usage{}) {
-		s.fact("Usage", usage(d.Usage))
+	s.fact("Stop reason", string(d.StopReason))
+	s.fact("Mode", text.Supervision(d.Supervision))
+	s.fact("Requests", text.Denied(d.Denied))
+	s.fact("Context", text.Context(d.Context))
+	if d.Phase != "" || d.Usage != (wire.Usage{}) {
+		s.fact("Usage", text.Spent(d.Usage))
 	}
 	s.fact("Parent", labels(d.Parent))
 	s.fact("Children", labels(d.Children...))
@@ -134,7 +140,7 @@ func (s *sheet) facts(d model.Detail, now time.Time) {
 func (s *sheet) sections(d model.Detail) {
 	s.section("Prompt", d.Prompt)
 	if d.Hold != nil {
-		s.section("Asks to run", toolCall(d.Hold.ToolCall), d.Hold.Input)
+		s.section("Asks to run", holdLines(d.Hold)...)
 	}
 	var plan, acts []string
 	for _, step := range d.Plan {
@@ -145,6 +151,9 @@ func (s *sheet) sections(d model.Detail) {
 	s.section("Output", d.Output)
 	s.section("Result", d.Result)
 	s.section("Error", d.Error)
+	if d.State != wire.StateCompleted && !strings.Contains(d.Error, strings.TrimSpace(d.Stderr)) {
+		s.section("Stderr", d.Stderr)
+	}
 	for _, n := range d.Acts {
 		if n.Act != nil {
 			by := text.Actor(wire.Actor{By: n.Agent, User: n.Act.User, Reason: n.Act.Reason})
@@ -159,7 +168,7 @@ func (s *sheet) sections(d model.Detail) {
 
 func ledgerLines(d wire.Detail) (lines []string) {
 	for _, entry := range d.Ledger {
-		lines = append(lines, fmt.Sprintf("%-11s  %s", entry.Status, toolCall(entry.ToolCall)))
+		lines = append(lines, fmt.Sprintf("%-11s  %s", entry.Status, toolCall(entry.ToolCall)+callOutcome(entry, d.State)))
 	}
 	switch {
 	case d.LedgerCut > 0:
@@ -170,6 +179,30 @@ func ledgerLines(d wire.Detail) (lines []string) {
 		return []string{"not reported"}
 	case lines == nil:
 		return []string{"no change was reported"}
+	}
+	return lines
+}
+
+func callOutcome(entry wire.LedgerEntry, state wire.State) string {
+	if outcome := text.CallOutcome(entry, state.Live()); outcome != "" {
+		return "  (" + outcome + ")"
+	}
+	return ""
+}
+
+// holdLines is the whole of a request, for describe and for the question before a decision.
+func holdLines(request *wire.Hold) []string {
+	title, parts := hold.Layout(request)
+	lines := []string{strings.TrimSpace(text.Line(string(request.Kind) + "  " + title))}
+	for _, part := range parts {
+		lead := map[hold.PartKind]string{hold.Warning: "Warning: ", hold.Command: "$ "}[part.Kind]
+		if part.Label != "" {
+			lead = text.Line(part.Label) + ": "
+		}
+		for line := range strings.SplitSeq(strings.TrimRight(part.Text, "\n"), "\n") {
+			lines = append(lines, lead+line)
+			lead = strings.Repeat(" ", min(len(lead), 16))
+		}
 	}
 	return lines
 }
@@ -209,13 +242,4 @@ func labels(refs ...wire.Ref) string {
 		}
 	}
 	return strings.Join(all, ", ")
-}
-
-// usage never shows as zero what the agent did not report.
-func usage(u wire.Usage) string {
-	tokens := "tokens unknown"
-	if u.Tokens > 0 {
-		tokens = fmt.Sprintf("%d tokens", u.Tokens)
-	}
-	return tokens + ", cost " + cmp.Or(text.Cost(u), "unknown")
 }

@@ -20,6 +20,7 @@ type agent struct {
 	conn      *acp.Connection
 	connected chan struct{}
 	tools     []acp.McpServer
+	spent     int64 // tokens
 	cancelled context.Context
 	cancel    context.CancelFunc
 }
@@ -82,7 +83,7 @@ func (a *agent) prompt(blocks []acp.ContentBlock) (acp.PromptResponse, *acp.Requ
 	case err != nil:
 		return acp.PromptResponse{}, acp.NewRequestError(int(wire.CodeInternal), err.Error(), nil)
 	}
-	return acp.PromptResponse{StopReason: acp.StopReasonEndTurn}, nil
+	return acp.PromptResponse{StopReason: acp.StopReasonEndTurn, Usage: &acp.Usage{TotalTokens: a.spent}}, nil
 }
 
 func (a *agent) update(update acp.SessionUpdate) {

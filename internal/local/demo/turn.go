@@ -44,6 +44,7 @@ func (t turn) play() error {
 			return err
 		}
 		tokens := int64(i+1) * int64(1400+20*len(t.job.prompt))
+		t.spent += tokens
 		t.update(acp.SessionUpdate{UsageUpdate: &acp.SessionUsageUpdate{
 			Used: tokens, Size: 200_000, Cost: &acp.Cost{Amount: float64(tokens) * 4e-6, Currency: "USD"},
 		}})

@@ -74,7 +74,11 @@ func Detail(s *session.Session, d *widget.Document, detail *model.Detail) {
 	if row.State != wire.StateCancelled || row.CancelledBy.By == "" { // else the line above has said it
 		d.Section("Error", string(detail.ErrorKind), detail.Error)
 	}
-	d.Section("Result", "", detail.Result)
+	if row.State == wire.StateCompleted {
+		d.Section("Result", "", detail.Result)
+	} else {
+		d.Section("Result", "what it had said so far", detail.Result)
+	}
 	if detail.Hold != nil && row.State == wire.StateHeld {
 		d.Heading("Asks", "request "+string(detail.Hold.Request))
 		Hold(d, detail.Hold)
@@ -123,14 +127,14 @@ func Facts(s *session.Session, d *widget.Document, detail *model.Detail, row *mo
 		if !row.LastActivity.IsZero() {
 			phase += ", last active " + text.Span(s.Now().Sub(row.LastActivity.Time)) + " ago"
 		}
-		d.Fact("Phase", theme.Plain, phase)
+		d.Fact("Phase", theme.Plain, phase+text.Prefixed(", processes ", string(row.Processes)))
 	}
 	if at := row.CancelledBy.At; !at.IsZero() {
 		d.Fact("Cancelled", theme.Plain, widget.DateTime(at.Time))
 	}
 	style, phrase := Stop(&row.Delegation)
 	d.Fact("Stop", style, phrase)
-	d.Fact("Spent", theme.Plain, spent(row.Usage))
+	writeAgentFacts(d, row)
 	d.Fact("Parent", theme.Plain, labelOf(row.Parent))
 	d.Fact("Children", theme.Plain, labelsOf(detail.Children))
 	d.Fact("Retry of", theme.Plain, labelOf(row.RetryOf))
@@ -170,8 +174,18 @@ func writeTiming(s *session.Session, d *widget.Document, row *model.Delegation) 
 	}
 }
 
-func spent(u wire.Usage) string {
-	return widget.Joined(", ", widget.Suffixed(widget.Tokens(u.Tokens), " tokens"), text.Cost(u))
+// writeAgentFacts writes what the worker says of its agent.
+func writeAgentFacts(d *widget.Document, row *model.Delegation) {
+	style := theme.Plain
+	if row.NotEnforced {
+		style = theme.Warn
+	}
+	d.Fact("Mode", style, text.Supervision(row.Supervision))
+	d.Fact("Requests", theme.Warn, text.Denied(row.Denied))
+	d.Fact("Context", contextStyle(row.Context), text.Context(row.Context))
+	if row.Phase != "" || row.Usage != (wire.Usage{}) {
+		d.Fact("Spent", theme.Plain, text.Spent(row.Usage))
+	}
 }
 
 // Plan writes the agent's plan, if it has one.
@@ -182,17 +196,6 @@ func Plan(d *widget.Document, plan []wire.PlanStep) {
 	for _, step := range plan {
 		b := StepBadge(step.Status)
 		d.Item(draw.Styled(b.Style, "  "+b.Label+" "), theme.Plain, step.Text)
-	}
-}
-
-// Hold writes what a held delegation asks for.
-func Hold(d *widget.Document, hold *wire.Hold) {
-	d.Item(draw.Styled(theme.Held, "  "+string(hold.Kind)+"  "), theme.Bold, hold.Title)
-	for _, path := range hold.Paths {
-		d.Item(draw.Styled(theme.Muted, "  path  "), theme.Plain, path)
-	}
-	if hold.Input != "" {
-		d.Item(draw.Styled(theme.Muted, "  input  "), theme.Plain, hold.Input)
 	}
 }
 
@@ -208,6 +211,9 @@ func writeTexts(d *widget.Document, detail *model.Detail) {
 	shownAbove := detail.State == wire.StateRunning && len(detail.Output) < d.Width-widget.LabelWidth && strings.Count(detail.Output, "\n") < liveOutputLines
 	if detail.Result == "" && !shownAbove {
 		d.Section("Output", "the latest", detail.Output)
+	}
+	if detail.State != wire.StateCompleted && !strings.Contains(detail.Error, strings.TrimSpace(detail.Stderr)) {
+		d.Section("Stderr", "the latest", detail.Stderr)
 	}
 	if detail.Withheld {
 		d.Gap()

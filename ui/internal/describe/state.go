@@ -67,6 +67,8 @@ func BadgeOf(s *session.Session, d *model.Delegation) Badge {
 		return Stopped
 	case d.State == wire.StateCancelled && d.Stop == wire.StopUnconfirmed:
 		return Badge{Style: theme.Warn, Label: Cancelled.Label}
+	case d.State == wire.StateCompleted && d.Denied > 0:
+		return Badge{Style: theme.Warn, Label: Done.Label}
 	case !d.State.Live():
 		return StateBadge(d.State)
 	case s.Cancelling[d.Ref] != session.NotCancelling:
@@ -106,6 +108,8 @@ func Now(s *session.Session, d *model.Delegation) (theme.Style, string) {
 		return theme.Warn, widget.Joined("; ", "stop unconfirmed", Conclusion(s, d))
 	case d.Stop == wire.StopRequested:
 		return theme.Plain, widget.Joined("; ", "stopping", Conclusion(s, d))
+	case d.Denied > 0 && !d.State.Live():
+		return theme.Warn, widget.Joined("; ", text.Denied(d.Denied), Conclusion(s, d))
 	case model.Failed(d.State):
 		return theme.Plain, d.Conclusion
 	case !d.State.Live() && d.Overlap != wire.Overlap{}:
@@ -118,6 +122,31 @@ func Now(s *session.Session, d *model.Delegation) (theme.Style, string) {
 		return theme.Muted, string(d.Phase) + "…"
 	}
 	return theme.Muted, d.Summary
+}
+
+// Mode is the agent's mode, marked when the worker's permissions do not bind it.
+func Mode(d *model.Delegation) (theme.Style, string) {
+	if d.NotEnforced {
+		return theme.Warn, widget.Joined(", ", string(d.Mode), "not enforced")
+	}
+	return theme.Muted, string(d.Mode)
+}
+
+// ContextShare is how full the agent's context is.
+func ContextShare(d *model.Delegation) (theme.Style, string) {
+	if style := contextStyle(d.Context); style != theme.Plain && d.State.Live() {
+		return style, text.ContextShare(d.Context)
+	}
+	return theme.Muted, text.ContextShare(d.Context)
+}
+
+// contextStyle warns from the point at which agents start to forget.
+func contextStyle(c wire.Context) theme.Style {
+	const nearlyFull = 0.8
+	if c.Size > 0 && float64(c.Used) >= nearlyFull*float64(c.Size) {
+		return theme.Warn
+	}
+	return theme.Plain
 }
 
 // Conclusion is how it ended, without saying again that it was cancelled.

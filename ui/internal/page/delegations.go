@@ -182,6 +182,8 @@ func workColumns(s *session.Session) []workColumn {
 		{Title: "LEFT", SortBy: "left", Width: 7, From: 88, Until: 118, Paint: painter(s, paintDeadline)},
 		{Title: "DEADLINE", SortBy: "left", Width: 16, From: 118, Paint: painter(s, paintDeadline)},
 		{Title: "CHANGES", SortBy: "changes", Width: 7, From: 150, Right: true, Text: changesCell},
+		{Title: "MODE", Width: 4, Share: 14, From: 120, Text: describe.Mode},
+		{Title: "CONTEXT", Width: 7, From: 170, Right: true, Text: describe.ContextShare},
 		{Title: "TOKENS", SortBy: "tokens", Width: 6, From: 170, Right: true, Text: tokensCell},
 		{Title: "PROMPT", SortBy: "prompt", Width: 24, Share: 20, From: promptApart, Text: promptCell},
 		{Title: "NOW", SortBy: "activity", Text: cell(s, describe.Now)},

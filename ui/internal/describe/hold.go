@@ -1,0 +1,60 @@
+package describe
+
+import (
+	"slices"
+	"strings"
+
+	"inflight/internal/hold"
+	"inflight/model/wire"
+	"inflight/theme"
+	"inflight/ui/internal/diffview"
+	"inflight/ui/internal/draw"
+	"inflight/ui/internal/syntax"
+	"inflight/ui/internal/widget"
+)
+
+const maxFieldLabelWidth = 20
+
+// Hold writes all that a held delegation asks for.
+func Hold(d *widget.Document, request *wire.Hold) {
+	d.Remembered("hold "+string(request.Request)+request.Title, func() []draw.Line { return holdLines(request, d.Width) })
+}
+
+func holdLines(request *wire.Hold, width int) []draw.Line {
+	title, parts := hold.Layout(request)
+	indent := draw.Styled(theme.Plain, "  ")
+	kind, commandLead := draw.Styled(theme.Held, "  "+string(request.Kind)+"  "), indent
+	var lines []draw.Line
+	if title == "" && request.Command != "" { // the command is its own title
+		commandLead = kind
+	} else {
+		lines = draw.Wrap(kind, theme.Bold, title, width)
+	}
+	labels := 0
+	for _, part := range parts {
+		labels = max(labels, min(draw.Width(part.Label), maxFieldLabelWidth))
+	}
+	for _, part := range parts {
+		body := strings.TrimRight(part.Text, "\n")
+		switch {
+		case part.Kind == hold.Warning:
+			lines = append(lines, draw.Wrap(draw.Styled(theme.Warn, "  ▲ "), theme.Warn, body, width)...)
+		case part.Kind == hold.Command:
+			lead := slices.Concat(commandLead, draw.Styled(theme.Muted, "$ "))
+			hang := draw.Styled(theme.Plain, draw.Pad("", lead.Width()))
+			for _, line := range syntax.Lines("sh", body) {
+				lines, lead = append(lines, draw.Flow(lead, hang, line, width)...), hang
+			}
+		case part.Kind == hold.Diff:
+			lines = append(lines, draw.Indent(indent, diffview.Patch(part.Text, width-2))...)
+		case part.Label == "":
+			lines = append(lines, draw.Wrap(indent, theme.Plain, body, width)...)
+		case draw.Width(part.Label) > maxFieldLabelWidth:
+			lines = append(lines, draw.Wrap(indent, theme.Muted, part.Label, width)...)
+			lines = append(lines, draw.Wrap(draw.Styled(theme.Plain, "    "), theme.Plain, body, width)...)
+		default:
+			lines = append(lines, draw.Wrap(draw.Styled(theme.Muted, "  "+draw.Pad(part.Label, labels+2)), theme.Plain, body, width)...)
+		}
+	}
+	return lines
+}
