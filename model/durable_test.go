@@ -46,12 +46,19 @@ func TestAQueuedRowHasItsPlaceAndWhatItWaitsFor(t *testing.T) {
 	whole := "1 urgent: a worker with role=db to take work again\n2 first: a slot on w1\n3 low: w2 to connect\n"
 	wantQueue(t, s.Fleet, whole)
 	s.wantList("", Sort{}, "running urgent first low")
+	s.wantList("is:queued is:detached priority:>=0", Sort{}, "urgent first")
 
 	before := s.Clone()
 	s.end(urgent, wire.StateCancelled)
 	s.assign(first)
 	wantQueue(t, s.Fleet, "1 low: w2 to connect\n")
 	wantQueue(t, before, whole)
+	s.putAgents(worker("w2", 2, location(wire.LocationFailed)))
+	wantQueue(t, s.Fleet, "1 low: w2 to become ready\n")
+	s.putAgents(worker("w2", 2))
+	wantQueue(t, s.Fleet, "1 low: room under the hub's limit on work in flight\n")
+	s.change(wire.Changes{Status: &wire.HubStatus{History: wire.HistoryHealth{Error: "disk full"}}})
+	wantQueue(t, s.Fleet, "1 low: the hub's store to be writable\n")
 	if counts := s.Counts(); counts.Queued != 1 || counts.Live != 3 {
 		t.Errorf("counts: %+v", counts)
 	}

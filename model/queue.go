@@ -34,21 +34,31 @@ func (r *ranking) clone() ranking {
 
 // waitsFor says what must happen before a queued row can start, going by the workers that suit it best.
 func (f *Fleet) waitsFor(d *Delegation) string {
+	switch {
+	case f.status.History.Error != "":
+		return "the hub's store to be writable"
+	case f.status.Draining:
+		return "the hub to start again"
+	}
 	request, best := wire.Request{Target: d.Target, Placement: d.Placement}, FitMismatch
 	worker := wire.Headline(d.Target.String())
 	if d.Target.Name != nil {
 		for at := range f.agents.byName.members(*d.Target.Name) {
-			best = min(best, FitOf(&f.agents.rows[at].Agent, &request))
+			best = better(best, FitOf(&f.agents.rows[at].Agent, &request))
 		}
 	} else {
 		worker = "a worker with " + worker
 		for _, agent := range f.agents.all() {
-			if best = min(best, FitOf(&agent.Agent, &request)); best <= FitFull {
+			if best = better(best, FitOf(&agent.Agent, &request)); best < FitFailing || best == FitFull {
 				break
 			}
 		}
 	}
 	switch best {
+	case FitReady, FitActivating:
+		return "room under the hub's limit on work in flight"
+	case FitFailing:
+		return worker + " to become ready"
 	case FitClosed:
 		return worker + " to take work again"
 	case FitUnsupported:
@@ -57,4 +67,12 @@ func (f *Fleet) waitsFor(d *Delegation) string {
 		return worker + " to connect"
 	}
 	return "a slot on " + worker
+}
+
+// better prefers a full worker to a failing one, because the queue gives a failing worker nothing.
+func better(a, b Fit) Fit {
+	if min(a, b) == FitFailing && max(a, b) == FitFull {
+		return FitFull
+	}
+	return min(a, b)
 }

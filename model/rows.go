@@ -60,7 +60,7 @@ func (d *Delegation) Duration(now time.Time) (length time.Duration, known bool) 
 }
 
 // TimeLeft returns how much of its allowed time a live delegation has left at now, and how much it
-// had in all. whole is 0 when that is unknown. Detached work's time stands still while it is held.
+// had in all. whole is 0 when that is unknown. Detached work's time stands still while it is held or its worker is away.
 func (d *Delegation) TimeLeft(now time.Time) (left, whole time.Duration, known bool) {
 	if !d.State.Live() || d.Deadline.IsZero() {
 		return 0, 0, false
@@ -76,7 +76,9 @@ func (d *Delegation) TimeLeft(now time.Time) (left, whole time.Duration, known b
 	return d.Deadline.Sub(now), whole, true
 }
 
-func (d *Delegation) clockStopped() bool { return d.Detached && d.State == wire.StateHeld }
+func (d *Delegation) clockStopped() bool {
+	return d.Detached && (d.State == wire.StateHeld || !d.WorkerAwayUntil.IsZero())
+}
 
 func (d *Delegation) queued() bool { return d.Queued && d.State.Live() }
 

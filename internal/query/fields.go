@@ -69,7 +69,7 @@ var Delegations = Schema{
 	{Name: ID, Search: true, Help: "id, or id#admission"},
 	{Name: State, Kind: Enum, Search: true, Help: "where it stands", Values: delegationStates, Macros: []Macro{
 		{"done", "state:completed"}, {"disconnected", "state:target_disconnected"}, {"stuck", "is:stuck"},
-		{"away", "is:away"}, {"cancelling", "stop:requested"}, {"stopped", "stop:confirmed"},
+		{"queued", "is:queued"}, {"away", "is:away"}, {"cancelling", "stop:requested"}, {"stopped", "stop:confirmed"},
 	}},
 	{Name: Is, Kind: Enum, Help: "a common question", Macros: []Macro{
 		{"stuck", "is:live attention:*"}, {"attention", "attention:*"},
@@ -78,7 +78,7 @@ var Delegations = Schema{
 		{"done", "state:completed"}, {"failed", "state:failed,timeout,target_disconnected"},
 		{"cancelled", "state:cancelled"}, {"lost", "state:lost"},
 		{"silent", "attention:silent"}, {"looping", "attention:looping"}, {"unverified", "unverified:yes"},
-		{"away", "attention:away"},
+		{"queued", "queued:yes"}, {"detached", "detached:yes"}, {"away", "attention:away"},
 		{"child", "parent:*"}, {"root", "-parent:*"}, {"retry", "retry_of:*"},
 	}},
 	{Name: From, Search: true, Qualified: FromID, Help: "the initiator"}, // From.In(Namespace)
@@ -106,9 +106,12 @@ var Delegations = Schema{
 	{Name: RetryOf, Help: "the id of what it retries"}, // RetryOf.ID
 	{Name: Fingerprint, Help: "equal for equal requests"},
 	{Name: Admission, Kind: Number, Help: "the hub's number for the attempt"},
+	{Name: Priority, Kind: Number, Help: "higher leaves the queue first; 0 unless set"},
 	{Name: Changes, Kind: Number, Help: "entries in its ledger"},
 	{Name: Tokens, Kind: Number, Help: "tokens spent, or 0"},
 	{Name: Cost, Kind: Number, Help: "money spent, or 0"},
+	{Name: Queued, Kind: Enum, Values: yes, Hidden: true},
+	{Name: Detached, Kind: Enum, Values: yes, Hidden: true},
 	{Name: Unverified, Kind: Enum, Values: yes, Hidden: true},
 	{Name: FromID, Hidden: true}, // From
 	{Name: ToID, Hidden: true},   // To
