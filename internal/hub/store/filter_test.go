@@ -54,6 +54,7 @@ func (d dice) row(n int) wire.Delegation {
 	row.Target.Labels = pick(d, nil, wire.Labels{text(): text()}, wire.Labels{"team": text(), text(): text()})
 	row.Started, row.Ended = pick(d, row.Started, at(0)), at(d.IntN(1+n/100))
 	row.Deadline, row.LastActivity = at(9000), at(5)
+	row.Detached, row.Queued, row.Priority = n%3 == 0, n%2 == 0 && row.State == wire.StateWaiting, wire.Priority(n%5-1)
 	row.Changes, row.Usage = d.IntN(1+n/1000), wire.Usage{Tokens: uint64(d.IntN(1 + n/500)), Cost: float64(d.IntN(1+n/500)) / 4}
 	return row
 }
