@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -53,7 +54,13 @@ func (r *readers) start(from *bintest.Runtime, id wire.DelegationID, prompt stri
 	o := operatorAt(from)
 	spawned, err := o.SpawnWith(r.t.Context(), id, wire.Request{Target: wire.ByName("coder"), Prompt: prompt}, wire.Ref{}, wire.Scheduling{})
 	testkit.Must(r.t, err)
-	return spawned.Ref, func() wire.Outcome { return testkit.Value(o.Await(r.t.Context(), spawned.Handle)) }
+	return spawned.Ref, func() wire.Outcome {
+		ctx, stop := context.WithTimeout(r.t.Context(), testkit.Watchdog)
+		defer stop()
+		outcome, err := o.Await(ctx, spawned.Handle)
+		testkit.Must(r.t, err)
+		return outcome
+	}
 }
 
 func (r *readers) flags(through *bintest.Runtime) []string {
@@ -64,7 +71,7 @@ func (r *readers) run(through *bintest.Runtime, args ...string) bintest.Output {
 	return r.Run(nil, append(args, r.flags(through)...)...)
 }
 
-// see runs a command as the operator until it prints every part.
+// see runs a command as the operator until it prints every part, or with none until it succeeds.
 func (r *readers) see(command string, parts ...string) (out bintest.Output) {
 	r.t.Helper()
 	defer func() {
@@ -74,7 +81,7 @@ func (r *readers) see(command string, parts ...string) (out bintest.Output) {
 	}()
 	testkit.Eventually(r.t, fmt.Sprintf("%s prints %q", command, parts), func() bool {
 		out = r.run(r.oncall, strings.Fields(command)...)
-		return !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(out.Stdout+out.Stderr, part) })
+		return (out.Code == 0 || len(parts) > 0) && !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(out.Stdout+out.Stderr, part) })
 	})
 	return out
 }
@@ -120,6 +127,7 @@ func TestATranscriptIsWholeThroughAKilledHub(t *testing.T) {
 	testkit.Must(t, follower.Wait())
 
 	r.hub.Restart() // so that what follows comes from the store
+	r.oncall.WaitReady()
 	var fold transcript.Fold
 	entries := r.whole(ref)
 	fold.Add(entries...)
@@ -165,8 +173,8 @@ func TestLogsShowsHoldsAndOnlyToTheInitiatorAndOperators(t *testing.T) {
 	r := startReaders(t, "", `permissions = "ask"`)
 	r.start(r.oncall, "theirs", "hello")
 	_, ended := r.start(r.author, "mine", "@stderr \"\\x1b]0;title\\a slow disk\"\n@ask rm -r build")
-	r.see("logs mine", "rm -r build", "→ held")
-	r.see("deny mine --yes --reason risky")
+	_, request, _ := strings.Cut(r.see("logs mine", "rm -r build", "→ held").Stdout, "as request ")
+	r.see("deny mine --yes --reason risky --request " + strings.Fields(request)[0])
 	ended()
 	if out := r.see("logs mine", "denied by test/oncall", "risky", "slow disk", "ended: completed"); strings.ContainsAny(out.Stdout, "\x1b\a") {
 		t.Errorf("unsafe: %q", out.Stdout)
@@ -197,6 +205,7 @@ func TestMetadataOnlyKeepsATranscriptOffTheDiskAndFromOperators(t *testing.T) {
 		}
 	}
 	r.hub.Restart()
+	r.author.WaitReady()
 	if out := r.run(r.author, "logs", "private"); out.Code != 1 || !strings.Contains(out.Stderr, "never stored") {
 		t.Errorf("after a restart the initiator got %+v", out)
 	}

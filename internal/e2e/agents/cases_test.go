@@ -33,6 +33,7 @@ var cases = []struct {
 	{"edit approved", editsOnceApproved},
 	{"edit denied", doesNotEditWhenDenied},
 	{"failing command", reportsAFailingCommand},
+	{"transcript", leavesATranscript},
 	{"model error", failsWithItsModel},
 	{"cut off", failsWhenCutOff},
 	{"silent model", isIdleWhileItsModelIsSilent},
