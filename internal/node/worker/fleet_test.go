@@ -30,7 +30,7 @@ func newFleet(t *testing.T) *fleet {
 			{Name: "oncall", Type: wire.Primary, Operator: true}, {Name: "eye", Type: wire.Observer},
 			{Name: "manager", Type: wire.Worker}, {Name: "helper", Type: wire.Worker},
 		},
-		TOML: "[namespaces.test]\nmax_depth = 2\nallow_worker_initiation = true\n",
+		TOML: "reattach_secs = 0\n[namespaces.test]\nmax_depth = 2\nallow_worker_initiation = true\n",
 	})
 	f.primary = f.StartRuntime(hub, bintest.RuntimeOptions{Name: "oncall"})
 	f.manager = f.StartRuntime(hub, bintest.RuntimeOptions{Name: "manager", Agent: acptest.Command(), TOML: `permissions = "ask"`})

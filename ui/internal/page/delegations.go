@@ -17,8 +17,8 @@ import (
 	"inflight/ui/internal/widget"
 )
 
-// A cursor that the user left on the top row goes back to the top once its row has been over, or pushed
-// off the first screen, for this long. Otherwise a dashboard left alone would scroll away after the first row that it showed.
+// IdleCursorReturns is how long a cursor left on the top row follows a row that is over, or pushed off the
+// first screen, before it goes back to the top. Otherwise a dashboard left alone would scroll away after its first row.
 const IdleCursorReturns = 5 * time.Second
 
 // workPage lists delegations.
