@@ -53,13 +53,19 @@ func (c spawnCall) run(ctx context.Context) (wire.SocketReply, error) {
 	if limit, tooShort := c.clientLimit(); tooShort {
 		defer c.clock.AfterFunc(limit-handOverMargin, func() { handOver(errHandOver) }).Stop()
 	}
-	spawned, err := c.admit(waiting)
+	// One connection, so that a socket at its limit cannot take the spawn and turn the wait away.
+	conn, err := socket.Dial(waiting, c.socket)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	spawned, err := c.admit(waiting, conn)
 	if err != nil {
 		return nil, err
 	}
 	var reply wire.SocketReply = spawned
 	if !c.async {
-		reply, err = socket.Call[wire.SocketReply](waiting, c.socket, wire.AwaitOp{Handle: spawned.Handle, Caller: c.op.Caller})
+		reply, err = conn.Call(waiting, wire.AwaitOp{Handle: spawned.Handle, Caller: c.op.Caller})
 	}
 	switch {
 	case ctx.Err() != nil:
@@ -81,7 +87,7 @@ func (c spawnCall) clientLimit() (limit time.Duration, tooShort bool) {
 }
 
 // admit outlasts ctx for a while, because only the answer has the handle with which to cancel.
-func (c spawnCall) admit(ctx context.Context) (wire.SpawnedReply, error) {
+func (c spawnCall) admit(ctx context.Context, conn *socket.Conn) (wire.SpawnedReply, error) {
 	asking, stop := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer stop(nil)
 	defer context.AfterFunc(ctx, func() {
@@ -91,7 +97,7 @@ func (c spawnCall) admit(ctx context.Context) (wire.SpawnedReply, error) {
 			stop(context.Cause(ctx))
 		}
 	})()
-	return socket.Call[wire.SpawnedReply](asking, c.socket, c.op)
+	return socket.Ask[wire.SpawnedReply](asking, conn, c.op)
 }
 
 func (c spawnCall) cancel(ctx context.Context, handle wire.Handle) {

@@ -57,7 +57,7 @@ func (r *record) checkRows() {
 		if row.State.Live() || row.State == wire.StateLost {
 			r.errorf("%+v is %s: %s", ref, row.State, row.Conclusion)
 		}
-		serial := testkit.Value(strconv.Atoi(strings.Split(row.Summary, ":")[2]))
+		_, serial := planOf(row)
 		if other, twice := r.bySerial[serial]; twice {
 			r.errorf("one spawn was admitted as %+v and as %+v", ref, other)
 		}
@@ -96,7 +96,7 @@ func (r *record) checkInitiators(book *journal) {
 			protected++
 			if !asPlanned {
 				lost++
-				r.errorf("%+v (%s) was lost: its initiator heard %q, and history has %s: %s", ref, seen.kind, outcome.Status, r.rows[ref].State, r.rows[ref].Conclusion)
+				r.errorf("%+v (%s) was lost: its initiator heard %q, and history has %s: %s", ref, seen.kind, string(outcome.Status)+seen.instead, r.rows[ref].State, r.rows[ref].Conclusion)
 			}
 			continue
 		}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -21,7 +22,7 @@ const (
 	lease      = 3 * time.Second
 	shortGrace = 4 * time.Second
 	longGrace  = 2 * time.Minute // far longer than any survivable fault, however loaded the machine
-	slots      = 12
+	slots      = 24
 )
 
 //go:embed testdata/agent.sh
@@ -42,13 +43,15 @@ type member struct {
 	*bintest.Runtime
 	name  wire.AgentName
 	relay *relaytest.Relay
+
+	turnedAway atomic.Int64 // requests that met the limit of its socket
 }
 
 func startFleet(t *testing.T) *fleet {
 	f := &fleet{Fleet: bintest.New(t), t: t}
 	identities := []bintest.Identity{
 		{Name: "worker-0", Type: wire.Worker}, {Name: "worker-1", Type: wire.Worker}, {Name: "worker-2", Type: wire.Worker},
-		{Name: "primary-0", Type: wire.Primary}, {Name: "primary-1", Type: wire.Primary}, {Name: "observer", Type: wire.Observer},
+		{Name: "primary-0", Type: wire.Primary, Operator: true}, {Name: "primary-1", Type: wire.Primary}, {Name: "observer", Type: wire.Observer},
 	}
 	f.hub = f.StartHub(bintest.HubOptions{Identities: identities, TOML: fmt.Sprintf(
 		"%s\nheartbeat_interval_secs = 1\nlease_expiry_secs = %d\nshutdown_drain_secs = 1\n[history]\npath = %q",
@@ -121,14 +124,19 @@ func graceLine(grace time.Duration) string {
 }
 
 // lengthenGrace waits for the work of dead runtimes to end, and restarts the hub with the long grace.
-func (f *fleet) lengthenGrace() {
+func (f *fleet) lengthenGrace(book *journal) {
 	f.t.Helper()
 	f.heal()
 	f.settles(func() string {
 		for _, row := range f.snapshot().Delegations {
-			if row.State.Live() {
-				return row.Label() + " is still " + string(row.State)
+			if !row.State.Live() {
+				continue
 			}
+			// Work that hangs until it is cancelled, and rightly outlived the caller who would have done that.
+			if kind, serial := planOf(row); kind == cancel && (row.Detached || slices.Contains(book.unknown, serial)) {
+				_, _ = f.primaries[0].Ask(wire.ActOp{Act: wire.Act{Kind: wire.ActCancel, Ref: row.Ref}})
+			}
+			return fmt.Sprintf("this never ended: %+v", row)
 		}
 		return ""
 	})

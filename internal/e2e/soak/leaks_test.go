@@ -46,9 +46,27 @@ func (f *fleet) holdings() map[string]bintest.Usage {
 		if err != nil {
 			f.t.Fatalf("%s: %v", name, err)
 		}
+		pooled := storeDescriptors(p.PID())
+		if pooled > maxStoreDescriptors {
+			f.t.Errorf("%s has the store open %d times", name, pooled)
+		}
+		usage.Descriptors -= pooled
 		all[name] = usage
 	}
 	return all
+}
+
+// The store's readers are a bounded pool that grows with use, so their descriptors are counted apart.
+const maxStoreDescriptors = 24
+
+func storeDescriptors(pid int) (count int) {
+	links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
+	for _, link := range links {
+		if file, _ := os.Readlink(link); strings.HasPrefix(filepath.Base(file), "history.db") {
+			count++
+		}
+	}
+	return count
 }
 
 // strays names what runs in the fleet's directory beside the hub and the runtimes. It finds the

@@ -41,7 +41,7 @@ func TestSoak(t *testing.T) {
 	holdings := f.holdings()
 
 	f.storm(book, destructive, max(*delegations/20, 100))
-	f.lengthenGrace()
+	f.lengthenGrace(book)
 	book.survivingFrom = book.nextSerial()
 	f.storm(book, survivable, *delegations)
 	f.heal()
@@ -146,5 +146,6 @@ func (f *fleet) checkEndings(book *journal, board *dashboard) {
 		}
 		r.agrees("the dashboard", row.Ref, row.State)
 	}
+	f.t.Logf("the primaries' sockets were full %d and %d times", f.primaries[0].turnedAway.Load(), f.primaries[1].turnedAway.Load())
 	f.t.Logf("an observer saw %d endings; the dashboard holds %d rows", len(endings), len(rows))
 }
