@@ -199,6 +199,6 @@ var statsColumns = []column[wire.AgentStats]{
 	timeless("p50_ms", "P50", func(s *wire.AgentStats) cell { return millis(s.P50MS) }),
 	timeless("p95_ms", "P95", func(s *wire.AgentStats) cell { return millis(s.P95MS) }),
 	timeless("tokens", "TOKENS", func(s *wire.AgentStats) cell { return total(when(s.Tokens > 0, number(s.Tokens)), s.NoTokens) }),
-	timeless("cost", "COST", func(s *wire.AgentStats) cell { return total(cost(s.Usage), s.NoCost) }),
+	timeless("cost", "COST", func(s *wire.AgentStats) cell { return cell{cost(s.Usage).exact, text.TotalCost(s)} }),
 	plain("currency", "", func(s *wire.AgentStats) string { return s.Currency }),
 }

@@ -100,3 +100,11 @@ func Total(sum string, unreported uint64) string {
 	}
 	return sum
 }
+
+// TotalCost is [Total] for an agent's costs, which have no sum when they are in several currencies.
+func TotalCost(s *wire.AgentStats) string {
+	if s.Cost == 0 && s.Currency != "" {
+		return s.Currency
+	}
+	return Total(Cost(s.Usage), s.NoCost)
+}

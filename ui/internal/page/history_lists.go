@@ -121,19 +121,19 @@ func statsColumns(s *session.Session) []widget.Column[*wire.AgentStats] {
 		{Title: "P50", SortBy: "p50", Width: 6, Right: true, Text: widget.Plain(func(r row) string { return widget.Millis(r.P50MS) })},
 		{Title: "P95", SortBy: "p95", Width: 6, Right: true, Text: widget.Plain(func(r row) string { return widget.Millis(r.P95MS) })},
 		{Title: "TOKENS", SortBy: "tokens", Width: 12, From: 70, Right: true, Text: func(r row) (theme.Style, string) {
-			return totalCell(widget.Tokens(r.Tokens), r.NoTokens)
+			return totalCell(text.Total(widget.Tokens(r.Tokens), r.NoTokens), r.Tokens > 0)
 		}},
 		{Title: "COST", SortBy: "cost", Width: 12, From: 76, Right: true, Text: func(r row) (theme.Style, string) {
-			return totalCell(text.Cost(r.Usage), r.NoCost)
+			return totalCell(text.TotalCost(r), r.Cost > 0)
 		}},
 	}
 }
 
-func totalCell(sum string, unreported uint64) (theme.Style, string) {
-	if sum == "" {
-		return theme.Muted, text.Total(sum, unreported)
+func totalCell(total string, known bool) (theme.Style, string) {
+	if known {
+		return theme.Plain, total
 	}
-	return theme.Plain, text.Total(sum, unreported)
+	return theme.Muted, total
 }
 
 // timeOrDay fits a moment in eight cells: its time if it was today, and otherwise its date.
