@@ -218,6 +218,8 @@ func (a *app) linkTrouble() string {
 
 func historyTrouble(h wire.HistoryHealth) string {
 	switch {
+	case h.Error != "" && h.ActiveHub != "":
+		return "The hub is waiting for its database; running work goes on. " + h.Error
 	case h.Error != "":
 		return "Not durable: a restart of the hub would lose work. History is not being written" +
 			text.Prefixed(" (", widget.Suffixed(widget.IfAny(int(h.Dropped)), " dropped)")) + ": " + h.Error

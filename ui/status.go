@@ -77,7 +77,10 @@ func writeHub(s *session.Session, d *widget.Document) {
 	d.Fact("Config", theme.Warn, status.ConfigError)
 	d.Fact("Notify", theme.Bad, status.NotifyError)
 	history := "recent endings in memory; set [history] path to keep them"
-	if status.History.Persistent {
+	if h := status.History; h.ActiveHub != "" {
+		history = "in PostgreSQL"
+		d.Fact("Active", theme.Plain, text.ActiveHub(h.ActiveHub, h.ActiveSince))
+	} else if h.Persistent {
 		history = "on disk"
 	}
 	d.Fact("History", theme.Plain, cmp.Or(historyTrouble(status.History), history))

@@ -151,6 +151,9 @@ func (d *doctor) checkFeatures(r reading) error {
 	if status.NotifyError != "" {
 		d.say(limits, "features", "notifications are failing: "+status.NotifyError, "run inflight hub test-notify on the hub's host")
 	}
+	if h := status.History; h.ActiveHub != "" {
+		d.say(passes, "store", "PostgreSQL; "+text.ActiveHub(h.ActiveHub, h.ActiveSince), "")
+	}
 	if status.History.Error != "" {
 		d.say(limits, "features", "the hub cannot write its history: "+status.History.Error, "see the hub's disk and log")
 	} else if !status.History.Persistent {

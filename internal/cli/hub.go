@@ -26,15 +26,43 @@ func hubCommands() []*cobra.Command {
 		Long: `Run the control plane: registry, router and policy. It reads OpenAB's cp.toml.
 
 Edits to the file take effect as it runs, and SIGHUP forces a read. SIGTERM or SIGINT drains the
-work in flight; a second one exits at once.`,
+work in flight; a second one exits at once.
+
+Hubs whose files have the same [history] url share that PostgreSQL database: one is active, and the
+others stand by to take over.`,
 		Example: "  inflight hub -c cp.toml",
 		Args:    cobra.NoArgs,
 		RunE:    func(c *cobra.Command, _ []string) error { return runHub(c, path) },
 	}
 	command.PersistentFlags().StringVarP(&path, "config", "c", "cp.toml", "the hub's `file`")
 	_ = command.MarkPersistentFlagFilename("config", "toml") // fails only for an unknown flag
-	command.AddCommand(testNotifyCommand(&path))
+	command.AddCommand(testNotifyCommand(&path), backupCommand(&path), importCommand(&path))
 	return []*cobra.Command{command}
+}
+
+// server is a hub on its own, or a member of several that share a database.
+type server interface {
+	MetricsURL() string
+	Reload(config.Hub) error
+	Reject(error) error
+	Shutdown(context.Context) error
+}
+
+func startHub(o hub.Options) (server, error) {
+	if o.Config.History.URL != "" {
+		m, err := hub.Join(o)
+		if err != nil {
+			return nil, err
+		}
+		o.Log.Info("listening", "addr", m.Addr().String(), "url", m.URL(), "version", version.Release())
+		return m, nil
+	}
+	h, err := hub.Start(o)
+	if err != nil {
+		return nil, err
+	}
+	o.Log.Info("listening", "addr", h.Addr().String(), "url", h.URL(), "boot", h.Boot(), "version", version.Release())
+	return h, nil
 }
 
 func runHub(command *cobra.Command, path string) error {
@@ -56,11 +84,10 @@ func runHub(command *cobra.Command, path string) error {
 		return err
 	}
 	warnings.Log(log)
-	h, err := hub.Start(hub.Options{Config: cfg, Log: log})
+	h, err := startHub(hub.Options{Config: cfg, Log: log})
 	if err != nil {
 		return err
 	}
-	log.Info("listening", "addr", h.Addr().String(), "url", h.URL(), "boot", h.Boot(), "version", version.Release())
 	if url := h.MetricsURL(); url != "" {
 		log.Info("serving metrics", "url", url)
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"inflight/internal/config"
-	sqlite "inflight/internal/hub/store/sqlite/next"
+	"inflight/internal/hub/store/sqlite"
 	"inflight/internal/local"
 	"inflight/internal/node/acp"
 	"inflight/internal/node/proc"

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"inflight/internal/config"
-	sqlite "inflight/internal/hub/store/sqlite/next"
+	"inflight/internal/hub/store/sqlite"
 	"inflight/internal/local"
 	"inflight/internal/text"
 )

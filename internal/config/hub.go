@@ -69,9 +69,10 @@ func (p *Policy) setDefaults() { p.MaxDepth = 1 }
 
 // History says where a hub keeps what happened, and how much of it.
 type History struct {
-	Path         string `toml:"path"` // empty: recent endings only, in memory
-	RetainDays   int    `toml:"retain_days"`
-	MaxMegabytes int    `toml:"max_megabytes"`
+	Path         string     `toml:"path"` // a SQLite file; with no URL either, only recent endings are kept, in memory
+	URL          secret.Key `toml:"url"`  // a PostgreSQL database, which may hold a password
+	RetainDays   int        `toml:"retain_days"`
+	MaxMegabytes int        `toml:"max_megabytes"`
 }
 
 const maxExcerptBytes = 64 << 10
@@ -182,7 +183,17 @@ func (h Hub) check(d *document) {
 	atLeastOne(d, at("default_max_delegated_sessions_cap"), h.DefaultMaxDelegatedSessionsCap)
 	atLeastOne(d, at("history", "retain_days"), h.History.RetainDays)
 	atLeastOne(d, at("history", "max_megabytes"), h.History.MaxMegabytes)
-	if d.has(at("history")) && h.History.Path == "" {
+	switch url := string(h.History.URL); {
+	case url != "" && h.History.Path != "":
+		d.fail(at("history", "url"), "[history] has both a path and a url; keep one, and copy the file with 'inflight hub import'")
+	case url != "" && !strings.HasPrefix(url, "postgres://") && !strings.HasPrefix(url, "postgresql://"):
+		d.fail(at("history", "url"), "[history] url must begin with postgres://; for a SQLite file, use path")
+	case url == "" && d.has(at("history", "url")):
+		// A hub that went on with no store would serve beside the active one.
+		d.fail(at("history", "url"), "[history] url is empty; set it, or remove it")
+	case strings.Contains(h.History.Path, "postgres:/"), strings.Contains(h.History.Path, "postgresql:/"):
+		d.fail(at("history", "path"), "[history] path names a SQLite file; for PostgreSQL, use url")
+	case url == "" && h.History.Path == "" && d.has(at("history")):
 		d.warn(at("history"), "[history] has no path, so nothing is kept across a restart")
 	}
 	h.checkIdentities(d)

@@ -57,7 +57,7 @@ func TestEveryHubKey(t *testing.T) {
 		DefaultDeadlineSecs: 500, ReattachSecs: 60, MaxQueueWaitSecs: 700, MaxHoldSecs: 800, MaxQueuedDelegations: 900,
 		MaxFrameBytes: 2e6, MaxPromptBytes: 1000, MaxResultBytes: 2000, MaxOutboundQueueBytes: 3e6, MaxEventExcerptBytes: 100,
 		MaxConnectionsPerIdentity: 9, MaxObserversPerNamespace: 10, MaxInflightDelegations: 11, DefaultMaxDelegatedSessionsCap: 12,
-		History:    History{"/var/lib/inflight/history.db", 13, 14},
+		History:    History{"/var/lib/inflight/history.db", "", 13, 14},
 		Namespaces: map[wire.Namespace]Policy{"prod": {3, true, true}},
 		Agents:     []Identity{{"example-key", "prod", "café", wire.Primary, new(uint32(15)), true}},
 		Notify: []NotifyRule{
@@ -66,7 +66,7 @@ func TestEveryHubKey(t *testing.T) {
 		},
 	}
 	same(t, mustLoad(t, LoadHub, "testdata/hub.toml"), want)
-	same(t, fieldguard.Unset(want), []string{"Notify.Command", "Notify.Args"}) // the second rule has those
+	same(t, fieldguard.Unset(want), []string{"History.URL", "Notify.Command", "Notify.Args"}) // a path rules out a URL, and the second rule has the others
 }
 
 func TestEveryRuntimeKey(t *testing.T) {

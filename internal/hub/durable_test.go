@@ -9,7 +9,7 @@ import (
 
 	"inflight/internal/hub"
 	"inflight/internal/hub/store"
-	sqlite "inflight/internal/hub/store/sqlite/next"
+	"inflight/internal/hub/store/sqlite"
 	"inflight/internal/testkit"
 	"inflight/internal/testkit/hubtest"
 	"inflight/model/wire"

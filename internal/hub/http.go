@@ -1,98 +1,19 @@
 package hub
 
 import (
-	"crypto/tls"
-	"errors"
 	"fmt"
 	"io"
-	"log/slog"
-	"net"
 	"net/http"
 	"strings"
 	"time"
 
 	"github.com/gorilla/websocket"
 
-	"inflight/internal/config"
 	"inflight/internal/hub/link"
 	"inflight/internal/hub/work"
 	"inflight/internal/secret"
 	"inflight/model/wire"
 )
-
-const (
-	httpTimeout    = 10 * time.Second
-	maxHeaderBytes = 32 << 10
-)
-
-type listeners struct{ main, metrics net.Listener }
-
-func listen(cfg *config.Hub) (l listeners, err error) {
-	if l.main, err = net.Listen("tcp", cfg.Listen); err != nil {
-		return l, fmt.Errorf("%w; stop what holds the address, or change `listen`", err)
-	}
-	if cfg.MetricsListen != "" {
-		if l.metrics, err = net.Listen("tcp", cfg.MetricsListen); err != nil {
-			l.close()
-			return l, fmt.Errorf("%w; stop what holds the address, or change `metrics_listen`", err)
-		}
-	}
-	return l, nil
-}
-
-func (l listeners) close() {
-	_ = l.main.Close()
-	if l.metrics != nil {
-		_ = l.metrics.Close()
-	}
-}
-
-func (h *Hub) loadCertificate(cfg *config.Hub) error {
-	if cfg.TLSCertFile == "" {
-		return nil
-	}
-	pair, err := tls.LoadX509KeyPair(cfg.TLSCertFile, cfg.TLSKeyFile)
-	if err != nil {
-		return fmt.Errorf("tls_cert_file and tls_key_file must be a PEM certificate and its key: %w", err)
-	}
-	h.certificate.Store(&pair)
-	return nil
-}
-
-func (h *Hub) serve(l listeners) {
-	h.addr = l.main.Addr()
-	if h.certificate.Load() != nil {
-		l.main = tls.NewListener(l.main, &tls.Config{
-			MinVersion:     tls.VersionTLS12,
-			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return h.certificate.Load(), nil },
-		})
-	}
-	h.serveOn(l.main, "GET /cp", http.HandlerFunc(h.upgrade))
-	if l.metrics != nil {
-		h.metricsAddr = l.metrics.Addr()
-		h.serveOn(l.metrics, "GET /metrics", h.metrics.Handler())
-	}
-}
-
-func (h *Hub) serveOn(listener net.Listener, pattern string, handler http.Handler) {
-	mux := http.NewServeMux()
-	mux.Handle(pattern, handler)
-	mux.HandleFunc("GET /health", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok") })
-	mux.HandleFunc("GET /ready", h.ready)
-	server := &http.Server{
-		Handler:        mux,
-		ReadTimeout:    httpTimeout,
-		WriteTimeout:   httpTimeout,
-		MaxHeaderBytes: maxHeaderBytes,
-		ErrorLog:       slog.NewLogLogger(h.log.Handler(), slog.LevelWarn),
-	}
-	h.servers = append(h.servers, server)
-	h.loops.Go(func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			h.log.Error("no longer accepting connections", "addr", listener.Addr().String(), "cause", err)
-		}
-	})
-}
 
 // ready fails only for what stops routing. History and configuration trouble shows in the body:
 // a load balancer that took the one hub out for it would turn a full disk into an outage.
@@ -109,7 +30,12 @@ func (h *Hub) ready(w http.ResponseWriter, _ *http.Request) {
 	if draining {
 		body, status = "not ready: draining\n", http.StatusServiceUnavailable
 	}
-	if health.Error != "" {
+	if health.ActiveHub != "" {
+		body += fmt.Sprintf("active: %s, since %s\n", health.ActiveHub, health.ActiveSince.Format(time.RFC3339))
+	}
+	if health.Error != "" && health.ActiveHub != "" {
+		body += fmt.Sprintf("history: failing, so new work waits: %s\n", health.Error)
+	} else if health.Error != "" {
 		body += fmt.Sprintf("history: failing, so the hub is not durable: %s; %d dropped\n", health.Error, health.Dropped)
 	} else if health.Dropped > 0 {
 		body += fmt.Sprintf("history: writing; %d dropped\n", health.Dropped)

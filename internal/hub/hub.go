@@ -13,9 +13,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/tls"
+	"errors"
 	"log/slog"
-	"net"
 	"net/http"
 	"strings"
 	"sync"
@@ -44,6 +43,9 @@ type Options struct {
 
 // Hub is a running control plane.
 type Hub struct {
+	*door
+	ownsDoor bool // it does not when it is one tenure of a [Member]
+
 	boot        wire.BootID
 	salt        string
 	clock       clockwork.Clock
@@ -53,22 +55,19 @@ type Hub struct {
 	metrics     *metrics.Metrics // nil unless they are served
 	notifier    *notify.Notifier
 
-	settings    atomic.Pointer[config.Hub]
-	certificate atomic.Pointer[tls.Certificate]
-	swept       atomic.Pointer[time.Time]
+	settings atomic.Pointer[config.Hub]
+	swept    atomic.Pointer[time.Time]
 
-	addr, metricsAddr net.Addr
-	servers           []*http.Server
-	publisher         publisher
-	changed           chan struct{} // wakes the publisher
-	idle              chan struct{} // work has ended during the drain
-	halted            chan struct{}
-	stop              chan struct{}
-	ctx               context.Context // for reads of history
-	cancel            context.CancelFunc
-	loops, readers    sync.WaitGroup
-	shutdown          sync.Once
-	shutdownErr       error
+	publisher      publisher
+	changed        chan struct{} // wakes the publisher
+	idle           chan struct{} // work has ended during the drain
+	halted         chan struct{}
+	stop           chan struct{}
+	ctx            context.Context // for reads of history
+	cancel         context.CancelFunc
+	loops, readers sync.WaitGroup
+	shutdown       sync.Once
+	shutdownErr    error
 
 	mu             sync.Mutex
 	namespaces     map[wire.Namespace]*namespace
@@ -89,7 +88,28 @@ func Start(o Options) (*Hub, error) {
 	if err := o.Config.Validate(); err != nil {
 		return nil, err
 	}
+	if o.Config.History.URL != "" && o.Store == nil {
+		return nil, errors.New("a hub with a [history] url must be started as a member")
+	}
+	// Binding comes first, so that a second hub on the same port leaves the history alone.
+	d, err := openDoor(&o.Config)
+	if err != nil {
+		return nil, err
+	}
+	h, err := startBehind(d, o)
+	if err != nil {
+		d.close()
+		return nil, err
+	}
+	h.ownsDoor = true
+	d.serve(h.log)
+	return h, nil
+}
+
+// startBehind takes up the work in the store, and then answers what comes through the door.
+func startBehind(d *door, o Options) (*Hub, error) {
 	h := &Hub{
+		door:       d,
 		boot:       wire.BootID(strings.ToLower(rand.Text()[:16])),
 		salt:       rand.Text(),
 		clock:      cmp.Or(o.Clock, clockwork.NewRealClock()),
@@ -102,22 +122,15 @@ func Start(o Options) (*Hub, error) {
 		namespaces: map[wire.Namespace]*namespace{},
 		conns:      map[*conn]struct{}{},
 	}
-	if err := h.loadCertificate(&o.Config); err != nil {
-		return nil, err
-	}
-	// Binding comes first, so that a second hub on the same port leaves the history alone.
-	sockets, err := listen(&o.Config)
-	if err != nil {
-		return nil, err
-	}
-	if sockets.metrics != nil {
+	var scrape http.HandlerFunc
+	if d.scraped != nil {
 		h.metrics = metrics.New(h.gauges)
+		scrape = h.metrics.Handler().ServeHTTP
 	}
 	h.ctx, h.cancel = context.WithCancel(context.Background())
 	h.settings.Store(&o.Config)
 	if err := h.takeUp(o); err != nil {
 		h.cancel()
-		sockets.close()
 		return nil, err
 	}
 	h.transcripts = transcripts.New(transcripts.Options{Store: h.store, Log: h.log})
@@ -125,27 +138,8 @@ func Start(o Options) (*Hub, error) {
 	ticker := h.clock.NewTicker(sweepInterval)
 	h.loops.Go(func() { h.sweepEverySecond(ticker) })
 	h.loops.Go(h.publishChanges)
-	h.serve(sockets)
+	d.behind.Store(&handlers{connect: h.upgrade, ready: h.ready, metrics: scrape})
 	return h, nil
-}
-
-// URL returns what a client dials, with the port that was bound.
-func (h *Hub) URL() string {
-	if h.certificate.Load() != nil {
-		return "wss://" + h.addr.String() + "/cp"
-	}
-	return "ws://" + h.addr.String() + "/cp"
-}
-
-// Addr returns the address that was bound.
-func (h *Hub) Addr() net.Addr { return h.addr }
-
-// MetricsURL returns what Prometheus scrapes, or "" without metrics_listen.
-func (h *Hub) MetricsURL() string {
-	if h.metricsAddr == nil {
-		return ""
-	}
-	return "http://" + h.metricsAddr.String() + "/metrics"
 }
 
 // Boot returns this run's random id.

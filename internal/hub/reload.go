@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"errors"
+	"log/slog"
 
 	"inflight/internal/config"
 	"inflight/internal/secret"
@@ -19,14 +20,7 @@ func hashKey(key secret.Key) keyHash { return sha256.Sum256([]byte(key)) }
 // identities that are gone or changed. A runtime whose key alone changed keeps its work for the grace.
 // On an error the last good configuration stays in force.
 func (h *Hub) Reload(cfg config.Hub) error {
-	if err := cfg.Validate(); err != nil {
-		return h.Reject(err)
-	}
-	if len(cfg.Agents) == 0 {
-		return h.Reject(errors.New("it has no [[agents]], which would revoke every key"))
-	}
-	h.keepFixedSettings(&cfg)
-	if err := h.loadCertificate(&cfg); err != nil {
+	if err := h.admitReload(&cfg, h.config(), h.log); err != nil {
 		return h.Reject(err)
 	}
 	if h.store != nil {
@@ -34,30 +28,47 @@ func (h *Hub) Reload(cfg config.Hub) error {
 	}
 	h.notifier.Configure(cfg)
 	h.update(func() { h.configureLocked(cfg) })
-	h.log.Info("reloaded the configuration", "identities", len(cfg.Agents))
+	h.log.Info(textReloaded, "identities", len(cfg.Agents))
 	return nil
 }
 
 // Reject shows watchers, until the next good [Hub.Reload], why an edit was refused. It returns cause.
 func (h *Hub) Reject(cause error) error {
-	h.log.Error("keeping the last good configuration", "cause", cause)
+	h.log.Error(textKeepingConfig, "cause", cause)
 	h.update(func() { h.configError = clip(cause.Error(), maxMessageBytes) })
 	signal(h.changed)
 	return cause
 }
 
+const (
+	textReloaded      = "reloaded the configuration"
+	textKeepingConfig = "keeping the last good configuration"
+)
+
+// admitReload checks a new configuration, and puts its certificate into force.
+func (d *door) admitReload(cfg, old *config.Hub, log *slog.Logger) error {
+	if err := cfg.Validate(); err != nil {
+		return err
+	}
+	if len(cfg.Agents) == 0 {
+		return errors.New("it has no [[agents]], which would revoke every key")
+	}
+	keepFixedSettings(cfg, old, log)
+	return d.loadCertificate(cfg)
+}
+
 // keepFixedSettings undoes changes to what was bound or opened at the start.
-func (h *Hub) keepFixedSettings(cfg *config.Hub) {
-	old := h.config()
+func keepFixedSettings(cfg, old *config.Hub, log *slog.Logger) {
 	keep := func(key string, value *string, was string) {
 		if *value != was {
-			h.log.Warn("this setting changes only on a restart", "key", key)
+			log.Warn("this setting changes only on a restart", "key", key)
 			*value = was
 		}
 	}
 	keep("listen", &cfg.Listen, old.Listen)
 	keep("metrics_listen", &cfg.MetricsListen, old.MetricsListen)
 	keep("history.path", &cfg.History.Path, old.History.Path)
+	keep("history.url", (*string)(&cfg.History.URL), string(old.History.URL))
 	if (cfg.TLSCertFile == "") != (old.TLSCertFile == "") {
 		keep("tls_cert_file", &cfg.TLSCertFile, old.TLSCertFile)
 		cfg.TLSKeyFile = old.TLSKeyFile

@@ -25,8 +25,8 @@ func (h *Hub) Shutdown(ctx context.Context) error {
 		h.update(func() { h.dropAllLocked(closeShutdown) })
 		close(h.stop)
 		h.cancel()
-		for _, server := range h.servers {
-			_ = server.Close() // its only error is the listener's, which nothing can act on
+		if h.ownsDoor {
+			h.close()
 		}
 		h.awaitReaders(ctx)
 		h.loops.Wait()

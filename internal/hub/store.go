@@ -8,7 +8,7 @@ import (
 
 	"inflight/internal/config"
 	"inflight/internal/hub/store"
-	sqlite "inflight/internal/hub/store/sqlite/next"
+	"inflight/internal/hub/store/sqlite"
 	"inflight/model/wire"
 )
 
@@ -122,6 +122,9 @@ func (h *Hub) healthLocked() wire.HistoryHealth {
 		return wire.HistoryHealth{}
 	}
 	health := wire.HistoryHealth{Persistent: true}
+	if tenure := h.store.Tenure(); tenure.Holder != "" {
+		health.ActiveHub, health.ActiveSince = tenure.Holder, tenure.Since
+	}
 	for _, ns := range h.namespaces {
 		health.Error = max(health.Error, ns.work.Fault()) // any one, but the same each time
 		health.Dropped += ns.droppedLocked()

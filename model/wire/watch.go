@@ -39,6 +39,11 @@ type HistoryHealth struct {
 	Persistent bool   `json:"persistent,omitzero"`
 	Error      string `json:"error,omitzero"`
 	Dropped    uint64 `json:"dropped,omitzero"`
+
+	// Set when the store is PostgreSQL, which standby hubs may share. While Error is set, such a
+	// hub waits for its store, and does not go on without it.
+	ActiveHub   string `json:"active_hub,omitzero"` // this hub, as host:port
+	ActiveSince Time   `json:"active_since,omitzero"`
 }
 
 // Changes carries whole records, each replacing the one with its key. The frames from the

@@ -9,8 +9,13 @@
 // initiators, observers and history agree on how; the dashboard's model equals the hub's state at the
 // end; and goroutines, descriptors and child processes return to where they began.
 //
+// Under the build tag postgres, a second fleet has two hubs on one PostgreSQL. The active hub is
+// killed, frozen and cut off from the database, and the database crashes. No work may be lost there
+// either, and the database itself checks that only the holder of the store writes.
+//
 // The seed fixes the work and the order of faults; the scheduler decides the rest. It needs Linux.
 //
 //	go test ./internal/e2e/soak                                          # each fault once
 //	go test ./internal/e2e/soak -v -timeout 0 -delegations 100000 -seed 7
+//	go test ./internal/e2e/soak -v -timeout 0 -tags postgres -run PostgreSQL -delegations 20000
 package soak

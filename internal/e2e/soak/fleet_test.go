@@ -34,6 +34,7 @@ type fleet struct {
 	*bintest.Fleet
 	t                  *testing.T
 	hub                *bintest.Hub
+	otherURLs          string // of more hubs, each after a comma
 	workers, primaries []*member
 	dashboardRelay     *relaytest.Relay
 	witness            *witness
@@ -47,19 +48,28 @@ type member struct {
 	turnedAway atomic.Int64 // requests that met the limit of its socket
 }
 
+var fleetIdentities = []bintest.Identity{
+	{Name: "worker-0", Type: wire.Worker}, {Name: "worker-1", Type: wire.Worker}, {Name: "worker-2", Type: wire.Worker},
+	{Name: "primary-0", Type: wire.Primary, Operator: true}, {Name: "primary-1", Type: wire.Primary}, {Name: "observer", Type: wire.Observer},
+}
+
+// hubSettings ends inside the table [history].
+func hubSettings(grace time.Duration) string {
+	return fmt.Sprintf("%s\nheartbeat_interval_secs = 1\nlease_expiry_secs = %d\nshutdown_drain_secs = 1\n[history]\n", graceLine(grace), lease/time.Second)
+}
+
 func startFleet(t *testing.T) *fleet {
 	f := &fleet{Fleet: bintest.New(t), t: t}
-	identities := []bintest.Identity{
-		{Name: "worker-0", Type: wire.Worker}, {Name: "worker-1", Type: wire.Worker}, {Name: "worker-2", Type: wire.Worker},
-		{Name: "primary-0", Type: wire.Primary, Operator: true}, {Name: "primary-1", Type: wire.Primary}, {Name: "observer", Type: wire.Observer},
-	}
-	f.hub = f.StartHub(bintest.HubOptions{Identities: identities, TOML: fmt.Sprintf(
-		"%s\nheartbeat_interval_secs = 1\nlease_expiry_secs = %d\nshutdown_drain_secs = 1\n[history]\npath = %q",
-		graceLine(shortGrace), lease/time.Second, f.Path("history.db"))})
+	f.hub = f.StartHub(bintest.HubOptions{Identities: fleetIdentities, TOML: hubSettings(shortGrace) + fmt.Sprintf("path = %q", f.Path("history.db"))})
+	f.startMembers()
+	return f
+}
+
+func (f *fleet) startMembers() {
 	agent := []string{"sh", f.Write("agent.sh", agentScript)}
-	for _, identity := range identities[:5] {
-		m := &member{name: identity.Name, relay: relaytest.Start(t, f.hub.Address)}
-		options := bintest.RuntimeOptions{Name: m.name, URL: m.relay.URL()}
+	for _, identity := range fleetIdentities[:5] {
+		m := &member{name: identity.Name, relay: relaytest.Start(f.t, f.hub.Address)}
+		options := bintest.RuntimeOptions{Name: m.name, URL: m.relay.URL() + f.otherURLs}
 		if identity.Type == wire.Worker {
 			options.Agent, options.Slots, options.Labels = agent, slots, pool
 			options.TOML = fmt.Sprintf("[pool]\ndrain_secs = 1\nmax_sessions = %d", slots)
@@ -69,15 +79,14 @@ func startFleet(t *testing.T) *fleet {
 		}
 		m.Runtime = f.StartRuntime(f.hub, options)
 	}
-	f.dashboardRelay = relaytest.Start(t, f.hub.Address)
-	return f
+	f.dashboardRelay = relaytest.Start(f.t, f.hub.Address)
 }
 
 func (f *fleet) members() []*member { return slices.Concat(f.workers, f.primaries) }
 
 func (f *fleet) observer(url string) hubclient.Options {
 	return hubclient.Options{
-		Endpoint: hubclient.Endpoint{URL: url, Key: secret.Key(f.hub.Identity("observer").Key)},
+		Endpoint: hubclient.Endpoint{URL: url + f.otherURLs, Key: secret.Key(f.hub.Identity("observer").Key)},
 		Register: wire.Register{Namespace: bintest.Namespace, Name: "observer", Type: wire.Observer, InstanceID: "soak"},
 	}
 }

@@ -53,8 +53,8 @@ var (
 	configDesc   = gauge("config_refused", "1 while the last edit of the configuration is refused.")
 	notifyDesc   = gauge("notifications_failing", "1 while notifications are not getting through.")
 	sweptDesc    = gauge("sweep_age_seconds", "Time since leases and deadlines were last checked.")
-	enabledDesc  = gauge("history_persistent", "1 when the hub has a history file.")
-	failingDesc  = gauge("history_failing", "1 while the history file cannot be written.")
+	enabledDesc  = gauge("history_persistent", "1 when the hub has a store.")
+	failingDesc  = gauge("history_failing", "1 while the store cannot be written.")
 	droppedDesc  = gauge("history_dropped_total", "Records and notes that history has dropped.")
 )
 
@@ -69,6 +69,7 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (read collector) Collect(out chan<- prometheus.Metric) {
 	g := read()
+	collectActive(out, true, g.History.ActiveHub, g.History.ActiveSince)
 	out <- level(limitDesc, g.InFlightLimit)
 	out <- level(queueMaxDesc, g.QueueLimit)
 	out <- flag(drainingDesc, g.Draining)

@@ -25,10 +25,15 @@ type Metrics struct {
 	duration                        *prometheus.HistogramVec
 }
 
+func newRegistry(own prometheus.Collector) *prometheus.Registry {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(own, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return registry
+}
+
 // New returns metrics that call read for each scrape.
 func New(read func() Gauges) *Metrics {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector(read), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry := newRegistry(collector(read))
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return promauto.With(registry).NewCounterVec(prometheus.CounterOpts{Name: prefix + name, Help: help}, labels)
 	}

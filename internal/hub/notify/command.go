@@ -60,14 +60,18 @@ func (b *firstBytes) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// environmentWithoutKeys leaves out the variables that the hub's file took its keys from.
+// environmentWithoutKeys leaves out the variables that the hub's file took its keys from, and
+// those that hold its database's URL or password.
 func environmentWithoutKeys(cfg config.Hub) []string {
 	keys := make(map[secret.Key]bool, len(cfg.Agents))
 	for _, agent := range cfg.Agents {
 		keys[agent.Key] = true
 	}
+	for _, part := range cfg.History.Secrets() {
+		keys[part] = true
+	}
 	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		_, value, _ := strings.Cut(entry, "=")
-		return keys[secret.Key(value)]
+		name, value, _ := strings.Cut(entry, "=")
+		return keys[secret.Key(value)] || cfg.History.URL != "" && (name == "PGPASSWORD" || name == "PGSSLPASSWORD")
 	})
 }

@@ -175,8 +175,11 @@ func benchQuery(b *testing.B, db database) {
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			for b.Loop() {
-				page, err := s.Query(b.Context(), prod, c.q)
-				testkit.Must(b, err)
+				page := testkit.Value(s.Query(b.Context(), prod, c.q))
+				for q := c.q; page.Next != "" && page.Delegations == nil; { // a search that paused has not answered yet
+					q.Cursor = page.Next
+					page = testkit.Value(s.Query(b.Context(), prod, q))
+				}
 				if got := len(page.Delegations) + len(page.Stats); got != c.want && (c.want != some || got == 0) {
 					b.Fatalf("got %d rows, want %d", got, c.want)
 				}

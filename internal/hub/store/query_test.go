@@ -80,6 +80,17 @@ func TestPagesStayRightWhileRowsArrive(t *testing.T) {
 	})
 }
 
+func TestAScanCrossesGapsInAdmissions(t *testing.T) {
+	onEach(t, func(t *testing.T, db database) {
+		s := db.open(store.Options{})
+		want := []int{300_000, 283_617, 283_616, 283_615, 100_001, 1}
+		for _, n := range want {
+			commit(t, s, record(n, wire.StateCompleted))
+		}
+		finds(t, s, map[wire.HistoryQuery][]int{{Filter: "db"}: want, {Filter: "db", Limit: 1}: want})
+	})
+}
+
 func TestEveryPageFitsAFrame(t *testing.T) {
 	onEach(t, func(t *testing.T, db database) {
 		s, batch := db.open(store.Options{}), store.Batch{Namespace: prod, Records: storetest.Completed(1, 30)}

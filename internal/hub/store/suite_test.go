@@ -9,7 +9,7 @@ import (
 	"go.uber.org/goleak"
 
 	"inflight/internal/hub/store"
-	sqlite "inflight/internal/hub/store/sqlite/next"
+	"inflight/internal/hub/store/sqlite"
 	"inflight/internal/hub/store/sqlstore"
 	"inflight/internal/testkit"
 	"inflight/internal/testkit/storetest"

@@ -13,7 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"inflight/internal/hub/store"
-	sqlite "inflight/internal/hub/store/sqlite/next"
+	"inflight/internal/hub/store/sqlite"
 	"inflight/internal/testkit"
 	_ "inflight/internal/testkit/seedtest"
 	"inflight/model/wire"

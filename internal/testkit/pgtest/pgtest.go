@@ -174,6 +174,16 @@ func (s *Server) Exec(database string, statements ...string) error {
 	return nil
 }
 
+// Count returns how many rows follow a FROM.
+func (s *Server) Count(t testkit.T, database, from string) (n int) {
+	t.Helper()
+	conn, err := s.Connect(database)
+	testkit.Must(t, err)
+	defer conn.Close(context.Background())
+	testkit.Must(t, conn.QueryRow(context.Background(), "SELECT count(*) FROM "+from).Scan(&n))
+	return n
+}
+
 // Create makes an empty database, and an ordinary user who owns it. Both have the name that it returns.
 func (s *Server) Create(t testkit.T) string {
 	t.Helper()

@@ -122,7 +122,8 @@ func refusalProblem(address string, response *http.Response, body string) *Probl
 		return &Problem{Unreachable, fmt.Sprintf("a proxy or firewall in front of %s refused the connection (%s)", address, strings.TrimSpace(fmt.Sprintf("HTTP %d %s", status, body))),
 			"have it allow this host, WebSocket upgrades and the Authorization header"}
 	case status == http.StatusServiceUnavailable && strings.Contains(body, "standby"):
-		return &Problem{Standby, address + " is a standby", "a standby takes over when the active hub's lease ends; give every hub's URL"}
+		return &Problem{Standby, address + " is a standby" + text.Prefixed(": ", strings.TrimPrefix(strings.TrimPrefix(body, "standby"), ": ")),
+			"a standby takes over when the active hub's lease ends; give every hub's URL"}
 	case status == http.StatusUnauthorized:
 		return &Problem{WrongKey, "the hub does not know this key", "use the key of this identity's [[agents]] block in the hub's file"}
 	case status == http.StatusServiceUnavailable && strings.Contains(body, "max_connections_per_identity"):

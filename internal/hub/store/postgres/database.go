@@ -21,6 +21,7 @@ import (
 	"inflight/internal/hub/store"
 	"inflight/internal/hub/store/sqlstore"
 	"inflight/internal/secret"
+	"inflight/internal/text"
 	"inflight/model/wire"
 )
 
@@ -83,15 +84,15 @@ type HeldError struct {
 	Since  wire.Time
 }
 
-func (e *HeldError) Error() string {
-	return fmt.Sprintf("%s has been the active hub since %s", e.Holder, e.Since.Format(time.RFC3339))
-}
+func (e *HeldError) Error() string { return text.ActiveHub(e.Holder, e.Since) }
 
 // Take makes one attempt to take the store for the hub called holder, and brings its schema up to
 // date. It fails with a [*HeldError] while another hub's lease lasts, with a [*SetupError] for what
 // only a person can mend, and otherwise with an error that may pass. An observer may read any of them.
 func (d *Database) Take(ctx context.Context, holder string, options store.Options) (*sqlstore.Store, error) {
 	length := cmp.Or(d.Lease, DefaultLease)
+	ctx, cancel := context.WithTimeout(ctx, max(length, DefaultLease))
+	defer cancel()
 	var tenure store.Tenure
 	var asked time.Time
 	err := d.whileUnowned(ctx, func(tx pgx.Tx) (err error) {
@@ -156,9 +157,12 @@ WHERE namespace = '' AND expires <= clock_timestamp() AND xact_start < expires A
 
 // checkFree is all that a standby does, again and again, so it only reads, once the schema is there.
 func (d *Database) checkFree(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, d.config.ConnectTimeout+time.Second)
+	defer cancel()
 	var readOnly, created bool
 	const look = "SELECT current_setting('transaction_read_only')::bool, to_regclass('inflight.meta') IS NOT NULL"
 	if err := d.pool.QueryRow(ctx, look).Scan(&readOnly, &created); err != nil {
+		d.pool.Reset() // its other connections are likely dead too
 		return err
 	}
 	if readOnly {

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"inflight/internal/hub/store"
-	sqlite "inflight/internal/hub/store/sqlite/next"
+	"inflight/internal/hub/store/sqlite"
 	"inflight/internal/hub/store/sqlstore"
 	"inflight/internal/hub/work"
 	"inflight/internal/secret"
@@ -69,13 +69,6 @@ func batchOf(records ...work.Record) store.Batch {
 
 func stored(t *testing.T, s store.History) []int {
 	return storetest.Admissions(storetest.All(t, s, prod, wire.HistoryQuery{}))
-}
-
-func count(t *testing.T, name, query string) (n int) {
-	conn := testkit.Value(server.Connect(name))
-	defer conn.Close(t.Context())
-	testkit.Must(t, conn.QueryRow(t.Context(), "SELECT count(*) FROM "+query).Scan(&n))
-	return n
 }
 
 func commitInBackground(t *testing.T, s store.Work, batch store.Batch) <-chan error {
@@ -145,8 +138,8 @@ func TestAHubThatWasTakenOverFromWritesNothing(t *testing.T) {
 		<-frozen.Lost()
 		testkit.Must(t, frozen.Close()) // which must not end the next hub's lease
 		storetest.Same(t, []int{1}, stored(t, next))
-		storetest.Same(t, 0, count(t, name, "(SELECT FROM inflight.chunks UNION ALL SELECT FROM inflight.notices) AS written"))
-		storetest.Same(t, 2, count(t, name, "inflight.owners WHERE holder = 'next' AND expires > now()"))
+		storetest.Same(t, 0, server.Count(t, name, "(SELECT FROM inflight.chunks UNION ALL SELECT FROM inflight.notices) AS written"))
+		storetest.Same(t, 2, server.Count(t, name, "inflight.owners WHERE holder = 'next' AND expires > now()"))
 	}
 }
 
@@ -157,7 +150,7 @@ func TestAHubThatFreezesInsideATransactionBlocksNoTakeover(t *testing.T) {
 	relay.Hold(pgtest.Requests, 20_000)
 	outcome := commitInBackground(t, frozen, batchOf(storetest.Completed(1, 100)...))
 	testkit.Eventually(t, "part of the batch is written", func() bool {
-		return count(t, name, "pg_locks WHERE relation = 'inflight.delegations'::regclass AND mode = 'RowExclusiveLock'") > 0
+		return server.Count(t, name, "pg_locks WHERE relation = 'inflight.delegations'::regclass AND mode = 'RowExclusiveLock'") > 0
 	})
 	expireBehindItsBack(t, name)
 
@@ -198,9 +191,9 @@ func TestAWriteThatIsSentAgainOrArrivesLateIsNotApplied(t *testing.T) {
 	commit(t, s, record(1, wire.StateHeld))
 
 	sessions := "pg_stat_activity WHERE datname = current_database() AND application_name = 'inflight'"
-	before := count(t, name, sessions)
+	before := server.Count(t, name, sessions)
 	relay.Release()
-	testkit.Eventually(t, "the dead connection is read to its end", func() bool { return count(t, name, sessions) < before })
+	testkit.Eventually(t, "the dead connection is read to its end", func() bool { return server.Count(t, name, sessions) < before })
 	storetest.Same(t, wire.StateHeld, testkit.Value(s.Get(t.Context(), prod, record(1, "").Ref)).State)
 }
 
@@ -336,5 +329,5 @@ func TestACopyThatArrivesChangedIsNotCommitted(t *testing.T) {
 	defer source.Close()
 	_, err := d.CopyFrom(t.Context(), source)
 	storetest.Mentions(t, err, "wholes did not arrive whole")
-	storetest.Same(t, 0, count(t, name, "inflight.delegations"))
+	storetest.Same(t, 0, server.Count(t, name, "inflight.delegations"))
 }

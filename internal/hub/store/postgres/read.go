@@ -11,6 +11,9 @@ import (
 )
 
 func (h *holding) Read(ctx context.Context, query sqlstore.Statement, visit func(sqlstore.Row) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(h.held, cancel)()
 	// Nothing is prepared: most searches differ, and a plan must suit the values.
 	rows, err := h.pool.Query(ctx, qualify(query.SQL), append([]any{pgx.QueryExecModeExec}, query.Args...)...)
 	if err != nil {
@@ -30,8 +33,8 @@ func (h *holding) Plan(_ context.Context, search sqlstore.Search) (sqlstore.Plan
 	contains := func(s *sqlstore.Statement, text string) string {
 		return "words LIKE " + s.Bind(query.Pattern{"", text, ""}.Like())
 	}
-	return func(s *sqlstore.Statement, stage sqlstore.Stage, last sqlstore.Key, limit int) string {
+	return sqlstore.Plan{Select: func(s *sqlstore.Statement, stage sqlstore.Stage, keys sqlstore.Keys, limit int) string {
 		return fmt.Sprintf("SELECT key FROM main.delegations WHERE stage = %d AND key BETWEEN %d AND %d AND %s ORDER BY key DESC LIMIT %d",
-			stage, search.First, min(search.Last, last), s.Where(search.Condition, stage, contains), limit)
-	}, nil
+			stage, keys.First, keys.Last, s.Where(search.Condition, stage, contains), limit)
+	}}, nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"inflight/internal/hub/store"
@@ -21,69 +20,6 @@ const (
 	pageBudget = time.Second
 	maxStep    = 4096 // rows that one statement reads
 )
-
-// Search is the rows within some keys that meet a condition.
-type Search struct {
-	Keys
-	Condition Condition
-}
-
-// Plan returns a query for the highest keys of a search at one stage, at most limit of them and
-// none above last. It binds its arguments to s.
-type Plan func(s *Statement, stage Stage, last Key, limit int) string
-
-// walk visits the rows of a search, newest first.
-type walk struct {
-	Search
-	columns string    // selected after key
-	step    int       // rows in the first statement; each later one reads more
-	pause   time.Time // when to stop and leave the rest to the next page; zero for never
-}
-
-// walk calls visit, which returns the row's key, until that gives errEnough. If it pauses first, it
-// returns the key below which nothing was visited; otherwise 0.
-func (s *Store) walk(ctx context.Context, w walk, visit func(Row) (Key, error)) (paused Key, err error) {
-	plan, err := s.backend.Plan(ctx, w.Search)
-	if err != nil {
-		return 0, err
-	}
-	for last, step := w.Last, w.step; ; step = min(4*step, maxStep) {
-		// One statement covers every stage, so a row that moves between them is seen exactly once.
-		var statement Statement
-		var stages []string
-		for _, stage := range []Stage{Open, Settled, Indexed} {
-			stages = append(stages, fmt.Sprintf("SELECT * FROM (%s) AS stage%d", plan(&statement, stage, last, step), stage))
-		}
-		statement.SQL = fmt.Sprintf("SELECT key, %s FROM main.delegations WHERE key IN (%s ORDER BY 1 DESC LIMIT %d) ORDER BY key DESC",
-			w.columns, strings.Join(stages, " UNION ALL "), step)
-		seen := 0
-		err := s.backend.Read(ctx, statement, func(row Row) error {
-			key, err := visit(row)
-			seen, last = seen+1, key-1
-			return err
-		})
-		switch {
-		case errors.Is(err, errEnough):
-			return 0, nil
-		case err != nil || seen < step:
-			return 0, err
-		case !w.pause.IsZero() && time.Now().After(w.pause):
-			return last + 1, nil
-		}
-	}
-}
-
-// walkRecords is walk for a visitor of whole records.
-func (s *Store) walkRecords(ctx context.Context, w walk, visit func(*work.Record) error) (paused Key, err error) {
-	w.columns = "record"
-	return s.walk(ctx, w, func(row Row) (key Key, err error) {
-		var record work.Record
-		if err := row.Scan(&key, JSON(&record)); err != nil {
-			return key, err
-		}
-		return key, visit(&record)
-	})
-}
 
 // Get implements [store.History].
 func (s *Store) Get(ctx context.Context, namespace wire.Namespace, ref wire.Ref) (work.Record, error) {

@@ -30,8 +30,8 @@ func fixture[Content any](t *testing.T, name string) (path string, content Conte
 	t.Helper()
 	path = tempPath(t)
 	testkit.Must(t,
-		os.WriteFile(path, testkit.Value(os.ReadFile("../testdata/"+name+".db")), 0o600),
-		wire.Unmarshal(testkit.Value(os.ReadFile("../testdata/"+name+".json")), &content))
+		os.WriteFile(path, testkit.Value(os.ReadFile("testdata/"+name+".db")), 0o600),
+		wire.Unmarshal(testkit.Value(os.ReadFile("testdata/"+name+".json")), &content))
 	return path, content
 }
 
@@ -129,7 +129,7 @@ func (c format2) withWhole(i int) work.Record {
 }
 
 func writeFormat2(t *testing.T) {
-	const name = "../testdata/format-2"
+	const name = "testdata/format-2"
 	if _, err := os.Stat(name + ".db"); !errors.Is(err, fs.ErrNotExist) {
 		t.Fatal("format 2 has its fixture")
 	}

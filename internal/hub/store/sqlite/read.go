@@ -45,33 +45,43 @@ const (
 	// rareRows is how few rows a bound must pass for its index to beat reading newest first.
 	rareRows = 8192
 	// maxTrigrams are enough to find a text; the rows that they find are tested in full.
-	maxTrigrams = 12
+	maxTrigrams = 8
 )
 
 // Plan chooses the index, because SQLite's planner has no statistics to choose by: gathering them
 // would hold up commits.
-func (f *file) Plan(ctx context.Context, search sqlstore.Search) (sqlstore.Plan, error) {
+func (f *file) Plan(ctx context.Context, search sqlstore.Search) (plan sqlstore.Plan, err error) {
 	indexed, rare, err := f.measure(ctx, search)
 	if err != nil {
-		return nil, err
+		return plan, err
 	}
 	match := fullText(search.Condition)
-	return func(s *sqlstore.Statement, stage sqlstore.Stage, last sqlstore.Key, limit int) string {
-		keys, from, order, also := search.Keys, fmt.Sprintf("delegations INDEXED BY stage%d", stage), "key", ""
+	plan.Select = func(s *sqlstore.Statement, stage sqlstore.Stage, keys sqlstore.Keys, limit int) string {
+		from, order, also := fmt.Sprintf("delegations INDEXED BY stage%d", stage), "key", ""
 		if stage == sqlstore.Indexed {
-			keys, from = indexed, "delegations NOT INDEXED"
+			keys, from = sqlstore.Keys{First: max(keys.First, indexed.First), Last: min(keys.Last, indexed.Last)}, "delegations NOT INDEXED"
 			if rare != nil {
-				also = " AND key IN (" + passing(s, *rare) + ")"
+				also = " AND key IN (" + passing(s, rare) + ")"
 			} else if match != "" {
 				from, order, also = "search CROSS JOIN delegations ON key = search.rowid", "search.rowid", " AND search MATCH "+s.Bind(match)
 			}
 		}
-		where := s.Where(search.Condition, stage, func(s *sqlstore.Statement, text string) string {
-			return "instr(delegations.words, " + s.Bind(text) + ") > 0"
-		})
 		return fmt.Sprintf("SELECT key FROM %s WHERE stage = %d AND %s BETWEEN %d AND %d%s AND %s ORDER BY %[3]s DESC LIMIT %[8]d",
-			from, stage, order, keys.First, min(keys.Last, last), also, where, limit)
-	}, nil
+			from, stage, order, keys.First, keys.Last, also, s.Where(search.Condition, stage, contains), limit)
+	}
+	if rare != nil || match != "" {
+		return plan, nil
+	}
+	const extent = `SELECT coalesce((SELECT min(key) FROM delegations WHERE key BETWEEN $1 AND $2), 1),
+		coalesce((SELECT max(key) FROM delegations WHERE key BETWEEN $1 AND $2), 0)`
+	plan.Scan = &sqlstore.Keys{First: 1}
+	return plan, f.Read(ctx, sqlstore.SQL(extent, int64(search.First), int64(search.Last)), func(row sqlstore.Row) error {
+		return row.Scan(&plan.Scan.First, &plan.Scan.Last)
+	})
+}
+
+func contains(s *sqlstore.Statement, text string) string {
+	return "instr(delegations.words, " + s.Bind(text) + ") > 0"
 }
 
 // passing returns a query for the indexed rows that pass bounds on one column.
@@ -81,7 +91,7 @@ func passing(s *sqlstore.Statement, bounds sqlstore.All) string {
 }
 
 // measure returns the keys within which indexed rows can match, and bounds that few of them pass, if there are such.
-func (f *file) measure(ctx context.Context, search sqlstore.Search) (keys sqlstore.Keys, rare *sqlstore.All, err error) {
+func (f *file) measure(ctx context.Context, search sqlstore.Search) (keys sqlstore.Keys, rare sqlstore.All, err error) {
 	keys, fewest := search.Keys, rareRows
 	for _, column := range []string{sqlstore.Started, "duration", "changes", "tokens", "cost"} {
 		var bounds sqlstore.All
@@ -97,7 +107,12 @@ func (f *file) measure(ctx context.Context, search sqlstore.Search) (keys sqlsto
 		rows := passing(&s, bounds)
 		var visit func(sqlstore.Row) error
 		if column == sqlstore.Started { // it rises with the key, so a range of one is nearly a range of the other
-			s.SQL = fmt.Sprintf("SELECT coalesce(min(key), 1), coalesce(max(key), 0) FROM (%s AND +key BETWEEN %d AND %d)", rows, keys.First, keys.Last)
+			within := fmt.Sprintf("key BETWEEN %d AND %d", keys.First, keys.Last)
+			rows += " AND +" + within
+			for _, stage := range []sqlstore.Stage{sqlstore.Open, sqlstore.Settled} { // these may be indexed before the search gets to them
+				rows += fmt.Sprintf(" UNION ALL SELECT key FROM delegations INDEXED BY stage%d WHERE stage = %[1]d AND %s AND %s", stage, within, s.Where(bounds, stage, nil))
+			}
+			s.SQL = "SELECT coalesce(min(key), 1), coalesce(max(key), 0) FROM (" + rows + ")"
 			visit = func(row sqlstore.Row) error { return row.Scan(&keys.First, &keys.Last) }
 		} else {
 			s.SQL = fmt.Sprintf("SELECT count(*) FROM (%s LIMIT %d)", rows, rareRows)
@@ -105,7 +120,7 @@ func (f *file) measure(ctx context.Context, search sqlstore.Search) (keys sqlsto
 				var count int
 				err := row.Scan(&count)
 				if count < fewest {
-					fewest, rare = count, &bounds
+					fewest, rare = count, bounds
 				}
 				return err
 			}
@@ -146,15 +161,15 @@ func fullText(c sqlstore.Condition) string {
 	return "(" + strings.Join(terms, operator) + ")"
 }
 
-// trigrams returns runs of three characters from all along a text, quoted for FTS5.
+// trigrams returns runs of three characters that cover a text, or the end of a long one, quoted for
+// FTS5. Overlapping ones would narrow the search little, and each costs a list of rows to read.
 func trigrams(text string) (quoted []string) {
 	letters := []rune(text)
-	all := len(letters) - 2
-	for i := range min(all, maxTrigrams) {
-		at := i
-		if all > maxTrigrams {
-			at = i * (all - 1) / (maxTrigrams - 1)
-		}
+	if len(letters) >= 6 && letters[0] == '\n' {
+		letters = letters[3:] // nearly every row has a field's mark
+	}
+	for end := len(letters); end > 0 && len(letters) >= 3 && len(quoted) < maxTrigrams; end -= 3 {
+		at := max(end-3, 0)
 		quoted = append(quoted, `"`+strings.ReplaceAll(string(letters[at:at+3]), `"`, `""`)+`"`)
 	}
 	return quoted
