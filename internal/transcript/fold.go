@@ -9,6 +9,7 @@ package transcript
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,14 +36,15 @@ const (
 
 // Block is one thing to show. Later entries may add to it.
 type Block struct {
-	Kind     Kind
-	Seq      wire.Seq // of its first entry
-	Revision wire.Seq // of its latest
-	At       time.Time
-	By       wire.Actor
-	Call     *Call
-	Plan     []wire.PlanStep
-	Status   wire.Status
+	Kind      Kind
+	Seq       wire.Seq // of its first entry
+	Revision  wire.Seq // of its latest
+	At        time.Time
+	By        wire.Actor
+	Call      *Call
+	Plan      []wire.PlanStep
+	SameSteps bool // Plan is the one before it, further on
+	Status    wire.Status
 
 	text strings.Builder
 }
@@ -69,6 +71,7 @@ type Fold struct {
 	calls     map[acpupdate.ToolID]*Block
 	asking    map[wire.RequestID]*Block
 	setup     *Block
+	plan      []wire.PlanStep
 	parts     strings.Builder
 	partsSeen int
 	worktree  worktree
@@ -184,15 +187,25 @@ func (f *Fold) update(u acpupdate.Update) {
 	case acpupdate.ToolCalled, acpupdate.ToolChanged:
 		f.followCall(u)
 	case acpupdate.Planned:
-		b := f.latest(Planned)
-		if b == nil {
-			b = f.begin(Planned, "")
-		}
-		f.touch(b).Plan = u.Plan
+		f.replan(u.Plan)
 	case acpupdate.ModeChanged:
 		f.aside(Notice, "The agent's mode is now "+string(u.Mode)+".")
 	default: // the row shows the rest
 	}
+}
+
+// replan adds nothing for a plan that has not changed, which agents send again at every step.
+func (f *Fold) replan(steps []wire.PlanStep) {
+	if slices.Equal(steps, f.plan) {
+		return
+	}
+	same := slices.EqualFunc(steps, f.plan, func(a, b wire.PlanStep) bool { return a.Text == b.Text })
+	b := f.latest(Planned)
+	if b == nil {
+		b = f.begin(Planned, "")
+		b.SameSteps = true
+	}
+	f.touch(b).Plan, b.SameSteps, f.plan = steps, b.SameSteps && same, steps
 }
 
 func (f *Fold) speak(kind Kind, u acpupdate.Update) {

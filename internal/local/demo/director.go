@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"inflight/internal/transport/socket"
@@ -57,6 +58,26 @@ func (d *Demo) direct(ctx context.Context, seed uint64) {
 
 func (d *Demo) spawn(ctx context.Context, j job, random *rand.Rand, async bool) {
 	id := wire.DelegationID(fmt.Sprintf("%s-%04x", j.name, random.Uint32N(1<<16)))
+	if !slices.ContainsFunc(j.steps, func(s step) bool { return s.kind == wire.ToolEdit }) {
+		d.send(ctx, id, j, async)
+		return
+	}
+	// Two at once would change the same files, and their need for attention would distract from the story.
+	if _, underWay := d.playing.LoadOrStore(j.name, true); underWay {
+		return
+	}
+	play := func() {
+		defer d.playing.Delete(j.name)
+		d.send(ctx, id, j, false)
+	}
+	if async {
+		d.director.Go(play)
+	} else {
+		play()
+	}
+}
+
+func (d *Demo) send(ctx context.Context, id wire.DelegationID, j job, async bool) {
 	// A refusal, as from a cordoned worker, is part of the show: the hub reports it.
 	_, _ = socket.Spawn(ctx, d.Socket(j.from), wire.SpawnOp{DelegationID: id, Request: j.request()}, async)
 }

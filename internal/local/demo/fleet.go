@@ -15,6 +15,7 @@ type Demo struct {
 	*local.Fleet
 	stop     context.CancelFunc
 	director sync.WaitGroup
+	playing  sync.Map // the names of the jobs that edit files and are under way
 }
 
 // Start starts the demo. Its children run this executable, which must pass them to [Play].

@@ -31,7 +31,7 @@ func (b *builder) call() {
 	}
 	for _, hold := range c.Holds {
 		if hold.Request != "" || hold.Verdict != wire.VerdictApproved || b.unfolded { // under "allow" every call would say it
-			b.line(draw.Styled(theme.Held, "  ◆ "), draw.Styled(theme.Held, text.Line(hold.String())))
+			b.line(draw.Styled(theme.Held, "  ◆ "), draw.Styled(holdStyle(hold), text.Line(hold.String())))
 		}
 	}
 	style := theme.Muted
@@ -41,6 +41,14 @@ func (b *builder) call() {
 	if b.unfolded || c.Failed() || len(c.Diffs()) == 0 { // what an edit returns adds nothing to its diff
 		b.tail(draw.Styled(theme.Border, "  │ "), style, foldedOutput)
 	}
+}
+
+// holdStyle lets an approval, which is routine, recede.
+func holdStyle(hold *transcript.Hold) theme.Style {
+	if hold.Verdict == wire.VerdictApproved {
+		return theme.Muted
+	}
+	return theme.Held
 }
 
 func standing(c *transcript.Call) (glyph string, style theme.Style) {
@@ -70,6 +78,9 @@ func (b *builder) heading(c *transcript.Call) {
 		line = slices.Concat(draw.Styled(theme.Muted, "$ "), syntax.Lines("sh", first)[0])
 	case len(c.Diffs()) == 1 && strings.Contains(first, c.Diffs()[0].Path()):
 		line = append(line, diffview.Counts(diff.Counts(c.Diffs()...))...)
+	}
+	if c.Command == "" && c.Kind != "" && c.Kind != wire.ToolExecute && c.Kind != wire.ToolOther && !strings.Contains(first, " ") {
+		line = slices.Concat(draw.Styled(theme.Muted, text.Line(string(c.Kind))+" "), line) // some agents' title is only a path
 	}
 	outcomeStyle := style
 	if style == theme.Good {

@@ -3,6 +3,7 @@
 package transcriptview
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
@@ -148,11 +149,7 @@ func (b *builder) build() {
 	case transcript.Called:
 		b.call()
 	case transcript.Planned:
-		b.line(nil, draw.Styled(theme.Bold, "Plan"))
-		for _, step := range block.Plan {
-			badge := describe.StepBadge(step.Status)
-			b.line(draw.Styled(badge.Style, badge.Label+" "), draw.Styled(theme.Plain, wire.Clip(step.Text, pieceBytes)))
-		}
+		b.plan()
 	case transcript.Stderr:
 		b.tail(draw.Styled(theme.Warn, "stderr ").Add(theme.Border, "│ "), theme.Muted, foldedStderr)
 	case transcript.Notice:
@@ -168,6 +165,28 @@ func (b *builder) build() {
 	}
 	if !b.begun {
 		b.line(nil, nil)
+	}
+}
+
+// plan folds one that was shown before to how far it has come.
+func (b *builder) plan() {
+	steps := b.block.Plan
+	if b.block.SameSteps && !b.unfolded {
+		done, current := 0, ""
+		for _, step := range steps {
+			if step.Status == wire.StepCompleted {
+				done++
+			} else if step.Status == wire.StepInProgress && current == "" {
+				current = wire.Headline(step.Text)
+			}
+		}
+		b.line(nil, draw.Styled(theme.Muted, fmt.Sprintf("Plan: %d of %d done%s", done, len(steps), text.Prefixed(" › ", current))))
+		return
+	}
+	b.line(nil, draw.Styled(theme.Bold, "Plan"))
+	for _, step := range steps {
+		badge := describe.StepBadge(step.Status)
+		b.line(draw.Styled(badge.Style, badge.Label+" "), draw.Styled(theme.Plain, wire.Clip(step.Text, pieceBytes)))
 	}
 }
 

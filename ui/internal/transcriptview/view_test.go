@@ -101,6 +101,17 @@ func TestFoldingSaysWhatItHides(t *testing.T) {
 	}
 }
 
+func TestAPlanIsShownWholeOnlyWhenItsStepsChange(t *testing.T) {
+	p := newPage(false)
+	for _, status := range []string{"pending", "pending", "completed"} {
+		p.add(`{"sessionUpdate":"plan","entries":[{"content":"Reproduce","status":%s},{"content":"Fix","status":"in_progress"}]}`, status)
+		p.run("ok")
+	}
+	if screen := p.frame(100, 50); strings.Count(screen, "Plan") != 2 || strings.Count(screen, "Reproduce") != 1 || !strings.Contains(screen, "Plan: 1 of 2 done › Fix") {
+		t.Error(screen)
+	}
+}
+
 // BenchmarkFrame draws 200x50 at the end of a transcript, at rest and with a chunk arriving before each frame.
 func BenchmarkFrame(b *testing.B) {
 	const answer = "The **cause** is in `lexer.go`:\n\n```go\nreturn l.source[l.start+1 : end]\n```\n\n- Fixed the slice\n- Added a test\n\n"
