@@ -6,7 +6,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -44,8 +43,6 @@ type member struct {
 	*bintest.Runtime
 	name  wire.AgentName
 	relay *relaytest.Relay
-
-	turnedAway atomic.Int64 // requests that met the limit of its socket
 }
 
 var fleetIdentities = []bintest.Identity{

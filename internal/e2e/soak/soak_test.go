@@ -146,6 +146,5 @@ func (f *fleet) checkEndings(book *journal, board *dashboard) {
 		}
 		r.agrees("the dashboard", row.Ref, row.State)
 	}
-	f.t.Logf("the primaries' sockets were full %d and %d times", f.primaries[0].turnedAway.Load(), f.primaries[1].turnedAway.Load())
 	f.t.Logf("an observer saw %d endings; the dashboard holds %d rows", len(endings), len(rows))
 }

@@ -100,19 +100,6 @@ type attempt struct {
 	book    *journal
 }
 
-// ask comes back when the socket is at its limit of connections, which a burst of answers can cause:
-// a driver's next connection may arrive before the runtime has seen its last one close.
-func (m *member) ask(request wire.SocketRequest) (wire.SocketReply, error) {
-	for {
-		reply, err := m.Ask(request)
-		if refusal, _ := reply.(wire.ErrorReply); !strings.HasPrefix(refusal.Message, "too many connections") {
-			return reply, err
-		}
-		m.turnedAway.Add(1)
-		time.Sleep(retryPause)
-	}
-}
-
 // spawn reports false when the delegation was refused, or the answer was lost.
 func (m *member) spawn(book *journal, j job) (attempt, bool) {
 	request := wire.Request{Target: wire.Target{Labels: pool}, DeadlineSecs: wire.MaxDeadlineSecs}
@@ -127,7 +114,7 @@ func (m *member) spawn(book *journal, j job) (attempt, bool) {
 	}
 	request.Prompt = fmt.Sprintf("soak:%s:%d:", asked, j.serial)
 	id := wire.DelegationID("job-" + strconv.Itoa(j.serial%997)) // ids are reused
-	reply, err := m.ask(wire.SpawnOp{DelegationID: id, Request: request, Scheduling: j.Scheduling, Caller: wire.Caller{Extended: true}})
+	reply, err := m.Ask(wire.SpawnOp{DelegationID: id, Request: request, Scheduling: j.Scheduling, Caller: wire.Caller{Extended: true}})
 	spawned, ok := reply.(wire.SpawnedReply)
 	if ok {
 		book.count.Add(1)
@@ -155,14 +142,14 @@ func (f *fleet) follow(a attempt) {
 	if j.kind == cancel || j.kind == race || j.kind == linger {
 		time.Sleep(j.pause)
 		for { // too late is fine
-			reply, _ := primary.ask(wire.CancelOp{Handle: spawned.Handle, Caller: wire.Caller{Extended: true}})
+			reply, _ := primary.Ask(wire.CancelOp{Handle: spawned.Handle, Caller: wire.Caller{Extended: true}})
 			if refusal, _ := reply.(wire.ErrorReply); refusal.Code != wire.CodeNotSent && !strings.HasPrefix(refusal.Message, "control-plane connection") {
 				break
 			}
 			time.Sleep(retryPause)
 		}
 	}
-	reply, err := primary.ask(wire.AwaitOp{Handle: spawned.Handle})
+	reply, err := primary.Ask(wire.AwaitOp{Handle: spawned.Handle})
 	seen := admission{job: j, instead: fmt.Sprint(reply, err)}
 	if terminal, ok := reply.(wire.TerminalReply); ok {
 		seen.outcome, seen.instead = &terminal.Outcome, ""

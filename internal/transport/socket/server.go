@@ -39,7 +39,8 @@ const (
 	maxRefusals    = 16   // connections past the cap that are kept open until they have read why
 	idleTimeout    = 5 * time.Minute
 	writeTimeout   = 30 * time.Second
-	lingerTimeout  = time.Second // for a refusal, and for the last replies at Close
+	lingerTimeout  = time.Second            // for a refusal, and for the last replies at Close
+	slotWait       = 250 * time.Millisecond // for the connections of clients that have left to be seen closed
 	acceptPause    = 100 * time.Millisecond
 )
 
@@ -104,6 +105,7 @@ func (s *Server) Close() {
 }
 
 func (s *Server) accept(handle Handler) {
+	full := false
 	for {
 		conn, err := s.binding.AcceptUnix()
 		if errors.Is(err, net.ErrClosed) {
@@ -114,15 +116,34 @@ func (s *Server) accept(handle Handler) {
 			time.Sleep(acceptPause)
 			continue
 		}
-		select {
-		case s.slots <- struct{}{}:
-			s.tasks.Go(func() {
-				defer conn.Close()
-				s.host(conn, handle)
-			})
-		default:
+		full = !s.takeSlot(!full)
+		if full {
 			s.refuse(conn)
+			continue
 		}
+		s.tasks.Go(func() {
+			defer conn.Close()
+			s.host(conn, handle)
+		})
+	}
+}
+
+// takeSlot may wait a moment. After a burst of answers, clients come back before their last
+// connections have been seen to close. It is not patient twice running, so that refusals stay prompt.
+func (s *Server) takeSlot(patient bool) bool {
+	select {
+	case s.slots <- struct{}{}:
+		return true
+	default:
+		if !patient {
+			return false
+		}
+	}
+	select {
+	case s.slots <- struct{}{}:
+		return true
+	case <-time.After(slotWait):
+		return false
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -280,5 +281,32 @@ func BenchmarkRoundTrip(b *testing.B) {
 	for b.Loop() {
 		_, err := conn.Call(b.Context(), wire.CheckOp{Handle: "h"})
 		testkit.Must(b, err)
+	}
+}
+
+func TestClientsThatComeStraightBackAreNotCountedTwice(t *testing.T) {
+	const clients = maxConnections - 8
+	var together sync.WaitGroup
+	server := serve(t, Options{}, func(_ context.Context, _ Peer, request wire.SocketRequest) (wire.SocketReply, error) {
+		if request.Op() == wire.OpCheck { // answered all at once, as the spawns of one commit are
+			together.Done()
+			together.Wait()
+		}
+		return wire.RunningReply{}, nil
+	})
+	for round := 0; round < 40 && !t.Failed(); round++ {
+		testkit.Eventually(t, "the last round has left", func() bool { return len(server.slots) == 0 })
+		together.Add(clients)
+		var all sync.WaitGroup
+		for range clients {
+			all.Go(func() {
+				for _, request := range []wire.SocketRequest{wire.CheckOp{}, wire.InfoOp{}} {
+					if _, err := Call[wire.SocketReply](t.Context(), server.Path(), request); err != nil {
+						t.Error(err)
+					}
+				}
+			})
+		}
+		all.Wait()
 	}
 }
