@@ -9,6 +9,12 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "The hub at {{ $labels.instance }} does not answer"
+      - alert: InflightNoActiveHub
+        expr: max by (job) (inflight_hub_active) == 0
+        for: 30s
+        labels: {severity: page}
+        annotations:
+          summary: Every hub is a standby, and agents stop when their grace ends; GET /ready says why
       - alert: InflightSweeperStalled
         expr: inflight_sweep_age_seconds > 10
         for: 1m

@@ -2,13 +2,11 @@ package local
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
 
-	_ "modernc.org/sqlite" // the driver that copies a history
+	"inflight/internal/hub/store/sqlite"
 )
 
 // StartOnCopy starts a fleet on a private copy of the history that its plan names. A reader of a
@@ -20,21 +18,9 @@ func StartOnCopy(ctx context.Context, plan Plan) (*Fleet, error) {
 	}
 	original := plan.Hub.History.Path
 	plan.Hub.History.Path = filepath.Join(dir, "history.db")
-	if err := copyDatabase(ctx, original, plan.Hub.History.Path); err != nil {
+	if err := sqlite.Backup(ctx, original, plan.Hub.History.Path); err != nil {
 		_ = os.RemoveAll(dir)
 		return nil, fmt.Errorf("cannot read the history in %s: %w", original, err)
 	}
 	return startIn(ctx, dir, plan)
-}
-
-// copyDatabase takes a consistent copy, which includes what a killed hub left in its write-ahead log.
-func copyDatabase(ctx context.Context, from, to string) error {
-	source := url.URL{Scheme: "file", Path: from, RawQuery: "mode=ro&_pragma=busy_timeout(10000)"}
-	db, err := sql.Open("sqlite", source.String())
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	_, err = db.ExecContext(ctx, "VACUUM INTO ?", to)
-	return err
 }

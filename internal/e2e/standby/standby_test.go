@@ -155,7 +155,7 @@ func TestEverySurfaceSaysWhichHubIsActiveAndAHandoverKeepsTheWork(t *testing.T) 
 	finish()
 	f.completes(running)
 	f.says(f.run("doctor"), nameOf(second)+" has been the active hub since")
-	f.says(f.run("history"), "done")
+	f.says(f.run("history"), "completed")
 	f.says(first.Log() + second.Log())
 }
 

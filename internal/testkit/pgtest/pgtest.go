@@ -76,9 +76,9 @@ func New(t T) *Server {
 
 func (s *Server) command(program string, args ...string) *exec.Cmd {
 	command := exec.Command(filepath.Join(s.bin, program), args...)
-	command.Dir = s.dir
+	command.Dir, command.SysProcAttr = s.dir, childAttributes()
 	if os.Geteuid() == 0 {
-		command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+		command.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
 	}
 	return command
 }

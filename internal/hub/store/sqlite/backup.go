@@ -37,7 +37,7 @@ func vacuumInto(ctx context.Context, path, to string) error {
 	if err != nil {
 		return err
 	}
-	db, err := connect(path, "mode=rw&_pragma=busy_timeout(5000)")
+	db, err := connect(path, "mode=ro&_pragma=busy_timeout(5000)")
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,8 @@ const (
 	prunedBytesPerStep = 16 << 20
 	// ageSlack has retention by age remove rows in batches, and not one after each commit.
 	ageSlack = time.Minute
+	// ageEvery is how often it looks, which may mean reading past a long queue.
+	ageEvery = 15 * time.Second
 	// orphansEvery is how often chunks are looked for whose attempt was never recorded.
 	orphansEvery = time.Hour
 )
@@ -44,11 +46,14 @@ func (s *Store) prune(ctx context.Context) (bool, error) {
 		u.excess, u.sizeDue = size-keep.Bytes, now.Add(again)
 	}
 	cutoff := int64(math.MinInt64)
-	if keep.Age > 0 {
+	if keep.Age > 0 && !time.Now().Before(u.ageDue) {
 		cutoff = s.clock.Now().Add(-keep.Age).UnixMilli()
 	}
 	// A row may take several times its own bytes on disk, so go part of the way and measure again.
 	victims, err := s.choose(ctx, cutoff, (u.excess+3)/4)
+	if len(victims) == 0 && cutoff != math.MinInt64 {
+		u.ageDue = time.Now().Add(ageEvery)
+	}
 	switch {
 	case err != nil:
 		return false, err

@@ -27,6 +27,7 @@ type upkeep struct {
 	mu      sync.Mutex // held for each step
 	excess  int64      // bytes still to be removed
 	sizeDue time.Time
+	ageDue  time.Time
 	swept   time.Time // when orphaned chunks were last removed
 }
 
@@ -86,7 +87,7 @@ func (s *Store) step(ctx context.Context, busy bool) (rest time.Duration, err er
 // CatchUp does at once all the pruning and indexing that the store would do in the background.
 func (s *Store) CatchUp(ctx context.Context) error {
 	s.upkeep.mu.Lock()
-	s.upkeep.sizeDue, s.upkeep.swept = time.Time{}, time.Time{}
+	s.upkeep.sizeDue, s.upkeep.ageDue, s.upkeep.swept = time.Time{}, time.Time{}, time.Time{}
 	s.upkeep.mu.Unlock()
 	for {
 		if rest, err := s.step(ctx, false); rest == 0 || err != nil {
