@@ -214,7 +214,8 @@ func (w *world) settle() {
 				r.dropLink()
 			}
 			r.dial()
-			for w.hubReads(r) || r.read() {
+			for busy := true; busy; {
+				busy = w.hubReads(r) || r.read()
 			}
 			if w.calm {
 				r.finishAll()
