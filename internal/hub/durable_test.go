@@ -45,9 +45,9 @@ func (f *fleet) runtime(name wire.AgentName, traits ...trait) *peer {
 }
 
 // back reconnects a runtime, and wants the hub to know all that it lists.
-func (f *fleet) back(name wire.AgentName, holds wire.Reattach, traits ...trait) *peer {
+func (f *fleet) back(name wire.AgentName, holds wire.Reattach) *peer {
 	f.t.Helper()
-	p, answer := f.attach(name, holds, traits...)
+	p, answer := f.attach(name, holds)
 	same(f.t, "what the hub does not know", answer.Unknown, nil)
 	return p
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"inflight/internal/hub/store"
 	"inflight/internal/hub/work"
 	"inflight/model/wire"
 )
@@ -39,6 +40,11 @@ func (h *Hub) SendersWait() (wait bool) {
 		}
 	})
 	return wait
+}
+
+// WatchForStalls wraps a store as a hub does, with a patience that a test can wait out.
+func WatchForStalls(s store.Store, after time.Duration) store.Store {
+	return &stallWatch{Store: s, after: after, changed: func() {}}
 }
 
 // Wedge holds the hub's lock, as a bug might, until the returned function is called.

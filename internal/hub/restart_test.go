@@ -248,3 +248,17 @@ func TestAMovedFileIsAFaultWithNoWorkUnderWay(t *testing.T) {
 	planner.refused(wire.MethodDelegate, f.detached("job", "builder"), wire.CodeSaturated, "not durable")
 	testkit.Must(t, f.Halt())
 }
+
+func TestACommitThatHangsIsShown(t *testing.T) {
+	d := newDisk(t)
+	f := start(t, func(o *hub.Options) { o.Store = hub.WatchForStalls(d, time.Millisecond) })
+	planner, wall := f.runtime("planner"), f.watch(f.join("wall")).catchUp()
+	resume := d.stall(t)
+	planner.Send(wire.MethodDelegate, f.detached("job", "builder"))
+	<-d.waiting
+	for !strings.Contains(wall.status.History.Error, "cancels wait") {
+		wall.apply([]wire.Frame{wall.Read()})
+	}
+	resume()
+	decodeAdmitted(t, planner.ReadReply())
+}

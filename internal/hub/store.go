@@ -39,6 +39,7 @@ func (h *Hub) takeUp(o Options) (err error) {
 	}
 	var past store.Loaded
 	if h.store != nil {
+		h.store = &stallWatch{Store: h.store, after: commitStall, changed: func() { signal(h.changed) }}
 		if past, err = h.store.Load(h.ctx); err != nil {
 			return errors.Join(err, h.store.Close())
 		}
