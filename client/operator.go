@@ -96,6 +96,11 @@ func (o *Operator) SpawnWith(ctx context.Context, id wire.DelegationID, request 
 	}
 	op := wire.SpawnOp{DelegationID: id, Request: request, Scheduling: how}
 	err = o.command(ctx, func(ctx context.Context, conn *socket.Conn, ours bool) error {
+		if request.Follows != (wire.Ref{}) {
+			if err := checkCarriesTalk(ctx, conn); err != nil {
+				return err
+			}
+		}
 		if ours {
 			op.RetryOf, op.Extended = model.HubRef(retryOf), true
 		}

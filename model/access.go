@@ -168,6 +168,11 @@ func tooLate(row *Delegation, act wire.Act) error {
 		return fmt.Errorf("%s is not held for a decision", row.Label())
 	case act.Request != "" && act.Request != row.Request:
 		return fmt.Errorf("request %s has been decided; %s now asks %s", act.Request, row.Label(), row.Request)
+	case act.Request == "" || act.Kind == wire.ActDeny:
+	case row.Asking && act.Answer == nil:
+		return fmt.Errorf("request %s is a question; use inflight answer, or deny it", row.Request)
+	case !row.Asking && act.Answer != nil:
+		return fmt.Errorf("request %s asks for a permission, not an answer; approve or deny it", row.Request)
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"inflight/internal/hold"
 	"inflight/internal/text"
 	"inflight/model/wire"
 )
@@ -62,12 +63,23 @@ func EventOf(note wire.Note) Event {
 	if note.Refusal != nil {
 		e.ID = note.Refusal.ID
 	}
+	if to := note.Addressed; to.Ref != (wire.Ref{}) {
+		what := "message"
+		if to.FollowUp != (wire.Ref{}) {
+			what = "follow-up, as " + to.FollowUp.Label() + ","
+		}
+		e.Boot, e.ID, e.Admission = to.Ref.Boot, to.Ref.ID, to.Ref.Admission
+		e.Text = what + text.Prefixed(" by ", to.User) + text.Prefixed(": ", note.Text)
+	}
 	if act := note.Act; act != nil {
 		e.Boot, e.ID, e.Admission = cmp.Or(act.Ref.Boot, note.Boot), act.Ref.ID, act.Ref.Admission
 		if act.Agent != "" {
 			e.To = note.Namespace.Agent(act.Agent)
 		}
 		e.Text = string(act.Kind) + text.Prefixed(" by ", act.User) + text.Prefixed(": ", cmp.Or(act.Reason, note.Text))
+		if act.Answer != nil {
+			e.Text = "answer" + text.Prefixed(" by ", act.User) + text.Prefixed(": ", hold.AnswerText(*act.Answer))
+		}
 		if note.TooLate {
 			e.Text = "too late, the agent had withdrawn its request: " + e.Text
 		}
@@ -125,6 +137,9 @@ func eventSize(e *Event) int {
 	}
 	if e.Act != nil {
 		size += len(e.Act.Reason)
+		if e.Act.Answer != nil {
+			size += len(hold.AnswerText(*e.Act.Answer))
+		}
 	}
 	return size
 }

@@ -243,7 +243,7 @@ func TestStockEventsKeepTheirFields(t *testing.T) {
 	detail, _ := s.Detail(s.row(*e.DelegationID).Ref)
 	// v1's events do not say these, and a stock worker reports no progress.
 	detail.Activity, detail.Durability = fieldguard.Full[wire.Activity](), fieldguard.Full[wire.Durability]()
-	detail.Overlap = fieldguard.Full[wire.Overlap]()
+	detail.Overlap, detail.Talk = fieldguard.Full[wire.Overlap](), fieldguard.Full[wire.Talk]()
 	wantUnset(t, detail.Delegation, "FromInstance", "ToInstance", "ServedBy", "Parent.Boot", "Parent.ID", "Parent.Admission",
 		"RetryOf.Boot", "RetryOf.ID", "RetryOf.Admission", "Target.Name", "Target.Labels", "DeadlineSecs", "Placement.Profile",
 		"Placement.Location", "Fingerprint", "Changes", "Request", "Asks", "ErrorKind", "CancelledBy.User")

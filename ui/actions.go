@@ -37,10 +37,12 @@ func keys(names string) []string { return strings.Fields(names) }
 
 func writeActions() []action {
 	acts := []action{
-		{name: "approve", keys: keys("a"), help: "approve what a held delegation asks", hint: "approve",
+		{name: "approve", keys: keys("a"), help: "approve what a held delegation asks, or answer its question", hint: "approve",
 			scope: session.OnWork, offered: dialog.OnHeld, why: dialog.WhyNotDecide(wire.ActApprove), run: dialog.Decide(wire.ActApprove)},
 		{name: "deny", keys: keys("d"), help: "deny what a held delegation asks", hint: "deny",
 			scope: session.OnWork, offered: dialog.OnHeld, why: dialog.WhyNotDecide(wire.ActDeny), run: dialog.Decide(wire.ActDeny)},
+		{name: "message", keys: keys("m"), help: "send its agent a message, or follow ended work up", hint: "message", yields: true,
+			scope: session.OnWork, offered: dialog.OffersMessage, why: dialog.WhyNotMessage, run: dialog.Message},
 		{name: "new", keys: keys("n"), help: "start a delegation", hint: "new",
 			scope: session.Everywhere &^ session.InSearch, offered: page.OutsideHistory, why: dialog.WhyNotSpawn, run: dialog.NewDelegation},
 		{name: "cancel", keys: keys("x"), help: "cancel the marked delegations, or this one", hint: "cancel",

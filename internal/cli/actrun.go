@@ -195,6 +195,9 @@ func (it item) outcome() string {
 		wire.ActCancel: "cancelled", wire.ActApprove: "approved", wire.ActDeny: "denied",
 		wire.ActCordon: "cordoned", wire.ActUncordon: "uncordoned",
 	}[it.Kind]
+	if it.Answer != nil {
+		done = "answered"
+	}
 	if len(it.Children) > 0 {
 		done += " with " + labels(it.Children...)
 	}

@@ -17,6 +17,7 @@ func actCommands() []*cobra.Command {
 		cancelCommand(),
 		decideCommand(wire.ActApprove, "Let a held delegation do the one thing that it asked"),
 		decideCommand(wire.ActDeny, "Refuse a held delegation the one thing that it asked"),
+		answerCommand(),
 		cordonCommand(wire.ActCordon, "Give a worker no new work; it finishes what it has"),
 		cordonCommand(wire.ActUncordon, "Give a cordoned worker work again"),
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"inflight/internal/hold"
 	"inflight/internal/text"
 	"inflight/model/wire"
 )
@@ -29,7 +30,12 @@ func confirm(ctx context.Context, c *cobra.Command, r reading, items []item) boo
 			note(c, "  %s", line)
 		}
 	}
-	fmt.Fprintf(c.ErrOrStderr(), "%s %d in %s? [y/N] ", items[0].Kind, count, text.Line(string(r.Link().Namespace)))
+	verb := string(items[0].Kind)
+	if answer := items[0].Answer; answer != nil {
+		verb = "answer"
+		note(c, "  with: %s", hold.AnswerText(*answer))
+	}
+	fmt.Fprintf(c.ErrOrStderr(), "%s %d in %s? [y/N] ", verb, count, text.Line(string(r.Link().Namespace)))
 	answered := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(io.LimitReader(c.InOrStdin(), 256)).ReadString('\n')
@@ -75,6 +81,8 @@ func previewDetail(ctx context.Context, r reading, it item) []string {
 	case detail.Hold == nil || detail.Hold.Request != it.Request:
 		return []string{"it no longer asks that"}
 	default:
-		return append([]string{"asks: " + toolCall(detail.Hold.ToolCall)}, strings.FieldsFunc(detail.Hold.Input, func(r rune) bool { return r == '\n' })...)
+		lines := holdLines(detail.Hold)
+		lines[0] = "asks: " + lines[0]
+		return lines
 	}
 }

@@ -130,6 +130,7 @@ func (s *sheet) facts(d model.Detail, now time.Time) {
 	}
 	s.fact("Parent", labels(d.Parent))
 	s.fact("Children", labels(d.Children...))
+	s.fact("Follows", labels(d.Follows))
 	s.fact("Retry of", labels(d.RetryOf))
 	s.fact("Retried as", labels(d.Retries...))
 	if d.Withheld {
@@ -139,7 +140,10 @@ func (s *sheet) facts(d model.Detail, now time.Time) {
 
 func (s *sheet) sections(d model.Detail) {
 	s.section("Prompt", d.Prompt)
-	if d.Hold != nil {
+	if d.Hold != nil && d.Asking {
+		s.section("Question", d.Hold.Text)
+		s.section("Fields", formLines(d.Hold.Form)...)
+	} else if d.Hold != nil {
 		s.section("Asks to run", holdLines(d.Hold)...)
 	}
 	var plan, acts []string
@@ -160,9 +164,14 @@ func (s *sheet) sections(d model.Detail) {
 			if n.TooLate {
 				by += " (too late: the agent had withdrawn its request)"
 			}
-			acts = append(acts, text.Line(fmt.Sprintf("%s  %s by %s", n.At.Local().Format(time.DateTime), n.Act.Kind, by)))
+			did := string(n.Act.Kind)
+			if n.Act.Answer != nil {
+				did, by = "answer", by+text.Prefixed(": ", hold.AnswerText(*n.Act.Answer))
+			}
+			acts = append(acts, text.Line(fmt.Sprintf("%s  %s by %s", n.At.Local().Format(time.DateTime), did, by)))
 		}
 	}
+	s.section("Messages", messageLines(&d.Detail)...)
 	s.section("Operator acts", acts...)
 }
 

@@ -61,7 +61,7 @@ func newRoot() *cobra.Command {
 	}{
 		{"Watch:", []*cobra.Command{demoCommand(), upCommand(), replayCommand()}},
 		{"Read:", []*cobra.Command{getCommand(), describeCommand(), logsCommand(), diffCommand(), eventsCommand(), historyCommand()}},
-		{"Act:", append([]*cobra.Command{spawnCommand(), waitCommand()}, actCommands()...)},
+		{"Act:", append([]*cobra.Command{spawnCommand(), waitCommand(), sendCommand()}, actCommands()...)},
 		{"Run a fleet:", slices.Concat(initCommands(), hubCommands(), runtimeCommands())},
 		{"Check:", []*cobra.Command{doctorCommand(), discoverCommand(), versionCommand()}},
 	} {

@@ -44,6 +44,8 @@ func (c *conn) act(id wire.CallID, p *wire.Act) *wire.Error {
 
 func checkAct(p *wire.Act) *wire.Error {
 	switch onAgent := p.Kind == wire.ActCordon || p.Kind == wire.ActUncordon; {
+	case p.Answer != nil && p.Kind != wire.ActApprove:
+		return invalid("%s takes no answer", p.Kind)
 	case onAgent && p.Agent == "":
 		return invalid("%s needs an agent", p.Kind)
 	case !onAgent && (p.Ref.Boot == "" || p.Ref.Admission == 0):

@@ -52,7 +52,7 @@ func (ns *namespace) startCommitterLocked() {
 func (ns *namespace) saveNoteLocked(note wire.Note) {
 	switch c := &ns.committer; {
 	case ns.hub.store == nil:
-	case len(c.notes) < maxUnsavedNotes, note.Act != nil && len(c.notes) < 2*maxUnsavedNotes:
+	case len(c.notes) < maxUnsavedNotes, note.Kind == wire.EventAct && len(c.notes) < 2*maxUnsavedNotes:
 		c.notes = append(c.notes, note)
 	default:
 		c.droppedNotes++

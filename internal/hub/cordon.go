@@ -91,7 +91,7 @@ func (ns *namespace) cordonsToLiftLocked(key cordonKey) (keys []cordonKey, _ *wi
 func (ns *namespace) notCordonedLocked(key cordonKey) *wire.Error {
 	refusal := wire.Errorf(wire.CodeTooLate, "%s is not cordoned", key)
 	for _, note := range ns.notes.byKind[wire.EventAct] {
-		if act := note.Act; act.Kind == wire.ActUncordon && act.Agent == key.name && (act.InstanceID == "" || act.InstanceID == key.instance) {
+		if act := note.Act; act != nil && act.Kind == wire.ActUncordon && act.Agent == key.name && (act.InstanceID == "" || act.InstanceID == key.instance) {
 			refusal = work.TooLate(key.String()+" was already uncordoned", work.ActorOf(&note))
 		}
 	}

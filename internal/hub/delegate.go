@@ -21,8 +21,11 @@ func (c *conn) delegate(id wire.CallID, params wire.Raw) *wire.Error {
 		return c.locked(func() *wire.Error { return c.refusedLocked(p, &work.Refusal{Cause: work.Invalid, Error: flaw}) })
 	}
 	spawn := &work.Spawn{Delegate: p, Call: id, Fingerprint: p.Fingerprint()}
+	if refusal := c.findFollowed(spawn); refusal != nil {
+		return refusal
+	}
 	admit := func(m *work.Machine, now time.Time) *wire.Error {
-		if why := m.Admit(now, c.peer, spawn); why != nil {
+		if why := c.admitLocked(m, now, spawn); why != nil {
 			return c.refusedLocked(p, why)
 		}
 		return nil

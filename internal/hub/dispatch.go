@@ -54,6 +54,7 @@ var methods = map[wire.Method]method{
 	wire.MethodTranscribe: {workers, (*conn).transcribe},
 	wire.MethodTranscript: {primaries, withParams((*conn).transcript)},
 	wire.MethodAct:        {primaries, withParams((*conn).act)},
+	wire.MethodSend:       {primaries, withParams((*conn).sendMessage)},
 	wire.MethodRecall:     {primaries, withParams((*conn).recall)},
 }
 

@@ -42,11 +42,13 @@ func TestTheDocumentDescribesWhatIsServed(t *testing.T) {
 		wire.MethodTranscribe: check[wire.EntryBatch, wire.EntryReceipt],
 		wire.MethodTranscript: check[wire.TranscriptQuery, wire.TranscriptPage],
 		wire.MethodAct:        check[wire.Act, wire.Acted],
+		wire.MethodSend:       check[wire.Send, wire.Sent],
 		wire.MethodRecall:     check[wire.Ref, wire.Whole],
 	}
 	problems := []error{
 		d.Methods(hub.Served()...), d.Methods(slices.Collect(maps.Keys(checks))...),
 		d.Component("Assignment", wire.Assignment{}), d.Component("Result", wire.Result{}), d.Component("Cancel", wire.Cancel{}),
+		d.Component("Forwarded", wire.Forwarded{}),
 		d.Component("Decision", wire.Decision{}), d.Component("Event", wire.Event{}), d.Component("Changes", wire.Changes{}),
 	}
 	for method, check := range checks {

@@ -43,6 +43,7 @@ func boundReport(p *wire.Report) {
 		boundHold(p.Hold)
 	}
 	boundLedger(&p.Progress)
+	boundConversation(&p.Conversation)
 }
 
 func boundSupervision(s *wire.Supervision) {
@@ -54,6 +55,9 @@ func boundHold(h *wire.Hold) {
 	size := work.ToolCallBytes(h.ToolCall)
 	boundToolCall(&h.ToolCall)
 	h.Cut = h.Cut || work.ToolCallBytes(h.ToolCall) < size
+	if h.Form != nil && !hold.FormFits(h.Form) {
+		h.Form, h.Cut = nil, true
+	}
 	hold.Fit(h)
 }
 

@@ -116,6 +116,8 @@ func TestEveryTextOfADetailIsWithheldOrListed(t *testing.T) {
 	metadata := []string{
 		"Acts.Act.User",              // who acted, from the operating system
 		"CancelledBy.User",           // the same
+		"Acts.Addressed.User",        // the same
+		"Messages.Actor.User",        // the same
 		"Target.Labels",              // a selector, as public as the labels that it matches
 		"Branch",                     // made from the id
 		"Usage.Currency",             // a unit

@@ -18,6 +18,13 @@ func (n *Node) answer(ctx context.Context, peer socket.Peer, request wire.Socket
 		if err := n.refuseAgentsSpawn(peer, op); err != nil {
 			return nil, err
 		}
+		op.User = ""
+		if op.Follows != (wire.Ref{}) { // it speaks for an operator, as a message does
+			if err := refuseAgents(peer, "a follow-up"); err != nil {
+				return nil, err
+			}
+			op.User = peer.User()
+		}
 		return n.primary.Spawn(ctx, op)
 	case wire.AwaitOp:
 		return n.primary.Await(ctx, op)
@@ -45,6 +52,9 @@ func (n *Node) answer(ctx context.Context, peer socket.Peer, request wire.Socket
 			log.Info("acted", "act", op.Kind, "target", cmp.Or(string(op.Agent), op.Ref.Label()), "reason", wire.Headline(op.Reason))
 		}
 		return acted, err
+	case wire.SendOp:
+		op.User = user
+		return n.primary.Send(ctx, op.Send)
 	case wire.TranscriptOp:
 		return n.primary.Transcript(ctx, op.TranscriptQuery)
 	case wire.RecallOp:

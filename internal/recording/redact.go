@@ -32,6 +32,8 @@ var typeTreatments = map[reflect.Type]treatment{
 	reflect.TypeFor[wire.AgentType]():     keep,
 	reflect.TypeFor[wire.BootID]():        keep,
 	reflect.TypeFor[wire.DelegationID]():  keep,
+	reflect.TypeFor[wire.Delivery]():      keep,
+	reflect.TypeFor[wire.InputType]():     keep,
 	reflect.TypeFor[wire.ErrorKind]():     keep,
 	reflect.TypeFor[wire.EventKind]():     keep,
 	reflect.TypeFor[wire.Feature]():       keep,

@@ -32,10 +32,11 @@ func everyChange() (changes []model.Change) {
 // so that someone decides about each new field.
 var content = []string{
 	"Act.Reason", "Act.User", "Activity.Branch", "Activity.Said", "Activity.StderrLine", "Activity.Tool", "Actor.Reason", "Actor.User",
-	"AgentCheck.Error", "AgentCheck.Fix", "AgentCheck.Name", "AgentCheck.Version", "Delegation.Asks", "Delegation.Conclusion",
+	"Addressed.User", "AgentCheck.Error", "AgentCheck.Fix", "AgentCheck.Name", "AgentCheck.Version", "Delegation.Asks", "Delegation.Conclusion",
 	"Delegation.Summary", "Detail.Error", "Detail.Prompt", "Detail.Result", "Event.Error", "Event.PromptExcerpt",
 	"Event.ResultExcerpt", "Field.Name", "Field.Value", "HistoryHealth.ActiveHub", "HistoryHealth.Error", "Hold.Command", "Hold.Diff", "Hold.Input",
-	"Hold.Text", "HubStatus.ConfigError", "HubStatus.NotifyError", "Link.Cause", "Link.Fix", "Link.URL", "Overlap.Path", "PlanStep.Text", "Plugin.Error", "Progress.Output",
+	"Hold.Text", "HubStatus.ConfigError", "HubStatus.NotifyError", "Input.Default", "Input.Description", "Input.Key", "Input.Title", "Link.Cause", "Link.Fix", "Link.URL",
+	"Message.Text", "Option.Description", "Option.Title", "Option.Value", "Overlap.Path", "PlanStep.Text", "Plugin.Error", "Progress.Output",
 	"Progress.Stderr", "ToolCall.Paths", "ToolCall.Title",
 }
 

@@ -23,7 +23,7 @@ type Kind int
 
 // The kinds of block.
 const (
-	Prompt  Kind = iota // Text and By; a later message to the agent too
+	Prompt  Kind = iota // Text and By; with Label, a later message, question or answer
 	Said                // Text is Markdown
 	Thought             // Text is Markdown
 	Called              // Call
@@ -41,6 +41,7 @@ type Block struct {
 	Revision  wire.Seq // of its latest
 	At        time.Time
 	By        wire.Actor
+	Label     string // what a later Prompt is, such as a message or an answer, and from whom
 	Call      *Call
 	Plan      []wire.PlanStep
 	SameSteps bool // Plan is the one before it, further on
@@ -70,6 +71,7 @@ type Fold struct {
 	message   acpupdate.MessageID
 	calls     map[acpupdate.ToolID]*Block
 	asking    map[wire.RequestID]*Block
+	question  map[wire.RequestID]bool // those that wait for an answer
 	setup     *Block
 	plan      []wire.PlanStep
 	parts     strings.Builder
@@ -83,6 +85,7 @@ type Fold struct {
 // Add folds entries in. One that it already has is ignored.
 func (f *Fold) Add(entries ...wire.Entry) {
 	if f.calls == nil {
+		f.question = map[wire.RequestID]bool{}
 		f.calls, f.asking = map[acpupdate.ToolID]*Block{}, map[wire.RequestID]*Block{}
 	}
 	for _, e := range entries {
@@ -118,8 +121,13 @@ func (f *Fold) join(e wire.Entry) (whole wire.Entry, ok bool) {
 
 func (f *Fold) apply(e wire.Entry) {
 	switch e.Kind {
-	case wire.EntryPrompt, wire.EntryMessage:
+	case wire.EntryPrompt:
 		f.begin(Prompt, e.Text).By = e.Actor
+	case wire.EntryMessage:
+		f.hearMessage(e)
+	case wire.EntryQuestion:
+		f.begin(Prompt, e.Text).Label = "question from the agent"
+		f.question[e.Request] = true
 	case wire.EntrySession:
 		f.dir = e.Path
 	case wire.EntryUpdate:
@@ -127,7 +135,9 @@ func (f *Fold) apply(e wire.Entry) {
 	case wire.EntryPermission:
 		f.ask(e)
 	case wire.EntryDecision:
-		f.decide(e)
+		if !f.answer(e) {
+			f.decide(e)
+		}
 	case wire.EntrySetup:
 		f.runSetup(e)
 	case wire.EntryStderr:

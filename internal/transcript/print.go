@@ -1,6 +1,7 @@
 package transcript
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 	"time"
@@ -177,7 +178,7 @@ func (p *Printer) turnTo(b *Block, done *printed) {
 func Heading(b *Block) string {
 	switch b.Kind {
 	case Prompt:
-		return "prompt" + text.Prefixed(" from ", text.Actor(b.By))
+		return cmp.Or(b.Label, "prompt"+text.Prefixed(" from ", text.Actor(b.By)))
 	case Called:
 		return strings.TrimSpace(string(b.Call.Kind) + " " + b.Call.Heading())
 	case Ended:

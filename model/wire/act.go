@@ -30,6 +30,7 @@ type Act struct {
 	Request    RequestID  `json:"request,omitzero"`     // approve, deny
 	Agent      AgentName  `json:"agent,omitzero"`       // cordon, uncordon
 	InstanceID InstanceID `json:"instance_id,omitzero"` // narrows Agent to one instance
+	Answer     *Answer    `json:"answer,omitzero"`      // approve, when the request is a question
 	Reason     string     `json:"reason,omitzero"`
 	User       string     `json:"user,omitzero"`    // set by the runtime from the socket's peer
 	DryRun     bool       `json:"dry_run,omitzero"` // check everything, change nothing

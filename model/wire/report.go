@@ -189,6 +189,8 @@ type Hold struct {
 	Fields  []Field `json:"fields,omitzero"`  // the arguments that Command and Diff do not show
 	Lasting bool    `json:"lasting,omitzero"` // the agent offers no approval of this call alone
 	Cut     bool    `json:"cut,omitzero"`     // the request held more than this
+
+	Form []Input `json:"form,omitzero"` // of a [ToolQuestion]
 }
 
 // Report is a worker's whole view of one attempt; each replaces the last. Its times are on
@@ -198,9 +200,10 @@ type Report struct {
 	Sent Time `json:"sent"`
 	Activity
 	Progress
-	Workplace Workplace `json:"workplace,omitzero"`
-	Final     bool      `json:"final,omitzero"`   // follows the ending, after teardown
-	Stopped   bool      `json:"stopped,omitzero"` // with Final: no process of it is left
+	Conversation Conversation `json:"conversation,omitzero"`
+	Workplace    Workplace    `json:"workplace,omitzero"`
+	Final        bool         `json:"final,omitzero"`   // follows the ending, after teardown
+	Stopped      bool         `json:"stopped,omitzero"` // with Final: no process of it is left
 }
 
 // Decision answers one [Hold].
@@ -208,5 +211,6 @@ type Decision struct {
 	Attempt
 	Request RequestID `json:"request"`
 	Approve bool      `json:"approve"`
+	Answer  *Answer   `json:"answer,omitzero"`
 	Actor   Actor     `json:"actor"`
 }

@@ -39,6 +39,7 @@ type (
 		Request
 		Parent  *Handle `json:"parent,omitzero"`
 		RetryOf Ref     `json:"retry_of,omitzero"`
+		User    string  `json:"user,omitzero"` // set by the runtime from the socket's peer
 		Scheduling
 		Caller
 	}

@@ -9,12 +9,12 @@ import (
 
 var requestTypes = []SocketRequest{
 	SpawnOp{}, AwaitOp{}, CheckOp{}, CancelOp{}, ListAgentsOp{}, DiscoverOp{}, InfoOp{},
-	ActOp{}, RecallOp{}, PluginAddOp{}, PluginRemoveOp{}, PluginReloadOp{}, TranscriptOp{},
+	ActOp{}, RecallOp{}, PluginAddOp{}, PluginRemoveOp{}, PluginReloadOp{}, TranscriptOp{}, SendOp{},
 }
 
 var replyTypes = []SocketReply{
 	SpawnedReply{}, PendingReply{}, RunningReply{}, TerminalReply{}, CancelledReply{}, AgentsReply{},
-	ErrorReply{}, DocumentReply{}, InfoReply{}, ActedReply{}, WholeReply{}, RevisionReply{}, TranscriptReply{},
+	ErrorReply{}, DocumentReply{}, InfoReply{}, ActedReply{}, WholeReply{}, RevisionReply{}, TranscriptReply{}, SentReply{},
 }
 
 // EncodeSocketRequest returns a request's line, "op" first, without the newline.
@@ -169,3 +169,9 @@ func (TranscriptOp) Op() Method { return OpTranscript }
 
 // Kind implements [SocketReply].
 func (TranscriptReply) Kind() ReplyKind { return "transcript" }
+
+// Op implements [SocketRequest].
+func (SendOp) Op() Method { return OpSend }
+
+// Kind implements [SocketReply].
+func (SentReply) Kind() ReplyKind { return "sent" }

@@ -29,7 +29,7 @@ const (
 	EntryUpdate     EntryKind = "update"     // Update is the agent's ACP session update
 	EntryPermission EntryKind = "permission" // Update is the ACP tool call that the agent asks about; Request, if it is held
 	EntryDecision   EntryKind = "decision"   // Request, Verdict, and Actor or else Text to say what decided
-	EntryMessage    EntryKind = "message"    // Actor's Text was given to the agent
+	EntryMessage    EntryKind = "message"    // Actor's Text was given to the agent, as Delivery says; with no Actor it is the worker's
 	EntryStderr     EntryKind = "stderr"     // Text, which need not be whole lines
 	EntryNotice     EntryKind = "notice"     // the worker's own Text
 	EntryWorktree   EntryKind = "worktree"   // Branch and Commit, which it starts from
@@ -53,23 +53,24 @@ const (
 // Entry is one thing that happened in a delegation. Its time is on the worker's clock, and its
 // texts are remote text.
 type Entry struct {
-	Seq     Seq       `json:"seq"`
-	At      Time      `json:"ts,omitzero"`
-	Kind    EntryKind `json:"kind"`
-	Version int       `json:"version,omitzero"`
-	Text    string    `json:"text,omitzero"`
-	Update  Raw       `json:"update,omitzero"` // unchanged; in Text instead when it is not strictly valid JSON
-	Actor   Actor     `json:"actor,omitzero"`
-	Request RequestID `json:"request,omitzero"`
-	Verdict Verdict   `json:"verdict,omitzero"`
-	Status  Status    `json:"status,omitzero"`
-	Command string    `json:"command,omitzero"`
-	Path    string    `json:"path,omitzero"`
-	Branch  string    `json:"branch,omitzero"`
-	Commit  string    `json:"commit,omitzero"`
-	Part    int       `json:"part,omitzero"`
-	Parts   int       `json:"parts,omitzero"`
-	Count   uint64    `json:"count,omitzero"`
+	Seq      Seq       `json:"seq"`
+	At       Time      `json:"ts,omitzero"`
+	Kind     EntryKind `json:"kind"`
+	Version  int       `json:"version,omitzero"`
+	Text     string    `json:"text,omitzero"`
+	Update   Raw       `json:"update,omitzero"` // unchanged; in Text instead when it is not strictly valid JSON
+	Actor    Actor     `json:"actor,omitzero"`
+	Request  RequestID `json:"request,omitzero"`
+	Verdict  Verdict   `json:"verdict,omitzero"`
+	Delivery Delivery  `json:"delivery,omitzero"`
+	Status   Status    `json:"status,omitzero"`
+	Command  string    `json:"command,omitzero"`
+	Path     string    `json:"path,omitzero"`
+	Branch   string    `json:"branch,omitzero"`
+	Commit   string    `json:"commit,omitzero"`
+	Part     int       `json:"part,omitzero"`
+	Parts    int       `json:"parts,omitzero"`
+	Count    uint64    `json:"count,omitzero"`
 }
 
 // EntryBatch is the worker's next entries. A hub that has fewer than After takes none of them,

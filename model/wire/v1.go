@@ -82,6 +82,7 @@ type Delegate struct {
 	RetryOf         Ref           `json:"retry_of,omitzero"`
 	Key             SpawnKey      `json:"key,omitzero"`
 	Resent          bool          `json:"resent,omitzero"` // it was sent before with this Key, and no answer came
+	User            string        `json:"user,omitzero"`   // who wrote a follow-up; set by the runtime from the socket's peer
 	Scheduling
 }
 
@@ -105,6 +106,11 @@ type Assignment struct {
 	// Only with FeatureReattach.
 	Boot    BootID `json:"boot,omitzero"`     // that it was admitted under
 	RunSecs uint64 `json:"run_secs,omitzero"` // for detached work, in place of Deadline: run time, which holds do not use up
+
+	// Only with FeatureTalk.
+	MayAsk  bool         `json:"may_ask,omitzero"` // an operator can be shown the agent's questions
+	Follows Ref          `json:"follows,omitzero"`
+	Resume  AgentSession `json:"resume,omitzero"` // the session of Follows
 }
 
 // Status is how a delegation ended.

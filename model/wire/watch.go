@@ -130,6 +130,7 @@ type Delegation struct {
 	Fingerprint Fingerprint `json:"fingerprint,omitzero"`
 	Summary     string      `json:"summary,omitzero"` // of the prompt
 	Durability
+	Talk
 
 	Activity
 	Changes int       `json:"changes,omitzero"` // ledger entries, cut ones included
@@ -151,10 +152,11 @@ type Detail struct {
 	Result      string `json:"result,omitzero"`
 	Error       string `json:"error,omitzero"`
 	Progress
-	Children []Ref  `json:"children,omitzero"` // live descendants, which an operator's cancel ends too
-	Retries  []Ref  `json:"retries,omitzero"`
-	Acts     []Note `json:"acts,omitzero"`
-	Withheld bool   `json:"withheld,omitzero"` // metadata_only removed the texts
+	Children []Ref     `json:"children,omitzero"` // live descendants, which an operator's cancel ends too
+	Retries  []Ref     `json:"retries,omitzero"`
+	Acts     []Note    `json:"acts,omitzero"`
+	Messages []Message `json:"messages,omitzero"` // the latest, oldest first
+	Withheld bool      `json:"withheld,omitzero"` // metadata_only removed the texts
 }
 
 // The kinds of [Note] beside [EventRegistered] and [EventDeregistered].
@@ -176,6 +178,7 @@ type Note struct {
 	Text       string     `json:"text,omitzero"` // the reason, the new state or the refusal
 	Refusal    *Refusal   `json:"refusal,omitzero"`
 	Act        *Act       `json:"act,omitzero"`
+	Addressed  Addressed  `json:"addressed,omitzero"`
 	TooLate    bool       `json:"too_late,omitzero"` // Act was a decision, and the agent had withdrawn its request
 }
 

@@ -50,6 +50,9 @@ func (m *Machine) Decide(now time.Time, o *Order) (wire.Acted, *wire.Error) {
 	if refusal == nil {
 		refusal = m.checkDecision(e, o.Request)
 	}
+	if refusal == nil {
+		refusal = checkAnswer(e, o.Act)
+	}
 	if refusal != nil {
 		return wire.Acted{}, refusal
 	}
@@ -57,7 +60,7 @@ func (m *Machine) Decide(now time.Time, o *Order) (wire.Acted, *wire.Error) {
 	if o.DryRun {
 		return acted, nil
 	}
-	decision := wire.Decision{Attempt: e.Attempt(), Request: o.Request, Approve: o.Kind == wire.ActApprove, Actor: o.Actor}
+	decision := wire.Decision{Attempt: e.Attempt(), Request: o.Request, Approve: o.Kind == wire.ActApprove, Answer: o.Answer, Actor: o.Actor}
 	e.Acts = appendKeepingLast(e.Acts, o.Note, maxActs)
 	if e.worker.proven() {
 		e.Custody.Decisions = appendKeepingLast(e.Custody.Decisions, decision, maxActs)
@@ -72,6 +75,9 @@ func (m *Machine) checkDecision(e *entry, request wire.RequestID) *wire.Error {
 	switch earlier := e.decision(request); {
 	case earlier != nil:
 		verdict := map[wire.ActKind]string{wire.ActApprove: "approved", wire.ActDeny: "denied"}[earlier.Act.Kind]
+		if earlier.Act.Answer != nil {
+			verdict = "answered"
+		}
 		return TooLate(fmt.Sprintf("request %s was already %s", request, verdict), ActorOf(earlier))
 	case !e.State.Live():
 		return e.alreadyEnded()

@@ -56,6 +56,7 @@ type Spawn struct {
 	Call        wire.CallID
 	Fingerprint wire.Fingerprint // of its request, which is too costly to hash inside a command
 	Stored      *Record          // what the store has under its key, if it was sent before
+	Followed    Followed
 }
 
 // KnowsKey reports whether an attempt with this key is in memory, with its outcome if it has one.
@@ -90,6 +91,9 @@ func (m *Machine) Admit(now time.Time, from *Peer, s *Spawn) *Refusal {
 		return invalid("the target must have exactly one of name and labels")
 	}
 	e := m.newEntry(from, s, parent)
+	if why := m.inherit(e, s); why != nil {
+		return why
+	}
 	worker, why := m.place(from, e, mayWait)
 	if why = cmp.Or(why, m.checkPolicy(from, e, parent, worker), m.checkCanTake(from, e, worker)); why != nil {
 		return why

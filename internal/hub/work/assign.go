@@ -47,6 +47,12 @@ func (m *Machine) assignmentFrame(e *entry, worker *Peer) []byte {
 		Placement:   e.Placement,
 		MayInitiate: worker.has(wire.FeatureInitiate) && m.rules.AllowWorkerInitiation && len(e.Chain) < m.rules.MaxDepth,
 	}
+	if worker.has(wire.FeatureTalk) {
+		assignment.MayAsk = !m.rules.MetadataOnly // an operator could not read the question
+		if e.Follows != (wire.Ref{}) {
+			assignment.Follows, assignment.Resume = e.Follows, e.Custody.Session
+		}
+	}
 	if worker.proven() {
 		assignment.Boot = e.Boot
 		if e.Detached {
@@ -58,12 +64,13 @@ func (m *Machine) assignmentFrame(e *entry, worker *Peer) []byte {
 
 func (m *Machine) sendAssignment(e *entry, frame []byte) {
 	m.send(e.worker, Message{Kind: Call, Frame: frame, claim: claimAssigned, about: e})
+	m.forward(e, e.Custody.Messages...)
 }
 
 // sizeIfQueued returns at least the size of the assignment that work with no worker will need,
 // or 0 when that is sure to fit.
 func (m *Machine) sizeIfQueued(e *entry, worker *Peer) int {
-	const longestEscape, workerFields = 6, 1024
+	const longestEscape, workerFields = 6, 16 << 10
 	if worker != nil || e.PromptBytes*longestEscape < wire.MaxFrameBytes/2 {
 		return 0
 	}

@@ -134,6 +134,8 @@ func (m *Machine) conclude(e *entry, how Ending) {
 		e.Whole, e.wholeUnsaved = &wire.Whole{Request: e.Whole.Request, Outcome: e.outcome}, true
 	}
 	e.ErrorKind = how.Outcome.ErrorKind
+	e.Resumable = e.Resumable && e.ErrorKind != wire.ErrorCannotResume
+	e.closeMessages(fateOfMessages(e, how))
 	e.Result, e.Error = m.excerpt(wire.Text(how.Outcome.Result)), m.excerpt(wire.Text(how.Outcome.Error))
 	if how.CancelledBy.By != "" {
 		e.CancelledBy = how.CancelledBy

@@ -121,6 +121,9 @@ func (m *Machine) forgetKey(e *entry) {
 func (e *entry) size() int {
 	const fixed = 1500
 	size := fixed + len(e.Prompt) + len(e.Result) + len(e.Error) + len(e.Output) + e.wholeBytes()
+	for i := range e.Messages {
+		size += len(e.Messages[i].Text)
+	}
 	for i := range e.Ledger {
 		size += ToolCallBytes(e.Ledger[i].ToolCall)
 	}

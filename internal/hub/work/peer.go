@@ -191,6 +191,7 @@ func (m *Machine) endWorkOf(p *Peer, mayRunOn bool) {
 
 func (m *Machine) remove(p *Peer) {
 	delete(m.peers, p)
+	m.queue.rescan = m.queue.rescan || len(m.queue.byName[p.row.Name]) > 0 // a follow-up may have waited for it
 	if m.owners[p.owner] == p {
 		delete(m.owners, p.owner)
 	}

@@ -19,9 +19,9 @@ func (m *Machine) place(from *Peer, e *entry, mayWait bool) (*Peer, *Refusal) {
 	var worker *Peer
 	switch {
 	case !mayWait:
-		worker = m.pick(r, model.FitFailing, func(*Peer) bool { return true })
+		worker = m.pick(r, model.FitFailing, func(w *Peer) bool { return m.canContinue(e, w) })
 	case !m.Capacity.full() && (m.queue.lines[keyOf(e)] == nil || !m.Durable()):
-		worker = m.pickPatiently(r, e.Chain)
+		worker = m.pickPatiently(e)
 	}
 	switch name := r.Target.Name; {
 	case worker != nil:
@@ -51,9 +51,10 @@ func (m *Machine) pick(r *wire.Request, worst model.Fit, accept func(*Peer) bool
 // pickPatiently is pick for work that can wait. A worker on which it would fail at once would burn
 // through a whole queue, so it waits for a failed plugin to be mended. It goes to a worker that lacks its
 // location or profile only if no other has them, to fail there with the reason.
-func (m *Machine) pickPatiently(r *wire.Request, chain []wire.AgentID) *Peer {
+func (m *Machine) pickPatiently(e *entry) *Peer {
+	r, chain := &e.Whole.Request, e.Chain
 	usable := func(w *Peer) bool {
-		return !slices.Contains(chain, w.id) && m.Host.HasRoom(w.row.Registration, len(r.Prompt)+assignmentBytes)
+		return !slices.Contains(chain, w.id) && m.canContinue(e, w) && m.Host.HasRoom(w.row.Registration, len(r.Prompt)+assignmentBytes)
 	}
 	if worker := m.pick(r, model.FitActivating, usable); worker != nil {
 		return worker

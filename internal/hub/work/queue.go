@@ -32,11 +32,12 @@ type lineKey struct {
 	named  bool
 	target string
 	wire.Placement
-	barred string // the workers in its chain
+	barred   string          // the workers in its chain
+	instance wire.InstanceID // that a follow-up waits for
 }
 
 func keyOf(e *entry) lineKey {
-	key := lineKey{Placement: e.Placement}
+	key := lineKey{Placement: e.Placement, instance: e.Custody.SessionInstance}
 	if name := e.Target.Name; name != nil {
 		key.named, key.target = true, string(*name)
 	}
@@ -170,7 +171,7 @@ func (m *Machine) dispatch() {
 			if best != nil && !head.precedes(best) {
 				return false
 			}
-			free := m.pickPatiently(&head.Whole.Request, head.Chain)
+			free := m.pickPatiently(head)
 			if free != nil {
 				best, worker = head, free
 			}

@@ -161,7 +161,7 @@ func entryOf(r Record) *entry {
 	return e
 }
 
-// resumeServing brings a worker up to date: cancels first, then decisions, and last the
+// resumeServing brings a worker up to date: cancels first, then messages and decisions, and last the
 // assignments that never reached it.
 func (m *Machine) resumeServing(p *Peer, listed entrySet) {
 	for _, e := range listed.ordered() {
@@ -188,6 +188,7 @@ func (m *Machine) resumeServing(p *Peer, listed entrySet) {
 	var missed []*entry
 	for _, e := range p.serving.ordered() {
 		if _, holds := listed[e]; holds {
+			m.forward(e, e.Custody.Messages...) // first, as a decision may let the agent finish
 			m.redeliverDecisions(e)
 			if e.Detached {
 				e.spareUntil = m.now.Add(returnSlack)

@@ -17,9 +17,10 @@ type Record struct {
 	wire.Delegation
 	Excerpts
 	wire.Progress
-	Retries  []wire.Ref  `json:"retries,omitzero"`
-	Acts     []wire.Note `json:"acts,omitzero"`
-	Withheld bool        `json:"withheld,omitzero"` // metadata_only removed the texts
+	Retries  []wire.Ref     `json:"retries,omitzero"`
+	Acts     []wire.Note    `json:"acts,omitzero"`
+	Messages []wire.Message `json:"messages,omitzero"`
+	Withheld bool           `json:"withheld,omitzero"` // metadata_only removed the texts
 
 	// Custody is never shown to a peer.
 	Custody Custody `json:"custody,omitzero"`
@@ -50,6 +51,12 @@ type Custody struct {
 
 	Decisions []wire.Decision `json:"decisions,omitzero"`  // that the worker has yet to answer
 	HeldSince wire.Time       `json:"held_since,omitzero"` // while a hold has stopped the clock of detached work
+
+	Messages []wire.Forwarded  `json:"messages,omitzero"` // that the worker is not known to have
+	Session  wire.AgentSession `json:"session,omitzero"`
+	// Of a follow-up: the attempt that opened its session, and the process that last had it.
+	SessionBegun    wire.Admission  `json:"session_begun,omitzero"`
+	SessionInstance wire.InstanceID `json:"session_instance,omitzero"`
 }
 
 // Seconds is a length of time as it is stored.
@@ -70,7 +77,7 @@ func (r *Record) Detail() wire.Detail {
 		Delegation: r.Delegation,
 		Prompt:     r.Prompt, PromptBytes: r.PromptBytes, Result: r.Result, Error: r.Error,
 		Progress: r.Progress,
-		Retries:  r.Retries, Acts: r.Acts, Withheld: r.Withheld,
+		Retries:  r.Retries, Acts: r.Acts, Messages: r.Messages, Withheld: r.Withheld,
 	}
 }
 
@@ -80,7 +87,7 @@ func FromDetail(d wire.Detail) Record {
 		Delegation: d.Delegation,
 		Excerpts:   Excerpts{Prompt: d.Prompt, PromptBytes: d.PromptBytes, Result: d.Result, Error: d.Error},
 		Progress:   d.Progress,
-		Retries:    d.Retries, Acts: d.Acts, Withheld: d.Withheld,
+		Retries:    d.Retries, Acts: d.Acts, Messages: d.Messages, Withheld: d.Withheld,
 	}
 }
 
@@ -108,7 +115,7 @@ func (r *Record) Move(attempt wire.Attempt, to wire.State, at wire.Time) error {
 	}
 	r.State = to
 	if to != wire.StateHeld {
-		r.Hold, r.Request, r.Asks = nil, "", ""
+		r.Hold, r.Request, r.Asks, r.Asking = nil, "", "", false
 	}
 	if !to.Live() {
 		r.Ended = at
@@ -127,6 +134,7 @@ func (r *Record) Abandon(lastWritten wire.Time) {
 	}
 	if r.Move(r.Attempt(), wire.StateLost, lastWritten) == nil {
 		r.Conclusion = textLost
+		r.closeMessages(wire.DeliveryUnconfirmed)
 	}
 	r.WorkerAwayUntil, r.InitiatorAwayUntil = wire.Time{}, wire.Time{}
 }

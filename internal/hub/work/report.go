@@ -32,6 +32,7 @@ func (m *Machine) apply(e *entry, worker *Peer, report *wire.Report) {
 		// An earlier hub ended it, and stopped before it could store that.
 		m.end(e, lost(textLost))
 	}
+	m.noteConversation(e, report)
 	// A report can cross a decision on its way, and must not open the hold again.
 	if !e.State.Live() || report.Hold != nil && e.decision(report.Hold.Request) != nil {
 		m.setHold(e, nil)
@@ -63,6 +64,9 @@ func retime(report *wire.Report, started, now time.Time) {
 		}
 	}
 	move(&report.LastActivity)
+	for i := range report.Conversation.Receipts {
+		move(&report.Conversation.Receipts[i].Delivered)
+	}
 	for i := range report.Ledger {
 		move(&report.Ledger[i].Started)
 		move(&report.Ledger[i].Ended)
@@ -82,6 +86,7 @@ func (m *Machine) setHold(e *entry, hold *wire.Hold) {
 	switch {
 	case hold != nil:
 		state, e.Request, e.Asks = wire.StateHeld, hold.Request, wire.Headline(cmp.Or(hold.Title, string(hold.Kind)))
+		e.Asking = hold.Kind == wire.ToolQuestion && e.State.Live()
 	case e.Phase == wire.PhaseQueued || e.Phase == wire.PhasePlugins:
 		state = wire.StateWaiting
 	}

@@ -35,8 +35,13 @@ func (r *Record) Withhold() {
 	}
 	r.Acts = mapped(r.Acts, WithholdNote)
 	r.Custody.Decisions = mapped(r.Custody.Decisions, func(d wire.Decision) wire.Decision {
-		d.Actor.Reason = ""
+		d.Actor.Reason, d.Answer = "", nil
 		return d
+	})
+	r.Custody.Messages = nil
+	r.Messages = mapped(r.Messages, func(message wire.Message) wire.Message {
+		message.Text, message.Actor.Reason = "", ""
+		return message
 	})
 }
 
@@ -47,12 +52,18 @@ func ifHubWritten(row *wire.Delegation, text string) string {
 	return ""
 }
 
-// WithholdNote drops an act's reason. The hub writes the text of every other note itself.
+// WithholdNote drops an act's reason and answer, and a message's text. The hub writes the text of every other note itself.
 func WithholdNote(note wire.Note) wire.Note {
 	if note.Act != nil {
 		act := *note.Act
 		act.Reason = ""
-		note.Act, note.Text = &act, ""
+		if act.Answer != nil {
+			act.Answer = &wire.Answer{}
+		}
+		note.Act = &act
+	}
+	if note.Kind == wire.EventAct || note.Act != nil {
+		note.Text = ""
 	}
 	return note
 }

@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	sdk "github.com/coder/acp-go-sdk"
@@ -49,8 +50,10 @@ type Control struct {
 type Options struct {
 	Process  proc.Spec
 	Listener Listener
-	Clock    clockwork.Clock // for the time limits on replies; nil means real
-	Log      *slog.Logger    // nil means none
+	// Ask is to questions what [Listener.Permit] is to permission requests. With nil, all are declined.
+	Ask   func(ctx context.Context, question Question) (await func() Verdict)
+	Clock clockwork.Clock // for the time limits on replies; nil means real
+	Log   *slog.Logger    // nil means none
 }
 
 // Agent is one session with one agent. [Agent.Open] comes first and [Agent.Close] last, and one
@@ -62,6 +65,9 @@ type Agent struct {
 	hello    greeting
 	vendor   vendor
 	heard    chan struct{} // holds a token when the agent has said something, or sent what awaitNews waits for
+
+	invitesQuestions bool
+	replaying        atomic.Bool // its updates are of an earlier conversation
 
 	mu          sync.Mutex
 	session     sdk.SessionId
@@ -81,7 +87,7 @@ func New(o Options) *Agent {
 	return &Agent{options: o, heard: make(chan struct{}, 1)}
 }
 
-// receive is the connection's receiver. We declare no capability that brings another request.
+// receive is the connection's receiver. We declare no capability that brings any other request.
 func (a *Agent) receive(ctx context.Context, method string, params json.RawMessage) responder {
 	switch method {
 	case sdk.ClientMethodSessionUpdate:
@@ -95,11 +101,17 @@ func (a *Agent) receive(ctx context.Context, method string, params json.RawMessa
 		a.noteAuthStatus(params)
 	case sdk.ClientMethodSessionRequestPermission:
 		return a.permit(ctx, params)
+	case methodElicit:
+		return a.ask(ctx, params)
 	}
 	return nil
 }
 
 func (a *Agent) follow(session sdk.SessionId, u acpupdate.Update) {
+	if a.replaying.Load() && u.Kind != acpupdate.CommandsOffered {
+		a.hear()
+		return
+	}
 	a.mu.Lock()
 	ours := session == "" || a.session == "" || session == a.session
 	if ours {

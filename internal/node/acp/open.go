@@ -27,13 +27,21 @@ type Session struct {
 	// MustAsk makes the agent ask before it edits a file or runs a command, where we know how. It
 	// changes nothing beyond this session, and gives way to a mode in ConfigOptions.
 	MustAsk bool
+	// InviteQuestions tells the agent that it may ask them. Some then give their model a tool for it.
+	InviteQuestions bool
+	Resume          string // from [Agent.ResumableSession], to continue that session
 }
 
 type greeting struct {
 	ProtocolVersion   *int
 	AgentInfo         struct{ Name, Version string }
 	AuthMethods       []authMethod
-	AgentCapabilities struct{ MCPCapabilities struct{ HTTP, SSE bool } }
+	AgentCapabilities struct {
+		MCPCapabilities     struct{ HTTP, SSE bool }
+		LoadSession         bool
+		SessionCapabilities struct{ Resume *struct{} }
+	}
+	Meta struct{ Steering struct{ Supported bool } } `json:"_meta"`
 }
 
 // offer is what a new session says can be set.
@@ -49,6 +57,7 @@ type offer struct {
 
 // Open starts the agent and opens the session. It makes no call to a model.
 func (a *Agent) Open(ctx context.Context, s Session) error {
+	a.invitesQuestions = s.InviteQuestions
 	if err := a.start(ctx, s.MustAsk); err != nil {
 		return err
 	}
@@ -101,9 +110,13 @@ func (a *Agent) startAs(ctx context.Context, expected vendor, mustAsk bool) (err
 func (a *Agent) initialize(ctx context.Context) error {
 	// Not the SDK's type, which spells out each capability that we lack. With terminal_output, Claude
 	// and Codex report a command's output and exit code.
+	capabilities := map[string]any{"_meta": map[string]bool{"terminal_output": true}}
+	if a.invitesQuestions {
+		capabilities["elicitation"] = map[string]struct{}{"form": {}}
+	}
 	params := map[string]any{
 		"protocolVersion":    sdk.ProtocolVersionNumber,
-		"clientCapabilities": map[string]any{"_meta": map[string]bool{"terminal_output": true}},
+		"clientCapabilities": capabilities,
 		"clientInfo":         sdk.Implementation{Name: "inflight", Version: version.Release()},
 	}
 	if err := a.conn.call(ctx, sdk.AgentMethodInitialize, params, &a.hello, replyTimeout); err != nil {
@@ -135,6 +148,9 @@ func (a *Agent) openSession(ctx context.Context, s Session) error {
 	}
 	var opened offer
 	err = a.withLogin(ctx, func() error {
+		if s.Resume != "" {
+			return a.resume(ctx, s.Resume, params, &opened)
+		}
 		return a.conn.call(ctx, sdk.AgentMethodSessionNew, params, &opened, newSessionTimeout)
 	})
 	if err != nil {

@@ -32,6 +32,7 @@ const (
 type Verdict struct {
 	Choice Choice
 	Reason string
+	Answer *wire.Answer // to a [Question], which without one is declined
 }
 
 type option struct {

@@ -23,6 +23,7 @@ type vendor struct {
 	// askByEnv returns the environment that makes it ask, and the modes in which it then does.
 	askByEnv          func(context.Context, proc.Spec) (env []string, modes []wire.Mode, err error)
 	sandboxesCommands bool // see [Control]
+	stopsWhenDenied   bool // see [Agent.StopsWhenDenied]
 
 	countsLastCallOnly bool      // the usage of a turn covers only its last model call
 	failures           []failure // the first that matches counts
@@ -47,7 +48,7 @@ var vendors = []vendor{
 	{
 		name: "codex", login: "log in with `codex login`, or set OPENAI_API_KEY",
 		// Every other mode edits the workspace unasked. No mode asks before each command.
-		askingModes: []wire.Mode{"read-only"}, sandboxesCommands: true,
+		askingModes: []wire.Mode{"read-only"}, sandboxesCommands: true, stopsWhenDenied: true,
 	},
 	{
 		name: "gemini", login: "log in by running `gemini` once, or set GEMINI_API_KEY",

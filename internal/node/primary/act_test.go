@@ -26,7 +26,7 @@ func TestOurHubGetsActsAndRecallsWhole(t *testing.T) {
 	acting := r.startAct(act)
 	frame := r.hub.Expect(wire.MethodAct)
 	r.hub.Answer(frame, acted)
-	if got, err := acting(); err != nil || peertest.Decode[wire.Act](r.t, frame.Params) != act || !cmp.Equal(got.Acted, acted) {
+	if got, err := acting(); err != nil || !cmp.Equal(peertest.Decode[wire.Act](r.t, frame.Params), act) || !cmp.Equal(got.Acted, acted) {
 		t.Errorf("sent %s, got %+v, %v", frame.Params, got, err)
 	}
 	recalling := r.startRecall(act.Ref)

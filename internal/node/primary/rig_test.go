@@ -86,7 +86,7 @@ func (r *rig) welcome(kind hubKind) {
 	} else {
 		methods := `{"name":"x/whoami"},{"name":"x/watch"},{"name":"x/act"},{"name":"x/recall"}`
 		if kind == durable {
-			methods += `,{"name":"x/reattach"}`
+			methods += `,{"name":"x/reattach"},{"name":"x/send"}`
 		}
 		r.hub.Answer(discover, wire.Raw(`{"methods":[`+methods+`]}`))
 		r.hub.Answer(r.hub.Expect(wire.MethodWhoami), r.identity)

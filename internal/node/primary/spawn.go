@@ -126,7 +126,7 @@ func (p *Primary) makeRoom(s *hubclient.Session, id wire.DelegationID) error {
 // draft makes the frame for our hub, and finds the agent's delegation that it is a child of.
 func (p *Primary) draft(op wire.SpawnOp) (wire.Delegate, *parent, error) {
 	frame := wire.Delegate{
-		DelegationID: op.DelegationID, Request: op.Request, RetryOf: op.RetryOf, Scheduling: op.Scheduling,
+		DelegationID: op.DelegationID, Request: op.Request, RetryOf: op.RetryOf, User: op.User, Scheduling: op.Scheduling,
 		Deadline: wire.At(p.clock.Now().Add(time.Duration(op.DeadlineSecs) * time.Second)),
 	}
 	parent, err := p.parentOf(op.Caller)
@@ -159,6 +159,9 @@ func (p *Primary) draft(op wire.SpawnOp) (wire.Delegate, *parent, error) {
 
 // fit takes out the additions that a hub did not offer, or refuses if the work needs one.
 func fit(frame wire.Delegate, s *hubclient.Session) (wire.Delegate, error) {
+	if err := checkCarriesTalk(s); err != nil && frame.Follows != (wire.Ref{}) {
+		return frame, err
+	}
 	if s.Reattached != nil {
 		return frame, nil
 	}

@@ -24,6 +24,8 @@ func (w *Worker) Handle(session *hubclient.Session, frame wire.Frame) (handled b
 			}
 			return nil
 		})
+	case wire.MethodMessage:
+		answer(session, frame, func(f wire.Forwarded) *wire.Error { return w.forward(w.find(session, f.Attempt), f) })
 	case wire.MethodDecide:
 		answer(session, frame, func(d wire.Decision) *wire.Error { return w.decide(session, d) })
 	default:

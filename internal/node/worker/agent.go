@@ -27,30 +27,35 @@ var networkVariables = []string{
 	"NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
 }
 
-// runAgent starts the job's agent and runs its turn.
+// runAgent starts the job's agent and runs its turns.
 func (j *job) runAgent(launch plugin.Launch) ending {
 	spec, session := j.worker.agentSpec(launch, j.lease.Dir, j.config), sessionFor(launch, j.config)
-	if err := j.enterDirectory(&spec); err != nil {
+	session.InviteQuestions, session.Resume = j.MayAsk, j.Resume.ID
+	if err := j.enterDirectory(&spec); errors.As(err, new(workplaceError)) {
+		return j.cannotResume(err)
+	} else if err != nil {
 		return failed(wire.ErrorWorktree, err.Error())
 	}
 	j.offerTools(&launch)
 	spec.OnStderr, session.MCPServers = j.progress.noteStderr, mcpServers(launch.MCPServers)
 	j.progress.supervise(launch.Permissions, networkHint(spec.Env))
 	gate := permissionGate{progress: j.progress, mode: launch.Permissions, canAsk: j.offer.Has(wire.MethodProgress) && j.offer.Has(wire.MethodAct)}
-	j.agent = acp.New(acp.Options{Process: spec, Listener: gate, Clock: j.worker.options.Clock, Log: j.worker.options.Log})
+	j.agent = acp.New(acp.Options{Process: spec, Listener: gate, Ask: j.ask, Clock: j.worker.options.Clock, Log: j.worker.options.Log})
 
 	err := j.agent.Open(j.ctx, session)
+	if errors.As(err, new(*acp.ResumeError)) && j.agent.Diagnose(err).Fault != acp.NeedsLogin {
+		return j.explained(j.cannotResume(err))
+	}
 	if j.ctx.Err() == nil {
 		j.worker.checks.learn(j.Location, launch, err)
 	}
 	if err != nil {
 		return j.explained(j.openFailure(err))
 	}
+	j.progress.beginConversation(j.agent.Steers(), j.resumableSession())
 	j.progress.enter(wire.PhaseWorking)
 	defer j.meter(j.agent.Process().Meter())()
-	turn, err := j.agent.Prompt(j.ctx, j.Prompt, senderContext(j.Assignment), instructions(launch.Instructions))
-	j.progress.endTurn(turn)
-	return j.explained(finished(turn, err, j.progress.denials()))
+	return j.explained(j.converse(senderContext(j.Assignment), instructions(launch.Instructions)))
 }
 
 func (w *Worker) agentSpec(launch plugin.Launch, dir string, c config.Runtime) proc.Spec {

@@ -71,6 +71,9 @@ func (w *Worker) recoverWorktrees(c config.Runtime) {
 func (j *job) enterDirectory(spec *proc.Spec) error {
 	location := j.config.Locations[cmp.Or(j.Location, wire.DefaultLocation)]
 	checkout := spec.Dir
+	if err := j.checkWorkplace(""); err != nil {
+		return err
+	}
 	if location.Isolate {
 		if err := j.isolate(checkout); err != nil {
 			return err
@@ -80,6 +83,9 @@ func (j *job) enterDirectory(spec *proc.Spec) error {
 		}
 		spec.Dir = j.isolation.tree.Dir()
 		spec.Env = proc.With(spec.Env, map[string]string{"PWD": spec.Dir})
+	}
+	if err := j.checkWorkplace(spec.Dir); err != nil {
+		return err
 	}
 	j.progress.workIn(spec.Dir)
 	j.transcript.Add(wire.Entry{Kind: wire.EntrySession, Path: spec.Dir})
@@ -94,7 +100,12 @@ func (j *job) isolate(checkout string) error {
 	if err != nil {
 		return err
 	}
-	tree, err := repo.Create(j.ctx, j.uplink.ref)
+	var tree *worktree.Tree
+	if j.Resume.Branch != "" {
+		tree, err = repo.Continue(j.ctx, j.Resume.Branch)
+	} else {
+		tree, err = repo.Create(j.ctx, j.uplink.ref)
+	}
 	if err != nil {
 		return err
 	}

@@ -100,6 +100,9 @@ func (j *job) work(ticket chan struct{}) (ending, error) {
 	if err := await(j.ctx, ticket); err != nil {
 		return ending{}, err
 	}
+	if err := j.awaitPredecessor(); err != nil {
+		return ending{}, err
+	}
 	launch, err := j.resolve()
 	if err == nil {
 		err = j.stillWanted(earliest)

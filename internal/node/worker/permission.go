@@ -24,7 +24,7 @@ var (
 // permissionRequest is an agent's request, from its arrival to its verdict. The progress's lock guards it.
 type permissionRequest struct {
 	wire.Hold
-	call    *call
+	call    *call           // nil for a question
 	wanted  context.Context // ends when the agent withdraws the request
 	verdict acp.Verdict
 	settled chan struct{} // closed when it has its verdict
@@ -65,8 +65,7 @@ func (g permissionGate) Permit(ctx context.Context, asked acp.Permission) func()
 	verdict, automatic := g.ruleFor(asked)
 	if !automatic {
 		r.Hold = describe(r.call, asked)
-		// Random, so that an id copied from one attempt can never approve a request of another.
-		r.Request = wire.RequestID(strings.ToLower(rand.Text()[:8]))
+		r.Request = newRequestID()
 		g.waiting = append(g.waiting, r)
 		g.showNextLocked()
 	}
@@ -76,6 +75,9 @@ func (g permissionGate) Permit(ctx context.Context, asked acp.Permission) func()
 	}
 	return func() acp.Verdict { return g.awaitVerdict(r) }
 }
+
+// newRequestID is random, so that an id copied from one attempt can never approve a request of another.
+func newRequestID() wire.RequestID { return wire.RequestID(strings.ToLower(rand.Text()[:8])) }
 
 // ruleFor returns the verdict that the worker's setting gives, unless an operator must be asked.
 func (g permissionGate) ruleFor(asked acp.Permission) (verdict acp.Verdict, automatic bool) {
@@ -130,9 +132,26 @@ func (p *progress) settleLocked(r *permissionRequest, verdict acp.Verdict, by wi
 		}
 		verdict.Reason = shortened(why, maxTitleBytes)
 	}
-	p.transcript.Add(decisionEntry(r.Request, verdict, by))
-	r.verdict, r.call.held = verdict, false
+	r.verdict = verdict
 	close(r.settled)
+	if r.call == nil {
+		p.concludeQuestionLocked(r, by)
+	} else {
+		p.concludePermissionLocked(r, by)
+	}
+	if verdict.Choice == acp.Reject && by.Reason != "" {
+		p.explainDenialLocked(r, by)
+	}
+	p.waiting = slices.DeleteFunc(p.waiting, func(other *permissionRequest) bool { return other == r })
+	p.showNextLocked()
+	notify(p.inbox.changed)
+	p.raiseLocked(vital)
+}
+
+func (p *progress) concludePermissionLocked(r *permissionRequest, by wire.Actor) {
+	verdict := r.verdict
+	p.transcript.Add(decisionEntry(r.Request, verdict, by))
+	r.call.held = false
 	switch verdict.Choice {
 	case acp.Allow: // not every agent says that it has begun
 		r.call.setStatus(wire.StepInProgress, wire.Time{})
@@ -145,9 +164,6 @@ func (p *progress) settleLocked(r *permissionRequest, verdict acp.Verdict, by wi
 		last.count += p.denied.count
 		p.denied = last
 	}
-	p.waiting = slices.DeleteFunc(p.waiting, func(other *permissionRequest) bool { return other == r })
-	p.showNextLocked()
-	p.raiseLocked(vital)
 }
 
 // showNextLocked holds the oldest request that waits: an operator is shown one at a time.
@@ -183,7 +199,7 @@ func (p *progress) decide(d wire.Decision) bool {
 	}
 	verdict := acp.Verdict{Choice: acp.Reject, Reason: "denied by an operator"}
 	if d.Approve {
-		verdict = allowed
+		verdict = acp.Verdict{Choice: acp.Allow, Answer: d.Answer}
 	}
 	p.settleLocked(p.hold, verdict, d.Actor)
 	return true

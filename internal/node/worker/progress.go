@@ -57,6 +57,8 @@ type progress struct {
 	hold         *permissionRequest   // the first of them
 	holdTime     stopwatch
 	denied       denials
+
+	inbox inbox
 }
 
 // tail keeps the end of a text.
@@ -83,7 +85,7 @@ func lastLine(text string) string {
 }
 
 func newProgress(clock clockwork.Clock) *progress {
-	return &progress{clock: clock, changed: make(chan struct{}, 1), toolEnded: make(chan struct{}, 1)}
+	return &progress{clock: clock, changed: make(chan struct{}, 1), toolEnded: make(chan struct{}, 1), inbox: inbox{changed: make(chan struct{}, 1)}}
 }
 
 func (p *progress) raiseLocked(u urgency) {
@@ -204,6 +206,7 @@ func (p *progress) report(attempt wire.Attempt) wire.Report {
 	if p.dir != "" {
 		r.Workplace = wire.Workplace{Host: hostName(), Dir: p.dir}
 	}
+	r.Conversation = p.inbox.report()
 	if p.opened {
 		control := p.control
 		control.Asks = control.Asks && !p.actedUnasked

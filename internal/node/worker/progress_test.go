@@ -70,6 +70,9 @@ func TestReportCanSetEveryField(t *testing.T) {
 	p.noteStderr("warning")
 	p.workIn("/src")
 	p.onBranch("inflight/d-1")
+	p.beginConversation(true, fieldguard.Full[wire.AgentSession]())
+	_ = p.receive(wire.Forwarded{Message: 1}) // an empty inbox has room
+	p.takeMessages(wire.DeliveredAsTurn)
 	p.endTurn(fieldguard.Full[acp.Turn]())
 	p.noteProcesses(wire.ProcessesBusy)
 	p.hold = &permissionRequest{Hold: fieldguard.Full[wire.Hold]()}

@@ -18,6 +18,8 @@
 //	@hang [TITLE]        wait for session/cancel; with a title, inside an execute tool call
 //	@ask TITLE           ask permission to execute; replies "permission: " and the chosen option
 //	                     (once, always, reject) or "cancelled"
+//	@question JSON       ask a question with these params; replies "answer: " and the result
+//	@steered             wait for a message in mid-turn; replies "steered: " and its text
 //	@wait FILE           wait until FILE exists
 //	@sleep DURATION      wait
 //	@run SCRIPT          run sh -c SCRIPT and reply with its output
@@ -54,6 +56,9 @@ const (
 	HasModes        = "--has-modes"         // starts in the mode auto, and takes default and plan by session/set_mode
 	NeedsKey        = "--needs-key"         // session/new fails until authenticate, which needs TEST_API_KEY
 	Chatty          = "--chatty"            // follows session/new with a banner, and offers the command /review
+	Steers          = "--steers"            // takes messages in mid-turn, which @steered waits for
+	Resumes         = "--resumes"           // offers session/resume, of a session that it has filed in its directory
+	Loads           = "--loads"             // offers session/load, and plays an edit and a reply back
 	Named           = "--name="             // followed by the name that it gives itself
 	LogTo           = "--log="              // followed by a file, to which every line read is appended
 )
@@ -98,6 +103,7 @@ type Seen struct {
 	MCPServers []MCPServer       `json:"mcpServers"`
 	Options    map[string]string `json:"options"`
 	Mode       string            `json:"mode"`
+	Resumed    bool              `json:"resumed"`
 	Blocks     []string          `json:"blocks"` // of this prompt
 }
 

@@ -22,6 +22,7 @@ type message struct {
 	ID     json.RawMessage `json:"id"`
 	Method string          `json:"method"`
 	Params struct {
+		SessionID  string                  `json:"sessionId"`
 		Cwd        string                  `json:"cwd"`
 		MCPServers []MCPServer             `json:"mcpServers"`
 		ConfigID   string                  `json:"configId"`
@@ -38,13 +39,15 @@ type agent struct {
 	cancelled chan struct{}
 	cancel    func()
 	responses chan []byte
+	steered   chan string
+	inTurn    atomic.Bool
 	calls     int
 	loggedIn  bool
 	writing   sync.Mutex
 }
 
 func serve(args []string) (exitCode int) {
-	a := &agent{cancelled: make(chan struct{}), responses: make(chan []byte, 1024)}
+	a := &agent{cancelled: make(chan struct{}), steered: make(chan string, 1024), responses: make(chan []byte, 1024)}
 	a.cancel = sync.OnceFunc(func() { close(a.cancelled) })
 	a.seen = Seen{Args: args, Env: map[string]string{}, Options: map[string]string{}}
 	a.seen.Dir, _ = os.Getwd()
@@ -105,7 +108,8 @@ func (a *agent) handle(m message, line []byte) {
 		}
 		a.answer(m, object{
 			"protocolVersion": 1, "agentInfo": object{"name": cmp.Or(a.value(Named), "acptest"), "version": "1"},
-			"agentCapabilities": object{"mcpCapabilities": object{"http": true}},
+			"agentCapabilities": object{"mcpCapabilities": object{"http": true}, "loadSession": a.has(Loads), "sessionCapabilities": a.sessionCapabilities()},
+			"_meta":             object{"steering": object{"supported": a.has(Steers)}},
 			"authMethods":       methods,
 		})
 	case m.Method == "authenticate" && m.Params.MethodID == "api-key" && os.Getenv("TEST_API_KEY") != "":
@@ -116,6 +120,10 @@ func (a *agent) handle(m message, line []byte) {
 		a.refuse(m, -32000, "Authentication required")
 	case m.Method == "session/new":
 		a.openSession(m)
+	case m.Method == "session/resume" && a.has(Resumes), m.Method == "session/load" && a.has(Loads):
+		a.resume(m)
+	case m.Method == "_session/steering" && a.has(Steers):
+		a.steer(m)
 	case m.Method == "session/set_mode" && a.has(HasModes) && slices.Contains([]string{"default", "plan"}, m.Params.ModeID):
 		a.seen.Mode = m.Params.ModeID
 		a.answer(m, object{})
@@ -123,6 +131,7 @@ func (a *agent) handle(m message, line []byte) {
 		a.seen.Options[m.Params.ConfigID] = m.Params.Value
 		a.answer(m, object{"configOptions": []object{}})
 	case m.Method == "session/prompt":
+		a.inTurn.Store(true)
 		go a.turn(m)
 	case m.Method == "session/cancel":
 		if !a.stubborn.Load() {

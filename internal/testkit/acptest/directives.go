@@ -30,7 +30,8 @@ func (a *agent) turn(m message) {
 	for _, block := range m.Params.Prompt {
 		a.seen.Blocks, prompt = append(a.seen.Blocks, block.Text), block.Text
 	}
-	err := a.play(prompt)
+	err := cmp.Or(a.fileSession(), a.play(prompt))
+	a.inTurn.Store(false)
 	reason, stopped := errors.AsType[stop](err)
 	switch {
 	case errors.Is(err, errEmpty):
@@ -91,6 +92,10 @@ func (a *agent) obey(name, argument string) error {
 		return a.edit(argument)
 	case "ask":
 		return a.ask(argument)
+	case "question":
+		a.question(argument)
+	case "steered":
+		return a.awaitSteering()
 	case "seen":
 		a.say(encode(a.seen))
 	case "env":

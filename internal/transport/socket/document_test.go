@@ -30,6 +30,7 @@ var ops = []struct {
 	{wire.DiscoverOp{}, []wire.SocketReply{wire.DocumentReply{}}},
 	{wire.InfoOp{}, []wire.SocketReply{wire.InfoReply{}}},
 	{wire.ActOp{}, []wire.SocketReply{wire.ActedReply{}}},
+	{wire.SendOp{}, []wire.SocketReply{wire.SentReply{}}},
 	{wire.RecallOp{}, []wire.SocketReply{wire.WholeReply{}}},
 	{wire.TranscriptOp{}, []wire.SocketReply{wire.TranscriptReply{}}},
 	{wire.PluginAddOp{}, []wire.SocketReply{wire.RevisionReply{}}},

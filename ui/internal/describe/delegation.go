@@ -85,6 +85,7 @@ func Detail(s *session.Session, d *widget.Document, detail *model.Detail) {
 	} else if row.State.Live() {
 		d.Tail(draw.Styled(theme.Active, draw.Pad("Output", widget.LabelWidth)), detail.Output, liveOutputLines)
 	}
+	Messages(s, d, &row.Delegation, detail.Messages)
 	d.Gap()
 	Facts(s, d, detail, &row)
 	if d.Gap(); !row.Queued {
@@ -137,6 +138,7 @@ func Facts(s *session.Session, d *widget.Document, detail *model.Detail, row *mo
 	writeAgentFacts(d, row)
 	d.Fact("Parent", theme.Plain, labelOf(row.Parent))
 	d.Fact("Children", theme.Plain, labelsOf(detail.Children))
+	d.Fact("Follows", theme.Plain, labelOf(row.Follows))
 	d.Fact("Retry of", theme.Plain, labelOf(row.RetryOf))
 	d.Fact("Retried as", theme.Plain, labelsOf(detail.Retries))
 }

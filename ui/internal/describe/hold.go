@@ -17,6 +17,10 @@ const maxFieldLabelWidth = 20
 
 // Hold writes all that a held delegation asks for.
 func Hold(d *widget.Document, request *wire.Hold) {
+	if request.Kind == wire.ToolQuestion {
+		question(d, request)
+		return
+	}
 	d.Remembered("hold "+string(request.Request)+request.Title, func() []draw.Line { return holdLines(request, d.Width) })
 }
 

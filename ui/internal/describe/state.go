@@ -108,6 +108,8 @@ func Now(s *session.Session, d *model.Delegation) (theme.Style, string) {
 		return theme.Warn, widget.Joined("; ", "stop unconfirmed", Conclusion(s, d))
 	case d.Stop == wire.StopRequested:
 		return theme.Plain, widget.Joined("; ", "stopping", Conclusion(s, d))
+	case missedMessage(&d.Delegation) != "":
+		return theme.Warn, widget.Joined("; ", missedMessage(&d.Delegation), Conclusion(s, d))
 	case d.Denied > 0 && !d.State.Live():
 		return theme.Warn, widget.Joined("; ", text.Denied(d.Denied), Conclusion(s, d))
 	case model.Failed(d.State):

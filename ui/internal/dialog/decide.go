@@ -40,6 +40,9 @@ func Decide(kind wire.ActKind) func(session.Host) tea.Cmd {
 	return func(host session.Host) tea.Cmd {
 		s := host.Session()
 		target, _ := session.SelectedWork(host)
+		if target.Asking && kind == wire.ActApprove {
+			return openAnswerForm(host, target)
+		}
 		act := wire.Act{Kind: kind, Ref: target.Ref, Request: target.Request}
 		answer := string(kind) + " it, once"
 		if detail, _ := s.Fleet.Detail(target.Ref); detail.Hold != nil && detail.Hold.Lasting {

@@ -111,6 +111,9 @@ func (f *spawnForm) request() (r wire.Request, at formField, err error) {
 		return strings.TrimSpace(value), value != f.shown[at] || value == ""
 	}
 	r = f.filled
+	if !f.original.Resumable {
+		r.Follows = wire.Ref{}
+	}
 	r.Prompt, r.DeadlineSecs = f.prompt.Text(), defaultDeadline(f.s)
 	if value, ok := edited(profileField); ok {
 		r.Profile = wire.ProfileName(value)

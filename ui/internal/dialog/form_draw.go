@@ -216,6 +216,8 @@ func (f *spawnForm) retryWarning() string {
 		return "The original is still queued: this would run it twice."
 	case d.State.Live():
 		return "The original is still running: this would run it twice."
+	case d.Follows != wire.Ref{} && !f.original.Resumable:
+		return "This starts a new session, which knows nothing of " + d.Follows.Label() + "."
 	case d.To == "": // it never started
 	case d.Stop == wire.StopUnconfirmed, d.State != wire.StateCompleted && d.State != wire.StateFailed && d.Stop != wire.StopConfirmed:
 		return "The original may still be running: its stop was never confirmed."

@@ -58,8 +58,12 @@ func WhyNotRetry(host session.Host) string {
 // Retry opens the form with every field that the original's author chose. An excerpt of the
 // prompt is never put in it.
 func Retry(host session.Host) tea.Cmd {
-	s := host.Session()
 	original, _ := session.SelectedWork(host)
+	return retry(host, original)
+}
+
+func retry(host session.Host, original model.Delegation) tea.Cmd {
+	s := host.Session()
 	form := newForm(s)
 	form.original, form.retries = original, s.Fleet.Retries(original.Ref)
 	host.Open(form)
@@ -86,7 +90,7 @@ func Retry(host session.Host) tea.Cmd {
 
 // authored is as much of the request as a row tells. A stock hub's rows tell only where it went.
 func authored(d *model.Delegation) wire.Request {
-	request := wire.Request{Target: d.Target, DeadlineSecs: d.DeadlineSecs, Placement: d.Placement, Priority: d.Priority}
+	request := wire.Request{Target: d.Target, DeadlineSecs: d.DeadlineSecs, Placement: d.Placement, Priority: d.Priority, Follows: d.Follows}
 	if request.Target.String() == "" {
 		request.Target = wire.ByName(d.To.In(d.Namespace))
 	}
@@ -213,16 +217,24 @@ func (f *spawnForm) refused(host session.Host, err error) tea.Cmd {
 }
 
 func (f *spawnForm) admitted(host session.Host, request wire.Request, how wire.Scheduling, started model.Spawned) tea.Cmd {
-	s := f.s
+	if f.s.Draft == f {
+		f.s.Draft = nil
+	}
+	open := host.Dialog() == f
+	if open {
+		host.Dismiss()
+	}
+	return announceSpawn(host, request, how, started, open)
+}
+
+// announceSpawn says that work has started, opens it if show is set, and awaits it if it is attached.
+func announceSpawn(host session.Host, request wire.Request, how wire.Scheduling, started model.Spawned, show bool) tea.Cmd {
+	s := host.Session()
 	mine := &session.Spawned{Whole: wire.Whole{Request: request}, Ref: started.Ref}
 	if !how.Detached { // the hub keeps the texts of detached work
 		s.Mine = append(s.Mine[max(len(s.Mine)+1-maxSpawned, 0):], mine)
 	}
-	if s.Draft == f {
-		s.Draft = nil
-	}
-	if host.Dialog() == f {
-		host.Dismiss()
+	if show {
 		host.ShowStarted(model.Delegation{Delegation: wire.Delegation{
 			Ref: started.Ref, Namespace: s.Fleet.Link().Namespace, To: started.AssignedTo, State: wire.StateWaiting,
 		}})

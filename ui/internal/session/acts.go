@@ -93,16 +93,19 @@ func (s *Session) followCancels(host Host) {
 func (s *Session) SendAct(act wire.Act, subject, done string) tea.Cmd {
 	return s.Call(func(ctx context.Context) Step {
 		acted, err := s.Commands.Act(ctx, act)
-		return func(host Host) tea.Cmd {
-			switch {
-			case err != nil:
-				return WriteFailed(host, subject, done, err)
-			case !acted.StoredUntil.IsZero():
-				return host.Warn(subject + " is " + done + ", but its worker is away; the decision is stored until it returns")
-			}
-			return host.Succeed(subject + " is " + done + ".")
-		}
+		return func(host Host) tea.Cmd { return ReportAct(host, subject, done, acted, err) }
 	})
+}
+
+// ReportAct says what the hub made of an act.
+func ReportAct(host Host, subject, done string, acted wire.Acted, err error) tea.Cmd {
+	switch {
+	case err != nil:
+		return WriteFailed(host, subject, done, err)
+	case !acted.StoredUntil.IsZero():
+		return host.Warn(subject + " is " + done + ", but its worker is away; the decision is stored until it returns")
+	}
+	return host.Succeed(subject + " is " + done + ".")
 }
 
 // Spawned is a delegation that this session started, with its whole prompt and, later, result.

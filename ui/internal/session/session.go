@@ -43,7 +43,9 @@ type Session struct {
 	Marks      map[wire.Ref]bool
 	Cancelling map[wire.Ref]cancelKind
 	LastBulk   Report
-	Draft      Dialog     // a form that was put aside
+	Draft      Dialog // a form that was put aside
+	Answering  Dialog // a question's form that was put aside
+	Messages   Messages
 	Mine       []*Spawned // the latest few
 	Awaiting   int        // spawned here, and not yet ended
 }
@@ -167,6 +169,7 @@ func (s *Session) Tick(host Host) {
 		s.Fleet.Tick(at.Position)
 	}
 	s.followCancels(host)
+	s.followMessages(host)
 }
 
 // Settle runs after every message: the page catches up, and the source follows what is in view.

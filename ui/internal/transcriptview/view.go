@@ -3,6 +3,7 @@
 package transcriptview
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -140,7 +141,7 @@ func (b *builder) build() {
 	switch block.Kind {
 	case transcript.Prompt:
 		bar := draw.Styled(theme.Accent, "▌ ")
-		b.line(bar, draw.Styled(theme.Accent|theme.Bold, text.Line(text.Actor(block.By))))
+		b.line(bar, draw.Styled(theme.Accent|theme.Bold, text.Line(cmp.Or(block.Label, text.Actor(block.By)))))
 		b.head("prompt", bar, bar, theme.Plain, block.Text(), foldedPrompt)
 	case transcript.Said:
 		b.markdown(theme.Plain)

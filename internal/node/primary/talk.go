@@ -1,0 +1,32 @@
+package primary
+
+import (
+	"context"
+
+	"inflight/internal/transport/hubclient"
+	"inflight/model/wire"
+)
+
+// Send gives the hub a message for live work. The hub judges who may send it.
+func (p *Primary) Send(ctx context.Context, send wire.Send) (none wire.SentReply, err error) {
+	if p.role != wire.Primary {
+		return none, errNotOperator
+	}
+	s, err := p.Session(ctx)
+	if err != nil {
+		return none, err
+	}
+	if err := checkCarriesTalk(s); err != nil {
+		return none, err
+	}
+	reply, err := call(ctx, s, wire.MethodSend, send, func(sent wire.Sent) (wire.SentReply, error) { return wire.SentReply{Sent: sent}, nil })
+	return reply, plainly(err)
+}
+
+// checkCarriesTalk also guards follow-ups, which an older hub would run as new work with no memory.
+func checkCarriesTalk(s *hubclient.Session) error {
+	if s.Offer.Has(wire.MethodSend) {
+		return nil
+	}
+	return plainly(wire.Errorf(wire.CodeMethodNotFound, "this hub carries no messages or follow-ups: it has no %s; run a current `inflight hub`", wire.MethodSend))
+}
