@@ -107,12 +107,13 @@ func (f *file) measure(ctx context.Context, search sqlstore.Search) (keys sqlsto
 		rows := passing(&s, bounds)
 		var visit func(sqlstore.Row) error
 		if column == sqlstore.Started { // it rises with the key, so a range of one is nearly a range of the other
+			// Rows of the earlier stages count too, since they may be indexed before the search gets to them.
 			within := fmt.Sprintf("key BETWEEN %d AND %d", keys.First, keys.Last)
-			rows += " AND +" + within
-			for _, stage := range []sqlstore.Stage{sqlstore.Open, sqlstore.Settled} { // these may be indexed before the search gets to them
-				rows += fmt.Sprintf(" UNION ALL SELECT key FROM delegations INDEXED BY stage%d WHERE stage = %[1]d AND %s AND %s", stage, within, s.Where(bounds, stage, nil))
+			earlier := func(stage sqlstore.Stage) string {
+				return fmt.Sprintf("SELECT key FROM delegations INDEXED BY stage%d WHERE stage = %[1]d AND %s AND %s", stage, within, s.Where(bounds, stage, nil))
 			}
-			s.SQL = "SELECT coalesce(min(key), 1), coalesce(max(key), 0) FROM (" + rows + ")"
+			s.SQL = fmt.Sprintf("SELECT coalesce(min(key), 1), coalesce(max(key), 0) FROM (%s AND +%s UNION ALL %s UNION ALL %s)",
+				rows, within, earlier(sqlstore.Open), earlier(sqlstore.Settled))
 			visit = func(row sqlstore.Row) error { return row.Scan(&keys.First, &keys.Last) }
 		} else {
 			s.SQL = fmt.Sprintf("SELECT count(*) FROM (%s LIMIT %d)", rows, rareRows)
