@@ -80,7 +80,8 @@ func TestTheDocsAndAlertsNameRealMetrics(t *testing.T) {
 	}
 	page := read("../../docs/metrics.md")
 	for _, name := range regexp.MustCompile(`inflight_\w+`).FindAllString(page+read("../../docs/alerts.yml"), -1) {
-		if name != "inflight_delegations" { // the end of max_inflight_delegations
+		// One is the end of max_inflight_delegations, and only a hub on PostgreSQL serves the other.
+		if name != "inflight_delegations" && name != "inflight_hub_active_since_timestamp_seconds" {
 			contains(t, scrape, name)
 		}
 	}
