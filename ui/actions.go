@@ -37,9 +37,9 @@ func keys(names string) []string { return strings.Fields(names) }
 
 func writeActions() []action {
 	acts := []action{
-		{name: "approve", keys: keys("a"), help: "approve what a held delegation asks, or answer its question", hint: "approve",
+		{name: "approve", keys: keys("a"), help: "approve what a held delegation asks, or answer its question", hint: "approve", hintOnQuestion: "answer",
 			scope: session.OnWork, offered: dialog.OnHeld, why: dialog.WhyNotDecide(wire.ActApprove), run: dialog.Decide(wire.ActApprove)},
-		{name: "deny", keys: keys("d"), help: "deny what a held delegation asks", hint: "deny",
+		{name: "deny", keys: keys("d"), help: "deny what a held delegation asks", hint: "deny", hintOnQuestion: "decline",
 			scope: session.OnWork, offered: dialog.OnHeld, why: dialog.WhyNotDecide(wire.ActDeny), run: dialog.Decide(wire.ActDeny)},
 		{name: "message", keys: keys("m"), help: "send its agent a message, or follow ended work up", hint: "message", yields: true,
 			scope: session.OnWork, offered: dialog.OffersMessage, why: dialog.WhyNotMessage, run: dialog.Message},

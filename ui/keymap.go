@@ -28,16 +28,17 @@ const (
 
 // action is everything about one thing that a key does.
 type action struct {
-	name    string // in the config file
-	keys    []string
-	help    string
-	scope   session.Scope
-	mode    mode
-	writes  bool
-	hint    string                    // its word in the footer; empty leaves it to help
-	offered func(session.Host) bool   // whether the footer has it now; nil means always
-	why     func(session.Host) string // why it cannot run now, or ""
-	run     func(session.Host) tea.Cmd
+	name           string // in the config file
+	keys           []string
+	help           string
+	scope          session.Scope
+	mode           mode
+	writes         bool
+	hint           string                    // its word in the footer; empty leaves it to help
+	hintOnQuestion string                    // in place of hint, while the selected row asks one
+	offered        func(session.Host) bool   // whether the footer has it now; nil means always
+	why            func(session.Host) string // why it cannot run now, or ""
+	run            func(session.Host) tea.Cmd
 
 	yields     bool // it came after the first release, so a file that gives its key to another action still loads
 	choosesRow bool // the user is now working on the selected row, so the cursor never leaves it by itself

@@ -7,6 +7,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"inflight/theme"
+	"inflight/ui/internal/dialog"
 	"inflight/ui/internal/draw"
 	"inflight/ui/internal/session"
 	"inflight/ui/internal/widget"
@@ -90,6 +91,13 @@ func (a *app) drawFooter(row draw.Area) {
 
 // footerHints returns the keys that fit in room, in the table's order. Those for the selected row,
 // and the way back, are given room first.
+func (act *action) hintNow(host session.Host) string {
+	if act.hintOnQuestion != "" && dialog.OnQuestion(host) {
+		return act.hintOnQuestion
+	}
+	return act.hint
+}
+
 func (a *app) footerHints(room int) (hints []widget.Hint) {
 	fitting := make([]bool, len(a.keys))
 	for _, first := range []bool{true, false} {
@@ -98,7 +106,7 @@ func (a *app) footerHints(room int) (hints []widget.Hint) {
 			if urgent := act.choosesRow && act.name != "mark" || act.name == "back" || act.mode == inReplay; urgent != first || !act.inFooter(a) {
 				continue
 			}
-			width := draw.Width(act.keys[0]) + len(act.hint) + 3
+			width := draw.Width(act.keys[0]) + len(act.hintNow(a)) + 3
 			if width > room {
 				break
 			}
@@ -107,7 +115,7 @@ func (a *app) footerHints(room int) (hints []widget.Hint) {
 	}
 	for i, fits := range fitting {
 		if act := &a.keys[i]; fits {
-			hints = append(hints, widget.Hint{Key: act.keys[0], Does: act.hint, Off: act.disabled(a) != ""})
+			hints = append(hints, widget.Hint{Key: act.keys[0], Does: act.hintNow(a), Off: act.disabled(a) != ""})
 		}
 	}
 	return hints

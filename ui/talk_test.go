@@ -135,6 +135,7 @@ func TestWorkThatCannotBeResumedIsOfferedARetry(t *testing.T) {
 
 func TestTheFormAnswersOnlyTheQuestionThatItShowed(t *testing.T) {
 	talkTest(t, questioning, func(d *driver, _ *talkingHub, row wire.Delegation) {
+		d.see("a answer  d decline")
 		d.press("a", "ctrl+s")
 		d.see("Target: an answer is required")
 		d.press("down", "enter", "space", "down", "space", "enter", "0", "enter")

@@ -49,7 +49,7 @@ func hearsWhyItWasDenied(f *fleet) {
 	f.expect(id, d.State == wire.StateCompleted && strings.Contains(f.model.Heard(), "Ask Legal first."), "the reason heard by the model")
 }
 
-// Of the four, only Claude gives its model a tool for questions in the mode that it works in.
+// Of the four, only Claude has been seen to give its model a tool for questions in the mode that it works in.
 func TestClaudeAsksAQuestion(t *testing.T) {
 	f := newFleet(t, realagent.Claude)
 	f.startWorker("allow", "")

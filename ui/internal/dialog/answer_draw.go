@@ -24,10 +24,14 @@ func (f *answerForm) Hints(session.Host) []widget.Hint {
 	if entry.typed == nil && entry.Type != wire.InputChoices {
 		enter = "choose, " + enter
 	}
-	return []widget.Hint{
-		{Key: "enter", Does: enter}, {Key: "ctrl+s", Does: "send"}, {Key: "esc", Does: "close"},
-		{Key: "↑↓", Does: "move"}, {Key: "space", Does: "tick", Off: entry.typed != nil},
+	hints := []widget.Hint{{Key: "enter", Does: enter}, {Key: "esc", Does: "close"}, {Key: "↑↓", Does: "move"}}
+	if entry.typed == nil {
+		hints = append(hints, widget.Hint{Key: "space", Does: "tick"})
 	}
+	if enter != "send" {
+		hints = append(hints, widget.Hint{Key: "ctrl+s", Does: "send"})
+	}
+	return hints
 }
 
 func (f *answerForm) Draw(host session.Host, body draw.Area) {
