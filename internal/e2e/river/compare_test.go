@@ -74,7 +74,7 @@ func compare(b *testing.B, unit string, measure func(start func(events) queue) f
 			testkit.Must(b, server.Exec("postgres", "DROP DATABASE "+database+" WITH (FORCE)"))
 		}
 	}
-	b.Logf("%s in each round: %.2f", unit, figures)
+	b.Logf("%s in each round: inflight %.2f, River %.2f", unit, figures["inflight"], figures["river"])
 	b.ReportMetric(median(figures["inflight"]), "inflight-"+unit)
 	b.ReportMetric(median(figures["river"]), "river-"+unit)
 	b.ReportMetric(median(figures["inflight"])/median(figures["river"]), "ratio")
