@@ -73,7 +73,7 @@ groups:
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: "The same request keeps failing in {{ or $labels.exported_namespace $labels.namespace }}"
+          summary: "An agent repeats a tool call, or the same request keeps failing, in {{ or $labels.exported_namespace $labels.namespace }}"
       - alert: InflightManyFailures
         expr: |
           sum without (status) (increase(inflight_delegations_ended_total{status=~"failed|timeout|target_disconnected"}[15m])) > 5

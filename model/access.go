@@ -81,6 +81,8 @@ func (f *Fleet) CanSpawn(a Access, r wire.Request) error {
 		return errors.New("a stock runtime would drop the profile and the location; leave them empty, or use the socket of inflight run")
 	case r.Priority != 0 && !f.durable(a):
 		return errors.New("a priority needs a hub and a runtime that have a queue; leave it out, or upgrade them")
+	case r.Budget != (wire.Budget{}) && !a.Info.TakesBudgets:
+		return errors.New("this hub or runtime would drop the budget; leave it out, or upgrade them")
 	case len(r.Prompt) > maxPrompt:
 		return fmt.Errorf("the prompt has %d bytes and the limit is %d; shorten it", len(r.Prompt), maxPrompt)
 	case r.DeadlineSecs > maxDeadline:

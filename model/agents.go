@@ -212,6 +212,7 @@ func (f *Fleet) measureAgent(row *Agent) Agent {
 		a.Earlier = f.stock.workers[a.Name].earlier // on one replica, so that the column adds up
 	}
 	a.Recent = f.agents.endings[a.Name].stats(f.judged)
+	a.Spend = f.delegations.spending.of(a.Name)
 	return a
 }
 

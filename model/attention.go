@@ -67,6 +67,7 @@ func (f *Fleet) judge(at slot, d *Delegation) (Cause, millis) {
 	}
 	v.when(held, CauseHeld)
 	v.when(onPlugins, CausePlugins)
+	v.when(d.Loop.Repeats > 0, CauseLooping)
 	if !d.Deadline.IsZero() && !d.clockStopped() {
 		v.from(d.Deadline.UnixMilli(), CauseOverdue)
 		v.from(nearDeadline(d), CauseDeadline)

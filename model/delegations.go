@@ -21,6 +21,7 @@ type delegations struct {
 	byParent  groups[wire.Ref]
 	streaks   map[wire.Fingerprint]streak // each goes with the row of its last failure
 	queue     ranking
+	spending  spending
 	reviews   alarms // when a row's cause may next change
 
 	retention      alarms // ended rows, by when they ended
@@ -33,7 +34,7 @@ func (d *delegations) clone() delegations {
 	c.attempts, c.streaks = d.attempts.clone(), maps.Clone(d.streaks)
 	c.byWorker, c.byRequest, c.byParent = d.byWorker.clone(), d.byRequest.clone(), d.byParent.clone()
 	c.reviews, c.retention = d.reviews.clone(), d.retention.clone()
-	c.queue = d.queue.clone()
+	c.queue, c.spending = d.queue.clone(), d.spending.clone()
 	return c
 }
 
@@ -105,6 +106,7 @@ func (f *Fleet) replace(at slot, old, row *Delegation) {
 			f.raised++
 		}
 	}
+	f.recountSpend(old, row)
 	f.noteDelegationCause(old, row)
 	d.reviews.set(at, review)
 	d.retention.set(at, retain)
@@ -190,7 +192,7 @@ func endedSize(d *Delegation) int {
 	}
 	size := int(reflect.TypeFor[Delegation]().Size()) + len(d.ID) + len(d.From) + len(d.To) + len(d.FromInstance) + len(d.ToInstance) +
 		len(d.Parent.ID) + len(d.RetryOf.ID) + len(d.Profile) + len(d.Location) + len(d.Fingerprint) + len(d.Summary) +
-		len(d.Tool) + len(d.Said) + len(d.WaitingOn) + len(d.Asks) + len(d.Conclusion) + len(d.ErrorKind) + len(d.CancelledBy.Reason) +
+		len(d.Tool) + len(d.Loop.Calls) + len(d.Said) + len(d.WaitingOn) + len(d.Asks) + len(d.Conclusion) + len(d.ErrorKind) + len(d.CancelledBy.Reason) +
 		len(d.Mode) + len(d.Permissions) + len(d.StderrLine) + len(d.StopReason)
 	for _, agent := range d.Chain {
 		size += stringOverhead + len(agent)

@@ -21,6 +21,10 @@ func (f *Fleet) explain(d *Delegation) string {
 		reason = "silent " + span(f.judged-lastSign(d)) + silentIn(d) + text.Prefixed("; processes ", string(d.Processes)) + text.Prefixed("; stderr: ", d.StderrLine)
 	case CauseHeld:
 		reason = "held for a decision" + text.Prefixed(": ", d.Asks)
+		if d.OverBudget && d.Asks == "" { // metadata_only has withheld the words
+			reason += ": more budget"
+		}
+		reason += text.Prefixed("; looping, ", text.Loop(d.Loop))
 	case CausePlugins:
 		reason = "waiting on plugins" + text.Prefixed(" ", d.WaitingOn)
 	case CauseOverdue, CauseDeadline:
@@ -28,6 +32,10 @@ func (f *Fleet) explain(d *Delegation) string {
 	case CauseOverlap:
 		reason = text.Overlap(d.Overlap)
 	case CauseLooping:
+		if d.State.Live() && d.Loop.Repeats > 0 {
+			reason = "looping, " + text.Loop(d.Loop)
+			break
+		}
 		return fmt.Sprintf("looping: the same request has failed %d times in a row", f.delegations.streaks[d.Fingerprint].count)
 	default:
 		return ""

@@ -74,6 +74,7 @@ var agentKind = kind[Agent]{
 			query.Failure: func(a *Agent) query.Quantity {
 				return query.FixedIf(a.Recent.Ended > 0, float64(100*a.Recent.Failed)/float64(max(a.Recent.Ended, 1)))
 			},
+			query.Cost:      agentCost,
 			query.P50:       func(a *Agent) query.Quantity { return query.FixedIf(a.Recent.P95MS > 0, a.Recent.P50MS) },
 			query.P95:       func(a *Agent) query.Quantity { return query.FixedIf(a.Recent.P95MS > 0, a.Recent.P95MS) },
 			query.Age:       func(a *Agent) query.Quantity { return query.Since(a.Since, true) },

@@ -21,7 +21,7 @@ const (
 	FitFailing                // it can take the work, which will probably fail at once
 	FitFull                   // from here on it cannot
 	FitClosed                 // cordoned or draining
-	FitUnsupported            // it cannot take a profile or a location
+	FitUnsupported            // it cannot take a profile, a location or a budget
 	FitOffline
 	FitMismatch // another name, other labels, or not a worker
 )
@@ -66,6 +66,8 @@ func missingFeature(a *wire.Agent, r *wire.Request) wire.Feature {
 		return wire.FeatureProfile
 	case r.Location != "" && !slices.Contains(a.Features, wire.FeatureLocation):
 		return wire.FeatureLocation
+	case r.Budget != (wire.Budget{}) && !slices.Contains(a.Features, wire.FeatureBudget):
+		return wire.FeatureBudget
 	}
 	return ""
 }
@@ -95,6 +97,9 @@ func ExplainFit(a *wire.Agent, r *wire.Request) string {
 	case FitOffline:
 		return "offline"
 	case FitUnsupported:
+		if missingFeature(a, r) == wire.FeatureBudget {
+			return "cannot enforce a budget: it is a stock or an older worker"
+		}
 		return "cannot take a " + string(missingFeature(a, r)) + ": it is a stock worker"
 	case FitClosed:
 		if a.Cordon == nil {

@@ -19,8 +19,8 @@ const (
 	CauseHeld         Cause = "held"
 	CausePlugins      Cause = "plugins" // work that waits on them, or a worker where they failed
 	CauseOverdue      Cause = "overdue"
-	CauseDeadline     Cause = "deadline" // most of it is used
-	CauseLooping      Cause = "looping"
+	CauseDeadline     Cause = "deadline"  // most of it is used
+	CauseLooping      Cause = "looping"   // its agent repeats a tool call, or the same request keeps failing
 	CauseOverlap      Cause = "overlap"   // other live work changed a file that it changed
 	CauseUnstopped    Cause = "unstopped" // it has ended, and its processes may still run
 	CauseFailing      Cause = "failing"   // a worker whose work all fails
@@ -115,6 +115,7 @@ type Agent struct {
 	Earlier  int   `json:"earlier,omitzero"` // on a stock hub: work of its name that has no row
 	Unsized  bool  `json:"unsized,omitzero"` // on a stock hub: no roster has given its capacity yet
 	Recent   Stats `json:"recent"`           // of all its replicas together
+	Spend    Spend `json:"spend,omitzero"`   // likewise, over the delegations that the fleet holds
 }
 
 // PluginKey names one location of one worker.

@@ -246,7 +246,8 @@ func TestStockEventsKeepTheirFields(t *testing.T) {
 	detail.Overlap, detail.Talk = fieldguard.Full[wire.Overlap](), fieldguard.Full[wire.Talk]()
 	wantUnset(t, detail.Delegation, "FromInstance", "ToInstance", "ServedBy", "Parent.Boot", "Parent.ID", "Parent.Admission",
 		"RetryOf.Boot", "RetryOf.ID", "RetryOf.Admission", "Target.Name", "Target.Labels", "DeadlineSecs", "Placement.Profile",
-		"Placement.Location", "Fingerprint", "Changes", "Request", "Asks", "ErrorKind", "CancelledBy.User")
+		"Placement.Location", "Budget.MaxToolCalls", "Budget.MaxCost", "Fingerprint", "Changes", "Request", "Asks", "ChildCosts",
+		"ErrorKind", "CancelledBy.User")
 	if detail.Prompt != *e.PromptExcerpt || detail.Result != *e.ResultExcerpt || detail.Error != *e.Error {
 		t.Errorf("the excerpts became %q, %q and %q", detail.Prompt, detail.Result, detail.Error)
 	}

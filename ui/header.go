@@ -11,6 +11,7 @@ import (
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/theme"
+	"inflight/ui/internal/describe"
 	"inflight/ui/internal/draw"
 	"inflight/ui/internal/session"
 	"inflight/ui/internal/widget"
@@ -128,24 +129,35 @@ func counts(s *session.Session) []figure {
 	}
 }
 
-// rates starts with the sparkline.
+// roomForAllRates is the width from which the spend pushes no other figure out.
+const roomForAllRates = 100
+
+// rates starts with the sparkline. Figures are dropped from the end, so in a narrow window a known cost comes early.
 func rates(s *session.Session, room int) []figure {
-	stats, points := s.Fleet.Stats(), min(max((room-80)/2, 8), 30)
-	figures := []figure{
-		{long: widget.Sparkline(s.Fleet.Sparkline(points))},
-		{long: draw.Styled(theme.Bold, text.Count(stats.PerMinute)).Add(theme.Muted, "/min")},
+	stats, spend, points := s.Fleet.Stats(), s.Fleet.Spend(), min(max((room-80)/2, 8), 30)
+	sparkline := figure{long: widget.Sparkline(s.Fleet.Sparkline(points))}
+	perMinute := figure{long: draw.Styled(theme.Bold, text.Count(stats.PerMinute)).Add(theme.Muted, "/min")}
+	var p95, failed, spent figure
+	if stats.P95MS > 0 && stats.Ended > 0 {
+		p95.long = labelled("p95 ", theme.Bold, widget.Millis(stats.P95MS))
 	}
-	if stats.Ended == 0 {
-		return figures
+	if stats.Ended > 0 {
+		style := theme.Bold
+		if stats.Failed > 0 {
+			style |= theme.Bad
+		}
+		failed.long = labelled("failed ", style, text.Percent(stats.FailureRate()))
 	}
-	style := theme.Bold
-	if stats.Failed > 0 {
-		style |= theme.Bad
+	switch {
+	case len(spend.Costs) > 0:
+		spent.long = labelled("spent ", theme.Bold, describe.Spend(spend))
+		if room < roomForAllRates {
+			return []figure{sparkline, spent, failed, perMinute, p95}
+		}
+	case spend.Unreported > 0 && room >= roomForAllRates:
+		spent.long = labelled("spent ", theme.Muted, describe.Spend(spend))
 	}
-	if stats.P95MS > 0 {
-		figures = append(figures, figure{long: labelled("p95 ", theme.Bold, widget.Millis(stats.P95MS))})
-	}
-	return append(figures, figure{long: labelled("failed ", style, text.Percent(stats.FailureRate()))})
+	return []figure{sparkline, perMinute, p95, failed, spent}
 }
 
 // linkSummary says which hub is on screen, and as whom it would be written to.

@@ -128,6 +128,8 @@ func (s *sheet) facts(d model.Detail, now time.Time) {
 	if d.Phase != "" || d.Usage != (wire.Usage{}) {
 		s.fact("Usage", text.Spent(d.Usage))
 	}
+	s.fact("Child cost", text.Costs(d.ChildCosts...))
+	s.fact("Budget", text.Budget(&d.Delegation))
 	s.fact("Parent", labels(d.Parent))
 	s.fact("Children", labels(d.Children...))
 	s.fact("Follows", labels(d.Follows))

@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"inflight/internal/budget"
+	"inflight/internal/text"
 	"inflight/internal/transport/socket"
 	"inflight/model/wire"
 )
@@ -28,12 +30,17 @@ func (f *requestFlags) register(c *cobra.Command) {
 	flags.StringArrayVar(&f.labels, "label", nil, "any worker with this `key=value`; repeat to require more")
 	flags.StringVar((*string)(&f.Profile), "profile", "", "run the agent with the worker's profile of this `name`")
 	flags.StringVar((*string)(&f.Location), "location", "", "run the agent in the worker's location of this `name`")
+	flags.Uint64Var(&f.MaxToolCalls, "max-tool-calls", 0, "hold it for an operator after this `many` tool calls; a worker's lower limit wins")
+	flags.Float64Var(&f.MaxCost, "max-cost", 0, "hold it once it and its children have cost this `amount`, if the agent reports its cost in time")
 	c.MarkFlagsOneRequired("prompt", "prompt-file")
 	c.MarkFlagsMutuallyExclusive("prompt", "prompt-file")
 }
 
 func (f *requestFlags) request(c *cobra.Command) (request wire.Request, err error) {
 	request = f.Request
+	if err := f.checkBudget(c); err != nil {
+		return request, err
+	}
 	named := c.Flags().Changed("target")
 	if named == (len(f.labels) > 0) {
 		return request, fmt.Errorf("%w\nFix: pass either --target NAME or --label KEY=VALUE", socket.ValidateTarget(request.Target))
@@ -47,6 +54,19 @@ func (f *requestFlags) request(c *cobra.Command) (request wire.Request, err erro
 		request.Prompt, err = readPrompt(f.promptFile, c.InOrStdin())
 	}
 	return request, err
+}
+
+// checkBudget refuses an explicit zero, which on the wire would mean no limit.
+func (f *requestFlags) checkBudget(c *cobra.Command) error {
+	switch {
+	case c.Flags().Changed("max-tool-calls") && (f.MaxToolCalls == 0 || budget.Check(wire.Budget{MaxToolCalls: f.MaxToolCalls}) != nil):
+		return usagef("--max-tool-calls must be from 1 to %.0f; leave it out to keep the worker's limit", budget.Largest)
+	case c.Flags().Changed("max-cost") && (f.MaxCost == 0 || budget.Check(f.Budget) != nil):
+		return usagef("--max-cost must be above 0 and at most %.0f; leave it out to keep the worker's limit", budget.Largest)
+	case f.MaxCost > 0 && f.MaxToolCalls == 0:
+		note(c, "%s", text.CostLimitCaveat)
+	}
+	return nil
 }
 
 func labelSelector(pairs []string) (wire.Labels, error) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"inflight/internal/budget"
 	"inflight/internal/config"
 	"inflight/internal/hub/store/sqlite"
 	"inflight/internal/local"
@@ -30,12 +31,13 @@ const (
 )
 
 type upFlags struct {
-	workers     int
-	permissions string
-	headless    bool
-	script      string
-	isolation   upIsolation
-	unenforced  bool // the agent cannot be made to ask
+	workers      int
+	permissions  string
+	maxToolCalls uint64
+	headless     bool
+	script       string
+	isolation    upIsolation
+	unenforced   bool // the agent cannot be made to ask
 }
 
 func upCommand() *cobra.Command {
@@ -59,6 +61,7 @@ the next "up" here.`,
 	screen := addScreenFlags(command)
 	command.Flags().SetInterspersed(false)
 	command.Flags().IntVar(&up.workers, "workers", 2, fmt.Sprintf("how many workers, of %d slots each", upSlots))
+	command.Flags().Uint64Var(&up.maxToolCalls, "max-tool-calls", budget.Usual.MaxToolCalls, "hold each delegation for you after this `many` tool calls; 0 means no limit")
 	command.Flags().StringVar(&up.permissions, "permissions", string(config.Ask), "the `mode` in which permission requests are answered: ask, allow or deny")
 	command.Flags().BoolVar(&up.headless, "headless", false, "open no dashboard: run until interrupted")
 	command.Flags().StringVar(&up.script, "exec", "", "open no dashboard: run this shell `script` once the fleet is ready, then quit, and fail if it did")
@@ -113,6 +116,10 @@ func (f upFlags) agent(command []string) (agent config.Agent, err error) {
 	}
 	if err := agent.Permissions.UnmarshalText([]byte(f.permissions)); err != nil {
 		return agent, usagef("--permissions: %w", err)
+	}
+	agent.MaxToolCalls = f.maxToolCalls
+	if err := budget.Check(agent.Budget()); err != nil {
+		return agent, usagef("--max-tool-calls: %w", err)
 	}
 	agent.Command, agent.Args = command[0], command[1:]
 	agent.WorkingDir, err = os.Getwd()

@@ -123,6 +123,12 @@ func (d *document) bindScalar(where place, value any, into reflect.Value) {
 	case into.CanInt(), into.CanUint():
 		n, _ := expect[int64](d, where, value, "a whole number, without quotes")
 		d.bindCount(where, n, into)
+	case into.CanFloat():
+		if whole, ok := value.(int64); ok {
+			value = float64(whole)
+		}
+		n, _ := expect[float64](d, where, value, "a number, without quotes or a currency")
+		into.SetFloat(n)
 	default:
 		d.fail(where, "%s cannot be set from a file", where)
 	}

@@ -73,7 +73,7 @@ func TestEveryRuntimeKey(t *testing.T) {
 	t.Setenv("HOME", "/home/me")
 	want := Runtime{
 		ControlPlane: ControlPlane{"wss://hub.test/cp", "example-key", "prod", "café", wire.Worker, wire.Labels{"team": "db"}, 2, true, absolute("testdata/ca.pem")},
-		Agent:        Agent{"/home/me/bin/agent", []string{"acp"}, "/home/me/src", map[string]string{"MODE": "quiet"}, []string{"LANG"}, Ask, "review", true},
+		Agent:        Agent{"/home/me/bin/agent", []string{"acp"}, "/home/me/src", map[string]string{"MODE": "quiet"}, []string{"LANG"}, Ask, "review", true, 40, 2.5},
 		Pool:         Pool{3, 4, 5, 6, 7, map[string]string{"model": "small"}, 8, 9},
 		Locations:    map[wire.LocationName]Location{"api": {absolute("testdata/api"), true, "npm ci"}},
 		Plugins:      []wire.PluginSpec{{Name: "catalog", Kind: wire.PluginMCP, Command: "./catalog", Args: []string{"--stdio"}, TimeoutSecs: 10, Optional: true}},

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"inflight/internal/budget"
 	"inflight/internal/secret"
 	"inflight/internal/transport/hubclient"
 	"inflight/model/wire"
@@ -45,6 +46,13 @@ type Agent struct {
 	Permissions     Permissions       `toml:"permissions"`
 	Profile         wire.ProfileName  `toml:"profile"`          // for a delegation that names none
 	DelegationTools bool              `toml:"delegation_tools"` // offer the MCP tools on a hub that cannot say whether policy allows them
+	MaxToolCalls    uint64            `toml:"max_tool_calls"`   // for each delegation; 0 means no limit
+	MaxCost         float64           `toml:"max_cost"`         // likewise
+}
+
+// Budget returns the limits that the worker puts on each delegation.
+func (a Agent) Budget() wire.Budget {
+	return wire.Budget{MaxToolCalls: a.MaxToolCalls, MaxCost: a.MaxCost}
 }
 
 // Pool bounds a worker's agents.
@@ -182,6 +190,7 @@ func (r Runtime) Validate() error {
 
 func (r *Runtime) check(d *document) {
 	r.ControlPlane.check(d)
+	checkBudget(d, r.Agent)
 	atLeastOne(d, at("pool", "liveness_check_secs"), r.Pool.LivenessCheckSecs)
 	atLeastOne(d, at("pool", "location_idle_secs"), r.Pool.LocationIdleSecs)
 	if r.ControlPlane.Type == wire.Worker {
@@ -210,6 +219,15 @@ func (r *Runtime) check(d *document) {
 		}
 	}
 	checkPlugins(d, r.Plugins)
+}
+
+func checkBudget(d *document, a Agent) {
+	if err := budget.Check(wire.Budget{MaxToolCalls: a.MaxToolCalls}); err != nil {
+		d.fail(at("agent", "max_tool_calls"), "agent.%v", err)
+	}
+	if err := budget.Check(wire.Budget{MaxCost: a.MaxCost}); err != nil {
+		d.fail(at("agent", "max_cost"), "agent.%v", err)
+	}
 }
 
 func (c *ControlPlane) check(d *document) {

@@ -8,10 +8,10 @@ import (
 )
 
 // safetyKeys are the settings whose default permits more than what a user would write: an agent
-// that is granted everything, or runs in the home directory; prompts on disk; keys in clear text.
+// that is granted everything, has no budget, or runs in the home directory; prompts on disk; keys in clear text.
 // Where OpenAB ignores unknown keys we only warn, but a slip in one of these refuses the file.
 var safetyKeys = []string{
-	"permissions", "working_dir", "isolate", "profile", "plugins", "default_config_options", "prompt_hard_timeout_secs",
+	"permissions", "working_dir", "isolate", "profile", "plugins", "default_config_options", "prompt_hard_timeout_secs", "max_tool_calls", "max_cost",
 	"metadata_only", "tls_cert_file", "tls_key_file", "max_deadline_secs", "max_delegated_sessions_cap",
 }
 
@@ -68,6 +68,9 @@ func (d *document) refuseStrayPermissions(where place, table any) {
 	for name, value := range entriesOf(table) {
 		if name == "permissions" && restricts(value) {
 			d.fail(where.key(name), "%s has no effect there, so every request would be granted; it belongs under [agent]", where.key(name))
+		}
+		if name == "max_tool_calls" || name == "max_cost" {
+			d.fail(where.key(name), "%s has no effect there, so there would be no limit; it belongs under [agent]", where.key(name))
 		}
 	}
 }

@@ -101,7 +101,7 @@ func TestEachRoleMayCallOnlyWhatItShould(t *testing.T) {
 	callers[1].refused(wire.MethodAct, act(wire.ActCancel), denied, "test/triage", "operator = true")
 	same(t, "another namespace's history", call[wire.HistoryPage](callers[6], wire.MethodHistory, wire.HistoryQuery{}).Delegations, nil)
 	same(t, "another namespace's rows", len(f.watch(callers[6]).catchUp().rows), 0)
-	same(t, "whoami", call[wire.Identity](callers[2], wire.MethodWhoami, nil), wire.Identity{Boot: f.Boot(), Namespace: "test", Name: "oncall", Type: wire.Primary, Operator: true, MaxDeadlineSecs: 1800})
+	same(t, "whoami", call[wire.Identity](callers[2], wire.MethodWhoami, nil), wire.Identity{Boot: f.Boot(), Namespace: "test", Name: "oncall", Type: wire.Primary, Operator: true, MaxDeadlineSecs: 1800, TakesBudgets: true})
 }
 
 func TestAHoldIsDecidedOnce(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"inflight/internal/budget"
 	"inflight/internal/hub/store"
 	"inflight/internal/hub/work"
 	"inflight/model/wire"
@@ -69,6 +70,9 @@ func (c *conn) refusedLocked(p *wire.Delegate, why *work.Refusal) *wire.Error {
 func checkDelegate(p *wire.Delegate, maxPromptBytes int) *wire.Error {
 	if len(p.Prompt) > maxPromptBytes {
 		return invalid("the prompt is %d bytes, over max_prompt_bytes (%d)", len(p.Prompt), maxPromptBytes)
+	}
+	if err := budget.Check(p.Budget); err != nil {
+		return invalid("%v", err)
 	}
 	return cmp.Or(
 		checkLength("delegation_id", p.DelegationID, maxIDBytes),

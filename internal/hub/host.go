@@ -35,6 +35,7 @@ func (h workHost) Ended(r *work.Record, how work.Ending) {
 	ns := h.ns
 	ns.counters.Ended(how.Outcome.Status, r.Ended.Sub(r.Started.Time))
 	if r.To != "" {
+		ns.counters.Ran(r.Usage)
 		ns.emitLocked(func() wire.Event { return h.endingEvent(r, how) })
 	}
 	if ns.hub.draining {

@@ -49,7 +49,14 @@ func readinessChange(before, after *wire.Readiness) string {
 func (c *conn) progress(id wire.CallID, p *wire.Report) *wire.Error {
 	boundReport(p)
 	refusal := c.command(func(m *work.Machine, now time.Time) *wire.Error {
+		record := m.ServedBy(c.peer, p.Attempt)
+		if record == nil {
+			m.Report(now, c.peer, id, p)
+			return nil
+		}
+		before := record.Activity
 		m.Report(now, c.peer, id, p)
+		c.ns.counters.Spent(&before, &record.Activity)
 		return nil
 	})
 	if refusal != nil || p.Final { // the machine answers a final report, once it is committed

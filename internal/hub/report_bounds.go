@@ -30,6 +30,8 @@ func boundReport(p *wire.Report) {
 	p.Tool, p.Said, p.WaitingOn = wire.Headline(p.Tool), wire.Headline(p.Said), wire.Headline(p.WaitingOn)
 	p.Usage = wire.Usage{Tokens: min(p.Usage.Tokens, maxNumber), Cost: min(max(p.Usage.Cost, 0), maxNumber), Currency: clip(p.Usage.Currency, maxWordBytes)}
 	p.Context = wire.Context{Used: min(p.Context.Used, maxNumber), Size: min(p.Context.Size, maxNumber)}
+	p.ToolCalls, p.Loop = min(p.ToolCalls, maxNumber), wire.Loop{Calls: wire.Headline(p.Loop.Calls), Repeats: min(p.Loop.Repeats, maxNumber)}
+	p.Limit = wire.Budget{MaxToolCalls: min(p.Limit.MaxToolCalls, maxNumber), MaxCost: min(max(p.Limit.MaxCost, 0), maxNumber)}
 	boundSupervision(&p.Supervision)
 	p.Denied, p.StderrLine = min(max(p.Denied, 0), 1<<30), wire.Headline(p.StderrLine)
 	p.Processes, p.StopReason = clip(p.Processes, maxWordBytes), clip(p.StopReason, maxWordBytes)

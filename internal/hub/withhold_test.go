@@ -121,6 +121,7 @@ func TestEveryTextOfADetailIsWithheldOrListed(t *testing.T) {
 		"Target.Labels",              // a selector, as public as the labels that it matches
 		"Branch",                     // made from the id
 		"Usage.Currency",             // a unit
+		"ChildCosts.Currency",        // the same
 		"WaitingOn",                  // a plugin's name
 		"Acts.Refusal.Target.Labels", // a selector again
 	}

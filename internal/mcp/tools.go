@@ -9,7 +9,7 @@ import (
 	"inflight/model/wire"
 )
 
-// The schemas are OpenAB's, with profile, location, queue and priority added, and the limit on a deadline left to the hub.
+// The schemas are OpenAB's, with profile, location, queue, priority and a budget added, and the limit on a deadline left to the hub.
 var (
 	spawnTool = sdk.Tool{
 		Name: "spawn_agent",
@@ -35,7 +35,9 @@ var (
 				"profile": {"type": "string", "description": "One of the worker's named ways to run an agent."},
 				"location": {"type": "string", "description": "One of the worker's named working directories."},
 				"queue": {"type": "boolean", "description": "When no worker is free, wait for one within the deadline, instead of being refused."},
-				"priority": {"type": "integer", "description": "Where work waits for a slot, higher goes first."}
+				"priority": {"type": "integer", "description": "Where work waits for a slot, higher goes first."},
+				"max_tool_calls": {"type": "integer", "minimum": 1, "description": "After this many tool calls the task waits for an operator, who grants more or fails it."},
+				"max_cost": {"type": "number", "exclusiveMinimum": 0, "description": "The same for cost, in the currency that the agent reports. Many report it late or never."}
 			}
 		}`, wire.DefaultDeadlineSecs)),
 	}

@@ -11,6 +11,7 @@ const (
 	Applied     Name = "applied"
 	Attention   Name = "attention"
 	By          Name = "by"
+	Calls       Name = "calls"
 	Capacity    Name = "capacity"
 	Changes     Name = "changes"
 	Cordoned    Name = "cordoned"
@@ -34,6 +35,7 @@ const (
 	Left        Name = "left"
 	Location    Name = "location"
 	Message     Name = "text"
+	OverBudget  Name = "over_budget"
 	P50         Name = "p50"
 	P95         Name = "p95"
 	Parent      Name = "parent"
@@ -78,7 +80,7 @@ var Delegations = Schema{
 		{"done", "state:completed"}, {"failed", "state:failed,timeout,target_disconnected"},
 		{"cancelled", "state:cancelled"}, {"lost", "state:lost"},
 		{"silent", "attention:silent"}, {"looping", "attention:looping"}, {"unverified", "unverified:yes"},
-		{"queued", "queued:yes"}, {"detached", "detached:yes"}, {"away", "attention:away"},
+		{"queued", "queued:yes"}, {"detached", "detached:yes"}, {"away", "attention:away"}, {"over_budget", "over_budget:yes"},
 		{"child", "parent:*"}, {"root", "-parent:*"}, {"retry", "retry_of:*"},
 	}},
 	{Name: From, Search: true, Qualified: FromID, Help: "the initiator"}, // From.In(Namespace)
@@ -108,10 +110,12 @@ var Delegations = Schema{
 	{Name: Admission, Kind: Number, Help: "the hub's number for the attempt"},
 	{Name: Priority, Kind: Number, Help: "higher leaves the queue first; 0 unless set"},
 	{Name: Changes, Kind: Number, Help: "entries in its ledger"},
+	{Name: Calls, Kind: Number, Help: "tool calls made, or 0"},
 	{Name: Tokens, Kind: Number, Help: "tokens spent, or 0"},
 	{Name: Cost, Kind: Number, Help: "money spent, or 0"},
 	{Name: Queued, Kind: Enum, Values: yes, Hidden: true},
 	{Name: Detached, Kind: Enum, Values: yes, Hidden: true},
+	{Name: OverBudget, Kind: Enum, Values: yes, Hidden: true}, // held at its budget, or ended at it
 	{Name: Unverified, Kind: Enum, Values: yes, Hidden: true},
 	{Name: FromID, Hidden: true}, // From
 	{Name: ToID, Hidden: true},   // To
@@ -138,6 +142,7 @@ var Agents = Schema{
 	{Name: Replicas, Kind: Number, Help: "connections with its name"},
 	{Name: Ended, Kind: Number, Help: "recent endings"},
 	{Name: Failure, Kind: Number, Help: "percentage of recent work that failed"},
+	{Name: Cost, Kind: Number, Help: "what its listed work has cost, if in one currency"},
 	{Name: P50, Kind: Duration, Help: "median duration of recent work"},
 	{Name: P95, Kind: Duration, Help: "95th percentile of that duration"},
 	{Name: Age, Kind: Duration, Help: "since it connected, or was last seen"},

@@ -33,6 +33,7 @@ var Row = Reader[wire.Delegation]{
 		Fingerprint: func(d *wire.Delegation) string { return string(d.Fingerprint) },
 		Queued:      func(d *wire.Delegation) string { return YesIf(d.Queued && d.State.Live()) },
 		Detached:    func(d *wire.Delegation) string { return YesIf(d.Detached) },
+		OverBudget:  func(d *wire.Delegation) string { return YesIf(d.OverBudget) },
 		// These describe the present, which only the model knows.
 		Attention:  func(*wire.Delegation) string { return "" },
 		Unverified: func(*wire.Delegation) string { return "" },
@@ -52,6 +53,7 @@ var Row = Reader[wire.Delegation]{
 		Admission: func(d *wire.Delegation) Quantity { return Fixed(d.Admission) },
 		Priority:  func(d *wire.Delegation) Quantity { return Fixed(d.Priority) },
 		Changes:   func(d *wire.Delegation) Quantity { return Fixed(d.Changes) },
+		Calls:     func(d *wire.Delegation) Quantity { return Fixed(d.ToolCalls) },
 		Tokens:    func(d *wire.Delegation) Quantity { return Fixed(d.Usage.Tokens) },
 		Cost:      func(d *wire.Delegation) Quantity { return Fixed(d.Usage.Cost) },
 	},

@@ -69,6 +69,7 @@ var fieldTreatments = map[fieldName]treatment{
 	{"Contributed", "Env"}:        keep, // names only
 	{"Contributed", "MCPServers"}: keep,
 	{"Link", "Version"}:           keep,
+	{"Money", "Currency"}:         keep,
 	{"Usage", "Currency"}:         keep,
 	{"Watching", "Version"}:       keep,
 	{"Event", "Reason"}:           reason,

@@ -35,7 +35,7 @@ var content = []string{
 	"Addressed.User", "AgentCheck.Error", "AgentCheck.Fix", "AgentCheck.Name", "AgentCheck.Version", "Delegation.Asks", "Delegation.Conclusion",
 	"Delegation.Summary", "Detail.Error", "Detail.Prompt", "Detail.Result", "Event.Error", "Event.PromptExcerpt",
 	"Event.ResultExcerpt", "Field.Name", "Field.Value", "HistoryHealth.ActiveHub", "HistoryHealth.Error", "Hold.Command", "Hold.Diff", "Hold.Input",
-	"Hold.Text", "HubStatus.ConfigError", "HubStatus.NotifyError", "Input.Default", "Input.Description", "Input.Key", "Input.Title", "Link.Cause", "Link.Fix", "Link.URL",
+	"Hold.Text", "HubStatus.ConfigError", "HubStatus.NotifyError", "Input.Default", "Input.Description", "Input.Key", "Input.Title", "Link.Cause", "Link.Fix", "Link.URL", "Loop.Calls",
 	"Message.Text", "Option.Description", "Option.Title", "Option.Value", "Overlap.Path", "PlanStep.Text", "Plugin.Error", "Progress.Output",
 	"Progress.Stderr", "ToolCall.Paths", "ToolCall.Title",
 }

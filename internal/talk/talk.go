@@ -60,7 +60,7 @@ func WorkerOf(row *wire.Delegation) wire.AgentName {
 func FollowUp(fleet *model.Fleet, access model.Access, row *wire.Delegation, text string) wire.Request {
 	usual, limit := fleet.Deadlines(access)
 	return wire.Request{
-		Follows: row.Ref, Target: wire.ByName(WorkerOf(row)), Placement: row.Placement, Priority: row.Priority,
+		Follows: row.Ref, Target: wire.ByName(WorkerOf(row)), Placement: row.Placement, Priority: row.Priority, Budget: row.Budget,
 		Prompt: text, DeadlineSecs: min(max(row.DeadlineSecs, usual), limit),
 	}
 }

@@ -35,4 +35,5 @@ type Identity struct {
 	Operator  bool      `json:"operator,omitzero"`
 
 	MaxDeadlineSecs uint64 `json:"max_deadline_secs,omitzero"` // 0: the hub does not say
+	TakesBudgets    bool   `json:"takes_budgets,omitzero"`     // the hub passes a request's Budget on; an older one would drop it
 }

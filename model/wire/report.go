@@ -107,7 +107,9 @@ type Activity struct {
 	Processes  ProcessState `json:"processes,omitzero"`   // while the agent is silent
 	StderrLine string       `json:"stderr_line,omitzero"` // the last
 	StopReason StopReason   `json:"stop_reason,omitzero"`
-	Branch     string       `json:"branch,omitzero"` // that has its changes, with isolate
+	BudgetUse
+	Loop   Loop   `json:"loop,omitzero"`
+	Branch string `json:"branch,omitzero"` // that has its changes, with isolate
 }
 
 // Usage is what the agent says it has spent. Zero means not reported.

@@ -12,7 +12,8 @@ type Request struct {
 	DeadlineSecs uint64 `json:"deadline_secs,omitzero"`
 	Placement
 	Priority Priority `json:"priority,omitzero"`
-	Follows  Ref      `json:"follows,omitzero"` // ended work, whose agent's session it continues
+	Budget
+	Follows Ref `json:"follows,omitzero"` // ended work, whose agent's session it continues
 }
 
 // Placement says how and where a worker should run its agent. Empty fields mean its defaults.

@@ -101,6 +101,7 @@ type Assignment struct {
 	From     AgentID   `json:"from"`
 	Chain    []AgentID `json:"chain"`
 	Placement
+	Budget           // only with FeatureBudget
 	MayInitiate bool `json:"may_initiate,omitzero"` // policy allows a child of this delegation
 
 	// Only with FeatureReattach.

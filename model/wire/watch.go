@@ -127,6 +127,7 @@ type Delegation struct {
 	Target       Target `json:"target,omitzero"`
 	DeadlineSecs uint64 `json:"deadline_secs,omitzero"`
 	Placement
+	Budget                  // the request's; Limit is the one in force
 	Fingerprint Fingerprint `json:"fingerprint,omitzero"`
 	Summary     string      `json:"summary,omitzero"` // of the prompt
 	Durability
@@ -136,7 +137,9 @@ type Delegation struct {
 	Changes int       `json:"changes,omitzero"` // ledger entries, cut ones included
 	Request RequestID `json:"request,omitzero"` // while held
 	Asks    string    `json:"asks,omitzero"`    // while held
-	Overlap Overlap   `json:"overlap,omitzero"`
+
+	ChildCosts []Money `json:"child_costs,omitzero"` // of its descendants, live and ended; Usage leaves them out
+	Overlap    Overlap `json:"overlap,omitzero"`
 
 	Conclusion  string    `json:"conclusion,omitzero"` // of the result, error or reason
 	ErrorKind   ErrorKind `json:"error_kind,omitzero"`

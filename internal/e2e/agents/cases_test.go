@@ -40,6 +40,8 @@ var cases = []struct {
 	{"model error", failsWithItsModel},
 	{"cut off", failsWhenCutOff},
 	{"silent model", isIdleWhileItsModelIsSilent},
+	{"loop", isFlaggedAndHeldWhenItLoops},
+	{"poll", isNotFlaggedWhenItPolls},
 	{"cancel", leavesNoProcessWhenCancelled},
 }
 

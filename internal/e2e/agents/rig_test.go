@@ -111,9 +111,14 @@ func (f *fleet) poll(what string, holds func() bool) {
 // spawn starts a delegation whose model plays a script of package modeltest, and returns its id.
 func (f *fleet) spawn(steps ...string) (id string) {
 	f.t.Helper()
+	return f.spawnWithin(wire.Budget{}, steps...)
+}
+
+func (f *fleet) spawnWithin(limit wire.Budget, steps ...string) (id string) {
+	f.t.Helper()
 	f.tasks++
 	id = fmt.Sprint("task-", f.tasks)
-	request := wire.Request{Target: wire.ByName("worker"), Prompt: "Do it. [[" + strings.Join(steps, " ;; ") + "]]", DeadlineSecs: 600}
+	request := wire.Request{Target: wire.ByName("worker"), Prompt: "Do it. [[" + strings.Join(steps, " ;; ") + "]]", DeadlineSecs: 600, Budget: limit}
 	if reply, err := f.primary.Ask(wire.SpawnOp{DelegationID: wire.DelegationID(id), Request: request}); err != nil || reply.Kind() != (wire.SpawnedReply{}).Kind() {
 		f.t.Fatalf("spawn: %v, %v", reply, err)
 	}

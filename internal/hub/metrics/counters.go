@@ -21,6 +21,7 @@ type Counters struct {
 	ended    map[wire.Status]prometheus.Counter
 	refused  map[work.Cause]prometheus.Counter
 	acted    map[wire.ActKind]prometheus.Counter
+	spend    spendCounters
 }
 
 // Counters returns a namespace's counters, with every series at zero so that its first rise shows in a rate.
@@ -34,6 +35,7 @@ func (m *Metrics) Counters(ns wire.Namespace) *Counters {
 		ended:    seriesOf(m.ended, ns, statuses),
 		refused:  seriesOf(m.refused, ns, work.Causes),
 		acted:    seriesOf(m.acted, ns, actKinds),
+		spend:    m.spend.of(ns),
 	}
 }
 

@@ -23,6 +23,7 @@ type Metrics struct {
 	registry                        *prometheus.Registry
 	admitted, ended, refused, acted *prometheus.CounterVec
 	duration                        *prometheus.HistogramVec
+	spend                           spendMetrics
 }
 
 func newRegistry(own prometheus.Collector) *prometheus.Registry {
@@ -39,6 +40,7 @@ func New(read func() Gauges) *Metrics {
 	}
 	return &Metrics{
 		registry: registry,
+		spend:    newSpendMetrics(registry),
 		admitted: counter("delegations_admitted_total", "Delegations admitted.", "namespace"),
 		ended:    counter("delegations_ended_total", "Delegations ended, by status.", "namespace", "status"),
 		refused:  counter("delegations_refused_total", "Delegations refused, by cause.", "namespace", "cause"),

@@ -155,6 +155,7 @@ func (m *Machine) newEntry(from *Peer, s *Spawn, parent *entry) *entry {
 		Target:       s.Target,
 		DeadlineSecs: min(s.DeadlineSecs, maxNumber),
 		Placement:    s.Placement,
+		Budget:       s.Budget,
 		Fingerprint:  s.Fingerprint,
 		Summary:      wire.Headline(s.Prompt),
 		Durability:   wire.Durability{Detached: s.Detached, Priority: s.Priority},

@@ -45,6 +45,7 @@ func (m *Machine) assignmentFrame(e *entry, worker *Peer) []byte {
 		From:        e.From,
 		Chain:       e.Chain,
 		Placement:   e.Placement,
+		Budget:      e.Budget,
 		MayInitiate: worker.has(wire.FeatureInitiate) && m.rules.AllowWorkerInitiation && len(e.Chain) < m.rules.MaxDepth,
 	}
 	if worker.has(wire.FeatureTalk) {

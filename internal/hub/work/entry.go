@@ -23,6 +23,8 @@ type entry struct {
 	quietSince time.Time // while the final report is awaited
 	keptBytes  int       // its share of the recent endings, while it is among them
 
+	childCostsSentTo *Peer // the connection that has had ChildCosts as they are now
+
 	storage
 }
 

@@ -33,11 +33,12 @@ type lineKey struct {
 	target string
 	wire.Placement
 	barred   string          // the workers in its chain
+	budgeted bool            // only some workers can enforce a budget
 	instance wire.InstanceID // that a follow-up waits for
 }
 
 func keyOf(e *entry) lineKey {
-	key := lineKey{Placement: e.Placement, instance: e.Custody.SessionInstance}
+	key := lineKey{Placement: e.Placement, budgeted: e.Budget != wire.Budget{}, instance: e.Custody.SessionInstance}
 	if name := e.Target.Name; name != nil {
 		key.named, key.target = true, string(*name)
 	}

@@ -25,7 +25,9 @@ func (m *Machine) Report(now time.Time, worker *Peer, call wire.CallID, report *
 
 func (m *Machine) apply(e *entry, worker *Peer, report *wire.Report) {
 	retime(report, e.Started.Time, m.now)
+	spentBefore := e.Usage
 	e.Activity, e.Progress, e.Changes = report.Activity, report.Progress, len(report.Ledger)+report.LedgerCut
+	m.chargeAncestors(e, spentBefore)
 	e.Custody.Begun, e.quietSince = true, m.now
 	m.noteEdits(e, report)
 	if report.Final && worker.proven() && e.Boot != m.Boot {

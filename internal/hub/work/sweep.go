@@ -27,6 +27,7 @@ func (m *Machine) Sweep(now time.Time) {
 			}
 		}
 		for e := range p.serving {
+			m.sendChildCosts(e)
 			if m.overdue(e) {
 				overdue = append(overdue, e)
 			}

@@ -17,6 +17,7 @@ import (
 func WithholdRow(row *wire.Delegation) {
 	row.Summary, row.Tool, row.Said, row.Asks, row.StderrLine = "", "", "", "", ""
 	row.Overlap.Path = ""
+	row.Loop.Calls = ""
 	row.Conclusion, row.CancelledBy.Reason = ifHubWritten(row, row.Conclusion), ifHubWritten(row, row.CancelledBy.Reason)
 }
 

@@ -25,8 +25,9 @@ type vendor struct {
 	sandboxesCommands bool // see [Control]
 	stopsWhenDenied   bool // see [Agent.StopsWhenDenied]
 
-	countsLastCallOnly bool      // the usage of a turn covers only its last model call
-	failures           []failure // the first that matches counts
+	forgetsCancelledTurn bool      // it drops all of such a turn from the session, the prompt too
+	countsLastCallOnly   bool      // the usage of a turn covers only its last model call
+	failures             []failure // the first that matches counts
 }
 
 // failure types the error that ends a turn, by a text in its data.
@@ -53,7 +54,8 @@ var vendors = []vendor{
 	{
 		name: "gemini", login: "log in by running `gemini` once, or set GEMINI_API_KEY",
 		// It starts in "default" unless the user's settings or flags say otherwise.
-		askingModes: []wire.Mode{"default", "plan"},
+		askingModes:          []wire.Mode{"default", "plan"},
+		forgetsCancelledTurn: true,
 	},
 	{
 		name: "opencode", login: "log in with `opencode auth login`",
@@ -72,3 +74,6 @@ func vendorNamed(name string) vendor {
 	}
 	return vendor{}
 }
+
+// ForgetsCancelledTurn reports whether the prompt of a cancelled turn must be given again for the agent to go on with it.
+func (a *Agent) ForgetsCancelledTurn() bool { return a.vendor.forgetsCancelledTurn }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"inflight/internal/budget"
 	"inflight/internal/config"
 	"inflight/internal/node/proc"
 	"inflight/model/wire"
@@ -23,6 +24,7 @@ type Launch struct {
 	Env          []string // the whole environment
 	Instructions string   // the plugins' in their order, then the profile's; may be empty
 	Permissions  config.Permissions
+	Budget       wire.Budget // the lower of the file's and the profile's
 	MCPServers   []MCPServer // sorted by name
 }
 
@@ -39,7 +41,7 @@ type generation struct {
 }
 
 // generationLocked merges what the plugins have given so far. The later one wins a collision,
-// except that it cannot loosen a permission mode.
+// except that it cannot loosen a permission mode or a budget.
 func (a *activation) generationLocked() *generation {
 	g := &generation{
 		revision: a.revision, dir: a.dir, agent: a.file.agent,
@@ -53,6 +55,7 @@ func (a *activation) generationLocked() *generation {
 		}
 		for name, p := range s.gave.Profiles {
 			p.Permissions = p.Permissions.Strictest(g.profiles[name].Permissions)
+			p.Budget = budget.Lowest(p.Budget, g.profiles[name].Budget)
 			g.profiles[name] = p
 		}
 		maps.Copy(g.servers, s.gave.Servers)
@@ -82,6 +85,7 @@ func (l *Lease) Resolve(name wire.ProfileName) (Launch, error) {
 		Profile: name, Command: p.Command, Args: slices.Clone(p.Args), Env: slices.Clone(g.env),
 		Instructions: strings.Join(instructions, "\n\n"),
 		Permissions:  config.Allow.Strictest(l.floor).Strictest(g.agent.Permissions).Strictest(p.Permissions),
+		Budget:       budget.Lowest(l.ceiling, g.agent.Budget(), p.Budget),
 	}
 	for _, server := range slices.Sorted(maps.Keys(g.servers)) {
 		launch.MCPServers = append(launch.MCPServers, g.servers[server].located(g.dir, g.env))

@@ -18,6 +18,7 @@ type Lease struct {
 
 	generation *generation
 	floor      config.Permissions // the file's mode now: tightening it must not wait for plugins
+	ceiling    wire.Budget        // the file's budget now, for the same reason
 	release    func()
 }
 
@@ -92,7 +93,7 @@ func (m *Manager) admitLocked(l *location) {
 		l.leases++
 		w.lease = &Lease{
 			Dir: l.current.dir, Revision: l.current.revision, generation: l.current,
-			floor: m.file.agent.Permissions, release: sync.OnceFunc(func() { m.release(l) }),
+			floor: m.file.agent.Permissions, ceiling: m.file.agent.Budget(), release: sync.OnceFunc(func() { m.release(l) }),
 		}
 		close(w.done)
 		return true

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"inflight/internal/budget"
 	"inflight/internal/config"
 	"inflight/model/wire"
 )
@@ -39,6 +40,7 @@ type profile struct {
 	Args         []string           `json:"args"`
 	Instructions string             `json:"instructions"`
 	Permissions  config.Permissions `json:"permissions"`
+	wire.Budget
 }
 
 // Unknown names are refused, unlike on the wire: a misspelt "permissions" must not mean "allow".
@@ -88,6 +90,8 @@ func explain(err error, output []byte) error {
 		return fmt.Errorf("%.128s: %w", meaning.JSONPointer, meaning.Err)
 	case meaning.GoType.Kind() == reflect.String:
 		return fmt.Errorf("%.128s must be a string", meaning.JSONPointer)
+	case meaning.GoType.Kind() == reflect.Uint64, meaning.GoType.Kind() == reflect.Float64:
+		return fmt.Errorf("%.128s must be a number", meaning.JSONPointer)
 	case meaning.GoType.Kind() == reflect.Slice:
 		return fmt.Errorf("%.128s must be an array", meaning.JSONPointer)
 	}
@@ -102,6 +106,9 @@ func (c *contribution) check() error {
 	for _, name := range slices.Sorted(maps.Keys(c.Profiles)) {
 		if err := config.CheckName("profile", name); err != nil {
 			return err
+		}
+		if err := budget.Check(c.Profiles[name].Budget); err != nil {
+			return fmt.Errorf("profile %s: %w", name, err)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Servers)) {

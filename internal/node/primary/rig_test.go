@@ -53,7 +53,7 @@ func wantError(t testing.TB, err error, prefix string) {
 func dialling(t testing.TB, role wire.AgentType) *rig {
 	r := &rig{t: t, clock: clockwork.NewFakeClockAt(time.Date(2027, 3, 4, 9, 0, 0, 0, time.UTC)), server: peertest.StartHub(t, nil)}
 	r.Primary = New(Options{Role: role, Clock: r.clock})
-	r.identity = wire.Identity{Boot: "boot", Namespace: "lab", Name: "desk", Type: role}
+	r.identity = wire.Identity{Boot: "boot", Namespace: "lab", Name: "desk", Type: role, TakesBudgets: true}
 	r.reattached = wire.Reattached{GraceSecs: 120, Store: "store"}
 	r.link = hubclient.NewLink(hubclient.Options{
 		Endpoint: hubclient.Endpoint{URL: r.server.URL, Key: "k"}, Clock: r.clock,

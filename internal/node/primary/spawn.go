@@ -162,6 +162,10 @@ func fit(frame wire.Delegate, s *hubclient.Session) (wire.Delegate, error) {
 	if err := checkCarriesTalk(s); err != nil && frame.Follows != (wire.Ref{}) {
 		return frame, err
 	}
+	if frame.Budget != (wire.Budget{}) && !s.Identity.TakesBudgets {
+		return frame, errors.New("this hub would drop max_tool_calls and max_cost, so the work would run without them: " +
+			"set them in the worker's file, or run this version of `inflight hub` in its place")
+	}
 	if s.Reattached != nil {
 		return frame, nil
 	}

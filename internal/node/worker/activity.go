@@ -35,6 +35,7 @@ func (p *progress) applyLocked(u acpupdate.Update) (changed bool) {
 			p.endLineLocked()
 		}
 		p.message, p.denied.spokeSince = u.Message, p.denied.spokeSince || strings.TrimSpace(u.Text) != ""
+		p.allowance.spokeSinceCall = p.allowance.spokeSinceCall || strings.TrimSpace(u.Text) != ""
 		p.output.add(u.Text)
 		return u.Text != ""
 	case acpupdate.Thought:
@@ -53,6 +54,7 @@ func (p *progress) applyLocked(u acpupdate.Update) (changed bool) {
 		if u.Usage.Cost > 0 { // opencode gives zero for a model whose price it does not know
 			p.activity.Usage.Cost, p.activity.Usage.Currency = u.Usage.Cost, shortened(u.Usage.Currency, maxWordBytes)
 		}
+		p.checkBudgetLocked()
 		return p.activity != before
 	}
 	// Kinds share a few slots, since the agent chooses how many there are.
@@ -73,6 +75,8 @@ func (p *progress) noteToolLocked(tool acpupdate.Tool, announced bool) (changed 
 	if c.held && c.over() { // the agent has stopped waiting for the answer
 		p.withdrawLocked(func(r *permissionRequest) bool { return r.call == c })
 	}
+	p.watchForLoopLocked(c, tool)
+	p.countCallsLocked()
 	if c.actedUnasked(p.control.Sandboxed) {
 		p.actedUnasked = true
 	}

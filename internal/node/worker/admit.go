@@ -26,6 +26,8 @@ func (w *Worker) Handle(session *hubclient.Session, frame wire.Frame) (handled b
 		})
 	case wire.MethodMessage:
 		answer(session, frame, func(f wire.Forwarded) *wire.Error { return w.forward(w.find(session, f.Attempt), f) })
+	case wire.MethodChildCosts:
+		answer(session, frame, func(c wire.ChildCosts) *wire.Error { return w.takeChildCosts(w.find(session, c.Attempt), c.Costs) })
 	case wire.MethodDecide:
 		answer(session, frame, func(d wire.Decision) *wire.Error { return w.decide(session, d) })
 	default:

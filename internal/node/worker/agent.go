@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"inflight/internal/budget"
 	"inflight/internal/config"
 	"inflight/internal/node/acp"
 	"inflight/internal/node/plugin"
@@ -40,6 +41,7 @@ func (j *job) runAgent(launch plugin.Launch) ending {
 	spec.OnStderr, session.MCPServers = j.progress.noteStderr, mcpServers(launch.MCPServers)
 	j.progress.supervise(launch.Permissions, networkHint(spec.Env))
 	gate := permissionGate{progress: j.progress, mode: launch.Permissions, canAsk: j.offer.Has(wire.MethodProgress) && j.offer.Has(wire.MethodAct)}
+	j.progress.limitTo(budget.Lowest(launch.Budget, j.Budget), gate.canAsk)
 	j.agent = acp.New(acp.Options{Process: spec, Listener: gate, Ask: j.ask, Clock: j.worker.options.Clock, Log: j.worker.options.Log})
 
 	err := j.agent.Open(j.ctx, session)

@@ -69,7 +69,7 @@ func (p *progress) beginConversation(steers bool, session wire.AgentSession) {
 func (p *progress) nextToSteer() *unheard {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.hold != nil || len(p.inbox.waiting) == 0 {
+	if p.hold != nil || p.activity.OverBudget || len(p.inbox.waiting) == 0 {
 		return nil
 	}
 	return p.inbox.waiting[0]

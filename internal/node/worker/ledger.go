@@ -36,6 +36,7 @@ type call struct {
 	byCommand bool // the title is the command itself
 	pathBytes int
 	details   details
+	trace     trace
 	asked     bool // the agent asked permission for it
 	held      bool // and waits for the answer
 }
@@ -71,6 +72,7 @@ func (c *call) mayBe(tool acpupdate.Tool) bool {
 type ledger struct {
 	calls []*call
 	cut   int
+	made  uint64 // all that there have been
 	// ended keeps what was running at the ending in progress. An agent that is cancelled calls such
 	// work failed, or even completed, which would hide that it was cut off half-way.
 	ended bool
@@ -93,6 +95,7 @@ func (l *ledger) note(tool acpupdate.Tool, announced bool, now wire.Time) (*call
 	if isNew {
 		c = &call{id: id, LedgerEntry: wire.LedgerEntry{ToolCall: wire.ToolCall{Kind: wire.ToolOther}, Status: wire.StepPending, Started: now}}
 		l.calls = append(l.calls, c)
+		l.made++
 	} else if cutOff := l.ended && (tool.Status == wire.StepFailed || tool.Over() && c.Status == wire.StepInProgress); cutOff || announced && c.over() {
 		tool.Status, tool.ExitCode = "", nil
 	}

@@ -24,7 +24,7 @@ var (
 // permissionRequest is an agent's request, from its arrival to its verdict. The progress's lock guards it.
 type permissionRequest struct {
 	wire.Hold
-	call    *call           // nil for a question
+	call    *call           // nil for a question, and for more budget
 	wanted  context.Context // ends when the agent withdraws the request
 	verdict acp.Verdict
 	settled chan struct{} // closed when it has its verdict
@@ -82,6 +82,8 @@ func newRequestID() wire.RequestID { return wire.RequestID(strings.ToLower(rand.
 // ruleFor returns the verdict that the worker's setting gives, unless an operator must be asked.
 func (g permissionGate) ruleFor(asked acp.Permission) (verdict acp.Verdict, automatic bool) {
 	switch {
+	case g.activity.OverBudget: // its turn is being cancelled
+		return acp.Verdict{}, true
 	case g.mode == config.Allow && asked.Tool.Kind == acpupdate.SwitchMode:
 		return keepsItsMode, true
 	case g.mode == config.Allow:
@@ -99,6 +101,8 @@ func (p *progress) receiveLocked(asked acp.Permission) *permissionRequest {
 	asked.Tool.Status = wire.StepPending // some agents call it running while they ask
 	c, _ := p.ledger.note(asked.Tool, true, p.activeLocked())
 	c.asked, c.held = true, true
+	p.watchForLoopLocked(c, asked.Tool)
+	p.countCallsLocked()
 	p.raiseLocked(vital)
 	return &permissionRequest{Hold: wire.Hold{ToolCall: c.ToolCall}, call: c, settled: make(chan struct{})}
 }
@@ -134,9 +138,12 @@ func (p *progress) settleLocked(r *permissionRequest, verdict acp.Verdict, by wi
 	}
 	r.verdict = verdict
 	close(r.settled)
-	if r.call == nil {
+	switch r.Kind {
+	case wire.ToolBudget:
+		p.concludeBudgetLocked(r, by)
+	case wire.ToolQuestion:
 		p.concludeQuestionLocked(r, by)
-	} else {
+	default:
 		p.concludePermissionLocked(r, by)
 	}
 	if verdict.Choice == acp.Reject && by.Reason != "" {

@@ -44,6 +44,9 @@ type progress struct {
 	stderr   tail
 	ledger   ledger
 
+	loops     loopDetector
+	allowance allowance
+
 	activities  uint64     // counts the signs of life
 	lastOther   [16]uint64 // hashes of the last updates of the kinds that are not read
 	networkHint string

@@ -32,7 +32,7 @@ func TestProgressCarriesWhatTheAgentIsDoing(t *testing.T) {
 		Activity: wire.Activity{
 			Phase: wire.PhaseWorking, LastActivity: now, Tool: "psql -f 42.sql", Said: "Migrating now.",
 			Usage: wire.Usage{Cost: 0.25, Currency: "USD"}, Context: wire.Context{Used: 1200, Size: 200_000},
-			Supervision: wire.Supervision{Permissions: "allow"},
+			Supervision: wire.Supervision{Permissions: "allow"}, BudgetUse: wire.BudgetUse{ToolCalls: 1},
 		},
 		Progress: wire.Progress{
 			Plan:   []wire.PlanStep{{Text: "read", Status: wire.StepInProgress}, {Text: "migrate", Status: wire.StepPending}},
@@ -75,6 +75,7 @@ func TestReportCanSetEveryField(t *testing.T) {
 	p.takeMessages(wire.DeliveredAsTurn)
 	p.endTurn(fieldguard.Full[acp.Turn]())
 	p.noteProcesses(wire.ProcessesBusy)
+	p.limitTo(fieldguard.Full[wire.Budget](), true)
 	p.hold = &permissionRequest{Hold: fieldguard.Full[wire.Hold]()}
 	p.ledger.calls[0].Background, p.ledger.calls[0].Denied = true, true // no one call has these and an exit code
 	setByTell := []string{"Final", "Stopped"}

@@ -15,7 +15,7 @@ func (j *job) ask(ctx context.Context, question acp.Question) func() acp.Verdict
 	p := j.progress
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.activity.Phase == wire.PhaseStopping {
+	if p.activity.Phase == wire.PhaseStopping || p.activity.OverBudget {
 		return func() acp.Verdict { return acp.Verdict{} }
 	}
 	r := &permissionRequest{wanted: ctx, settled: make(chan struct{})}

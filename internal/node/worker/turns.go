@@ -26,14 +26,25 @@ func (j *job) converse(preamble ...string) ending {
 		j.progress.endTurn(turn)
 		e := finished(turn, err, j.progress.denials())
 		_, refused := errors.AsType[*acp.Refusal](err)
-		prompt, preamble = "", nil
-		if j.ctx.Err() == nil && (err == nil || refused) { // the agent is still there
+		var forgotten string
+		if turn.StopReason == wire.StopCancelled && j.agent.ForgetsCancelledTurn() {
+			forgotten = prompt
+		} else {
+			preamble = nil
+		}
+		prompt = ""
+		goOn := j.ctx.Err() == nil && (err == nil || refused) // the agent is still there
+		if goOn {
+			e, goOn = j.settleBudget(e)
+		}
+		if goOn {
 			prompt = j.progress.takeMessages(wire.DeliveredAsTurn)
 		}
 		if prompt == "" {
 			e.answer = joinParagraphs(earlier, e.answer)
 			return e
 		}
+		prompt = joinParagraphs(forgotten, prompt)
 		if e.status == wire.Completed {
 			earlier = wire.Clip(joinParagraphs(earlier, turn.Text), maxResultBytes/2)
 		}
@@ -47,12 +58,13 @@ func joinParagraphs(paragraphs ...string) string {
 // runTurn returns only when no message is on its way into the turn, so each is known to be delivered or not.
 func (j *job) runTurn(prompt string, preamble []string) (acp.Turn, error) {
 	running, end := context.WithCancel(j.ctx)
-	var steering sync.WaitGroup
-	defer steering.Wait()
+	var alongside sync.WaitGroup
+	defer alongside.Wait()
 	defer end()
+	alongside.Go(func() { j.guardBudget(running) })
 	if j.agent.Steers() {
 		deniedBefore := j.progress.denials().count
-		steering.Go(func() { j.steer(running, deniedBefore) })
+		alongside.Go(func() { j.steer(running, deniedBefore) })
 	}
 	return j.agent.Prompt(j.ctx, prompt, preamble...)
 }

@@ -116,7 +116,9 @@ func (w *Worker) withoutKeys(env []string, c config.Runtime) []string {
 
 // Features returns what to declare in cp/register.
 func (w *Worker) Features() []wire.Feature {
-	features := []wire.Feature{wire.FeatureReadiness, wire.FeatureProgress, wire.FeatureHold, wire.FeatureProfile, wire.FeatureLocation, wire.FeatureTalk}
+	features := []wire.Feature{
+		wire.FeatureReadiness, wire.FeatureProgress, wire.FeatureHold, wire.FeatureProfile, wire.FeatureLocation, wire.FeatureTalk, wire.FeatureBudget,
+	}
 	if w.options.Tools != nil {
 		features = append(features, wire.FeatureInitiate)
 	}

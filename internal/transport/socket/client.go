@@ -30,6 +30,7 @@ type Conn struct {
 	offer *wire.Offer
 
 	canSchedule bool // its spawn op takes detached, queue and priority; known once offer is
+	takesBudget bool // and max_tool_calls and max_cost
 }
 
 // Dial connects to the socket at path. Its error names the cause and the fix.
@@ -86,6 +87,7 @@ func (c *Conn) Offer(ctx context.Context) (wire.Offer, error) {
 	if err == nil {
 		err = wire.Unmarshal([]byte(document), &offer)
 		c.canSchedule = takesParam(document, wire.OpSpawn, "detached")
+		c.takesBudget = takesParam(document, wire.OpSpawn, "max_cost")
 	}
 	if err != nil && !errors.Is(err, ErrStock) {
 		return wire.Offer{}, err
@@ -138,7 +140,10 @@ func (c *Conn) checkOffered(ctx context.Context, request wire.SocketRequest) err
 	op, what := request.Op(), string(request.Op())
 	spawn, _ := request.(wire.SpawnOp)
 	scheduled := spawn.Scheduling != wire.Scheduling{} || spawn.Priority != 0
+	budgeted := spawn.Budget != wire.Budget{}
 	switch {
+	case budgeted:
+		what = "a budget"
 	case scheduled:
 		what = "detached or queued work"
 	case spawn.Placement != wire.Placement{}: // a stock runtime would drop it and run the work anyway
@@ -151,7 +156,7 @@ func (c *Conn) checkOffered(ctx context.Context, request wire.SocketRequest) err
 	}
 	offer, err := c.Offer(ctx)
 	switch {
-	case err != nil, offer.Has(op) && (!scheduled || c.canSchedule):
+	case err != nil, offer.Has(op) && (!scheduled || c.canSchedule) && (!budgeted || c.takesBudget):
 		return err
 	case len(offer.Methods) == 0:
 		return fmt.Errorf("cannot send %s: %w\nFix: use the socket of an `inflight run`", what, ErrStock)

@@ -40,7 +40,9 @@ func TestAStockSocketIsSentNothingThatItWouldDrop(t *testing.T) {
 	})
 	profile, location, credential := plainSpawn, plainSpawn, plainSpawn
 	profile.Profile, location.Location, credential.Token = "reviewer", "api", "t"
-	for _, request := range []wire.SocketRequest{profile, location, credential, wire.ActOp{}, wire.PluginReloadOp{}} {
+	limited := plainSpawn
+	limited.MaxCost = 1
+	for _, request := range []wire.SocketRequest{profile, location, credential, limited, wire.ActOp{}, wire.PluginReloadOp{}} {
 		if _, err := Call[wire.SocketReply](t.Context(), path, request); !errors.Is(err, ErrStock) {
 			t.Errorf("%+v: got %v", request, err)
 		}

@@ -136,6 +136,7 @@ func Facts(s *session.Session, d *widget.Document, detail *model.Detail, row *mo
 	style, phrase := Stop(&row.Delegation)
 	d.Fact("Stop", style, phrase)
 	writeAgentFacts(d, row)
+	writeBudget(d, &row.Delegation)
 	d.Fact("Parent", theme.Plain, labelOf(row.Parent))
 	d.Fact("Children", theme.Plain, labelsOf(detail.Children))
 	d.Fact("Follows", theme.Plain, labelOf(row.Follows))

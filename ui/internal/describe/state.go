@@ -21,7 +21,7 @@ type Badge struct {
 var (
 	stuck      = Badge{theme.Warn | theme.Bold, "▲ stuck", "silent, near its deadline, or on a worker that has gone quiet"}
 	away       = Badge{theme.Warn | theme.Bold, "▲ away", "its worker's or initiator's link is down; it may return"}
-	looping    = Badge{theme.Warn | theme.Bold, "▲ looping", "the same request keeps failing"}
+	looping    = Badge{theme.Warn | theme.Bold, "▲ looping", "repeats a tool call, or the same request keeps failing"}
 	overlap    = Badge{theme.Warn | theme.Bold, "▲ overlap", "other live work changed the same file"}
 	held       = Badge{theme.Held | theme.Bold, "◆ held", "asks for a permission; unless detached, its time runs on"}
 	Queued     = Badge{theme.Muted, "○ queued", "has no worker yet"}
@@ -92,6 +92,8 @@ func BadgeOf(s *session.Session, d *model.Delegation) Badge {
 // Now says in one line what a delegation is doing, why it needs attention, or how it ended.
 func Now(s *session.Session, d *model.Delegation) (theme.Style, string) {
 	switch {
+	case d.Cause == model.CauseHeld && d.OverBudget:
+		return theme.Held, cmp.Or(d.Asks, "more budget") + text.Prefixed("; looping, ", text.Loop(d.Loop))
 	case d.Cause == model.CauseHeld:
 		return theme.Held, "asks: " + d.Asks
 	case d.Cause == model.CausePlugins:

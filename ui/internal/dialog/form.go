@@ -29,6 +29,8 @@ const (
 	nameField
 	priorityField
 	detachField
+	toolCallsField
+	costField
 	formFields
 )
 
@@ -54,13 +56,15 @@ type spawnForm struct {
 
 func newForm(s *session.Session) *spawnForm {
 	f := &spawnForm{s: s, chosen: -1, fields: [formFields]*widget.Field{
-		targetField:   widget.NewField("", "a worker's name, or labels such as role=review"),
-		deadlineField: widget.NewField("", deadlineWords(defaultDeadline(s))),
-		profileField:  widget.NewField("", "default"),
-		locationField: widget.NewField("", "default"),
-		nameField:     widget.NewField("", "random"),
-		priorityField: widget.NewField("", "0"),
-		detachField:   widget.NewField("", ""),
+		targetField:    widget.NewField("", "a worker's name, or labels such as role=review"),
+		deadlineField:  widget.NewField("", deadlineWords(defaultDeadline(s))),
+		profileField:   widget.NewField("", "default"),
+		locationField:  widget.NewField("", "default"),
+		nameField:      widget.NewField("", "random"),
+		priorityField:  widget.NewField("", "0"),
+		detachField:    widget.NewField("", ""),
+		toolCallsField: widget.NewField("", "default"),
+		costField:      widget.NewField("", "default"),
 	}}
 	if f.defaultTarget() != "" {
 		f.focus = promptField
@@ -81,6 +85,8 @@ func (f *spawnForm) has(at formField) bool {
 		return true
 	case at == nameField:
 		return schedules
+	case at >= toolCallsField:
+		return f.s.Access.Info.TakesBudgets
 	}
 	return schedules && f.s.Access.Info.MaxDeadlineSecs > 0
 }
@@ -96,6 +102,7 @@ func (f *spawnForm) fill(r wire.Request) {
 	if r.Priority != 0 {
 		f.fields[priorityField].Set(strconv.Itoa(int(r.Priority)))
 	}
+	f.fillBudget(r.Budget)
 	f.prompt.Set(r.Prompt)
 	for at, field := range f.fields {
 		if field != nil {
@@ -132,6 +139,9 @@ func (f *spawnForm) request() (r wire.Request, at formField, err error) {
 	priority, _ := edited(priorityField)
 	if r.Priority, err = parsePriority(priority); err != nil {
 		return r, priorityField, err
+	}
+	if r.Budget, at, err = f.budget(); err != nil {
+		return r, at, err
 	}
 	if value, _ := edited(deadlineField); value != "" {
 		r.DeadlineSecs, err = parseDeadline(value)

@@ -13,7 +13,7 @@ import (
 	"inflight/ui/internal/widget"
 )
 
-var fieldLabels = [formFields]string{"Target", "Prompt", "Deadline", "Profile", "Location", "Name", "Priority", "Detach"}
+var fieldLabels = [formFields]string{"Target", "Prompt", "Deadline", "Profile", "Location", "Name", "Priority", "Detach", "Max calls", "Max cost"}
 
 func (f *spawnForm) Hints(session.Host) []widget.Hint {
 	return []widget.Hint{
@@ -37,6 +37,9 @@ func (f *spawnForm) Draw(host session.Host, body draw.Area) {
 		f.drawCandidates(inside.CutBottom(min(room, 2+inside.H/5)))
 	}
 	offered := inside.CutBottom(1)
+	if f.has(toolCallsField) || f.has(costField) {
+		f.drawFields(inside.CutBottom(1), offers, toolCallsField, costField)
+	}
 	if f.has(nameField) {
 		f.drawFields(inside.CutBottom(1), offers, nameField, priorityField, detachField)
 	}
@@ -52,10 +55,11 @@ func (f *spawnForm) Draw(host session.Host, body draw.Area) {
 	f.drawPrompt(inside)
 }
 
-// drawFields lays three fields side by side, in the same columns on every row.
+// drawFields lays up to three fields side by side, in the same columns on every row.
 func (f *spawnForm) drawFields(row draw.Area, offers []string, fields ...formField) {
+	const columns = 3
 	for i, at := range fields {
-		if cell := row.CutLeft(row.W / (len(fields) - i)); f.has(at) {
+		if cell := row.CutLeft(row.W / (columns - i)); f.has(at) {
 			f.drawField(cell, at, offers)
 		}
 	}
@@ -178,6 +182,7 @@ func (f *spawnForm) status(width int) (lines []draw.Line) {
 	add(theme.Bad, "✗", f.problem)
 	add(theme.Active, "◌", f.busy)
 	add(theme.Warn, "▲", f.retryWarning())
+	add(theme.Warn, "▲", f.costWarning())
 	if len(f.retries) > 0 {
 		last := f.retries[len(f.retries)-1]
 		add(theme.Warn, "▲", "It has been retried already, as "+last.Label()+" ("+string(last.State)+").")

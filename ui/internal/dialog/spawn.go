@@ -90,7 +90,7 @@ func retry(host session.Host, original model.Delegation) tea.Cmd {
 
 // authored is as much of the request as a row tells. A stock hub's rows tell only where it went.
 func authored(d *model.Delegation) wire.Request {
-	request := wire.Request{Target: d.Target, DeadlineSecs: d.DeadlineSecs, Placement: d.Placement, Priority: d.Priority, Follows: d.Follows}
+	request := wire.Request{Target: d.Target, DeadlineSecs: d.DeadlineSecs, Placement: d.Placement, Priority: d.Priority, Budget: d.Budget, Follows: d.Follows}
 	if request.Target.String() == "" {
 		request.Target = wire.ByName(d.To.In(d.Namespace))
 	}
@@ -109,6 +109,7 @@ func wholeRequest(ctx context.Context, s *session.Session, known model.Detail, o
 			if whole.Request.DeadlineSecs == 0 {
 				whole.Request.DeadlineSecs = request.DeadlineSecs
 			}
+			whole.Request.Budget = request.Budget // an older runtime drops it on the way
 			return whole.Request, nil
 		}
 		problem = err

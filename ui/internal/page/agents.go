@@ -48,7 +48,7 @@ func agentClips(agent model.Agent, why string) []Clip {
 
 func (p *agentsPage) Draw(host session.Host, area draw.Area) {
 	frame := widget.Titled("Agents")
-	frame.Note = draw.Styled(theme.Muted, fmt.Sprintf("figures cover %d minutes", int(model.StatsWindow.Minutes())))
+	frame.Note = draw.Styled(theme.Muted, fmt.Sprintf("figures cover %d minutes; spent, all listed work", int(model.StatsWindow.Minutes())))
 	p.show(host, area, listLook[model.Agent]{Frame: frame, empty: "No agent is connected", advice: "Start one with inflight run -c FILE."})
 }
 
@@ -104,6 +104,13 @@ func failureCell(failed, ended int) (theme.Style, string) {
 	return theme.Bad, text.Percent(float64(failed) / float64(ended))
 }
 
+func spendCell(a *model.Agent) (theme.Style, string) {
+	if len(a.Spend.Costs) == 0 {
+		return theme.Muted, describe.Spend(a.Spend)
+	}
+	return theme.Plain, describe.Spend(a.Spend)
+}
+
 func agentColumns(s *session.Session) []widget.Column[*model.Agent] {
 	type agent = *model.Agent
 	paintLoad := func(cell draw.Area, a agent) {
@@ -131,7 +138,8 @@ func agentColumns(s *session.Session) []widget.Column[*model.Agent] {
 		}},
 		{Title: "P50", SortBy: "p50", Width: 6, From: 130, Right: true, Text: widget.Plain(func(a agent) string { return widget.Millis(a.Recent.P50MS) })},
 		{Title: "P95", SortBy: "p95", Width: 6, From: 70, Right: true, Text: widget.Plain(func(a agent) string { return widget.Millis(a.Recent.P95MS) })},
-		{Title: "TREND", SortBy: "ended", Width: 6, From: 76, Until: 150, Paint: painter(s, paintTrend)},
+		{Title: "SPENT", SortBy: "cost", Width: 7, Share: 14, From: 76, Right: true, Text: spendCell},
+		{Title: "TREND", SortBy: "ended", Width: 6, From: 90, Until: 150, Paint: painter(s, paintTrend)},
 		{Title: "TREND", SortBy: "ended", Width: 18, From: 150, Paint: painter(s, paintTrend)},
 		{Title: "BEAT", SortBy: "heartbeat", Width: 6, From: 96, Right: true, Text: widget.Muted(wording(s, describe.HeartbeatAge))},
 		{Title: "LABELS", SortBy: "label", Width: 6, Share: 18, From: 120, Text: widget.Muted(func(a agent) string { return a.Labels.String() })},

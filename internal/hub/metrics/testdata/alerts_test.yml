@@ -18,6 +18,18 @@ tests:
           - {labels: '{alertname="InflightNoWorkers"}', value: 1}
           - {labels: '{alertname="InflightManyFailures"}', value: 1}
           - {labels: '{alertname="InflightNearInFlightLimit"}', value: 1}
+  - name: notifications fail for ten minutes, and then get through
+    interval: 1m
+    input_series:
+      - {series: inflight_notifications_failing, values: 0 1x10 0x5}
+    alert_rule_test:
+      - {alertname: InflightNotificationsFailing, eval_time: 5m, exp_alerts: []}
+      - alertname: InflightNotificationsFailing
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: A notify rule is not getting through; the dashboard says why}
+      - {alertname: InflightNotificationsFailing, eval_time: 14m, exp_alerts: []}
   - name: under Kubernetes, where the target's own namespace label displaces ours
     interval: 1m
     input_series:

@@ -1,0 +1,156 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"inflight/internal/budget"
+	"inflight/internal/text"
+	"inflight/model/wire"
+)
+
+// This file counts what a delegation uses, and interrupts its turn at its budget. budget_hold.go has what follows.
+
+const (
+	interruptAgain = 2 * time.Second // an agent that is between two steps may miss a cancel
+	interruptTries = 10              // after which it is stopped by force
+)
+
+// allowance is what progress needs, beside [wire.BudgetUse], to enforce a budget. The progress's lock guards it.
+type allowance struct {
+	grant      wire.Budget   // what the work began with, and what each approval adds
+	canAsk     bool          // the hub can put a hold to an operator
+	reached    chan struct{} // holds a token when the budget may have been reached
+	childCosts []wire.Money
+
+	costBeforeTurn float64
+	spokeSinceCall bool // the agent has said something since its last tool call began
+
+	// Of the latest hold.
+	asked    wire.Budget // what approving it grants
+	cutShort bool        // the turn before it was interrupted before it was done
+}
+
+// limitTo is called before the agent starts.
+func (p *progress) limitTo(limit wire.Budget, canAsk bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.allowance.grant, p.allowance.canAsk, p.allowance.reached = limit, canAsk, make(chan struct{}, 1)
+	p.activity.Limit, p.activity.CostUnenforced = limit, limit.MaxCost > 0
+	p.checkBudgetLocked()
+	p.raiseLocked(routine)
+}
+
+func (w *Worker) takeChildCosts(j *job, costs []wire.Money) *wire.Error {
+	if j == nil { // it has just ended
+		return nil
+	}
+	var bounded []wire.Money
+	for _, m := range costs {
+		bounded = budget.Add(bounded, wire.Money{Amount: m.Amount, Currency: shortened(m.Currency, maxWordBytes)})
+	}
+	j.progress.mu.Lock()
+	defer j.progress.mu.Unlock()
+	j.progress.allowance.childCosts = bounded
+	j.progress.checkBudgetLocked()
+	return nil
+}
+
+// countCallsLocked follows any news of a tool call.
+func (p *progress) countCallsLocked() {
+	if p.ledger.made > p.activity.ToolCalls {
+		p.activity.ToolCalls, p.allowance.spokeSinceCall = p.ledger.made, false
+		if p.activity.Usage.Cost > p.allowance.costBeforeTurn { // the agent gave a cost, and its turn went on
+			p.activity.CostUnenforced = false
+		}
+	}
+	p.checkBudgetLocked()
+}
+
+// callsUsedUpLocked lets the last call that is allowed run to its end.
+func (p *progress) callsUsedUpLocked() bool {
+	made, limit := p.activity.ToolCalls, p.activity.Limit.MaxToolCalls
+	return limit > 0 && (made > limit || made == limit && p.ledger.current() == "")
+}
+
+func (p *progress) costLocked() wire.Money {
+	return budget.Counted(p.activity.Usage, p.allowance.childCosts)
+}
+
+func (p *progress) costUsedUpLocked() bool {
+	return p.activity.Limit.MaxCost > 0 && p.costLocked().Amount >= p.activity.Limit.MaxCost
+}
+
+// checkBudgetLocked has the turn interrupted once a limit is reached. What the agent is asking for then gets no answer but that.
+func (p *progress) checkBudgetLocked() {
+	if p.activity.OverBudget || p.activity.Phase == wire.PhaseStopping || !p.callsUsedUpLocked() && !p.costUsedUpLocked() {
+		return
+	}
+	p.activity.OverBudget = true
+	p.withdrawLocked(func(*permissionRequest) bool { return true })
+	notify(p.allowance.reached)
+	p.raiseLocked(routine)
+}
+
+func (p *progress) overBudget() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.activity.OverBudget
+}
+
+// guardBudget interrupts the turn when the budget is reached, and returns when running ends.
+func (j *job) guardBudget(running context.Context) {
+	for !j.progress.overBudget() {
+		if await(running, j.progress.allowance.reached) != nil {
+			return
+		}
+	}
+	for range interruptTries {
+		j.agent.Interrupt()
+		if await(running, j.worker.options.Clock.After(interruptAgain)) != nil {
+			return
+		}
+	}
+	j.worker.end(j, failed(wire.ErrorOverBudget, "it has used "+j.progress.usedUp()+", and the agent did not stop when it was interrupted"))
+}
+
+// usedUp names the limits that have been reached: "300 of 300 tool calls".
+func (p *progress) usedUp() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.usedUpLocked()
+}
+
+func (p *progress) usedUpLocked() string {
+	var calls, cost string
+	due, limit := p.grantDueLocked(), p.activity.Limit
+	if due.MaxToolCalls > 0 {
+		calls = text.Count(p.activity.ToolCalls) + " of " + text.Plural(limit.MaxToolCalls, "tool call")
+	}
+	if due.MaxCost > 0 {
+		cost = text.Costs(p.costLocked()) + " of " + text.Amount(limit.MaxCost)
+		if len(p.allowance.childCosts) > 0 {
+			cost += " with its children"
+		}
+	}
+	return cmp.Or(both(calls, cost), "its budget") // an agent may take back a cost that it gave
+}
+
+func both(a, b string) string {
+	if a == "" {
+		return b
+	}
+	return a + text.Prefixed(" and ", b)
+}
+
+// grantDueLocked returns the part of the grant that is for limits which have been reached.
+func (p *progress) grantDueLocked() (due wire.Budget) {
+	if p.activity.ToolCalls >= p.activity.Limit.MaxToolCalls {
+		due.MaxToolCalls = p.allowance.grant.MaxToolCalls
+	}
+	if p.costUsedUpLocked() {
+		due.MaxCost = p.allowance.grant.MaxCost
+	}
+	return due
+}

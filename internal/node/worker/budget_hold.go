@@ -1,0 +1,94 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"inflight/internal/budget"
+	"inflight/internal/node/acp"
+	"inflight/internal/text"
+	"inflight/model/wire"
+)
+
+// settleBudget comes between turns, and waits for an operator for as long as the budget is used up.
+// last is how the turn ended. Unless the work may go on, it is turned into the failure.
+func (j *job) settleBudget(last ending) (e ending, goOn bool) {
+	for j.progress.needsMoreBudget(last) {
+		used, why := j.progress.usedUp(), "this hub cannot ask an operator for more"
+		if j.progress.allowance.canAsk {
+			verdict := j.progress.awaitVerdict(j.progress.holdAtBudget(j.ctx))
+			if verdict.Choice == acp.Allow {
+				continue // children may have reached the other limit meanwhile
+			}
+			why = "more was " + cmp.Or(verdict.Reason, "not granted")
+		}
+		e = failed(wire.ErrorOverBudget, "it has used "+used+", and "+why)
+		e.answer, e.unkept = last.answer, last.unkept
+		return e, false
+	}
+	return last, true
+}
+
+// needsMoreBudget is false for work that is done, such as that whose cost came with its answer. The
+// stop reason alone does not show that it is done: an agent may end a cancelled turn like any other.
+func (p *progress) needsMoreBudget(last ending) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.allowance.costBeforeTurn = p.activity.Usage.Cost
+	if p.checkBudgetLocked(); !p.activity.OverBudget {
+		return false
+	}
+	limit := p.activity.Limit.MaxToolCalls
+	p.allowance.cutShort = last.status != wire.Completed || !p.allowance.spokeSinceCall || limit > 0 && p.activity.ToolCalls > limit
+	return p.allowance.cutShort || len(p.inbox.waiting) > 0
+}
+
+// holdAtBudget asks an operator for more. Title and Input say it all, since older hubs and dashboards show only those.
+func (p *progress) holdAtBudget(wanted context.Context) *permissionRequest {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	due := p.grantDueLocked()
+	var calls, cost string
+	if due.MaxToolCalls > 0 {
+		calls = "another " + text.Plural(due.MaxToolCalls, "tool call")
+	}
+	if due.MaxCost > 0 {
+		cost = "another " + text.Amount(due.MaxCost) + text.Prefixed(" ", p.costLocked().Currency)
+	}
+	r := &permissionRequest{wanted: wanted, settled: make(chan struct{})}
+	r.Request, r.Kind, r.Title = newRequestID(), wire.ToolBudget, "more budget: it has used "+p.usedUpLocked()
+	r.Text = fmt.Sprintf("Approving grants %s, and the same session goes on. Denying fails it as %s.", cmp.Or(both(calls, cost), "what is left"), wire.ErrorOverBudget)
+	if loop := text.Loop(p.activity.Loop); loop != "" {
+		r.Text = "It is looping, " + loop + "\n" + r.Text
+	}
+	r.Input = r.Text
+	p.allowance.asked, p.activity.StopReason = due, "" // the turn's stop reason was our doing
+	p.waiting = append(p.waiting, r)
+	p.transcript.Add(wire.Entry{Kind: wire.EntryNotice, Text: "Held for " + r.Title})
+	p.showNextLocked()
+	return r
+}
+
+// concludeBudgetLocked is the part of settling a request that is a budget hold's own. A grant counts
+// from what has been used, so work that overshot is not held again at once.
+func (p *progress) concludeBudgetLocked(r *permissionRequest, by wire.Actor) {
+	p.transcript.Add(decisionEntry(r.Request, r.verdict, by))
+	if r.verdict.Choice != acp.Allow {
+		return
+	}
+	if p.allowance.cutShort {
+		words := "You were interrupted because this task had used " + p.usedUpLocked() + ". The operator has granted more: go on from where you stopped."
+		p.tellLocked(words + text.Prefixed(" You had been repeating yourself with the same outcome, ", text.Loop(p.activity.Loop)))
+	}
+	if by.Reason != "" {
+		p.tellLocked("The operator granted more budget, and said: " + by.Reason)
+	}
+	if more := p.allowance.asked.MaxToolCalls; more > 0 {
+		p.activity.Limit.MaxToolCalls = p.activity.ToolCalls + more
+	}
+	if more := p.allowance.asked.MaxCost; more > 0 {
+		p.activity.Limit.MaxCost = budget.Round(p.costLocked().Amount + more)
+	}
+	p.activity.OverBudget = false
+}
