@@ -31,7 +31,7 @@ func TestAParentIsHeldForWhatItsEndedChildrenCostOnAnotherWorker(t *testing.T) {
 	}
 	f.want(0, f.as("night", "get", "delegations", "is:child", "-o", "json"), `"max_tool_calls":7`)
 	f.want(0, f.as("night", "deny", parent, "--request", string(held.Request), "--yes"))
-	f.want(1, f.as("night", "wait", parent), `"error_kind":"over_budget"`, "more was denied by test/night")
+	f.want(1, f.as("night", "wait", parent, "-o", "json"), `"error_kind":"over_budget"`, "more was denied by test/night")
 	f.want(0, f.as("night", "history", "error:over_budget is:over_budget"), "parent")
 }
 
