@@ -21,6 +21,9 @@ func (f *Fleet) explain(d *Delegation) string {
 		reason = "silent " + span(f.judged-lastSign(d)) + silentIn(d) + text.Prefixed("; processes ", string(d.Processes)) + text.Prefixed("; stderr: ", d.StderrLine)
 	case CauseHeld:
 		reason = "held for a decision" + text.Prefixed(": ", d.Asks)
+		if d.Asking {
+			reason = "held for an answer" + text.Prefixed(": ", d.Asks)
+		}
 		if d.OverBudget && d.Asks == "" { // metadata_only has withheld the words
 			reason += ": more budget"
 		}

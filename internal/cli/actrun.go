@@ -61,12 +61,9 @@ func (f *actFlags) run(c *cobra.Command, pick func(reading) ([]item, error)) err
 	if asks && !term.IsTerminal(int(os.Stdin.Fd())) {
 		return errors.New("there is no terminal to confirm on: add --yes, or --dry-run to see what would happen")
 	}
-	s, err := f.settings()
+	s, err := f.writingSettings()
 	if err != nil {
 		return err
-	}
-	if s.ReadOnly {
-		return errors.New("read-only: --read-only, or read_only in the context, forbids this")
 	}
 	ctx, stop := interruptible(c)
 	defer stop()

@@ -46,12 +46,9 @@ For ended work it starts a follow-up, which resumes the agent's session, and pri
 		if err != nil {
 			return err
 		}
-		s, err := flags.settings()
+		s, err := flags.writingSettings()
 		if err != nil {
 			return err
-		}
-		if s.ReadOnly {
-			return errors.New("read-only: --read-only, or read_only in the context, forbids this")
 		}
 		ctx, stop := interruptible(c)
 		defer stop()

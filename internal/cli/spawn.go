@@ -58,12 +58,9 @@ func (f *detachedFlags) run(c *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	s, err := f.settings()
+	s, err := f.writingSettings()
 	if err != nil {
 		return err
-	}
-	if s.ReadOnly {
-		return errors.New("read-only: --read-only, or read_only in the context, forbids this")
 	}
 	ctx, stop := interruptible(c)
 	defer stop()

@@ -42,6 +42,15 @@ func (w writer) close() {
 	}
 }
 
+// writingSettings are the settings of a command that writes.
+func (f *hubFlags) writingSettings() (settings, error) {
+	s, err := f.settings()
+	if err == nil && s.ReadOnly {
+		err = errors.New("read-only: --read-only, or read_only in the context, forbids this")
+	}
+	return s, err
+}
+
 // write loads the fleet and hands it to use, with a socket that is known to lead to the same hub.
 func (s settings) write(ctx context.Context, use func(reading, *client.Operator, model.Access) error) error {
 	if _, err := s.observerEndpoint(); err != nil {

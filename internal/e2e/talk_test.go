@@ -126,18 +126,21 @@ func TestAFollowUpResumesTheSessionAfterBothProcessesRestart(t *testing.T) {
 	for _, flag := range []string{acptest.Resumes, acptest.Loads} {
 		t.Run(flag, func(t *testing.T) {
 			f := startTalking(t, "", "", flag)
-			first := f.working("@reply begun\n@hang")
+			first := f.working("@usage 100 1.5\n@reply begun\n@hang")
 			f.do(0, "cancel", first, "--yes")()
 			f.hub.Restart()
 			f.worker.Restart()
 			f.want(1, f.as("planner", "send", first, "not mine"), "operator grant")
-			second := f.do(0, "send", first, "@wait gate\n@seen")()
+			second := f.do(0, "send", first, "@wait gate\n@usage 200 2\n@seen")()
 			f.do(1, "send", first, "twice")(second + " is already continuing")
 			f.Write("gate", "")
 			f.do(0, "wait", second)(`"resumed":true`)
 			d := f.await(second, "has ended", func(wire.Detail) bool { return true })
 			if d.Follows.Label() != first || len(d.Ledger) > 0 || strings.Contains(d.Output, "long ago") {
 				t.Errorf("it follows %v, with the ledger %v and the output %q", d.Follows, d.Ledger, d.Output)
+			}
+			if d.Usage.Cost != 0.5 {
+				t.Errorf("it cost %v of a session that went from 1.5 to 2", d.Usage.Cost)
 			}
 			f.do(0, "history", "--notes", "event:operator_act")("follow-up, as " + second)
 

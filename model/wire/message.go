@@ -93,10 +93,11 @@ type Talk struct {
 
 // AgentSession is what a worker needs to take an agent's session up again. Only workers are shown it.
 type AgentSession struct {
-	ID     string `json:"id"`
-	Host   string `json:"host,omitzero"`
-	Dir    string `json:"dir"`
-	Branch string `json:"branch,omitzero"` // of its worktree
+	ID     string  `json:"id"`
+	Host   string  `json:"host,omitzero"`
+	Dir    string  `json:"dir"`
+	Branch string  `json:"branch,omitzero"` // of its worktree
+	Cost   float64 `json:"cost,omitzero"`   // of the whole session so far, which is how agents report it
 }
 
 // Conversation is the part of a [Report] that concerns talk.

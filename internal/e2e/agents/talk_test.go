@@ -39,6 +39,7 @@ func takesAFollowUp(f *fleet) {
 	d := f.finish(id)
 	f.expect(id, d.Follows == first.Ref && d.Result == "That is all." && len(d.Ledger) == 1, "a follow-up with only its own work")
 	f.expect(id, strings.Contains(f.model.Heard(), "Do it. [[say The code word is marzipan."), "the first conversation heard by the model")
+	f.expect(id, (d.Usage.Cost > 0) == reports[f.agent].cost && d.Usage.Cost <= 2.5*first.Usage.Cost, "only its own cost")
 }
 
 func hearsWhyItWasDenied(f *fleet) {

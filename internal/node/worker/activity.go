@@ -52,7 +52,7 @@ func (p *progress) applyLocked(u acpupdate.Update) (changed bool) {
 			p.activity.Context = u.Context
 		}
 		if u.Usage.Cost > 0 { // opencode gives zero for a model whose price it does not know
-			p.activity.Usage.Cost, p.activity.Usage.Currency = u.Usage.Cost, shortened(u.Usage.Currency, maxWordBytes)
+			p.activity.Usage.Cost, p.activity.Usage.Currency = p.ownCostLocked(u.Usage.Cost), shortened(u.Usage.Currency, maxWordBytes)
 		}
 		p.checkBudgetLocked()
 		return p.activity != before

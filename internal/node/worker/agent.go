@@ -31,6 +31,7 @@ var networkVariables = []string{
 // runAgent starts the job's agent and runs its turns.
 func (j *job) runAgent(launch plugin.Launch) ending {
 	spec, session := j.worker.agentSpec(launch, j.lease.Dir, j.config), sessionFor(launch, j.config)
+	j.progress.inheritCost(j.Resume.Cost)
 	session.InviteQuestions, session.Resume = j.MayAsk, j.Resume.ID
 	if err := j.enterDirectory(&spec); errors.As(err, new(workplaceError)) {
 		return j.cannotResume(err)

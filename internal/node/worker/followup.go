@@ -25,6 +25,21 @@ func (p *progress) directory() string {
 	return p.dir
 }
 
+func (p *progress) inheritCost(cost float64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.inbox.sessionCost, p.inbox.inheritedCost = cost, cost
+}
+
+// ownCostLocked returns this attempt's part of what its agent says that the whole session has cost.
+func (p *progress) ownCostLocked(sessionCost float64) float64 {
+	if sessionCost < p.inbox.inheritedCost { // this agent counts from zero again
+		p.inbox.inheritedCost = 0
+	}
+	p.inbox.sessionCost = sessionCost
+	return sessionCost - p.inbox.inheritedCost
+}
+
 // awaitPredecessor keeps a follow-up from starting while the agent whose session it takes is still
 // being stopped, or its work committed.
 func (j *job) awaitPredecessor() error {

@@ -15,6 +15,8 @@ type inbox struct {
 	waiting      []*unheard    // oldest first
 	last         wire.MessageID
 	conversation wire.Conversation
+
+	sessionCost, inheritedCost float64 // the second is the part that earlier attempts spent
 }
 
 // unheard is a message that the agent has yet to get: an operator's, or with no id the worker's own.
@@ -112,6 +114,9 @@ func (p *progress) deliveredLocked(m *unheard, how wire.Delivery) {
 
 func (i *inbox) report() wire.Conversation {
 	c := i.conversation
+	if c.Session.ID != "" {
+		c.Session.Cost = i.sessionCost
+	}
 	c.Receipts = slices.Clone(c.Receipts)
 	return c
 }
