@@ -56,7 +56,8 @@ func TestALoopPagesAndAFailingPageIsAMetric(t *testing.T) {
 	awaitMetric := func(line string) {
 		t.Helper()
 		testkit.Eventually(t, line, func() bool {
-			response := testkit.Value(http.Get("http://" + metrics + "/metrics"))
+			response, err := http.Get("http://" + metrics + "/metrics")
+			testkit.Must(t, err)
 			defer response.Body.Close()
 			return strings.Contains(string(testkit.Value(io.ReadAll(response.Body))), line+"\n")
 		})

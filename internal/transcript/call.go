@@ -115,7 +115,10 @@ func (h *Hold) String() string {
 		return string(h.Verdict) + text.Prefixed(": ", h.Rule)
 	}
 	who := text.Actor(wire.Actor{By: h.By.By, User: h.By.User})
-	return string(h.Verdict) + " by " + who + " after " + text.Span(h.Waited) + text.Prefixed(": ", h.By.Reason)
+	if !h.since.IsZero() {
+		who += " after " + text.Span(h.Waited)
+	}
+	return string(h.Verdict) + " by " + who + text.Prefixed(": ", h.By.Reason)
 }
 
 func (c *Call) output() string {

@@ -110,7 +110,7 @@ func (f *Fold) ask(e wire.Entry) {
 }
 
 func (f *Fold) decide(e wire.Entry) {
-	hold := &Hold{since: e.At.Time}
+	hold := &Hold{} // when it began is not known, unless it is a call's
 	b := f.asking[e.Request]
 	if b != nil {
 		for _, asked := range f.touch(b).Call.Holds {
@@ -123,7 +123,10 @@ func (f *Fold) decide(e wire.Entry) {
 		}
 	}
 	delete(f.asking, e.Request)
-	hold.Verdict, hold.By, hold.Rule, hold.Waited = e.Verdict, e.Actor, e.Text, e.At.Sub(hold.since)
+	hold.Verdict, hold.By, hold.Rule = e.Verdict, e.Actor, e.Text
+	if !hold.since.IsZero() {
+		hold.Waited = e.At.Sub(hold.since)
+	}
 	if b == nil {
 		f.aside(Notice, "A request was "+hold.String())
 	}
