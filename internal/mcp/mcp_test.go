@@ -151,6 +151,7 @@ func TestDefaultsAndTheCredentialAreSent(t *testing.T) {
 func TestEveryAuthoredFieldIsInTheSchemaAndIsSent(t *testing.T) {
 	b, input := newBench(t), fieldguard.Full[spawnInput]()
 	input.Target.Labels = nil
+	input.Follows = wire.Ref{} // a follow-up is an operator's, so agents are not offered it
 	arguments, _ := wire.Marshal(input)
 	if text, _ := b.call(t, "spawn_agent", string(arguments)); text != `{"kind":"spawned","handle":"h","assigned_to":"lab/heron"}` {
 		t.Fatalf("got %s", text)
