@@ -12,6 +12,7 @@ import (
 	"inflight/internal/testkit/bintest"
 	"inflight/internal/testkit/gittest"
 	"inflight/internal/testkit/relaytest"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -110,7 +111,7 @@ func TestMessagesToQueuedAndAwayWorkArriveOnceThroughAKilledHub(t *testing.T) {
 func TestAMessageThatACancelOvertakesIsShownAsNotDelivered(t *testing.T) {
 	f := startTalking(t, "", "")
 	ref := f.working("@reply begun\n@hang")
-	for range wire.MaxWaitingMessages {
+	for range peerwire.MaxWaitingMessages {
 		f.do(0, "send", ref, "@run touch heard")()
 	}
 	f.do(1, "send", ref, "one too many")("has yet to take")

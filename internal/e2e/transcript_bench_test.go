@@ -19,6 +19,7 @@ import (
 	"inflight/internal/testkit/hubtest"
 	"inflight/internal/testkit/ptytest"
 	"inflight/internal/transport/hubclient"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -166,9 +167,9 @@ func (l *streamingLoad) stream(s *hubclient.Session, window scribe.Window, a wir
 	}
 	transcript := scribe.New(clockwork.NewRealClock(), a.From, a.Prompt)
 	l.running.Go(func() {
-		_ = transcript.Send(l.ctx, a.Ref(""), func(ctx context.Context, batch scribe.Batch) (wire.EntryReceipt, error) {
+		_ = transcript.Send(l.ctx, a.Ref(""), func(ctx context.Context, batch scribe.Batch) (peerwire.EntryReceipt, error) {
 			defer l.received.Add(int64(len(batch.Entries)))
-			return hubclient.Call[wire.EntryReceipt](ctx, s, wire.MethodTranscribe, batch)
+			return hubclient.Call[peerwire.EntryReceipt](ctx, s, peerwire.MethodTranscribe, batch)
 		}, window)
 	})
 	l.running.Go(func() {

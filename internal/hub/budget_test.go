@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -49,7 +50,7 @@ func TestDescendantsCountAgainstEveryAncestor(t *testing.T) {
 	root := f.delegate(planner, f.work("root", "builder"))
 	child := f.delegate(builder, f.child(root, "child", "linter"))
 	grandchild := f.delegate(linter, f.child(child, "grandchild", "tester"))
-	told := func() []wire.Money { return next[wire.ChildCosts](builder, wire.MethodChildCosts).Costs }
+	told := func() []wire.Money { return next[peerwire.ChildCosts](builder, peerwire.MethodChildCosts).Costs }
 
 	tester.ok(wire.MethodProgress, f.report(grandchild, costing(0.25, "USD")))
 	same(t, "the first total", told(), []wire.Money{{Amount: 0.25, Currency: "USD"}})
@@ -65,7 +66,7 @@ func TestDescendantsCountAgainstEveryAncestor(t *testing.T) {
 	f.kill()
 	linter = f.back("linter", serving(child))
 	linter.ok(wire.MethodProgress, f.report(child, costing(2, "EUR"))) // as a worker does on its return
-	builder, _ = f.attach("builder", wire.Reattach{Serving: []wire.Ref{root}, Awaiting: []wire.Ref{child}}, enforcesBudgets)
+	builder, _ = f.attach("builder", peerwire.Reattach{Serving: []wire.Ref{root}, Awaiting: []wire.Ref{child}}, enforcesBudgets)
 	f.pass(time.Second)
 	same(t, "after a restart", told(), both)
 	f.pass(time.Second)

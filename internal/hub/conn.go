@@ -14,6 +14,7 @@ import (
 
 	"inflight/internal/hub/link"
 	"inflight/internal/hub/work"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -133,7 +134,7 @@ func (c *conn) locked(request func() *wire.Error) *wire.Error {
 func (c *conn) command(run func(m *work.Machine, now time.Time) *wire.Error) *wire.Error {
 	return c.locked(func() *wire.Error {
 		if c.peer == nil {
-			return wire.Errorf(wire.CodeNotRegistered, "this connection declared the feature %q, so it must call %s first", wire.FeatureReattach, wire.MethodReattach)
+			return wire.Errorf(wire.CodeNotRegistered, "this connection declared the feature %q, so it must call %s first", wire.FeatureReattach, peerwire.MethodReattach)
 		}
 		return run(c.ns.work, c.hub.clock.Now())
 	})

@@ -3,6 +3,7 @@ package hub
 import (
 	_ "embed"
 
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -37,25 +38,25 @@ type method struct {
 
 // methods is everything that a registered peer may call.
 var methods = map[wire.Method]method{
-	wire.MethodHeartbeat:  {anyone, withParams((*conn).heartbeat)},
-	wire.MethodListAgents: {anyone, (*conn).listAgents},
-	wire.MethodDelegate:   {runtimes, (*conn).delegate},
-	wire.MethodResult:     {runtimes, withParams((*conn).result)},
-	wire.MethodCancel:     {runtimes, withParams((*conn).cancel)},
-	wire.MethodReattach:   {runtimes, withParams((*conn).reattach)},
-	wire.MethodLeave:      {runtimes, (*conn).leave},
-	wire.MethodDiscover:   {anyone, (*conn).discover},
-	wire.MethodWhoami:     {anyone, (*conn).whoami},
-	wire.MethodWatch:      {observers, (*conn).startWatch},
-	wire.MethodDescribe:   {observers | primaries, withParams((*conn).describe)},
-	wire.MethodHistory:    {observers | primaries, withParams((*conn).history)},
-	wire.MethodReadiness:  {workers, withParams((*conn).readiness)},
-	wire.MethodProgress:   {workers, withParams((*conn).progress)},
-	wire.MethodTranscribe: {workers, (*conn).transcribe},
-	wire.MethodTranscript: {primaries, withParams((*conn).transcript)},
-	wire.MethodAct:        {primaries, withParams((*conn).act)},
-	wire.MethodSend:       {primaries, withParams((*conn).sendMessage)},
-	wire.MethodRecall:     {primaries, withParams((*conn).recall)},
+	wire.MethodHeartbeat:      {anyone, withParams((*conn).heartbeat)},
+	wire.MethodListAgents:     {anyone, (*conn).listAgents},
+	wire.MethodDelegate:       {runtimes, (*conn).delegate},
+	wire.MethodResult:         {runtimes, withParams((*conn).result)},
+	wire.MethodCancel:         {runtimes, withParams((*conn).cancel)},
+	peerwire.MethodReattach:   {runtimes, withParams((*conn).reattach)},
+	peerwire.MethodLeave:      {runtimes, (*conn).leave},
+	wire.MethodDiscover:       {anyone, (*conn).discover},
+	wire.MethodWhoami:         {anyone, (*conn).whoami},
+	wire.MethodWatch:          {observers, (*conn).startWatch},
+	wire.MethodDescribe:       {observers | primaries, withParams((*conn).describe)},
+	wire.MethodHistory:        {observers | primaries, withParams((*conn).history)},
+	wire.MethodReadiness:      {workers, withParams((*conn).readiness)},
+	wire.MethodProgress:       {workers, withParams((*conn).progress)},
+	peerwire.MethodTranscribe: {workers, (*conn).transcribe},
+	peerwire.MethodTranscript: {primaries, withParams((*conn).transcript)},
+	wire.MethodAct:            {primaries, withParams((*conn).act)},
+	peerwire.MethodSend:       {primaries, withParams((*conn).sendMessage)},
+	wire.MethodRecall:         {primaries, withParams((*conn).recall)},
 }
 
 func withParams[P any](serve func(*conn, wire.CallID, *P) *wire.Error) handler {

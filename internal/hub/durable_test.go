@@ -12,6 +12,7 @@ import (
 	"inflight/internal/hub/store/sqlite"
 	"inflight/internal/testkit"
 	"inflight/internal/testkit/hubtest"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -22,38 +23,38 @@ func reattaches(r *wire.Register) {
 	r.Features = append(r.Features, wire.FeatureReattach)
 }
 
-func secretOf(name wire.AgentName) wire.InstanceSecret {
-	return wire.InstanceSecret("the secret of " + name)
+func secretOf(name wire.AgentName) peerwire.InstanceSecret {
+	return peerwire.InstanceSecret("the secret of " + name)
 }
 
 // attach connects as the one process of an identity, which holds what is listed.
-func (f *fleet) attach(name wire.AgentName, holds wire.Reattach, traits ...trait) (*peer, wire.Reattached) {
+func (f *fleet) attach(name wire.AgentName, holds peerwire.Reattach, traits ...trait) (*peer, peerwire.Reattached) {
 	f.t.Helper()
 	p := f.join(name, append([]trait{reattaches}, traits...)...)
 	if holds.Secret == "" {
 		holds.Secret = secretOf(name)
 	}
-	answer := call[wire.Reattached](p, wire.MethodReattach, holds)
+	answer := call[peerwire.Reattached](p, peerwire.MethodReattach, holds)
 	same(f.t, "frames before the answer to x/reattach", len(p.Inbox), 0)
 	return p, answer
 }
 
 func (f *fleet) runtime(name wire.AgentName, traits ...trait) *peer {
 	f.t.Helper()
-	p, _ := f.attach(name, wire.Reattach{}, traits...)
+	p, _ := f.attach(name, peerwire.Reattach{}, traits...)
 	return p
 }
 
 // back reconnects a runtime, and wants the hub to know all that it lists.
-func (f *fleet) back(name wire.AgentName, holds wire.Reattach) *peer {
+func (f *fleet) back(name wire.AgentName, holds peerwire.Reattach) *peer {
 	f.t.Helper()
 	p, answer := f.attach(name, holds)
 	same(f.t, "what the hub does not know", answer.Unknown, nil)
 	return p
 }
 
-func serving(refs ...wire.Ref) wire.Reattach  { return wire.Reattach{Serving: refs} }
-func awaiting(refs ...wire.Ref) wire.Reattach { return wire.Reattach{Awaiting: refs} }
+func serving(refs ...wire.Ref) peerwire.Reattach  { return peerwire.Reattach{Serving: refs} }
+func awaiting(refs ...wire.Ref) peerwire.Reattach { return peerwire.Reattach{Awaiting: refs} }
 
 func (f *fleet) detached(id wire.DelegationID, to wire.AgentName) wire.Delegate {
 	work := f.work(id, to)

@@ -9,6 +9,7 @@ import (
 
 	"inflight/internal/hub"
 	"inflight/internal/testkit/openrpctest"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -24,31 +25,31 @@ func TestTheDocumentDescribesWhatIsServed(t *testing.T) {
 		t.Fatal(err)
 	}
 	checks := map[wire.Method]func(*openrpctest.Document, wire.Method) error{
-		wire.MethodRegister:   check[wire.Register, wire.Registered],
-		wire.MethodHeartbeat:  check[wire.Heartbeat, wire.OK],
-		wire.MethodListAgents: check[wire.Empty, wire.Roster],
-		wire.MethodDelegate:   check[wire.Delegate, wire.Admitted],
-		wire.MethodResult:     check[wire.Result, wire.OK],
-		wire.MethodCancel:     check[wire.Cancel, wire.OK],
-		wire.MethodDiscover:   check[wire.Empty, wire.Empty],
-		wire.MethodWhoami:     check[wire.Empty, wire.Identity],
-		wire.MethodWatch:      check[wire.Empty, wire.Watching],
-		wire.MethodDescribe:   check[wire.Ref, wire.Detail],
-		wire.MethodHistory:    check[wire.HistoryQuery, wire.HistoryPage],
-		wire.MethodReadiness:  check[wire.Readiness, wire.OK],
-		wire.MethodProgress:   check[wire.Report, wire.OK],
-		wire.MethodReattach:   check[wire.Reattach, wire.Reattached],
-		wire.MethodLeave:      check[wire.Empty, wire.OK],
-		wire.MethodTranscribe: check[wire.EntryBatch, wire.EntryReceipt],
-		wire.MethodTranscript: check[wire.TranscriptQuery, wire.TranscriptPage],
-		wire.MethodAct:        check[wire.Act, wire.Acted],
-		wire.MethodSend:       check[wire.Send, wire.Sent],
-		wire.MethodRecall:     check[wire.Ref, wire.Whole],
+		wire.MethodRegister:       check[wire.Register, wire.Registered],
+		wire.MethodHeartbeat:      check[wire.Heartbeat, wire.OK],
+		wire.MethodListAgents:     check[wire.Empty, wire.Roster],
+		wire.MethodDelegate:       check[wire.Delegate, wire.Admitted],
+		wire.MethodResult:         check[wire.Result, wire.OK],
+		wire.MethodCancel:         check[wire.Cancel, wire.OK],
+		wire.MethodDiscover:       check[wire.Empty, wire.Empty],
+		wire.MethodWhoami:         check[wire.Empty, wire.Identity],
+		wire.MethodWatch:          check[wire.Empty, wire.Watching],
+		wire.MethodDescribe:       check[wire.Ref, wire.Detail],
+		wire.MethodHistory:        check[wire.HistoryQuery, wire.HistoryPage],
+		wire.MethodReadiness:      check[wire.Readiness, wire.OK],
+		wire.MethodProgress:       check[wire.Report, wire.OK],
+		peerwire.MethodReattach:   check[peerwire.Reattach, peerwire.Reattached],
+		peerwire.MethodLeave:      check[wire.Empty, wire.OK],
+		peerwire.MethodTranscribe: check[peerwire.EntryBatch, peerwire.EntryReceipt],
+		peerwire.MethodTranscript: check[wire.TranscriptQuery, wire.TranscriptPage],
+		wire.MethodAct:            check[wire.Act, wire.Acted],
+		peerwire.MethodSend:       check[wire.Send, wire.Sent],
+		wire.MethodRecall:         check[wire.Ref, wire.Whole],
 	}
 	problems := []error{
 		d.Methods(hub.Served()...), d.Methods(slices.Collect(maps.Keys(checks))...),
 		d.Component("Assignment", wire.Assignment{}), d.Component("Result", wire.Result{}), d.Component("Cancel", wire.Cancel{}),
-		d.Component("Forwarded", wire.Forwarded{}),
+		d.Component("Forwarded", peerwire.Forwarded{}),
 		d.Component("Decision", wire.Decision{}), d.Component("Event", wire.Event{}), d.Component("Changes", wire.Changes{}),
 	}
 	for method, check := range checks {

@@ -7,6 +7,7 @@ import (
 
 	"inflight/internal/hub/store"
 	"inflight/internal/hub/work"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -15,7 +16,7 @@ const minSecretBytes = 16
 
 // reattach gives a runtime the work that its process had. Endings that have left memory are read
 // from the store first, outside the lock.
-func (c *conn) reattach(id wire.CallID, p *wire.Reattach) *wire.Error {
+func (c *conn) reattach(id wire.CallID, p *peerwire.Reattach) *wire.Error {
 	if flaw := c.checkReattach(p); flaw != nil {
 		return flaw
 	}
@@ -48,12 +49,12 @@ func (c *conn) reattach(id wire.CallID, p *wire.Reattach) *wire.Error {
 	}
 }
 
-func (c *conn) checkReattach(p *wire.Reattach) *wire.Error {
+func (c *conn) checkReattach(p *peerwire.Reattach) *wire.Error {
 	switch {
 	case !c.has(wire.FeatureReattach):
-		return denied("%s needs the feature %q in %s", wire.MethodReattach, wire.FeatureReattach, wire.MethodRegister)
+		return denied("%s needs the feature %q in %s", peerwire.MethodReattach, wire.FeatureReattach, wire.MethodRegister)
 	case c.peer != nil:
-		return invalid("this connection has already called %s", wire.MethodReattach)
+		return invalid("this connection has already called %s", peerwire.MethodReattach)
 	case len(p.Secret) < minSecretBytes || len(p.Secret) > maxNameBytes:
 		return invalid("secret must be %d to %d random bytes of text", minSecretBytes, maxNameBytes)
 	case len(p.Serving) > maxListed || len(p.Awaiting) > maxListed:

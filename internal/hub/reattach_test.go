@@ -9,6 +9,7 @@ import (
 	"inflight/internal/config"
 	"inflight/internal/secret"
 	"inflight/internal/testkit/hubtest"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -27,7 +28,7 @@ func TestWorkOutlivesTheLinksOfBothItsEnds(t *testing.T) {
 	linter.finish(child, wire.Completed, "lint is clean")
 	f.pass(grace - time.Second)
 
-	builder = f.back("builder", wire.Reattach{Serving: []wire.Ref{parent}, Awaiting: []wire.Ref{child}})
+	builder = f.back("builder", peerwire.Reattach{Serving: []wire.Ref{parent}, Awaiting: []wire.Ref{child}})
 	same(t, "the child's result", *next[wire.Result](builder, wire.MethodResult).Result, "lint is clean")
 	same(t, "what else the worker is sent", builder.calls(), nil)
 	same(t, "the worker is away until", f.row(parent).WorkerAwayUntil, wire.Time{})
@@ -92,7 +93,7 @@ func TestANewerConnectionReplacesTheOlder(t *testing.T) {
 	running := f.delegate(planner, f.work("running", "builder"))
 
 	stranger := f.join("builder", reattaches)
-	stranger.refused(wire.MethodReattach, wire.Reattach{Secret: "another process's secret"}, wire.CodeSaturated, "max_connections_per_identity")
+	stranger.refused(peerwire.MethodReattach, peerwire.Reattach{Secret: "another process's secret"}, wire.CodeSaturated, "max_connections_per_identity")
 	f.leave(stranger)
 
 	fresh := f.back("builder", serving(running))
@@ -108,14 +109,14 @@ func TestOnlyTheSameProcessGetsItsWorkBack(t *testing.T) {
 	planner, builder := f.runtime("planner"), f.runtime("builder")
 	ref := f.delegate(planner, f.work("job", "builder"))
 	f.leave(builder)
-	replica, answer := f.attach("builder", wire.Reattach{Secret: "another process's secret", Serving: []wire.Ref{ref}})
+	replica, answer := f.attach("builder", peerwire.Reattach{Secret: "another process's secret", Serving: []wire.Ref{ref}})
 	same(t, "unknown to the replica", answer.Unknown, []wire.Ref{ref})
 	replica.finish(ref, wire.Completed, "not mine")
-	_, answer = f.attach("triage", wire.Reattach{Secret: secretOf("planner"), Awaiting: []wire.Ref{ref}})
+	_, answer = f.attach("triage", peerwire.Reattach{Secret: secretOf("planner"), Awaiting: []wire.Ref{ref}})
 	same(t, "unknown to another identity", answer.Unknown, []wire.Ref{ref})
 	same(t, "the state", f.row(ref).State, wire.StateRunning)
 
-	f.attach("builder", wire.Reattach{Secret: "its successor's secret", Succeeds: "builder-1"}, instance("builder-2"))
+	f.attach("builder", peerwire.Reattach{Secret: "its successor's secret", Succeeds: "builder-1"}, instance("builder-2"))
 	same(t, "once it is known to have died", next[wire.Result](planner, wire.MethodResult).Status, wire.TargetDisconnected)
 }
 
@@ -128,11 +129,11 @@ func TestARuntimeIsNotInTheFleetUntilItHasReattached(t *testing.T) {
 	wall.matchesHub()
 	same(t, "online", wall.agent("builder")[0].Online, false)
 
-	planner.refused(wire.MethodReattach, wire.Reattach{Secret: secretOf("planner")}, wire.CodePolicyDenied, "feature")
-	builder.refused(wire.MethodReattach, wire.Reattach{Secret: "short"}, wire.CodeInvalidParams, "secret")
-	builder.refused(wire.MethodReattach, wire.Reattach{Secret: secretOf("builder"), Serving: []wire.Ref{{ID: "job"}}}, wire.CodeInvalidParams, "admission")
-	same(t, "the grace", call[wire.Reattached](builder, wire.MethodReattach, wire.Reattach{Secret: secretOf("builder")}).GraceSecs, 120)
-	builder.refused(wire.MethodReattach, wire.Reattach{Secret: secretOf("builder")}, wire.CodeInvalidParams, "already")
+	planner.refused(peerwire.MethodReattach, peerwire.Reattach{Secret: secretOf("planner")}, wire.CodePolicyDenied, "feature")
+	builder.refused(peerwire.MethodReattach, peerwire.Reattach{Secret: "short"}, wire.CodeInvalidParams, "secret")
+	builder.refused(peerwire.MethodReattach, peerwire.Reattach{Secret: secretOf("builder"), Serving: []wire.Ref{{ID: "job"}}}, wire.CodeInvalidParams, "admission")
+	same(t, "the grace", call[peerwire.Reattached](builder, peerwire.MethodReattach, peerwire.Reattach{Secret: secretOf("builder")}).GraceSecs, 120)
+	builder.refused(peerwire.MethodReattach, peerwire.Reattach{Secret: secretOf("builder")}, wire.CodeInvalidParams, "already")
 	planner.refused(wire.MethodDelegate, f.work("job", "builder"), wire.CodeSaturated, "draining")
 	wall.matchesHub()
 }
@@ -144,7 +145,7 @@ func TestWithNoGraceOrOnLeavingWorkEndsAtOnce(t *testing.T) {
 		depart func(*fleet, *peer)
 	}{
 		"reattach_secs = 0": {noGrace, (*fleet).leave},
-		"x/leave":           {roomy, func(_ *fleet, p *peer) { p.ok(wire.MethodLeave, nil) }},
+		"x/leave":           {roomy, func(_ *fleet, p *peer) { p.ok(peerwire.MethodLeave, nil) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := start(t, c.option)

@@ -3,6 +3,7 @@ package hub_test
 import (
 	"testing"
 
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -13,7 +14,7 @@ func TestAWorkerWithoutTheFeatureIsSentNothingOfTalk(t *testing.T) {
 	if next[wire.Assignment](builder, wire.MethodDelegate).MayAsk {
 		t.Error("its assignment has may_ask")
 	}
-	oncall.refused(wire.MethodSend, wire.Send{Ref: ref, Text: "hello"}, wire.CodePolicyDenied, "stock worker or an older inflight")
+	oncall.refused(peerwire.MethodSend, wire.Send{Ref: ref, Text: "hello"}, wire.CodePolicyDenied, "stock worker or an older inflight")
 	oncall.ok(wire.MethodCancel, wire.Cancel{Attempt: ref.Attempt()})
 	next[wire.Cancel](builder, wire.MethodCancel)
 
@@ -27,14 +28,14 @@ func TestTalkNamesOneAttemptAndNeedsTheAuthorityOfACancel(t *testing.T) {
 	oncall, planner := f.join("oncall"), f.join("planner")
 	f.join("builder")
 	ref := f.delegate(oncall, f.work("job", "builder"))
-	planner.refused(wire.MethodSend, wire.Send{Ref: ref, Text: "hello"}, wire.CodePolicyDenied, "operator = true")
-	oncall.refused(wire.MethodSend, wire.Send{Ref: wire.Ref{ID: ref.ID}, Text: "hello"}, wire.CodeInvalidParams, "boot, id and admission")
-	oncall.refused(wire.MethodSend, wire.Send{Ref: ref, Text: " "}, wire.CodeInvalidParams, "empty")
+	planner.refused(peerwire.MethodSend, wire.Send{Ref: ref, Text: "hello"}, wire.CodePolicyDenied, "operator = true")
+	oncall.refused(peerwire.MethodSend, wire.Send{Ref: wire.Ref{ID: ref.ID}, Text: "hello"}, wire.CodeInvalidParams, "boot, id and admission")
+	oncall.refused(peerwire.MethodSend, wire.Send{Ref: ref, Text: " "}, wire.CodeInvalidParams, "empty")
 
 	sequel := f.work("sequel", "builder")
 	sequel.Follows = ref
 	oncall.refused(wire.MethodDelegate, sequel, wire.CodeInvalidParams, "has not ended")
 	oncall.ok(wire.MethodCancel, wire.Cancel{Attempt: ref.Attempt()})
-	oncall.refused(wire.MethodSend, wire.Send{Ref: ref, Text: "hello"}, wire.CodeTooLate, "already cancelled")
+	oncall.refused(peerwire.MethodSend, wire.Send{Ref: ref, Text: "hello"}, wire.CodeTooLate, "already cancelled")
 	planner.refused(wire.MethodDelegate, sequel, wire.CodePolicyDenied, "operator = true")
 }

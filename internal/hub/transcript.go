@@ -8,6 +8,7 @@ import (
 	"inflight/internal/hub/store"
 	"inflight/internal/hub/transcripts"
 	"inflight/internal/hub/work"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -43,7 +44,7 @@ func (c *conn) aside(id wire.CallID, serve func() *wire.Error) *wire.Error {
 func (c *conn) transcribe(id wire.CallID, params wire.Raw) *wire.Error {
 	params = slices.Clone(params) // the connection reuses its buffer
 	return c.aside(id, func() *wire.Error {
-		var batch wire.EntryBatch
+		var batch peerwire.EntryBatch
 		if refusal := decode(params, &batch); refusal != nil {
 			return refusal
 		}

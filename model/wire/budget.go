@@ -1,8 +1,5 @@
 package wire
 
-// MethodChildCosts tells a worker what the descendants of an attempt have cost. Each replaces the last.
-const MethodChildCosts Method = "x/child_costs" // hub → worker: ChildCosts → OK
-
 // FeatureBudget declares that the worker enforces Assignment.Budget, and takes x/child_costs.
 const FeatureBudget Feature = "budget"
 
@@ -38,10 +35,4 @@ type Loop struct {
 type Money struct {
 	Amount   float64 `json:"amount"`
 	Currency string  `json:"currency,omitzero"`
-}
-
-// ChildCosts is what an attempt's descendants, live and ended, have reported, once for each currency.
-type ChildCosts struct {
-	Attempt
-	Costs []Money `json:"costs"`
 }

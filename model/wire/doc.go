@@ -1,5 +1,6 @@
-// Package wire defines every frame that inflight sends or reads, once: OpenAB's
-// Agent Control Plane v1, its local socket, and our x/* additions.
+// Package wire defines the frames that inflight sends or reads, once: OpenAB's Agent Control
+// Plane v1, its local socket, and our x/* additions. A few that pass only between our own hub
+// and runtimes are internal.
 //
 // It promises that [Marshal] never writes null for a map or a slice and never
 // HTML-escapes, and that [Unmarshal] reads as OpenAB does: keys are

@@ -1,22 +1,13 @@
 package wire
 
-// The additions through which an operator talks to an agent. A hub that offers x/send takes
-// follow-ups and answers too.
-const (
-	MethodSend    Method = "x/send"    // primary → hub: Send → Sent
-	MethodMessage Method = "x/message" // hub → worker: Forwarded → OK
-
-	OpSend Method = "send"
-)
+// OpSend is the socket op that gives live work a message. A socket that offers it takes follow-ups too.
+const OpSend Method = "send"
 
 // FeatureTalk declares that a worker takes x/message, Assignment.Resume, Assignment.MayAsk and Decision.Answer.
 const FeatureTalk Feature = "talk"
 
-// The limits on the messages of one attempt.
-const (
-	MaxMessageBytes    = 32 << 10
-	MaxWaitingMessages = 8 // that its agent has yet to be given
-)
+// MaxMessageBytes is the longest text of a [Send].
+const MaxMessageBytes = 32 << 10
 
 // ErrorCannotResume is the failure of a follow-up whose agent could not take up its earlier session.
 const ErrorCannotResume ErrorKind = "cannot_resume"
@@ -34,14 +25,6 @@ type Send struct {
 // Sent says that the hub has committed a message. [Detail.Messages] says what becomes of it.
 type Sent struct {
 	Message MessageID `json:"message"`
-}
-
-// Forwarded is a message as a worker receives it. One whose number it has seen is a repeat.
-type Forwarded struct {
-	Attempt
-	Message MessageID `json:"message"`
-	Text    string    `json:"text"`
-	Actor   Actor     `json:"actor"`
 }
 
 // Delivery says how far a message has got.

@@ -1,12 +1,7 @@
 package wire
 
-// The additions that carry transcripts.
-const (
-	MethodTranscribe Method = "x/transcribe" // worker → hub: EntryBatch → EntryReceipt
-	MethodTranscript Method = "x/transcript" // primary → hub: TranscriptQuery → TranscriptPage
-
-	OpTranscript Method = "transcript"
-)
+// OpTranscript is the socket op that reads a transcript.
+const OpTranscript Method = "transcript"
 
 // The format and the limits of a transcript.
 const (
@@ -71,21 +66,6 @@ type Entry struct {
 	Part     int       `json:"part,omitzero"`
 	Parts    int       `json:"parts,omitzero"`
 	Count    uint64    `json:"count,omitzero"`
-}
-
-// EntryBatch is the worker's next entries. A hub that has fewer than After takes none of them,
-// and its receipt says where to start again.
-type EntryBatch struct {
-	Ref     Ref     `json:"ref"`
-	After   Seq     `json:"after"`
-	Entries []Entry `json:"entries"` // ascending; a gap is a cut that the worker had to make
-}
-
-// EntryReceipt says how much of a transcript the hub has.
-type EntryReceipt struct {
-	Received      Seq `json:"received"`
-	Stored        Seq `json:"stored"`          // the worker may forget the entries up to here
-	MaxFrameBytes int `json:"max_frame_bytes"` // the hub's limit; a worker's first batch on a connection is empty, to learn it
 }
 
 // TranscriptQuery asks for one page of a transcript.

@@ -17,6 +17,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"inflight/internal/hub/work"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -154,9 +155,9 @@ type Notice struct {
 
 // Tenure is one hub's hold on a store.
 type Tenure struct {
-	Store  wire.StoreID // random, and the same for the life of the database
-	Epoch  wire.Epoch   // rises each time that a hub takes a shared store; 0 for a file
-	Holder string       // which hub, for people to read
+	Store  peerwire.StoreID // random, and the same for the life of the database
+	Epoch  peerwire.Epoch   // rises each time that a hub takes a shared store; 0 for a file
+	Holder string           // which hub, for people to read
 	Since  wire.Time
 }
 

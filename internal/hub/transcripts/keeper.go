@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"inflight/internal/hub/store"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -77,14 +78,14 @@ func (k *Keeper) Close() {
 
 // Append takes the entries of a batch that are new. Once a batch is private, no more of that
 // transcript is written to the store.
-func (k *Keeper) Append(ctx context.Context, key Key, batch wire.EntryBatch, private bool) (wire.EntryReceipt, error) {
+func (k *Keeper) Append(ctx context.Context, key Key, batch peerwire.EntryBatch, private bool) (peerwire.EntryReceipt, error) {
 	lines, err := encode(batch.Entries)
 	if err != nil {
-		return wire.EntryReceipt{}, err
+		return peerwire.EntryReceipt{}, err
 	}
 	t, err := k.lock(ctx, key)
 	if err != nil {
-		return wire.EntryReceipt{}, err
+		return peerwire.EntryReceipt{}, err
 	}
 	defer k.unlock(t)
 	t.memoryOnly = t.memoryOnly || private
@@ -105,7 +106,7 @@ func (k *Keeper) Append(ctx context.Context, key Key, batch wire.EntryBatch, pri
 		signal(k.hurry)
 		k.awaitLocked(ctx, t, storedWait, func() bool { return t.stored() == t.last })
 	}
-	return wire.EntryReceipt{Received: t.last, Stored: t.stored()}, nil
+	return peerwire.EntryReceipt{Received: t.last, Stored: t.stored()}, nil
 }
 
 // lock returns a transcript with the keeper locked, having first read its index from the store if need be.

@@ -16,6 +16,7 @@ import (
 	"inflight/internal/hub/store/sqlite"
 	"inflight/internal/testkit"
 	_ "inflight/internal/testkit/seedtest"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -43,19 +44,19 @@ func keyOf(n int) Key {
 }
 
 // batch is the entries after one and up to another, each of about a kilobyte.
-func batch(after, last wire.Seq) wire.EntryBatch {
-	b := wire.EntryBatch{After: after}
+func batch(after, last wire.Seq) peerwire.EntryBatch {
+	b := peerwire.EntryBatch{After: after}
 	for seq := after + 1; seq <= last; seq++ {
 		b.Entries = append(b.Entries, wire.Entry{Seq: seq, Kind: wire.EntryNotice, Text: fmt.Sprint(seq, strings.Repeat(".", 1000))})
 	}
 	return b
 }
 
-func ending(seq wire.Seq) wire.EntryBatch {
-	return wire.EntryBatch{After: seq - 1, Entries: []wire.Entry{{Seq: seq, Kind: wire.EntryEnd}}}
+func ending(seq wire.Seq) peerwire.EntryBatch {
+	return peerwire.EntryBatch{After: seq - 1, Entries: []wire.Entry{{Seq: seq, Kind: wire.EntryEnd}}}
 }
 
-func appendTo(k *Keeper, key Key, b wire.EntryBatch) wire.EntryReceipt {
+func appendTo(k *Keeper, key Key, b peerwire.EntryBatch) peerwire.EntryReceipt {
 	return testkit.Value(k.Append(context.Background(), key, b, false))
 }
 
@@ -169,7 +170,7 @@ func TestBadEntriesAreRefusedWhole(t *testing.T) {
 	k := New(Options{})
 	defer k.Close()
 	for _, entries := range [][]wire.Entry{{{Seq: 2}, {Seq: 2}}, {{Seq: 0}}, {{Seq: 1}, {Seq: 2, Text: strings.Repeat("x", maxEntryBytes)}}} {
-		if _, err := k.Append(t.Context(), keyOf(1), wire.EntryBatch{Entries: entries}, false); !errors.Is(err, ErrBadBatch) {
+		if _, err := k.Append(t.Context(), keyOf(1), peerwire.EntryBatch{Entries: entries}, false); !errors.Is(err, ErrBadBatch) {
 			t.Errorf("got %v", err)
 		}
 	}

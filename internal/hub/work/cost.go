@@ -2,6 +2,7 @@ package work
 
 import (
 	"inflight/internal/budget"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -34,7 +35,7 @@ func (m *Machine) sendChildCosts(e *entry) {
 	}
 	if worker.connected && worker.has(wire.FeatureBudget) && m.Host.HasRoom(worker.row.Registration, 0) {
 		e.childCostsSentTo = worker
-		costs := wire.ChildCosts{Attempt: e.Attempt(), Costs: e.ChildCosts}
-		m.send(worker, Message{Kind: Call, Frame: encodeCall(m.NextCall(), wire.MethodChildCosts, costs)})
+		costs := peerwire.ChildCosts{Attempt: e.Attempt(), Costs: e.ChildCosts}
+		m.send(worker, Message{Kind: Call, Frame: encodeCall(m.NextCall(), peerwire.MethodChildCosts, costs)})
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"inflight/internal/config"
 	"inflight/internal/hub/route"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -68,8 +69,8 @@ type Options struct {
 	Salt      string         // a secret of this boot, for fingerprints under metadata_only
 	Admission wire.Admission // the highest that may have been used
 	Stored    bool           // there is a store; without one no frame ever waits
-	Store     wire.StoreID
-	Epoch     wire.Epoch
+	Store     peerwire.StoreID
+	Epoch     peerwire.Epoch
 	Capacity  *Capacity
 	Host      Host
 }

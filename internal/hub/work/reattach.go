@@ -6,27 +6,28 @@ import (
 	"slices"
 	"time"
 
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
 // returnSlack is how long a worker that comes back has to deliver a result that it finished in time.
 const returnSlack = 5 * time.Second
 
-func proofOf(secret wire.InstanceSecret) Proof {
+func proofOf(secret peerwire.InstanceSecret) Proof {
 	sum := sha256.Sum256([]byte(secret))
 	return Proof(hex.EncodeToString(sum[:16]))
 }
 
 // Return is an x/reattach.
 type Return struct {
-	wire.Reattach
+	peerwire.Reattach
 	Call   wire.CallID
 	Row    wire.Agent
 	Stored map[wire.Ref]Record // what the store has of [Machine.Missing]
 }
 
 // Missing returns those of a runtime's attempts that are not in memory, for the host to look up in the store.
-func (m *Machine) Missing(listed *wire.Reattach) (missing []wire.Ref) {
+func (m *Machine) Missing(listed *peerwire.Reattach) (missing []wire.Ref) {
 	for _, ref := range listed.Serving {
 		if m.find(ref) == nil {
 			missing = append(missing, ref)
@@ -41,7 +42,7 @@ func (m *Machine) Missing(listed *wire.Reattach) (missing []wire.Ref) {
 }
 
 // Replaces returns the connection that the same process has open, or 0.
-func (m *Machine) Replaces(row *wire.Agent, secret wire.InstanceSecret) wire.Registration {
+func (m *Machine) Replaces(row *wire.Agent, secret peerwire.InstanceSecret) wire.Registration {
 	if old := m.owners[owner{m.Namespace.Agent(row.Name), row.InstanceID, proofOf(secret)}]; old != nil && old.connected {
 		return old.row.Registration
 	}
@@ -65,7 +66,7 @@ func (m *Machine) Reattach(now time.Time, r *Return) (*Peer, *wire.Error) {
 	}
 	m.owners[p.owner] = p
 
-	reply := wire.Reattached{GraceSecs: uint64(p.grace / time.Second), Store: m.Store, Epoch: m.Epoch}
+	reply := peerwire.Reattached{GraceSecs: uint64(p.grace / time.Second), Store: m.Store, Epoch: m.Epoch}
 	serving := m.claimed(r.Serving, r.Stored, &reply, func(r *Record) bool { return r.workerOwner() == p.owner })
 	awaiting := m.claimed(r.Awaiting, r.Stored, &reply, func(r *Record) bool { return r.initiatorOwner() == p.owner })
 	m.send(p, Message{Kind: Reply, Frame: encodeReply(r.Call, reply)})
@@ -121,7 +122,7 @@ func (m *Machine) promisedGrace(p *Peer) Seconds {
 
 // claimed returns the listed attempts that are the runtime's own, and calls the others unknown.
 // One that only the store has is returned without being taken into memory.
-func (m *Machine) claimed(refs []wire.Ref, stored map[wire.Ref]Record, reply *wire.Reattached, owns func(*Record) bool) entrySet {
+func (m *Machine) claimed(refs []wire.Ref, stored map[wire.Ref]Record, reply *peerwire.Reattached, owns func(*Record) bool) entrySet {
 	found, seen := entrySet{}, map[wire.Ref]bool{}
 	for _, ref := range refs {
 		if seen[ref] {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"inflight/internal/config"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -52,8 +53,8 @@ type Custody struct {
 	Decisions []wire.Decision `json:"decisions,omitzero"`  // that the worker has yet to answer
 	HeldSince wire.Time       `json:"held_since,omitzero"` // while a hold has stopped the clock of detached work
 
-	Messages []wire.Forwarded  `json:"messages,omitzero"` // that the worker is not known to have
-	Session  wire.AgentSession `json:"session,omitzero"`
+	Messages []peerwire.Forwarded `json:"messages,omitzero"` // that the worker is not known to have
+	Session  wire.AgentSession    `json:"session,omitzero"`
 	// Of a follow-up: the attempt that opened its session, and the process that last had it.
 	SessionBegun    wire.Admission  `json:"session_begun,omitzero"`
 	SessionInstance wire.InstanceID `json:"session_instance,omitzero"`

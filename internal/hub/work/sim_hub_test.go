@@ -9,6 +9,7 @@ import (
 	"inflight/internal/config"
 	"inflight/internal/hub/work"
 	"inflight/internal/testkit"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -252,7 +253,7 @@ func (h *simHub) register(r *simRuntime) *simLink {
 	return l
 }
 
-func (h *simHub) reattach(l *simLink, call wire.CallID, listed wire.Reattach) {
+func (h *simHub) reattach(l *simLink, call wire.CallID, listed peerwire.Reattach) {
 	request := &work.Return{Reattach: listed, Call: call, Row: l.row, Stored: map[wire.Ref]work.Record{}}
 	for _, ref := range h.machine.Missing(&listed) {
 		if record, found := h.store.get(ref.Admission); found {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"inflight/internal/testkit"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -75,7 +76,7 @@ func (r *simRuntime) dial() {
 	if !r.reattaches {
 		return
 	}
-	listed, sent := wire.Reattach{Secret: wire.InstanceSecret(r.name)}, r.now
+	listed, sent := peerwire.Reattach{Secret: peerwire.InstanceSecret(r.name)}, r.now
 	for _, job := range r.jobs {
 		listed.Serving = append(listed.Serving, job.ref)
 	}
@@ -84,7 +85,7 @@ func (r *simRuntime) dial() {
 	}
 	r.call("x/reattach", func(h *simHub, l *simLink, id wire.CallID) { h.reattach(l, id, listed) }, func(answer *wire.Frame) {
 		r.ready, r.lastAnswered = true, sent
-		for _, ref := range decoded[wire.Reattached](r.world, answer.Result).Unknown {
+		for _, ref := range decoded[peerwire.Reattached](r.world, answer.Result).Unknown {
 			r.forget(ref)
 		}
 		r.repeat()

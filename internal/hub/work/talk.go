@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"inflight/internal/hold"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -31,9 +32,9 @@ func (m *Machine) Send(now time.Time, from wire.Actor, operator bool, send *wire
 		Receipt: wire.Receipt{ID: e.LastMessage.ID + 1, Delivery: wire.DeliveryStored}, Actor: from,
 		Text: wire.Truncate(send.Text, min(m.rules.ExcerptBytes, maxMessageExcerptBytes)), TextBytes: len(send.Text),
 	}
-	forwarded := wire.Forwarded{Attempt: e.Attempt(), Message: message.ID, Text: send.Text, Actor: from}
+	forwarded := peerwire.Forwarded{Attempt: e.Attempt(), Message: message.ID, Text: send.Text, Actor: from}
 	e.setMessages(appendKeepingLast(e.Messages, message, maxMessages))
-	e.Custody.Messages = appendKeepingLast(e.Custody.Messages, forwarded, wire.MaxWaitingMessages)
+	e.Custody.Messages = appendKeepingLast(e.Custody.Messages, forwarded, peerwire.MaxWaitingMessages)
 	m.forward(e, forwarded)
 	m.changed(e, first)
 	return message, nil
@@ -49,7 +50,7 @@ func (m *Machine) checkMessage(e *entry) *wire.Error {
 	switch absent := e.worker == nil || e.worker.away(); {
 	case !e.State.Live():
 		return e.alreadyEnded()
-	case pending >= wire.MaxWaitingMessages:
+	case pending >= peerwire.MaxWaitingMessages:
 		return wire.Errorf(wire.CodeSaturated, "%s already has %d messages that its agent has yet to take", e.Label(), pending)
 	case absent && m.rules.MetadataOnly:
 		return wire.Errorf(wire.CodePolicyDenied, "%s is metadata_only, so a message cannot be stored while the worker of %s is away", m.Namespace, e.Label())
@@ -62,12 +63,12 @@ func (m *Machine) checkMessage(e *entry) *wire.Error {
 	return nil
 }
 
-func (m *Machine) forward(e *entry, messages ...wire.Forwarded) {
+func (m *Machine) forward(e *entry, messages ...peerwire.Forwarded) {
 	if e.worker == nil || !e.worker.has(wire.FeatureTalk) {
 		return
 	}
 	for _, message := range messages {
-		m.send(e.worker, Message{Kind: Call, Frame: encodeCall(m.NextCall(), wire.MethodMessage, message)})
+		m.send(e.worker, Message{Kind: Call, Frame: encodeCall(m.NextCall(), peerwire.MethodMessage, message)})
 	}
 }
 
@@ -110,7 +111,7 @@ func (m *Machine) noteConversation(e *entry, report *wire.Report) {
 		} else if e.State.Live() {
 			messages[i].Delivery = wire.DeliveryWaiting
 		}
-		e.Custody.Messages = slices.DeleteFunc(slices.Clone(e.Custody.Messages), func(f wire.Forwarded) bool { return f.Message == receipt.ID })
+		e.Custody.Messages = slices.DeleteFunc(slices.Clone(e.Custody.Messages), func(f peerwire.Forwarded) bool { return f.Message == receipt.ID })
 	}
 	e.setMessages(messages)
 	if report.Final && !e.State.Live() {

@@ -9,6 +9,7 @@ import (
 
 	"inflight/internal/testkit"
 	"inflight/internal/testkit/peertest"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -100,7 +101,7 @@ func TestASpawnWhoseAnswerWasLostIsSentAgainWithItsKey(t *testing.T) {
 }
 
 func TestASpawnInDoubtIsNotRepeatedToAHubThatHasLostItsKey(t *testing.T) {
-	for before, after := range map[wire.StoreID]wire.StoreID{"": "", "store": "another"} {
+	for before, after := range map[peerwire.StoreID]peerwire.StoreID{"": "", "store": "another"} {
 		r := dialling(t, wire.Primary)
 		r.reattached.Store = before
 		r.welcome(durable)

@@ -13,6 +13,7 @@ import (
 	"inflight/internal/testkit"
 	"inflight/internal/testkit/peertest"
 	"inflight/internal/transport/hubclient"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -38,8 +39,8 @@ type rig struct {
 
 	// What a durable hub says on the next connection, and what it was told on the last.
 	identity   wire.Identity
-	reattached wire.Reattached
-	listed     wire.Reattach
+	reattached peerwire.Reattached
+	listed     peerwire.Reattach
 }
 
 func wantError(t testing.TB, err error, prefix string) {
@@ -54,7 +55,7 @@ func dialling(t testing.TB, role wire.AgentType) *rig {
 	r := &rig{t: t, clock: clockwork.NewFakeClockAt(time.Date(2027, 3, 4, 9, 0, 0, 0, time.UTC)), server: peertest.StartHub(t, nil)}
 	r.Primary = New(Options{Role: role, Clock: r.clock})
 	r.identity = wire.Identity{Boot: "boot", Namespace: "lab", Name: "desk", Type: role, TakesBudgets: true}
-	r.reattached = wire.Reattached{GraceSecs: 120, Store: "store"}
+	r.reattached = peerwire.Reattached{GraceSecs: 120, Store: "store"}
 	r.link = hubclient.NewLink(hubclient.Options{
 		Endpoint: hubclient.Endpoint{URL: r.server.URL, Key: "k"}, Clock: r.clock,
 		Owner:    hubclient.NewOwner(func() (_, awaiting []wire.Ref) { return nil, r.Awaiting() }),
@@ -92,8 +93,8 @@ func (r *rig) welcome(kind hubKind) {
 		r.hub.Answer(r.hub.Expect(wire.MethodWhoami), r.identity)
 	}
 	if kind == durable {
-		reattach := r.hub.Expect(wire.MethodReattach)
-		r.listed = peertest.Decode[wire.Reattach](r.t, reattach.Params)
+		reattach := r.hub.Expect(peerwire.MethodReattach)
+		r.listed = peertest.Decode[peerwire.Reattach](r.t, reattach.Params)
 		r.hub.Answer(reattach, r.reattached)
 		return // a frame that is sent again may come first, so there is no telling silence
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"inflight/internal/transport/hubclient"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -19,14 +20,14 @@ func (p *Primary) Send(ctx context.Context, send wire.Send) (none wire.SentReply
 	if err := checkCarriesTalk(s); err != nil {
 		return none, err
 	}
-	reply, err := call(ctx, s, wire.MethodSend, send, func(sent wire.Sent) (wire.SentReply, error) { return wire.SentReply{Sent: sent}, nil })
+	reply, err := call(ctx, s, peerwire.MethodSend, send, func(sent wire.Sent) (wire.SentReply, error) { return wire.SentReply{Sent: sent}, nil })
 	return reply, plainly(err)
 }
 
 // checkCarriesTalk also guards follow-ups, which an older hub would run as new work with no memory.
 func checkCarriesTalk(s *hubclient.Session) error {
-	if s.Offer.Has(wire.MethodSend) {
+	if s.Offer.Has(peerwire.MethodSend) {
 		return nil
 	}
-	return plainly(wire.Errorf(wire.CodeMethodNotFound, "this hub carries no messages or follow-ups: it has no %s; run a current `inflight hub`", wire.MethodSend))
+	return plainly(wire.Errorf(wire.CodeMethodNotFound, "this hub carries no messages or follow-ups: it has no %s; run a current `inflight hub`", peerwire.MethodSend))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"inflight/internal/transport/hubclient"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -17,9 +18,9 @@ func (p *Primary) Transcript(ctx context.Context, query wire.TranscriptQuery) (n
 	if err != nil {
 		return none, err
 	}
-	if !s.Offer.Has(wire.MethodTranscript) {
-		return none, wire.Errorf(wire.CodeMethodNotFound, "this hub keeps no transcripts: it has no %s; run a current `inflight hub`", wire.MethodTranscript)
+	if !s.Offer.Has(peerwire.MethodTranscript) {
+		return none, wire.Errorf(wire.CodeMethodNotFound, "this hub keeps no transcripts: it has no %s; run a current `inflight hub`", peerwire.MethodTranscript)
 	}
-	page, err := hubclient.Call[wire.TranscriptPage](ctx, s, wire.MethodTranscript, query)
+	page, err := hubclient.Call[wire.TranscriptPage](ctx, s, peerwire.MethodTranscript, query)
 	return wire.TranscriptReply{TranscriptPage: page}, plainly(err)
 }

@@ -15,6 +15,7 @@ import (
 	"inflight/internal/testkit"
 	_ "inflight/internal/testkit/seedtest"
 	"inflight/internal/transcript"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -35,13 +36,13 @@ func (h *forgetfulHub) last(count int) wire.Seq {
 	return h.entries[count-1].Seq
 }
 
-func (h *forgetfulHub) call(_ context.Context, sent Batch) (wire.EntryReceipt, error) {
+func (h *forgetfulHub) call(_ context.Context, sent Batch) (peerwire.EntryReceipt, error) {
 	fault := "store"
 	if len(h.faults) > 0 {
 		fault, h.faults = h.faults[0], h.faults[1:]
 	}
-	frame := testkit.Value(wire.EncodeRequest(1, wire.MethodTranscribe, sent))
-	var batch wire.EntryBatch
+	frame := testkit.Value(wire.EncodeRequest(1, peerwire.MethodTranscribe, sent))
+	var batch peerwire.EntryBatch
 	if err := wire.Unmarshal(testkit.Value(wire.ParseFrame(frame)).Params, &batch); err != nil || len(frame) > h.maxFrame {
 		panic(fmt.Sprint("a frame of ", len(frame), " bytes: ", err))
 	}
@@ -57,9 +58,9 @@ func (h *forgetfulHub) call(_ context.Context, sent Batch) (wire.EntryReceipt, e
 		h.stored = len(h.entries)
 	}
 	if strings.HasPrefix(fault, "lose") {
-		return wire.EntryReceipt{}, errDropped
+		return peerwire.EntryReceipt{}, errDropped
 	}
-	return wire.EntryReceipt{Received: h.last(len(h.entries)), Stored: h.last(h.stored), MaxFrameBytes: h.maxFrame}, nil
+	return peerwire.EntryReceipt{Received: h.last(len(h.entries)), Stored: h.last(h.stored), MaxFrameBytes: h.maxFrame}, nil
 }
 
 func (h *forgetfulHub) receive(s *Scribe) (err error) {

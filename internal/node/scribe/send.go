@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -30,7 +31,7 @@ type Window struct{ room *semaphore.Weighted }
 // NewWindow returns an empty window.
 func NewWindow() Window { return Window{semaphore.NewWeighted(windowBytes)} }
 
-// Batch is [wire.EntryBatch] with its entries already encoded.
+// Batch is [peerwire.EntryBatch] with its entries already encoded.
 type Batch struct {
 	Ref     wire.Ref   `json:"ref"`
 	After   wire.Seq   `json:"after"`
@@ -38,7 +39,7 @@ type Batch struct {
 }
 
 // Hub makes one x/transcribe call.
-type Hub func(context.Context, Batch) (wire.EntryReceipt, error)
+type Hub func(context.Context, Batch) (peerwire.EntryReceipt, error)
 
 // ErrNotStored means that the hub has the whole transcript, and only in memory.
 var ErrNotStored = errors.New("the hub has not stored the end of the transcript")
@@ -75,10 +76,10 @@ func (s *Scribe) Send(ctx context.Context, ref wire.Ref, hub Hub, window Window)
 	}
 }
 
-func (w Window) call(ctx context.Context, hub Hub, batch Batch, size int) (wire.EntryReceipt, error) {
+func (w Window) call(ctx context.Context, hub Hub, batch Batch, size int) (peerwire.EntryReceipt, error) {
 	share := int64(min(max(size, leastShare), windowBytes))
 	if err := w.room.Acquire(ctx, share); err != nil {
-		return wire.EntryReceipt{}, err
+		return peerwire.EntryReceipt{}, err
 	}
 	defer w.room.Release(share)
 	return hub(ctx, batch)

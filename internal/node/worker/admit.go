@@ -3,6 +3,7 @@ package worker
 import (
 	"inflight/internal/text"
 	"inflight/internal/transport/hubclient"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -24,10 +25,10 @@ func (w *Worker) Handle(session *hubclient.Session, frame wire.Frame) (handled b
 			}
 			return nil
 		})
-	case wire.MethodMessage:
-		answer(session, frame, func(f wire.Forwarded) *wire.Error { return w.forward(w.find(session, f.Attempt), f) })
-	case wire.MethodChildCosts:
-		answer(session, frame, func(c wire.ChildCosts) *wire.Error { return w.takeChildCosts(w.find(session, c.Attempt), c.Costs) })
+	case peerwire.MethodMessage:
+		answer(session, frame, func(f peerwire.Forwarded) *wire.Error { return w.forward(w.find(session, f.Attempt), f) })
+	case peerwire.MethodChildCosts:
+		answer(session, frame, func(c peerwire.ChildCosts) *wire.Error { return w.takeChildCosts(w.find(session, c.Attempt), c.Costs) })
 	case wire.MethodDecide:
 		answer(session, frame, func(d wire.Decision) *wire.Error { return w.decide(session, d) })
 	default:

@@ -10,6 +10,7 @@ import (
 	"inflight/internal/testkit"
 	"inflight/internal/testkit/acptest"
 	"inflight/internal/testkit/peertest"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -126,8 +127,8 @@ func TestChildrenCountAgainstTheCost(t *testing.T) {
 	r := newRig(t)
 	a := r.assignWithin(wire.Budget{MaxCost: 1}, "@usage 100 0.4", "@hang waiting")
 	r.inTool(a, "waiting")
-	testkit.Must(t, r.hub.Call(wire.MethodChildCosts, wire.ChildCosts{Attempt: a, Costs: []wire.Money{{Amount: 0.9, Currency: "EUR"}}}),
-		r.hub.Call(wire.MethodChildCosts, wire.ChildCosts{Attempt: a, Costs: []wire.Money{{Amount: 0.9, Currency: "EUR"}, {Amount: 0.7, Currency: "USD"}}}))
+	testkit.Must(t, r.hub.Call(peerwire.MethodChildCosts, peerwire.ChildCosts{Attempt: a, Costs: []wire.Money{{Amount: 0.9, Currency: "EUR"}}}),
+		r.hub.Call(peerwire.MethodChildCosts, peerwire.ChildCosts{Attempt: a, Costs: []wire.Money{{Amount: 0.9, Currency: "EUR"}, {Amount: 0.7, Currency: "USD"}}}))
 	held := r.heldAtBudget(a)
 	if held.Hold.Title != "more budget: it has used 1.10 USD of 1 with its children" {
 		t.Errorf("held for %q", held.Hold.Title)

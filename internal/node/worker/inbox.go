@@ -3,11 +3,12 @@ package worker
 import (
 	"slices"
 
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
 // maxReceipts covers every message that a hub may still be waiting to hear of.
-const maxReceipts = 4 * wire.MaxWaitingMessages
+const maxReceipts = 4 * peerwire.MaxWaitingMessages
 
 // inbox holds what the agent has yet to be told. The progress's lock guards it.
 type inbox struct {
@@ -27,14 +28,14 @@ type unheard struct {
 }
 
 // forward takes a message from the hub. One that is too late gets no receipt, which tells the hub so.
-func (w *Worker) forward(j *job, f wire.Forwarded) *wire.Error {
+func (w *Worker) forward(j *job, f peerwire.Forwarded) *wire.Error {
 	if j == nil {
 		return wire.Errorf(wire.CodeTooLate, "the delegation has ended")
 	}
 	return j.progress.receive(f)
 }
 
-func (p *progress) receive(f wire.Forwarded) *wire.Error {
+func (p *progress) receive(f peerwire.Forwarded) *wire.Error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {

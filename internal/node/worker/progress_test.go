@@ -15,6 +15,7 @@ import (
 	"inflight/internal/node/acp"
 	"inflight/internal/testkit/fieldguard"
 	"inflight/internal/testkit/peertest"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -71,7 +72,7 @@ func TestReportCanSetEveryField(t *testing.T) {
 	p.workIn("/src")
 	p.onBranch("inflight/d-1")
 	p.beginConversation(true, fieldguard.Full[wire.AgentSession]())
-	_ = p.receive(wire.Forwarded{Message: 1}) // an empty inbox has room
+	_ = p.receive(peerwire.Forwarded{Message: 1}) // an empty inbox has room
 	p.takeMessages(wire.DeliveredAsTurn)
 	p.endTurn(fieldguard.Full[acp.Turn]())
 	p.noteProcesses(wire.ProcessesBusy)

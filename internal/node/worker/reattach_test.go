@@ -12,6 +12,7 @@ import (
 	"inflight/internal/testkit/acptest"
 	"inflight/internal/testkit/peertest"
 	"inflight/internal/transport/hubclient"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -29,10 +30,10 @@ func (h *keepingHub) respond(to wire.Frame) ([]byte, error) {
 	switch method := *to.Method; {
 	case method == wire.MethodDiscover:
 		return wire.EncodeResult(*to.ID, wire.Offer{Methods: []wire.OfferedMethod{
-			{Name: wire.MethodProgress}, {Name: wire.MethodReadiness}, {Name: wire.MethodAct}, {Name: wire.MethodReattach},
+			{Name: wire.MethodProgress}, {Name: wire.MethodReadiness}, {Name: wire.MethodAct}, {Name: peerwire.MethodReattach},
 		}})
-	case method == wire.MethodReattach:
-		answer := wire.Reattached{GraceSecs: h.graceSecs}
+	case method == peerwire.MethodReattach:
+		answer := peerwire.Reattached{GraceSecs: h.graceSecs}
 		if unknown := h.unknown.Load(); unknown != nil {
 			answer.Unknown = *unknown
 		}
@@ -61,7 +62,7 @@ func (r *rig) comeBack(holding ...wire.Attempt) {
 	r.t.Helper()
 	r.connect()
 	var listed []wire.Attempt
-	for _, ref := range peertest.First(r.hub, wire.MethodReattach, func(wire.Reattach) bool { return true }).Serving {
+	for _, ref := range peertest.First(r.hub, peerwire.MethodReattach, func(peerwire.Reattach) bool { return true }).Serving {
 		listed = append(listed, ref.Attempt())
 	}
 	if !slices.Equal(listed, holding) {

@@ -9,6 +9,7 @@ import (
 	"inflight/internal/node/scribe"
 	"inflight/internal/text"
 	"inflight/internal/transport/hubclient"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -18,7 +19,7 @@ const transcriptLead = time.Second
 
 // beginTranscript does nothing on a hub that keeps none, where the job's scribe stays nil.
 func (j *job) beginTranscript() {
-	if j.offer.Has(wire.MethodTranscribe) {
+	if j.offer.Has(peerwire.MethodTranscribe) {
 		j.transcript = scribe.New(j.worker.options.Clock, j.From, j.Prompt)
 		j.progress.transcript = j.transcript
 	}
@@ -46,8 +47,8 @@ func (j *job) sendTranscript() {
 }
 
 func (j *job) transcribe(ctx context.Context, s *hubclient.Session) error {
-	call := func(ctx context.Context, batch scribe.Batch) (wire.EntryReceipt, error) {
-		return hubclient.Call[wire.EntryReceipt](ctx, s, wire.MethodTranscribe, batch)
+	call := func(ctx context.Context, batch scribe.Batch) (peerwire.EntryReceipt, error) {
+		return hubclient.Call[peerwire.EntryReceipt](ctx, s, peerwire.MethodTranscribe, batch)
 	}
 	err := j.transcript.Send(ctx, j.uplink.ref, call, j.worker.window)
 	if err != nil && ctx.Err() == nil && !errors.Is(err, hubclient.ErrDisconnected) && j.uplink.isNews(err) {

@@ -14,6 +14,7 @@ import (
 	"github.com/gorilla/websocket"
 	"github.com/jonboulle/clockwork"
 
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -156,7 +157,7 @@ func (s *Session) handshake() error {
 			return err
 		}
 	}
-	if owner := s.options.Owner; owner != nil && s.Offer.Has(wire.MethodReattach) {
+	if owner := s.options.Owner; owner != nil && s.Offer.Has(peerwire.MethodReattach) {
 		if err := owner.reattach(s); err != nil {
 			return err
 		}

@@ -13,6 +13,7 @@ import (
 
 	"inflight/internal/testkit"
 	"inflight/internal/testkit/peertest"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -73,9 +74,9 @@ func keeping(t *testing.T, epoch *atomic.Uint64) *peertest.Hub {
 		case wire.MethodRegister:
 			return wire.EncodeResult(*to.ID, wire.Registered{ProtocolVersion: 1, HeartbeatSecs: 15, LeaseSecs: 45})
 		case wire.MethodDiscover:
-			return wire.EncodeResult(*to.ID, wire.Offer{Methods: []wire.OfferedMethod{{Name: wire.MethodReattach}}})
+			return wire.EncodeResult(*to.ID, wire.Offer{Methods: []wire.OfferedMethod{{Name: peerwire.MethodReattach}}})
 		default:
-			return wire.EncodeResult(*to.ID, wire.Reattached{GraceSecs: 120, Store: "s", Epoch: wire.Epoch(epoch.Load())})
+			return wire.EncodeResult(*to.ID, peerwire.Reattached{GraceSecs: 120, Store: "s", Epoch: peerwire.Epoch(epoch.Load())})
 		}
 	})
 }

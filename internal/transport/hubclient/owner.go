@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -30,17 +31,17 @@ type Owner struct {
 	// Succeeds names a process that this one knows to have died. Set it before the first connection.
 	Succeeds wire.InstanceID
 
-	secret wire.InstanceSecret
+	secret peerwire.InstanceSecret
 	held   func() (serving, awaiting []wire.Ref)
 
 	mu     sync.Mutex
-	epochs map[wire.StoreID]wire.Epoch // the highest that each store has shown
-	last   *Session                    // the latest that reattached
+	epochs map[peerwire.StoreID]peerwire.Epoch // the highest that each store has shown
+	last   *Session                            // the latest that reattached
 }
 
 // NewOwner returns an owner with a fresh secret. held lists its work, and is called between sessions.
 func NewOwner(held func() (serving, awaiting []wire.Ref)) *Owner {
-	return &Owner{secret: wire.InstanceSecret(rand.Text()), held: held, epochs: map[wire.StoreID]wire.Epoch{}}
+	return &Owner{secret: peerwire.InstanceSecret(rand.Text()), held: held, epochs: map[peerwire.StoreID]peerwire.Epoch{}}
 }
 
 func (o *Owner) reattach(s *Session) error {
@@ -49,9 +50,9 @@ func (o *Owner) reattach(s *Session) error {
 			return err
 		}
 	}
-	request, answer := wire.Reattach{Secret: o.secret, Succeeds: o.Succeeds}, new(wire.Reattached)
+	request, answer := peerwire.Reattach{Secret: o.secret, Succeeds: o.Succeeds}, new(peerwire.Reattached)
 	request.Serving, request.Awaiting = o.held()
-	if err := exchange(s, wire.MethodReattach, request, answer); isAnswer(err) {
+	if err := exchange(s, peerwire.MethodReattach, request, answer); isAnswer(err) {
 		return &Problem{Kind: Closed, Cause: "the hub would not take this runtime back: " + remote(err.Error())}
 	} else if err != nil {
 		return err
@@ -111,10 +112,10 @@ func (s *Session) Continues(earlier *Session) bool {
 // Leave tells the hub that the runtime is exiting, so that its work ends now and not after the
 // grace. It waits briefly for the answer; a hub that misses it sees a dropped link.
 func (s *Session) Leave() {
-	if s.Reattached == nil || !s.Offer.Has(wire.MethodLeave) {
+	if s.Reattached == nil || !s.Offer.Has(peerwire.MethodLeave) {
 		return
 	}
 	ctx, stop := context.WithTimeout(context.Background(), leaveTimeout)
 	defer stop()
-	_, _ = Call[wire.OK](ctx, s, wire.MethodLeave, wire.Empty{})
+	_, _ = Call[wire.OK](ctx, s, peerwire.MethodLeave, wire.Empty{})
 }

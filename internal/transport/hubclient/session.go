@@ -11,6 +11,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -28,7 +29,7 @@ type Session struct {
 	Offer      wire.Offer
 	Document   wire.Raw // the answer to rpc.discover; nil on a stock hub
 	// Reattached is the answer to x/reattach. It is nil without an [Owner], and on a hub that does not offer it.
-	Reattached *wire.Reattached
+	Reattached *peerwire.Reattached
 
 	options Options
 	conn    *websocket.Conn

@@ -13,7 +13,7 @@ import (
 	codes "modernc.org/sqlite/lib"
 
 	"inflight/internal/text"
-	"inflight/model/wire"
+	"inflight/internal/transport/peerwire"
 )
 
 const (
@@ -41,7 +41,7 @@ func connectUntouched(path string) (*sql.DB, error) {
 // finding is what a file holds. The zero value is a file that is yet to be created.
 type finding struct {
 	version int
-	store   wire.StoreID
+	store   peerwire.StoreID
 	unclean bool // the last hub did not stop with everything written
 }
 

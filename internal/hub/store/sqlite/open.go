@@ -22,6 +22,7 @@ import (
 
 	"inflight/internal/hub/store"
 	"inflight/internal/hub/store/sqlstore"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -100,7 +101,7 @@ func (f *file) open(path string) (err error) {
 	if f.found, err = inspect(f.path); err != nil {
 		return err
 	}
-	f.tenure.Store = cmp.Or(f.found.store, wire.StoreID(uuid.NewString()))
+	f.tenure.Store = cmp.Or(f.found.store, peerwire.StoreID(uuid.NewString()))
 	if f.found.unclean {
 		f.skipped.Store(crashGap)
 	}
