@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"inflight/internal/hold"
+	"inflight/internal/rules/hold"
 	"inflight/internal/text"
 	"inflight/model/wire"
 )

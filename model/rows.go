@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"inflight/internal/query"
-	"inflight/internal/stats"
+	"inflight/internal/rules/stats"
 	"inflight/model/wire"
 )
 

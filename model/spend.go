@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"inflight/internal/budget"
 	"inflight/internal/query"
+	"inflight/internal/rules/budget"
 	"inflight/model/wire"
 )
 

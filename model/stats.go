@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"inflight/internal/stats"
+	"inflight/internal/rules/stats"
 	"inflight/model/wire"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"inflight/internal/diff"
+	"inflight/internal/transcript/diff"
 	"inflight/model"
 	"inflight/model/wire"
 )

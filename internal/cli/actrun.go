@@ -12,8 +12,8 @@ import (
 	"golang.org/x/term"
 
 	"inflight/client"
-	"inflight/internal/bulk"
 	"inflight/internal/export"
+	"inflight/internal/rules/bulk"
 	"inflight/internal/text"
 	"inflight/model"
 	"inflight/model/wire"

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"inflight/internal/hold"
+	"inflight/internal/rules/hold"
 	"inflight/internal/text"
 	"inflight/model/wire"
 )

@@ -13,7 +13,7 @@ import (
 
 	"inflight/client"
 	"inflight/internal/export"
-	"inflight/internal/hold"
+	"inflight/internal/rules/hold"
 	"inflight/internal/text"
 	"inflight/model"
 	"inflight/model/wire"

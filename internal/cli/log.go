@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"inflight/internal/logging"
+	"inflight/internal/cli/logging"
 )
 
 // newLog starts a server's log on stderr, at the level in INFLIGHT_LOG or else at level.

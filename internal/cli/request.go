@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"inflight/internal/budget"
+	"inflight/internal/rules/budget"
 	"inflight/internal/text"
 	"inflight/internal/transport/socket"
 	"inflight/model/wire"

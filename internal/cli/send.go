@@ -13,7 +13,7 @@ import (
 
 	"inflight/client"
 	"inflight/internal/export"
-	"inflight/internal/talk"
+	"inflight/internal/rules/talk"
 	"inflight/internal/text"
 	"inflight/model"
 	"inflight/model/wire"

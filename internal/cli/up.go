@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"inflight/internal/budget"
 	"inflight/internal/config"
 	"inflight/internal/hub/store/sqlite"
 	"inflight/internal/local"
 	"inflight/internal/node/acp"
 	"inflight/internal/node/proc"
+	"inflight/internal/rules/budget"
 	"inflight/internal/text"
 	"inflight/model/wire"
 	"inflight/ui"

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"inflight/internal/budget"
+	"inflight/internal/rules/budget"
 	"inflight/internal/secret"
 	"inflight/internal/transport/hubclient"
 	"inflight/model/wire"

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"inflight/internal/budget"
 	"inflight/internal/hub/store"
 	"inflight/internal/hub/work"
+	"inflight/internal/rules/budget"
 	"inflight/model/wire"
 )
 

@@ -3,8 +3,8 @@ package hub
 import (
 	"slices"
 
-	"inflight/internal/hold"
 	"inflight/internal/hub/work"
+	"inflight/internal/rules/hold"
 	"inflight/model/wire"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"inflight/internal/hub/store"
 	"inflight/internal/hub/work"
-	"inflight/internal/talk"
+	"inflight/internal/rules/talk"
 	"inflight/model/wire"
 )
 

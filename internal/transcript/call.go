@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"inflight/internal/acpupdate"
-	"inflight/internal/diff"
 	"inflight/internal/text"
+	"inflight/internal/transcript/acpupdate"
+	"inflight/internal/transcript/diff"
 	"inflight/model/wire"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"inflight/internal/diff"
 	"inflight/internal/text"
+	"inflight/internal/transcript/diff"
 	"inflight/model/wire"
 )
 

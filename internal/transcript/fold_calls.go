@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"strings"
 
-	"inflight/internal/acpupdate"
+	"inflight/internal/transcript/acpupdate"
 	"inflight/model/wire"
 )
 

@@ -1,7 +1,7 @@
 package work
 
 import (
-	"inflight/internal/budget"
+	"inflight/internal/rules/budget"
 	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )

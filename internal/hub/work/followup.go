@@ -3,7 +3,7 @@ package work
 import (
 	"cmp"
 
-	"inflight/internal/talk"
+	"inflight/internal/rules/talk"
 	"inflight/model/wire"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"inflight/internal/hold"
+	"inflight/internal/rules/hold"
 	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )

@@ -19,8 +19,8 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 	"github.com/jonboulle/clockwork"
 
-	"inflight/internal/acpupdate"
 	"inflight/internal/node/proc"
+	"inflight/internal/transcript/acpupdate"
 	"inflight/model/wire"
 )
 

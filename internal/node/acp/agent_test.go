@@ -16,10 +16,10 @@ import (
 	"go.uber.org/goleak"
 	"pgregory.net/rapid"
 
-	"inflight/internal/acpupdate"
 	"inflight/internal/node/proc"
 	"inflight/internal/testkit/acptest"
 	_ "inflight/internal/testkit/seedtest"
+	"inflight/internal/transcript/acpupdate"
 	"inflight/model/wire"
 )
 

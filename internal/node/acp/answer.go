@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode"
 
-	"inflight/internal/acpupdate"
+	"inflight/internal/transcript/acpupdate"
 	"inflight/model/wire"
 )
 

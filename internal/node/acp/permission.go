@@ -7,7 +7,7 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
-	"inflight/internal/acpupdate"
+	"inflight/internal/transcript/acpupdate"
 	"inflight/model/wire"
 )
 

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"strings"
 
-	"inflight/internal/acpupdate"
 	"inflight/internal/node/proc"
 	"inflight/internal/text"
+	"inflight/internal/transcript/acpupdate"
 	"inflight/model/wire"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"inflight/internal/hold"
+	"inflight/internal/rules/hold"
 	"inflight/model/wire"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"inflight/internal/hold"
+	"inflight/internal/rules/hold"
 	"inflight/model/wire"
 )
 

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"inflight/internal/budget"
 	"inflight/internal/config"
 	"inflight/internal/node/proc"
+	"inflight/internal/rules/budget"
 	"inflight/model/wire"
 )
 

@@ -13,8 +13,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"inflight/internal/budget"
 	"inflight/internal/config"
+	"inflight/internal/rules/budget"
 	"inflight/model/wire"
 )
 

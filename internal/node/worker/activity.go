@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"inflight/internal/acpupdate"
 	"inflight/internal/config"
 	"inflight/internal/node/acp"
+	"inflight/internal/transcript/acpupdate"
 	"inflight/model/wire"
 )
 

@@ -9,11 +9,11 @@ import (
 	"sync"
 	"time"
 
-	"inflight/internal/budget"
 	"inflight/internal/config"
 	"inflight/internal/node/acp"
 	"inflight/internal/node/plugin"
 	"inflight/internal/node/proc"
+	"inflight/internal/rules/budget"
 	"inflight/model/wire"
 )
 

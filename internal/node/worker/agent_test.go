@@ -7,10 +7,10 @@ import (
 
 	"github.com/jonboulle/clockwork"
 
-	"inflight/internal/acpupdate"
 	"inflight/internal/config"
 	"inflight/internal/node/proc"
 	"inflight/internal/testkit/acptest"
+	"inflight/internal/transcript/acpupdate"
 	"inflight/model/wire"
 )
 

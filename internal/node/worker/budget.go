@@ -5,7 +5,7 @@ import (
 	"context"
 	"time"
 
-	"inflight/internal/budget"
+	"inflight/internal/rules/budget"
 	"inflight/internal/text"
 	"inflight/model/wire"
 )

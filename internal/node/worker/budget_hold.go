@@ -5,8 +5,8 @@ import (
 	"context"
 	"fmt"
 
-	"inflight/internal/budget"
 	"inflight/internal/node/acp"
+	"inflight/internal/rules/budget"
 	"inflight/internal/text"
 	"inflight/model/wire"
 )

@@ -8,10 +8,10 @@ import (
 	"strconv"
 	"strings"
 
-	"inflight/internal/acpupdate"
-	"inflight/internal/diff"
-	"inflight/internal/hold"
 	"inflight/internal/node/acp"
+	"inflight/internal/rules/hold"
+	"inflight/internal/transcript/acpupdate"
+	"inflight/internal/transcript/diff"
 	"inflight/model/wire"
 )
 

@@ -8,9 +8,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/jonboulle/clockwork"
 
-	"inflight/internal/acpupdate"
 	"inflight/internal/config"
 	"inflight/internal/node/acp"
+	"inflight/internal/transcript/acpupdate"
 	"inflight/model/wire"
 )
 

@@ -6,7 +6,7 @@ import (
 	"reflect"
 	"slices"
 
-	"inflight/internal/acpupdate"
+	"inflight/internal/transcript/acpupdate"
 	"inflight/model/wire"
 )
 

@@ -8,7 +8,7 @@ import (
 	"hash/maphash"
 	"strings"
 
-	"inflight/internal/acpupdate"
+	"inflight/internal/transcript/acpupdate"
 	"inflight/model/wire"
 )
 

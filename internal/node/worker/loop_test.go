@@ -9,7 +9,7 @@ import (
 	"github.com/jonboulle/clockwork"
 	"pgregory.net/rapid"
 
-	"inflight/internal/acpupdate"
+	"inflight/internal/transcript/acpupdate"
 	"inflight/model/wire"
 )
 

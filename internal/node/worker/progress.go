@@ -8,11 +8,11 @@ import (
 
 	"github.com/jonboulle/clockwork"
 
-	"inflight/internal/acpupdate"
 	"inflight/internal/config"
 	"inflight/internal/node/acp"
 	"inflight/internal/node/scribe"
 	"inflight/internal/text"
+	"inflight/internal/transcript/acpupdate"
 	"inflight/model/wire"
 )
 

@@ -10,11 +10,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/jonboulle/clockwork"
 
-	"inflight/internal/acpupdate"
 	"inflight/internal/config"
 	"inflight/internal/node/acp"
 	"inflight/internal/testkit/fieldguard"
 	"inflight/internal/testkit/peertest"
+	"inflight/internal/transcript/acpupdate"
 	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )

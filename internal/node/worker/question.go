@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
-	"inflight/internal/hold"
 	"inflight/internal/node/acp"
+	"inflight/internal/rules/hold"
 	"inflight/model/wire"
 )
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"inflight/internal/hold"
+	"inflight/internal/rules/hold"
 	"inflight/model/wire"
 	"inflight/theme"
 	"inflight/ui/internal/diffview"

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"strings"
 
-	"inflight/internal/hold"
-	"inflight/internal/talk"
+	"inflight/internal/rules/hold"
+	"inflight/internal/rules/talk"
 	"inflight/model/wire"
 	"inflight/theme"
 	"inflight/ui/internal/draw"

@@ -9,7 +9,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"inflight/internal/hold"
+	"inflight/internal/rules/hold"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/ui/internal/session"

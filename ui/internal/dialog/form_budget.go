@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"inflight/internal/budget"
+	"inflight/internal/rules/budget"
 	"inflight/internal/text"
 	"inflight/model/wire"
 )

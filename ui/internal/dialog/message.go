@@ -7,7 +7,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"inflight/internal/talk"
+	"inflight/internal/rules/talk"
 	"inflight/internal/text"
 	"inflight/model"
 	"inflight/model/wire"

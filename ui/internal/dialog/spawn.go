@@ -11,7 +11,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"inflight/internal/bulk"
+	"inflight/internal/rules/bulk"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/ui/internal/session"

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"inflight/internal/diff"
+	"inflight/internal/transcript/diff"
 	"inflight/theme"
 	"inflight/ui/internal/draw"
 )

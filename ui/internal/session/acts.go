@@ -7,7 +7,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"inflight/internal/bulk"
+	"inflight/internal/rules/bulk"
 	"inflight/internal/text"
 	"inflight/model"
 	"inflight/model/wire"

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"inflight/internal/talk"
+	"inflight/internal/rules/talk"
 	"inflight/model/wire"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"inflight/internal/query"
-	"inflight/internal/stats"
+	"inflight/internal/rules/stats"
 	"inflight/model/wire"
 )
 
