@@ -1,6 +1,7 @@
 package hub_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -176,4 +177,36 @@ func TestACordonCanNameOneInstance(t *testing.T) {
 	same(t, "who serves", oncall.describe(f.delegate(planner, f.work("a", "builder"))).ToInstance, "old")
 	oncall.act(wire.Act{Kind: wire.ActUncordon, Agent: "builder"})
 	same(t, "who serves", oncall.describe(f.delegate(planner, f.work("b", "builder"))).ToInstance, "new")
+}
+
+func TestAnObserverGetsAnExcerptOfAHoldAndARecallAllOfIt(t *testing.T) {
+	f := start(t)
+	planner, builder, wall := f.join("planner"), f.join("builder", ours), f.join("wall")
+	ref := f.delegate(planner, f.work("job", "builder"))
+	report := func(hold wire.Hold) {
+		builder.ok(wire.MethodProgress, f.report(ref, func(r *wire.Report) { r.Hold = &hold }))
+	}
+	short := wire.Hold{Request: "r", ToolCall: wire.ToolCall{Kind: wire.ToolEdit}, Command: "ls", Diff: "+a", Fields: []wire.Field{{Name: "n", Value: "v"}}}
+	report(short)
+	same(t, "a short request", *wall.describe(ref).Hold, short)
+
+	long := strings.Repeat("é", 10_000) + "THE END"
+	for _, lengthen := range []func(*wire.Hold){
+		func(h *wire.Hold) { h.Command = long },
+		func(h *wire.Hold) { h.Text = long },
+		func(h *wire.Hold) { h.Diff = long },
+		func(h *wire.Hold) { h.Fields = []wire.Field{{Name: "n", Value: long}, {Name: "m", Value: long}} },
+		func(h *wire.Hold) { h.Form = []wire.Input{{Key: "k", Type: wire.InputText, Description: long}} },
+	} {
+		whole := short
+		lengthen(&whole)
+		report(whole)
+		seen := wall.describe(ref).Hold
+		if encoded, _ := wire.Marshal(seen); !seen.Excerpt || !seen.Cut || len(encoded) > 4096+256 {
+			t.Errorf("an observer read %d bytes: %.200s", len(encoded), encoded)
+		}
+		for _, reader := range []*peer{planner, f.join("oncall")} {
+			same(t, "what a recall has", *call[wire.Whole](reader, wire.MethodRecall, ref).Hold, whole)
+		}
+	}
 }

@@ -2,6 +2,7 @@ package hub
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"inflight/internal/hub/store"
@@ -103,8 +104,32 @@ func (c *conn) describe(id wire.CallID, ref *wire.Ref) *wire.Error {
 		}
 		detail := r.Detail()
 		detail.Children = r.children
+		if detail.Hold != nil && c.role == wire.Observer {
+			detail.Hold = holdExcerpt(*detail.Hold, c.hub.config().MaxEventExcerptBytes)
+		}
 		return encodeFitting(id, &detail, func() bool { return shrinkDetail(&detail) })
 	})
+}
+
+// holdExcerpt returns what an observer may read of a held request: its title, paths and input,
+// which have small bounds of their own, and limit bytes of the rest.
+func holdExcerpt(h wire.Hold, limit int) *wire.Hold {
+	left := limit
+	take := func(text string) string {
+		kept := wire.Clip(text, left)
+		left, h.Excerpt = left-len(kept), h.Excerpt || len(kept) < len(text)
+		return kept
+	}
+	h.Command = take(h.Command)
+	h.Text = take(h.Text)
+	h.Fields = mapped(h.Fields, func(f wire.Field) wire.Field { return wire.Field{Name: take(f.Name), Value: take(f.Value)} })
+	h.Fields = slices.DeleteFunc(h.Fields, func(f wire.Field) bool { return f == wire.Field{} })
+	h.Diff = take(h.Diff)
+	if form, _ := wire.Marshal(h.Form); h.Form != nil && len(form) > left { // part of a form could not be answered
+		h.Form, h.Excerpt = nil, true
+	}
+	h.Cut = h.Cut || h.Excerpt
+	return &h
 }
 
 // shrinkDetail halves the large parts of a detail. Every cut shows, except in the list of children.
@@ -132,12 +157,17 @@ func (c *conn) recall(id wire.CallID, ref *wire.Ref) *wire.Error {
 			return nil, wire.Errorf(wire.CodeNotFound, "the whole texts of %s were not kept", r.Label())
 		}
 		whole := *r.Whole
-		return encodeFitting(id, &whole, func() bool { return shrinkOutcome(&whole) })
+		whole.Hold = r.Hold
+		return encodeFitting(id, &whole, func() bool { return shrinkWhole(&whole) })
 	})
 }
 
-// shrinkOutcome makes room in a frame at the outcome's cost. A prompt is never cut: it may be sent again.
-func shrinkOutcome(w *wire.Whole) bool {
+// shrinkWhole makes room in a frame at the cost of the hold or the outcome. A prompt is never cut: it may be sent again.
+func shrinkWhole(w *wire.Whole) bool {
+	if w.Hold != nil {
+		w.Hold = nil
+		return true
+	}
 	if w.Outcome == nil {
 		return false
 	}

@@ -54,6 +54,7 @@ func boundSupervision(s *wire.Supervision) {
 
 func boundHold(h *wire.Hold) {
 	h.Request, h.Input = clip(h.Request, maxNameBytes), wire.Truncate(h.Input, maxInputBytes)
+	h.Excerpt = false // only the hub makes one
 	size := work.ToolCallBytes(h.ToolCall)
 	boundToolCall(&h.ToolCall)
 	h.Cut = h.Cut || work.ToolCallBytes(h.ToolCall) < size

@@ -55,4 +55,5 @@ type Actor struct {
 type Whole struct {
 	Request Request  `json:"request"`
 	Outcome *Outcome `json:"outcome,omitzero"` // nil while it runs
+	Hold    *Hold    `json:"hold,omitzero"`    // while it is held; an observer gets only an excerpt of a long one
 }

@@ -191,6 +191,7 @@ type Hold struct {
 	Fields  []Field `json:"fields,omitzero"`  // the arguments that Command and Diff do not show
 	Lasting bool    `json:"lasting,omitzero"` // the agent offers no approval of this call alone
 	Cut     bool    `json:"cut,omitzero"`     // the request held more than this
+	Excerpt bool    `json:"excerpt,omitzero"` // it was cut for an observer, and [Whole] has the rest
 
 	Form []Input `json:"form,omitzero"` // of a [ToolQuestion]
 }

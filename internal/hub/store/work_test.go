@@ -22,6 +22,7 @@ func TestAHubLoadsEveryFieldThatTheLastOneLeft(t *testing.T) {
 		s := db.open(store.Options{Clock: clockwork.NewFakeClockAt(epoch)})
 		full, note, actor := fieldguard.Full[work.Record](), fieldguard.Full[wire.Note](), fieldguard.Full[wire.Actor]()
 		full.Namespace, full.Admission, full.State, full.Withheld, note.Namespace = prod, 1, wire.StateHeld, false, prod
+		full.Whole.Hold = nil // only an answer to x/recall has it; the record's own is stored
 		stopping := record(2, wire.StateCancelled)
 		stopping.Stop = wire.StopRequested
 		kept := store.Cordon{Agent: "db-1", InstanceID: "i\x00-1", By: &actor}

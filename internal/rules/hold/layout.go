@@ -31,7 +31,8 @@ func Layout(h *wire.Hold) (title string, parts []Part) {
 			parts = append(parts, Part{kind, label, text})
 		}
 	}
-	add(h.Cut, Warning, "", "This request was cut: it holds more than is shown here.")
+	add(h.Excerpt, Warning, "", "This is only the start of the request. Its initiator and operators can read the rest, through a socket.")
+	add(h.Cut && !h.Excerpt, Warning, "", "This request was cut: it holds more than is shown here.")
 	add(h.Lasting, Warning, "", "Approving allows every call like this one: the agent offers no single approval.")
 	add(h.Kind == wire.ToolSubagent, Warning, "", "A sub-agent may edit files and run commands that are neither shown nor held.")
 	add(h.Command != "", Command, "", h.Command)
