@@ -170,7 +170,11 @@ func benchQuery(b *testing.B, db database) {
 		{"costly", wire.HistoryQuery{Filter: "cost:>0.9"}, some},
 		{"long-ago", wire.HistoryQuery{Until: wire.At(epoch.Add(time.Duration(rows/2) * time.Second))}, some},
 		{"never-together", wire.HistoryQuery{Filter: "to:worker-7 state:failed"}, 0},
+		{"failed-long-ago", wire.HistoryQuery{Filter: "is:failed", Until: wire.At(epoch.Add(time.Duration(rows/2) * time.Second))}, some},
 		{"two-letters", wire.HistoryQuery{Filter: "qq"}, 0},
+		{"two-rare-letters", wire.HistoryQuery{Filter: "gr"}, 1},
+		{"two-common-letters", wire.HistoryQuery{Filter: "ba"}, some},
+		{"one-common-letter", wire.HistoryQuery{Filter: "e"}, some},
 		{"stats-last-day", wire.HistoryQuery{View: wire.HistoryStats, Filter: "age:<1d"}, some},
 	} {
 		b.Run(c.name, func(b *testing.B) {

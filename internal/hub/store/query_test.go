@@ -54,6 +54,58 @@ func TestSearchCoversTheLedgerAndFoldsEveryScript(t *testing.T) {
 	})
 }
 
+func TestTextOfOneOrTwoCharactersIsFoundAnywhere(t *testing.T) {
+	onEach(t, func(t *testing.T, db database) {
+		s, rows := db.open(store.Options{}), storetest.Completed(1, 4)
+		rows[0].Summary, rows[1].Summary = "審查員", `a "quoted" word`
+		rows[2].Ledger[0].Paths = []string{"the last of its words is ü"}
+		for r := '一'; r < '一'+200; r++ { // more trigrams begin with its "zz" than a search lists
+			rows[3].Summary += "zz" + string(r)
+		}
+		commit(t, s, rows...)
+		finds(t, s, map[wire.HistoryQuery][]int{
+			{Filter: "審查"}: {1}, {Filter: "員"}: {1}, {Filter: "Ü"}: {3}, {Filter: "zz"}: {4}, {Filter: query.Quote(`d"`)}: {2},
+			{Filter: "qq"}: nil, {Filter: "qq OR ü"}: {3}, {Filter: "ü words"}: {3}, {Filter: "-ü"}: {4, 2, 1},
+		})
+	})
+}
+
+func TestATimeRangeFindsRowsFromAClockThatWasSetBack(t *testing.T) {
+	onEach(t, func(t *testing.T, db database) {
+		s, early := db.open(store.Options{}), record(9000, wire.StateCompleted)
+		early.Started = record(2, "").Started
+		commit(t, s, record(1, wire.StateCompleted), record(1023, wire.StateCompleted), record(1024, wire.StateCompleted), early, record(20_000, wire.StateRunning))
+		finds(t, s, map[wire.HistoryQuery][]int{
+			{Until: record(1024, "").Started}: {9000, 1023, 1}, {Since: record(1024, "").Started}: {20_000, 1024}, {Until: wire.At(epoch)}: nil,
+		})
+	})
+}
+
+// hurriedClock has moved on a minute each time that it is read.
+type hurriedClock struct{ *clockwork.FakeClock }
+
+func (c hurriedClock) Now() time.Time {
+	c.Advance(time.Minute)
+	return c.FakeClock.Now()
+}
+
+func TestASlowSearchGivesShortPagesThatMissNothing(t *testing.T) {
+	onEach(t, func(t *testing.T, db database) {
+		s, batch := db.open(store.Options{Clock: hurriedClock{clockwork.NewFakeClockAt(epoch)}}), store.Batch{Namespace: prod, Records: storetest.Completed(1, 20)}
+		for i, r := range batch.Records {
+			batch.Records[i].Priority = wire.Priority(i % 10) // which no column has
+			batch.Notes = append(batch.Notes, wire.Note{Seq: uint64(i), At: r.Ended, Agent: wire.AgentID(fmt.Sprint("prod/agent-", i%10))})
+		}
+		testkit.Must(t, s.Commit(t.Context(), batch))
+		for _, q := range []wire.HistoryQuery{{Filter: "priority:1", Limit: 2}, {Filter: "agent-1", Limit: 2, View: wire.HistoryNotes}} {
+			first := testkit.Value(s.Query(t.Context(), prod, q))
+			same(t, true, first.Next != "" && len(first.Delegations)+len(first.Notes) == 0)
+			joined := all(t, s, prod, q)
+			same(t, 2, len(joined.Delegations)+len(joined.Notes))
+		}
+	})
+}
+
 func TestARowThatChangesAfterItWasIndexedIsFoundAsItIsNow(t *testing.T) {
 	onEach(t, func(t *testing.T, db database) {
 		s, r := db.open(store.Options{}), record(1, wire.StateCancelled)

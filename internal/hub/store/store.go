@@ -49,7 +49,7 @@ type Store interface {
 type Options struct {
 	Retention Retention
 	OnFault   func()          // called, from any goroutine, after [Store.Fault] changes; it must not block; may be nil
-	Clock     clockwork.Clock // for retention and ages; nil means real
+	Clock     clockwork.Clock // for retention, ages and the time that one page may take; nil means real
 	Log       *slog.Logger    // nil discards
 }
 

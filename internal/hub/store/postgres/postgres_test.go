@@ -305,7 +305,7 @@ func TestACopyOfEachSQLiteFormatAnswersAsTheFileDoes(t *testing.T) {
 
 func columnsAreAllCopied(t *testing.T, source sqlstore.Backend) {
 	const tables = `SELECT t.name, (SELECT group_concat(name, ', ') FROM pragma_table_info(t.name)) FROM sqlite_schema AS t
-		WHERE type = 'table' AND name != 'meta' AND name NOT LIKE 'search%'`
+		WHERE type = 'table' AND name NOT IN ('meta', 'trigrams') AND name NOT LIKE 'search%'`
 	want, got := map[string]string{}, map[string]string{}
 	testkit.Must(t, source.Read(t.Context(), sqlstore.SQL(tables), func(row sqlstore.Row) error {
 		var table, columns string

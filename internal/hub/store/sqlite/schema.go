@@ -40,12 +40,13 @@ CREATE TABLE delegations (
 );
 CREATE INDEX stage0 ON delegations (key) WHERE stage = 0;
 CREATE INDEX stage1 ON delegations (key) WHERE stage = 1;
-CREATE INDEX by_started ON delegations (started) WHERE stage = 2;
+CREATE INDEX by_started ON delegations (key >> 10, started) WHERE stage = 2;
 CREATE INDEX by_duration ON delegations (duration) WHERE stage = 2;
 CREATE INDEX by_changes ON delegations (changes) WHERE stage = 2;
 CREATE INDEX by_tokens ON delegations (tokens) WHERE stage = 2;
 CREATE INDEX by_cost ON delegations (cost) WHERE stage = 2;
 CREATE VIRTUAL TABLE search USING fts5(words, content = '', contentless_delete = 1, detail = none, tokenize = 'trigram case_sensitive 1');
+CREATE VIRTUAL TABLE trigrams USING fts5vocab(search, instance);
 ALTER TABLE notes ADD COLUMN boot TEXT;
 ALTER TABLE notes ADD COLUMN seq INTEGER;
 CREATE UNIQUE INDEX notes_by_name ON notes (namespace, boot, seq);
@@ -56,5 +57,5 @@ CREATE TABLE notices (key BLOB PRIMARY KEY, body BLOB);`
 // tablesOf lists what a file of each format must have.
 var tablesOf = map[int][]string{
 	1: {"meta", "namespaces", "delegations", "details", "wholes", "blocks", "notes", "cordons"},
-	2: {"meta", "namespaces", "delegations", "search", "wholes", "notes", "cordons", "chunks", "notices"},
+	2: {"meta", "namespaces", "delegations", "search", "trigrams", "wholes", "notes", "cordons", "chunks", "notices"},
 }

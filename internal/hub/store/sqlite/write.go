@@ -124,7 +124,8 @@ func (w *writer) close() (err error) {
 func (f *file) Index(n int) []sqlstore.Statement {
 	const waiting = " FROM delegations INDEXED BY stage1 WHERE stage = 1 ORDER BY key LIMIT $1"
 	return []sqlstore.Statement{
-		sqlstore.SQL("INSERT OR REPLACE INTO search (rowid, words) SELECT key, words"+waiting, int64(n)),
+		// With a second line break at the end, every character of the words begins a trigram.
+		sqlstore.SQL("INSERT OR REPLACE INTO search (rowid, words) SELECT key, words || char(10)"+waiting, int64(n)),
 		sqlstore.SQL("UPDATE delegations SET stage = 2 WHERE key IN (SELECT key"+waiting+")", int64(n)),
 	}
 }

@@ -167,7 +167,7 @@ func (s *Store) queryDelegations(ctx context.Context, q question) error {
 		return err
 	}
 	// The row after the page's last shows that there is a next page.
-	w := walk{Search: rows.Search, step: q.pager.Limit() + 1, pause: time.Now().Add(pageBudget)}
+	w := walk{Search: rows.Search, step: q.pager.Limit() + 1, pause: q.now.Add(pageBudget)}
 	paused, err := s.walkRecords(ctx, w, func(r *work.Record) error {
 		if rows.matches(r) && !q.pager.AddDelegation(r.Delegation) {
 			return errEnough
@@ -216,7 +216,7 @@ func (s *Store) queryNotes(ctx context.Context, q question) error {
 	const notes = "SELECT id, note FROM main.notes WHERE namespace = $1 AND id < $2 AND at >= $3 AND at < $4 ORDER BY id DESC LIMIT $5"
 	since, until := q.pager.Range()
 	below, step := q.pager.Below(), q.pager.Limit()+1
-	for pause := time.Now().Add(pageBudget); time.Now().Before(pause); step = min(4*step, maxStep) {
+	for pause := q.now.Add(pageBudget); ; step = min(4*step, maxStep) {
 		seen := 0
 		err := s.backend.Read(ctx, SQL(notes, int64(q.space), below, since, until, int64(step)), func(row Row) error {
 			var note wire.Note
@@ -228,12 +228,14 @@ func (s *Store) queryNotes(ctx context.Context, q question) error {
 			}
 			return nil
 		})
-		if errors.Is(err, errEnough) {
+		switch {
+		case errors.Is(err, errEnough):
 			return nil
-		} else if err != nil || seen < step {
+		case err != nil || seen < step:
 			return err
+		case s.clock.Now().After(pause):
+			q.pager.ContinueBelow(below)
+			return nil
 		}
 	}
-	q.pager.ContinueBelow(below)
-	return nil
 }

@@ -24,8 +24,10 @@ type Plan struct {
 	// Select returns a query for the highest of some keys that match at one stage, at most limit
 	// of them. It binds its arguments to s.
 	Select func(s *Statement, stage Stage, keys Keys, limit int) string
-	// Scan is set when rows are tested one by one. It holds every key that can match.
-	Scan *Keys
+	// Keys holds every key that can match.
+	Keys Keys
+	// Scan is set when no index helps, and rows are tested one by one.
+	Scan bool
 }
 
 // walk visits the rows of a search, newest first.
@@ -43,13 +45,10 @@ func (s *Store) walk(ctx context.Context, w walk, visit func(Row) (Key, error)) 
 	if err != nil {
 		return 0, err
 	}
-	left := w.Keys
-	if plan.Scan != nil {
-		left = *plan.Scan
-	}
+	left := plan.Keys
 	for step := w.step; left.First <= left.Last; step = min(4*step, maxStep) {
 		keys, seen := left, 0
-		if plan.Scan != nil {
+		if plan.Scan {
 			keys.First = max(left.First, left.Last-scannedKeys)
 		}
 		err := s.backend.Read(ctx, plan.statement(w.columns, keys, step), func(row Row) error {
@@ -65,7 +64,7 @@ func (s *Store) walk(ctx context.Context, w walk, visit func(Row) (Key, error)) 
 		if seen < step {
 			left.Last = keys.First - 1
 		}
-		if left.First <= left.Last && !w.pause.IsZero() && time.Now().After(w.pause) {
+		if left.First <= left.Last && !w.pause.IsZero() && s.clock.Now().After(w.pause) {
 			return left.Last + 1, nil
 		}
 	}
