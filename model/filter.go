@@ -36,7 +36,6 @@ type Filter[R Row] struct {
 	broken  bool
 	matcher *query.Matcher[R]
 	always  func(*R) bool
-	except  func(*R) bool
 }
 
 // ParseFilter reads a filter on rows of type R. Its error is a [*FilterError], and the filter that
@@ -56,17 +55,11 @@ func ParseFilter[R Row](source string) (Filter[R], error) {
 // String returns the filter as it was written.
 func (f Filter[R]) String() string { return f.source }
 
-// Except returns the filter without the rows for which leftOut holds. leftOut must depend on the row alone.
-func (f Filter[R]) Except(leftOut func(*R) bool) Filter[R] {
-	f.except = leftOut
-	return f
-}
-
 // Match reports whether a row passes when the hub's clock says now.
 func (f Filter[R]) Match(row *R, now time.Time) bool { return f.match(row, now.UnixMilli()) }
 
 func (f *Filter[R]) match(row *R, now millis) bool {
-	return !f.broken && (f.except == nil || !f.except(row)) && (f.matcher == nil || f.matcher.Match(row, now) || f.always != nil && f.always(row))
+	return !f.broken && (f.matcher == nil || f.matcher.Match(row, now) || f.always != nil && f.always(row))
 }
 
 // Quote returns text as a filter's value that stands for itself, as in "to:" + Quote(name).

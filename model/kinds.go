@@ -164,6 +164,7 @@ var eventKind = kind[Event]{
 			query.FromID:   func(e *Event) string { return string(cmp.Or(e.From, e.Agent)) },
 			query.ToID:     func(e *Event) string { return string(e.To) },
 			query.Instance: func(e *Event) string { return string(e.InstanceID) },
+			query.Type:     func(e *Event) string { return string(e.Type) },
 			query.Message:  func(e *Event) string { return e.Text },
 		},
 		Quantity: map[query.Name]func(*Event) query.Quantity{

@@ -194,4 +194,5 @@ var Events = Schema{
 	{Name: Admission, Kind: Number, Help: "the hub's number for the attempt"},
 	{Name: FromID, Hidden: true},
 	{Name: ToID, Hidden: true},
+	{Name: Type, Hidden: true}, // of an agent that came or left; history does not keep it
 }

@@ -1,6 +1,7 @@
 package page
 
 import (
+	"cmp"
 	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -23,6 +24,9 @@ type eventsPage struct {
 	seen   model.EventSeq // the newest listed when it was paused
 }
 
+// withoutObservers stands in for an empty filter, since every command that reads the fleet comes and goes as an observer.
+const withoutObservers = "-type:observer"
+
 func seqOf(e *model.Event) model.EventSeq { return e.Seq }
 
 // NewEvents returns the Events view.
@@ -30,12 +34,9 @@ func NewEvents(s *session.Session) session.Page {
 	p := &eventsPage{s: s}
 	p.noun, p.keyOf, p.Columns = "event", seqOf, eventColumns(s, false)
 	p.complete = completer[model.Event](s)
-	p.query = fleetQuery(func(filter model.Filter[model.Event], by model.Sort) *model.List[model.EventSeq, model.Event] {
-		if filter.String() == "" { // every command that reads the fleet comes and goes as an observer
-			filter = filter.Except(func(e *model.Event) bool { return e.Type == wire.Observer })
-		}
-		return s.Fleet.Events(filter, by)
-	})
+	p.query = func(filter string, by widget.Ordering) (rows[model.EventSeq, model.Event], error) {
+		return fleetQuery(s.Fleet.Events)(cmp.Or(filter, withoutObservers), by)
+	}
 	p.reload()
 	return p
 }
