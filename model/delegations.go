@@ -5,6 +5,7 @@ import (
 	"maps"
 	"reflect"
 
+	"inflight/internal/rules/stats"
 	"inflight/model/wire"
 )
 
@@ -77,7 +78,7 @@ func (f *Fleet) record(next *wire.Delegation) slot {
 	row := &Delegation{Delegation: *next}
 	f.replace(at, old, row)
 	f.logTransition(old, row)
-	if !row.State.Live() && row.State != wire.StateLost && (old == nil || old.State.Live() || old.State == wire.StateLost) {
+	if stats.Counted(row.State) && (old == nil || !stats.Counted(old.State)) {
 		f.countEnding(at, row)
 	}
 	return at

@@ -60,14 +60,14 @@ func (a *app) windowTitle() string {
 	case attention > 0:
 		mark = "(" + text.Count(attention) + ")"
 	}
-	return text.Line(widget.Joined(" ", mark, "inflight", wire.Headline(s.Title())))
+	return text.Line(text.Joined(" ", mark, "inflight", wire.Headline(s.Title())))
 }
 
 // notification names the gravest thing that the last one did not cover. It starts with our name,
 // because some terminals take a leading number for a command.
 func (a *app) notification() string {
 	s, before := a.session, a.alerts.notified
-	from := widget.Joined(" ", "inflight", wire.Headline(s.Title())) + ": "
+	from := text.Joined(" ", "inflight", wire.Headline(s.Title())) + ": "
 	inNeed, _ := model.ParseFilter[model.Delegation]("is:attention") // constants that parse
 	agentsInNeed, _ := model.ParseFilter[model.Agent]("is:attention")
 	rows := s.Fleet.Delegations(inNeed, model.Sort{}).Window(0, maxNotified)

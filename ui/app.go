@@ -148,7 +148,7 @@ func (a *app) takesAlt(press tea.KeyMsg) bool {
 }
 
 func (a *app) onKey(press tea.KeyMsg) tea.Cmd {
-	a.notices.onKey()
+	a.notices.latest = nil
 	switch {
 	case press.Type == tea.KeyCtrlC:
 		return a.interrupt()
@@ -187,7 +187,7 @@ const (
 
 func (a *app) keepTime() tea.Cmd {
 	every := idleTick
-	if a.notices.passing() || a.session.CountsSeconds() || a.pages.view == agentsView && a.session.Player == nil {
+	if a.notices.latest != nil || a.session.CountsSeconds() || a.pages.view == agentsView && a.session.Player == nil {
 		every = busyTick
 	}
 	if a.ticker.every != 0 && a.ticker.every <= every {

@@ -91,7 +91,7 @@ func headerBadge(s *session.Session) draw.Line {
 	}
 	badge := s.Badge
 	if s.Recording != nil && s.Recording() {
-		badge = widget.Joined(" ", badge, "REC")
+		badge = text.Joined(" ", badge, "REC")
 	}
 	if badge != "" {
 		return draw.Styled(theme.Warn|theme.Inverse|theme.Bold, " "+badge+" ")
@@ -166,15 +166,13 @@ func (a *app) linkSummary() string {
 	if s.Access.Socket == model.SocketOurs {
 		writer = "as " + string(s.Access.Info.Name)
 	}
-	return widget.Joined(" · ", s.Fleet.Link().URL, string(s.Fleet.Link().Namespace), writer)
+	return text.Joined(" · ", s.Fleet.Link().URL, string(s.Fleet.Link().Namespace), writer)
 }
 
 // banners are the conditions that hold for the whole screen, the gravest first.
 func (a *app) banners(width int) (lines []draw.Line) {
-	add := func(style theme.Style, glyph, text string, limit int) {
-		if text != "" {
-			lines = append(lines, widget.Clipped(draw.Wrap(draw.Styled(style, glyph+" "), style, text, width-2), limit)...)
-		}
+	add := func(style theme.Style, glyph, message string, limit int) {
+		lines = append(lines, widget.Remark(style, glyph, message, width-2, limit)...)
 	}
 	s := a.session
 	status := s.Fleet.Status()
@@ -182,15 +180,11 @@ func (a *app) banners(width int) (lines []draw.Line) {
 	if status.Draining {
 		add(theme.Warn, "▲", "The hub is shutting down and takes no new work.", 1)
 	}
-	if status.ConfigError != "" {
-		add(theme.Warn, "▲", "Hub config not reloaded: "+status.ConfigError, 2)
-	}
+	add(theme.Warn, "▲", text.Prefixed("Hub config not reloaded: ", status.ConfigError), 2)
 	add(theme.Bad, "▲", text.Prefixed("Notifications are failing: ", status.NotifyError), 2)
 	add(theme.Warn, "▲", historyTrouble(status.History), 2)
 	add(theme.Warn, "▲", s.Trouble(), 2)
-	if a.look.problem != "" {
-		add(theme.Warn, "▲", "Theme file not reloaded: "+a.look.problem, 2)
-	}
+	add(theme.Warn, "▲", text.Prefixed("Theme file not reloaded: ", a.look.problem), 2)
 	if why := s.WhyReadOnly(); why != "" && s.Player == nil {
 		add(theme.Muted, "○", readOnlyBanner(why), 2)
 	} else if why == "" && s.Live() && s.AccessSettled {
@@ -218,12 +212,12 @@ func (a *app) linkTrouble() string {
 	}
 	switch {
 	case s.Stale():
-		return widget.Joined(" ", "Stale: last heard from the hub "+text.Span(s.Fleet.StaleFor())+" ago.",
+		return text.Joined(" ", "Stale: last heard from the hub "+text.Span(s.Fleet.StaleFor())+" ago.",
 			widget.Sentence(cmp.Or(link.Cause, "resyncing")), widget.Sentence(link.Fix), retry)
 	case link.State == model.LinkDown && s.Player != nil:
 		return "At this point the recorded dashboard was not connected."
 	case link.State == model.LinkDown:
-		return widget.Joined(" ", "Not connected"+text.Prefixed(" to ", link.URL)+".", retry)
+		return text.Joined(" ", "Not connected"+text.Prefixed(" to ", link.URL)+".", retry)
 	}
 	return ""
 }

@@ -117,7 +117,7 @@ func (in *inputLine) Draw(screen *draw.Area) {
 				Restyle(func(theme.Style) theme.Style { return theme.Bad | theme.Inverse })
 		}
 	}
-	lines := widget.Clipped(draw.Wrap(draw.Styled(style, "✗ "), style, message, screen.W-2), 2)
+	lines := widget.Remark(style, "✗", message, screen.W-2, 2)
 	screen.CutBottom(len(lines)).Pad(1).Lines(lines)
 }
 

@@ -34,10 +34,6 @@ func (n *notices) add(at time.Time, style theme.Style, text string) *notice {
 	return &added
 }
 
-func (n *notices) passing() bool { return n.latest != nil }
-
-func (n *notices) onKey() { n.latest = nil }
-
 func (n *notices) expire(now time.Time) {
 	if n.latest != nil && now.Sub(n.latest.at) >= noticeLasts {
 		n.latest = nil
@@ -46,7 +42,7 @@ func (n *notices) expire(now time.Time) {
 
 func (n *notices) lines(width int) (lines []draw.Line) {
 	if n.failure != nil {
-		lines = widget.Clipped(draw.Wrap(draw.Styled(theme.Bad, "✗ "), theme.Bad, n.failure.text, width), 3)
+		lines = widget.Remark(theme.Bad, "✗", n.failure.text, width, 3)
 	}
 	if n.latest != nil {
 		glyph := "✓ "

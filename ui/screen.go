@@ -89,8 +89,6 @@ func (a *app) drawFooter(row draw.Area) {
 	row.Line(0, widget.HintLine(slices.Concat(shown, last)))
 }
 
-// footerHints returns the keys that fit in room, in the table's order. Those for the selected row,
-// and the way back, are given room first.
 func (act *action) hintNow(host session.Host) string {
 	if act.hintOnQuestion != "" && dialog.OnQuestion(host) {
 		return act.hintOnQuestion
@@ -98,6 +96,8 @@ func (act *action) hintNow(host session.Host) string {
 	return act.hint
 }
 
+// footerHints returns the keys that fit in room, in the table's order. Those for the selected row,
+// and the way back, are given room first.
 func (a *app) footerHints(room int) (hints []widget.Hint) {
 	fitting := make([]bool, len(a.keys))
 	for _, first := range []bool{true, false} {

@@ -57,22 +57,22 @@ func newIndex(file *io.SectionReader, begin place, grew func()) *index {
 func (x *index) build(ctx context.Context, file *io.SectionReader, begin place, limits spacing) {
 	defer x.grew()
 	defer close(x.done)
-	t, w := newReader(file, begin), attentionWatch{index: x, fleet: model.New()}
+	r, w := newReader(file, begin), attentionWatch{index: x, fleet: model.New()}
 	gap := max(limits.closest, file.Size()/(limits.most+1)+1)
-	for next := begin.offset + gap; !t.ended; {
+	for next := begin.offset + gap; !r.ended; {
 		if ctx.Err() != nil {
 			return
 		}
-		if t.offset >= next {
-			next = t.offset + gap
-			saved := checkpoint{t.place, w.fleet.Clone()}
+		if r.offset >= next {
+			next = r.offset + gap
+			saved := checkpoint{r.place, w.fleet.Clone()}
 			x.update(func() { x.checkpoints = append(x.checkpoints, saved) })
 		}
-		w.pass(t.time, t.after.time)
-		w.apply(t.take())
+		w.pass(r.time, r.after.time)
+		w.apply(r.take())
 	}
-	w.look(t.time)
-	x.update(func() { x.end, x.cut, x.problem = t.time, t.problem != nil, t.problem })
+	w.look(r.time)
+	x.update(func() { x.end, x.cut, x.problem = r.time, r.problem != nil, r.problem })
 }
 
 func (x *index) update(change func()) {

@@ -87,18 +87,17 @@ func (p *Player) advance(ctx context.Context) (changes []model.Change, wait time
 
 // settleLocked brings the position into line with the reader, and says how long until the next change.
 func (p *Player) settleLocked(changes []model.Change) ([]model.Change, time.Duration) {
-	t := p.reader
-	p.nextChangeAt = t.after.time
+	p.nextChangeAt = p.reader.after.time
 	switch target := p.targetLocked(); {
-	case t.ended:
+	case p.reader.ended:
 		if !p.paused && len(changes) == 0 {
 			changes = []model.Change{{}} // so that the pause is seen
 		}
 		p.paused, p.steps = true, 0
-		p.moveToLocked(t.time)
+		p.moveToLocked(p.reader.time)
 	case p.paused:
-		p.moveToLocked(latest(p.position, t.time))
-	case t.due(target): // reading is slower than the chosen speed, so playback slows to match
+		p.moveToLocked(latest(p.position, p.reader.time))
+	case p.reader.due(target): // reading is slower than the chosen speed, so playback slows to match
 		p.moveToLocked(p.nextChangeAt)
 		p.signal()
 	default:

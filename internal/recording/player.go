@@ -153,7 +153,7 @@ func (p *Player) SetSpeed(speed float64) {
 	}
 }
 
-// Seek seekCount to a time within the recording. The fleet follows, as one change that restores it.
+// Seek moves to a time within the recording. The fleet follows, as one change that restores it.
 func (p *Player) Seek(to time.Time) {
 	p.control(func(end time.Time) {
 		p.steps, p.jumps = 0, 0
@@ -161,7 +161,7 @@ func (p *Player) Seek(to time.Time) {
 	})
 }
 
-// NextAttention seekCount to the next time that something came to need attention, and pauses there.
+// NextAttention moves to the next time that something came to need attention, and pauses there.
 // If there is none, it does nothing.
 func (p *Player) NextAttention() { p.control(func(time.Time) { p.jumps = min(p.jumps+1, maxSteps) }) }
 

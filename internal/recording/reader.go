@@ -37,34 +37,34 @@ type reader struct {
 }
 
 func newReader(file *io.SectionReader, from place) *reader {
-	t := &reader{after: from, input: bufio.NewReaderSize(io.NewSectionReader(file, from.offset, file.Size()-from.offset), 64<<10)}
-	t.take()
-	return t
+	r := &reader{after: from, input: bufio.NewReaderSize(io.NewSectionReader(file, from.offset, file.Size()-from.offset), 64<<10)}
+	r.take()
+	return r
 }
 
 // due reports whether there is a change ahead that had come by then.
-func (t *reader) due(by time.Time) bool { return !t.ended && !t.after.time.After(by) }
+func (r *reader) due(by time.Time) bool { return !r.ended && !r.after.time.After(by) }
 
 // take returns the change ahead, and reads the next.
-func (t *reader) take() model.Change {
-	taken := t.ahead
-	t.place = t.after
-	if err := t.read(); err != nil {
-		t.ahead, t.after, t.ended = model.Change{}, t.place, true
+func (r *reader) take() model.Change {
+	taken := r.ahead
+	r.place = r.after
+	if err := r.read(); err != nil {
+		r.ahead, r.after, r.ended = model.Change{}, r.place, true
 		if !errors.Is(err, io.EOF) {
-			t.problem = err
+			r.problem = err
 		}
 	}
 	return taken
 }
 
-func (t *reader) read() error {
+func (r *reader) read() error {
 	for {
-		content, err := t.line()
+		content, err := r.line()
 		last := errors.Is(err, io.EOF)
 		switch {
 		case err != nil && !last:
-			return fmt.Errorf("line %d cannot be read: %w", t.after.lines, err)
+			return fmt.Errorf("line %d cannot be read: %w", r.after.lines, err)
 		case len(bytes.TrimSpace(content)) > 0:
 		case last:
 			return io.EOF
@@ -74,57 +74,57 @@ func (t *reader) read() error {
 		l, err := parseLine(content)
 		switch {
 		case err == nil:
-			t.ahead = l.Change
-			t.keepOrder()
+			r.ahead = l.Change
+			r.keepOrder()
 			if l.End {
-				t.ahead = model.Change{} // with its time left in, the model would think it had just heard from the hub
+				r.ahead = model.Change{} // with its time left in, the model would think it had just heard from the hub
 			}
 			return nil
 		case last:
-			return fmt.Errorf("it is cut off in line %d", t.after.lines)
+			return fmt.Errorf("it is cut off in line %d", r.after.lines)
 		}
-		return fmt.Errorf("line %d is damaged: %s", t.after.lines, text.Line(wire.Clip(err.Error(), wire.MaxLineBytes)))
+		return fmt.Errorf("line %d is damaged: %s", r.after.lines, text.Line(wire.Clip(err.Error(), wire.MaxLineBytes)))
 	}
 }
 
 // line returns the next line, valid until the next call.
-func (t *reader) line() ([]byte, error) {
-	t.after.lines++
-	content, err := t.input.ReadSlice('\n')
+func (r *reader) line() ([]byte, error) {
+	r.after.lines++
+	content, err := r.input.ReadSlice('\n')
 	if errors.Is(err, bufio.ErrBufferFull) {
-		for t.long = append(t.long[:0], content...); errors.Is(err, bufio.ErrBufferFull); {
-			if len(t.long) > maxLineBytes {
+		for r.long = append(r.long[:0], content...); errors.Is(err, bufio.ErrBufferFull); {
+			if len(r.long) > maxLineBytes {
 				return nil, errLongLine
 			}
-			content, err = t.input.ReadSlice('\n')
-			t.long = append(t.long, content...)
+			content, err = r.input.ReadSlice('\n')
+			r.long = append(r.long, content...)
 		}
-		content = t.long
+		content = r.long
 	}
-	t.after.offset += int64(len(content))
+	r.after.offset += int64(len(content))
 	return bytes.TrimRight(content, "\r\n"), err
 }
 
-func (t *reader) keepOrder() {
-	c := &t.ahead
-	if back := t.time.Sub(c.At.Add(t.after.shift)); back > clockStep {
-		t.after.shift += back
+func (r *reader) keepOrder() {
+	c := &r.ahead
+	if back := r.time.Sub(c.At.Add(r.after.shift)); back > clockStep {
+		r.after.shift += back
 	}
-	c.At = c.At.Shifted(t.after.shift)
+	c.At = c.At.Shifted(r.after.shift)
 	if c.Link != nil {
-		c.Link.Heard, c.Link.RetryAt = c.Link.Heard.Shifted(t.after.shift), c.Link.RetryAt.Shifted(t.after.shift)
+		c.Link.Heard, c.Link.RetryAt = c.Link.Heard.Shifted(r.after.shift), c.Link.RetryAt.Shifted(r.after.shift)
 	}
-	if c.At.After(t.time) {
-		t.after.time = c.At.Time
+	if c.At.After(r.time) {
+		r.after.time = c.At.Time
 	}
 }
 
 // readHeader returns the header and the place after it. The recording starts with its first change.
 func readHeader(file *io.SectionReader) (header, place, error) {
-	t := &reader{input: bufio.NewReader(io.NewSectionReader(file, 0, file.Size()))}
-	content, err := t.line()
+	r := &reader{input: bufio.NewReader(io.NewSectionReader(file, 0, file.Size()))}
+	content, err := r.line()
 	for err == nil && len(bytes.TrimSpace(content)) == 0 {
-		content, err = t.line()
+		content, err = r.line()
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		return header{}, place{}, fmt.Errorf("its first line cannot be read: %w", err)
@@ -133,7 +133,7 @@ func readHeader(file *io.SectionReader) (header, place, error) {
 	if err != nil {
 		return h, place{}, err
 	}
-	begin, first := t.after, newReader(file, t.after)
+	begin, first := r.after, newReader(file, r.after)
 	begin.time = first.after.time
 	if first.ended {
 		begin.time = h.Started.Time
@@ -149,9 +149,9 @@ func estimateEnd(file *io.SectionReader, begin place) (end time.Time, cut bool) 
 		partial, _ := rest.ReadBytes('\n')
 		begin.offset = file.Size() - tailBytes + int64(len(partial))
 	}
-	t := newReader(file, begin)
-	for !t.ended {
-		t.take()
+	r := newReader(file, begin)
+	for !r.ended {
+		r.take()
 	}
-	return t.time, t.problem != nil
+	return r.time, r.problem != nil
 }

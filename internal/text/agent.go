@@ -21,10 +21,7 @@ func Supervision(s wire.Supervision) string {
 	if s.NotEnforced {
 		permissions = NotEnforced(s.Permissions)
 	}
-	if s.Mode == "" {
-		return permissions
-	}
-	return string(s.Mode) + Prefixed(", ", permissions)
+	return Joined(", ", string(s.Mode), permissions)
 }
 
 // Spent returns "21,000 tokens, 0.25 USD", and says what the agent did not report.
@@ -107,4 +104,12 @@ func TotalCost(s *wire.AgentStats) string {
 		return s.Currency
 	}
 	return Total(Cost(s.Usage), s.NoCost)
+}
+
+// Overlap says which file other work also changed, or returns "".
+func Overlap(o wire.Overlap) string {
+	if o == (wire.Overlap{}) {
+		return ""
+	}
+	return cmp.Or(o.Path, "a file") + " was also changed by " + o.With.Label()
 }

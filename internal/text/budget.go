@@ -2,9 +2,7 @@ package text
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
-	"strings"
 
 	"inflight/model/wire"
 )
@@ -15,11 +13,7 @@ func Costs(costs ...wire.Money) string {
 	for _, m := range costs {
 		parts = append(parts, Cost(wire.Usage{Cost: m.Amount, Currency: m.Currency}))
 	}
-	return joinSet(" + ", parts...)
-}
-
-func joinSet(separator string, parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
+	return Joined(" + ", parts...)
 }
 
 // Amount writes a limit on cost as its author would.
@@ -38,7 +32,7 @@ func Budget(d *wire.Delegation) string {
 	if limit.MaxCost > 0 {
 		cost = "cost limit " + Amount(limit.MaxCost)
 	}
-	return joinSet("; ", calls, cost+Prefixed(" ", costCaveat(d)))
+	return Joined("; ", calls, cost+Prefixed(" ", costCaveat(d)))
 }
 
 func costCaveat(d *wire.Delegation) string {

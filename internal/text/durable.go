@@ -39,3 +39,8 @@ func Scheduling(d wire.Durability) string {
 	}
 	return List(parts)
 }
+
+// ActiveHub says which of several hubs is active, and since when.
+func ActiveHub(name string, since wire.Time) string {
+	return Line(name) + " has been the active hub since " + since.UTC().Format(time.RFC3339)
+}

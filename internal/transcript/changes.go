@@ -46,15 +46,13 @@ func (f *Fold) followWorktree(e wire.Entry) {
 	case e.Kind == wire.EntryWorktree:
 		*w = worktree{branch: e.Branch, whole: true, files: map[string]*File{}}
 		f.aside(Notice, "Working on branch "+e.Branch+", from "+wire.Clip(e.Commit, shortHash)+".")
-	case e.Commit == "":
-		*w = worktree{branch: e.Branch, whole: true, committed: true, files: map[string]*File{}}
-		f.aside(Notice, "Nothing changed, so nothing was committed.")
-	default:
-		*w = worktree{branch: e.Branch, whole: true, committed: true, files: map[string]*File{}}
-		f.aside(Notice, "Committed "+wire.Clip(e.Commit, shortHash)+" to "+e.Branch+".")
-	}
-	if e.Kind == wire.EntryCommit {
-		w.unlisted = e.Count
+	default: // the commit, after which every file is sent again
+		*w = worktree{branch: e.Branch, whole: true, committed: true, files: map[string]*File{}, unlisted: e.Count}
+		if e.Commit == "" {
+			f.aside(Notice, "Nothing changed, so nothing was committed.")
+		} else {
+			f.aside(Notice, "Committed "+wire.Clip(e.Commit, shortHash)+" to "+e.Branch+".")
+		}
 	}
 }
 

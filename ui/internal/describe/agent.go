@@ -114,7 +114,7 @@ func writeAgentCheck(d *widget.Document, check *wire.AgentCheck) {
 	}
 	b, indent := ReadinessBadge(check.State), draw.Styled(theme.Plain, "    ")
 	lead := draw.Styled(b.Style, "  "+draw.Pad(b.Label, 14)).Add(theme.Plain, "agent  ")
-	d.Item(lead, theme.Muted, widget.Joined(" · ", widget.Joined(" ", check.Name, check.Version), text.Prefixed("mode ", string(check.Mode))))
+	d.Item(lead, theme.Muted, text.Joined(" · ", text.Joined(" ", check.Name, check.Version), text.Prefixed("mode ", string(check.Mode))))
 	if check.NotEnforced {
 		d.Item(indent, theme.Warn, widget.Sentence(text.NotEnforced(check.Permissions)))
 	}
@@ -161,5 +161,5 @@ func contribution(plugin wire.Plugin) string {
 	if plugin.Optional {
 		parts = append(parts, "(optional)")
 	}
-	return widget.Joined(" · ", parts...)
+	return text.Joined(" · ", parts...)
 }

@@ -28,7 +28,7 @@ func RefTitle(ref wire.Ref) draw.Line {
 
 // Route is "initiator → worker", with the target in place of a worker that it has yet to get.
 func Route(d *wire.Delegation) string {
-	return widget.Joined(" → ", string(d.From.In(d.Namespace)), cmp.Or(string(d.To.In(d.Namespace)), d.Target.String()))
+	return text.Joined(" → ", string(d.From.In(d.Namespace)), cmp.Or(string(d.To.In(d.Namespace)), d.Target.String()))
 }
 
 func labelOf(ref wire.Ref) string {
@@ -118,7 +118,7 @@ func Facts(s *session.Session, d *widget.Document, detail *model.Detail, row *mo
 	d.Fact("Route", theme.Plain, Route(&row.Delegation))
 	d.Fact("Instance", theme.Plain, string(row.ToInstance))
 	d.Fact("Labels", theme.Plain, row.Target.Labels.String())
-	d.Fact("Placement", theme.Plain, widget.Joined(", ", text.Prefixed("profile ", string(row.Profile)), text.Prefixed("location ", string(row.Location))))
+	d.Fact("Placement", theme.Plain, text.Joined(", ", text.Prefixed("profile ", string(row.Profile)), text.Prefixed("location ", string(row.Location))))
 	d.Fact("Branch", theme.Plain, row.Branch)
 	d.Fact("Overlap", theme.Warn, text.Overlap(row.Overlap))
 	d.Fact("Scheduling", theme.Plain, text.Scheduling(row.Durability))
@@ -234,6 +234,6 @@ func Work(s *session.Session, d *widget.Document, work []model.Delegation) {
 		row := &work[i]
 		b := BadgeOf(s, row)
 		d.Line(draw.Styled(b.Style, "  "+draw.Pad(b.Label, states+2)).Add(theme.Plain, draw.Pad(row.Label(), min(names, 32))).
-			Add(theme.Muted, "  "+widget.Joined("  ", Route(&row.Delegation), row.Summary)))
+			Add(theme.Muted, "  "+text.Joined("  ", Route(&row.Delegation), row.Summary)))
 	}
 }

@@ -45,7 +45,7 @@ func holdLines(request *wire.Hold, width int) []draw.Line {
 			lines = append(lines, draw.Wrap(draw.Styled(theme.Warn, "  ▲ "), theme.Warn, body, width)...)
 		case part.Kind == hold.Command:
 			lead := slices.Concat(commandLead, draw.Styled(theme.Muted, "$ "))
-			hang := draw.Styled(theme.Plain, draw.Pad("", lead.Width()))
+			hang := lead.Blank()
 			for _, line := range syntax.Lines("sh", body) {
 				lines, lead = append(lines, draw.Flow(lead, hang, line, width)...), hang
 			}

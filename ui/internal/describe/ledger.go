@@ -21,7 +21,7 @@ func Ledger(s *session.Session, d *widget.Document, detail *model.Detail, limit 
 	}
 	if total := len(entries) + detail.LedgerCut; limit > 0 && total > min(limit, len(entries)) {
 		entries = entries[max(len(entries)-limit, 0):]
-		note = widget.Joined("; ", text.Count(len(entries))+" of "+text.Count(total)+" shown", note)
+		note = text.Joined("; ", text.Count(len(entries))+" of "+text.Count(total)+" shown", note)
 	}
 	d.Line(draw.Styled(theme.Bold, title).Add(theme.Muted, "  "+note))
 	switch {
@@ -81,7 +81,7 @@ func ledgerWords(call wire.ToolCall, withheld bool) string {
 	case len(call.Paths) > 0 && call.Kind != wire.ToolExecute && call.Kind != wire.ToolOther:
 		return strings.Join(call.Paths, ", ")
 	}
-	return widget.Joined("  ", call.Title, strings.Join(paths, ", "))
+	return text.Joined("  ", call.Title, strings.Join(paths, ", "))
 }
 
 // whyNoLedger never says that nothing changed unless a worker has said so.

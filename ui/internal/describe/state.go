@@ -99,7 +99,7 @@ func Now(s *session.Session, d *model.Delegation) (theme.Style, string) {
 	case d.Cause == model.CausePlugins:
 		return theme.Plain, "plugins " + d.WaitingOn
 	case d.Cause == model.CauseUnstopped:
-		return theme.Warn, widget.Joined("; ", "stop unconfirmed", Conclusion(s, d))
+		return theme.Warn, text.Joined("; ", "stop unconfirmed", Conclusion(s, d))
 	case d.Attention != "":
 		return theme.Warn, d.Attention
 	case d.Position > 0:
@@ -107,19 +107,19 @@ func Now(s *session.Session, d *model.Delegation) (theme.Style, string) {
 	case text.StoredStop(&d.Delegation) != "":
 		return theme.Warn, "stops by " + widget.ClockTime(d.WorkerAwayUntil.Time) + " regardless; stored while its worker is away"
 	case d.Stop == wire.StopUnconfirmed:
-		return theme.Warn, widget.Joined("; ", "stop unconfirmed", Conclusion(s, d))
+		return theme.Warn, text.Joined("; ", "stop unconfirmed", Conclusion(s, d))
 	case d.Stop == wire.StopRequested:
-		return theme.Plain, widget.Joined("; ", "stopping", Conclusion(s, d))
+		return theme.Plain, text.Joined("; ", "stopping", Conclusion(s, d))
 	case missedMessage(&d.Delegation) != "":
-		return theme.Warn, widget.Joined("; ", missedMessage(&d.Delegation), Conclusion(s, d))
+		return theme.Warn, text.Joined("; ", missedMessage(&d.Delegation), Conclusion(s, d))
 	case d.Denied > 0 && !d.State.Live():
-		return theme.Warn, widget.Joined("; ", text.Denied(d.Denied), Conclusion(s, d))
+		return theme.Warn, text.Joined("; ", text.Denied(d.Denied), Conclusion(s, d))
 	case model.Failed(d.State):
 		return theme.Plain, d.Conclusion
 	case !d.State.Live() && d.Overlap != wire.Overlap{}:
 		return theme.Warn, text.Overlap(d.Overlap)
 	case !d.State.Live():
-		return theme.Muted, widget.Joined(" · ", d.Branch, cmp.Or(Conclusion(s, d), d.Summary))
+		return theme.Muted, text.Joined(" · ", d.Branch, cmp.Or(Conclusion(s, d), d.Summary))
 	case d.Doing() != "":
 		return theme.Plain, d.Doing()
 	case d.Phase == wire.PhaseQueued, d.Phase == wire.PhaseStarting, d.Phase == wire.PhaseStopping:
@@ -131,7 +131,7 @@ func Now(s *session.Session, d *model.Delegation) (theme.Style, string) {
 // Mode is the agent's mode, marked when the worker's permissions do not bind it.
 func Mode(d *model.Delegation) (theme.Style, string) {
 	if d.NotEnforced {
-		return theme.Warn, widget.Joined(", ", string(d.Mode), "not enforced")
+		return theme.Warn, text.Joined(", ", string(d.Mode), "not enforced")
 	}
 	return theme.Muted, string(d.Mode)
 }

@@ -6,6 +6,7 @@ import (
 
 	"inflight/internal/rules/hold"
 	"inflight/internal/rules/talk"
+	"inflight/internal/text"
 	"inflight/model/wire"
 	"inflight/theme"
 	"inflight/ui/internal/draw"
@@ -60,6 +61,6 @@ func question(d *widget.Document, asked *wire.Hold) {
 	d.Item(draw.Styled(theme.Held, "  question  "), theme.Bold, cmp.Or(asked.Text, "(its text is withheld)"))
 	for _, input := range asked.Form {
 		d.Item(draw.Styled(theme.Muted, "  "+widget.Shortened(cmp.Or(input.Title, input.Key), 24)+"  "), theme.Plain,
-			widget.Joined(" · ", hold.Takes(input), input.Description))
+			text.Joined(" · ", hold.Takes(input), input.Description))
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"inflight/internal/text"
 	"inflight/model/wire"
 	"inflight/theme"
 	"inflight/ui/internal/describe"
@@ -102,7 +103,7 @@ func (f *answerForm) writeHeading(d *widget.Document, entry *answerEntry, focuse
 		style |= theme.Accent
 	}
 	if entry.Required {
-		about = widget.Joined(" · ", "required", about)
+		about = text.Joined(" · ", "required", about)
 	}
 	d.Gap()
 	d.Item(draw.Styled(style, widget.Shortened(cmp.Or(entry.Title, entry.Key), d.Width/2)+"  "), theme.Muted, about)
@@ -126,8 +127,6 @@ func (f *answerForm) status(width int) []draw.Line {
 		style, glyph, words = theme.Active, "◌", "Sending…"
 	case f.problem != "":
 		style, glyph, words = theme.Bad, "✗", f.problem
-	case words == "":
-		return nil
 	}
-	return widget.Clipped(draw.Wrap(draw.Styled(style, glyph+" "), style, words, width), 3)
+	return widget.Remark(style, glyph, words, width, 3)
 }

@@ -80,7 +80,7 @@ func (b *bulkCancel) report(host session.Host) {
 }
 
 func (b *bulkCancel) Summary() string {
-	return widget.Joined(", ", text.Count(b.run.Count(bulk.Accepted))+" accepted", text.Count(b.run.Count(bulk.Refused))+" refused",
+	return text.Joined(", ", text.Count(b.run.Count(bulk.Accepted))+" accepted", text.Count(b.run.Count(bulk.Refused))+" refused",
 		widget.Suffixed(widget.IfAny(b.run.Count(bulk.Unknown)), " unknown"), widget.Suffixed(widget.IfAny(b.run.Left()), " to go"))
 }
 

@@ -71,7 +71,7 @@ func writeTarget(s *session.Session, d *widget.Document, target model.Delegation
 	if length, known := target.Duration(s.Now()); known {
 		age = text.Span(length)
 	}
-	d.Fact("Route", theme.Plain, widget.Joined(", ", describe.Route(&target.Delegation), text.Prefixed("for ", age)))
+	d.Fact("Route", theme.Plain, text.Joined(", ", describe.Route(&target.Delegation), text.Prefixed("for ", age)))
 	d.Fact("Prompt", theme.Plain, target.Summary)
 	return detail
 }

@@ -111,10 +111,7 @@ func (c *Confirmation) keyHints(overflows bool) []widget.Hint {
 // Draw implements [session.Dialog].
 func (c *Confirmation) Draw(host session.Host, body draw.Area) {
 	width := widget.WindowWidth(body, 92)
-	var closing []draw.Line
-	if why := c.whyNot(); why != "" {
-		closing = widget.Clipped(draw.Wrap(draw.Styled(theme.Warn, "▲ "), theme.Warn, widget.Sentence(why), width-6), 3)
-	}
+	closing := widget.Remark(theme.Warn, "▲", widget.Sentence(c.whyNot()), width-6, 3)
 	c.Footer = max(len(closing), 1) + 1
 	if c.reason != nil {
 		c.Footer++

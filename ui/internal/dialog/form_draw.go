@@ -31,7 +31,7 @@ func (f *spawnForm) Draw(host session.Host, body draw.Area) {
 	offers := f.offers()
 	f.drawField(inside.CutTop(1), targetField, offers)
 
-	status := widget.Clipped(f.status(inside.W), max(inside.H-5, 1))
+	status := widget.Clipped(f.status(inside.W, inside.H), max(inside.H-5, 1))
 	inside.CutBottom(len(status)).Lines(status)
 	if room := inside.H - 7; room >= 2 {
 		f.drawCandidates(inside.CutBottom(min(room, 2+inside.H/5)))
@@ -173,11 +173,9 @@ func fitBadge(c model.Candidate) describe.Badge {
 	return describe.Badge{Style: theme.Muted, Label: "○ "}
 }
 
-func (f *spawnForm) status(width int) (lines []draw.Line) {
-	add := func(style theme.Style, glyph, text string) {
-		if text != "" {
-			lines = append(lines, draw.Wrap(draw.Styled(style, glyph+" "), style, text, width)...)
-		}
+func (f *spawnForm) status(width, limit int) (lines []draw.Line) {
+	add := func(style theme.Style, glyph, message string) {
+		lines = append(lines, widget.Remark(style, glyph, message, width, limit)...)
 	}
 	add(theme.Bad, "✗", f.problem)
 	add(theme.Active, "◌", f.busy)
@@ -205,7 +203,7 @@ func (f *spawnForm) lifetime() string {
 	case detached:
 		return "Detached: it queues if every slot is taken, and runs on after you quit."
 	case f.s.OwnsSpawned && !f.s.OwnsFleet:
-		return widget.Joined(" ", why, "Work started here ends when this dashboard quits or loses the hub.")
+		return text.Joined(" ", why, "Work started here ends when this dashboard quits or loses the hub.")
 	}
 	return why
 }

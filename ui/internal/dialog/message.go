@@ -256,5 +256,5 @@ func (m *messageDialog) status(row *model.Delegation, width int) []draw.Line {
 	default:
 		words = "A new attempt resumes its agent's session on " + string(talk.WorkerOf(&row.Delegation)) + text.Prefixed(", on the branch ", row.Branch) + "."
 	}
-	return widget.Clipped(draw.Wrap(draw.Styled(style, glyph+" "), style, words, width), 3)
+	return widget.Remark(style, glyph, words, width, 3)
 }

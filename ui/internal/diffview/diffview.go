@@ -77,7 +77,7 @@ type Row struct {
 
 // Lines wraps the row under its gutter.
 func (r Row) Lines(width int) []draw.Line {
-	return draw.Flow(r.Gutter, draw.Styled(theme.Plain, draw.Pad("", r.Gutter.Width())), r.Content, width)
+	return draw.Flow(r.Gutter, r.Gutter.Blank(), r.Content, width)
 }
 
 // Rows is [Hunks] for a caller that wraps only what is in view.

@@ -46,6 +46,9 @@ func (l Line) String() string {
 	return out.String()
 }
 
+// Blank returns spaces as wide as l, to go under it on the following lines.
+func (l Line) Blank() Line { return Styled(theme.Plain, strings.Repeat(" ", l.Width())) }
+
 func (l Line) padded() Line {
 	if len(l) == 0 {
 		return nil
@@ -138,9 +141,7 @@ func Breaks(s string, width int) []Range {
 // Wrap returns s as lines of at most width columns. The first follows lead; the rest line up under it.
 func Wrap(lead Line, style theme.Style, s string, width int) []Line {
 	s = text.Block(s)
-	indent := lead.Width()
-	hang := Line{{Text: strings.Repeat(" ", indent)}}
-	rows := Breaks(s, max(width-indent, 1))
+	hang, rows := lead.Blank(), Breaks(s, max(width-lead.Width(), 1))
 	lines := make([]Line, len(rows))
 	for i, row := range rows {
 		lines[i] = append(slices.Clip(lead), Span{style, strings.TrimRight(s[row.Start:row.End], " ")})

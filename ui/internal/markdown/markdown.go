@@ -117,8 +117,8 @@ func (r renderer) list(list *ast.List, width int) (lines []draw.Line) {
 		if !list.IsTight && len(lines) > 0 {
 			lines = append(lines, nil)
 		}
-		lead, hang := draw.Styled(theme.Muted, marker), draw.Styled(theme.Plain, draw.Pad("", draw.Width(marker)))
-		lines = append(lines, nested(lead, hang, width, func(width int) []draw.Line { return r.children(item, width, !list.IsTight) })...)
+		lead := draw.Styled(theme.Muted, marker)
+		lines = append(lines, nested(lead, lead.Blank(), width, func(width int) []draw.Line { return r.children(item, width, !list.IsTight) })...)
 	}
 	return lines
 }

@@ -94,21 +94,18 @@ func paintSlots(cell draw.Area, agent *model.Agent) {
 	}
 }
 
-func failureCell(failed, ended int) (theme.Style, string) {
+func failureCell(a *model.Agent) (theme.Style, string) {
 	switch {
-	case ended == 0:
+	case a.Recent.Ended == 0:
 		return theme.Muted, ""
-	case failed == 0:
+	case a.Recent.Failed == 0:
 		return theme.Muted, "0%"
 	}
-	return theme.Bad, text.Percent(float64(failed) / float64(ended))
+	return theme.Bad, text.Percent(a.Recent.FailureRate())
 }
 
 func spendCell(a *model.Agent) (theme.Style, string) {
-	if len(a.Spend.Costs) == 0 {
-		return theme.Muted, describe.Spend(a.Spend)
-	}
-	return theme.Plain, describe.Spend(a.Spend)
+	return totalCell(describe.Spend(a.Spend), len(a.Spend.Costs) > 0)
 }
 
 func agentColumns(s *session.Session) []widget.Column[*model.Agent] {
@@ -133,9 +130,7 @@ func agentColumns(s *session.Session) []widget.Column[*model.Agent] {
 		{Title: "SLOTS", SortBy: "active", Width: 8, Until: 130, Paint: paintLoad},
 		{Title: "SLOTS", SortBy: "active", Width: 12, From: 130, Paint: paintLoad},
 		{Title: "ENDED", SortBy: "ended", Width: 5, From: 130, Right: true, Text: widget.Plain(func(a agent) string { return widget.IfAny(a.Recent.Ended) })},
-		{Title: "FAIL", SortBy: "failure", Width: 4, Right: true, Text: func(a agent) (theme.Style, string) {
-			return failureCell(a.Recent.Failed, a.Recent.Ended)
-		}},
+		{Title: "FAIL", SortBy: "failure", Width: 4, Right: true, Text: failureCell},
 		{Title: "P50", SortBy: "p50", Width: 6, From: 130, Right: true, Text: widget.Plain(func(a agent) string { return widget.Millis(a.Recent.P50MS) })},
 		{Title: "P95", SortBy: "p95", Width: 6, From: 70, Right: true, Text: widget.Plain(func(a agent) string { return widget.Millis(a.Recent.P95MS) })},
 		{Title: "SPENT", SortBy: "cost", Width: 7, Share: 14, From: 76, Right: true, Text: spendCell},

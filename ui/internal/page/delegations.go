@@ -114,7 +114,7 @@ func (p *workPage) HiddenMarks() (hidden int) {
 	return hidden
 }
 
-// workListOf returns the list of a page in scope inDelegations.
+// workListOf returns the list of a page in scope InDelegations.
 func workListOf(host session.Host) *workPage {
 	if o, ok := host.Page().(*overview); ok {
 		return o.workPage

@@ -33,7 +33,7 @@ func newDetailPage(s *session.Session, row model.Delegation) *detailPage {
 	return p
 }
 
-func (p *detailPage) Scope() session.Scope { return scopeOr(&p.Pager, session.InDetail) }
+func (p *detailPage) Scope() session.Scope { return scopeOr(p, session.InDetail) }
 
 func (p *detailPage) Follows() wire.Ref {
 	if p.known.Admission == 0 {

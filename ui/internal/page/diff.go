@@ -40,7 +40,7 @@ func NextFile(direction int) func(session.Host) tea.Cmd {
 	}
 }
 
-func (p *diffPage) Scope() session.Scope { return p.scope(session.InDiff) }
+func (p *diffPage) Scope() session.Scope { return scopeOr(p, session.InDiff) }
 
 func (p *diffPage) Settle(host session.Host) tea.Cmd {
 	if fold := p.feed.fold; fold != nil && fold.Changed != p.asOf {

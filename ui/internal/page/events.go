@@ -152,9 +152,9 @@ func eventBadge(e *model.Event) describe.Badge {
 
 func eventAgents(s *session.Session, e *model.Event) string {
 	if e.From == "" {
-		return widget.Joined(" → ", s.Short(e.Agent), s.Short(e.To))
+		return text.Joined(" → ", s.Short(e.Agent), s.Short(e.To))
 	}
-	return widget.Joined(" → ", s.Short(e.From), s.Short(e.To))
+	return text.Joined(" → ", s.Short(e.From), s.Short(e.To))
 }
 
 func eventColumns(s *session.Session, dated bool) []widget.Column[*model.Event] {

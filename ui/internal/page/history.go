@@ -301,7 +301,7 @@ func (p *historyPage) waitingFor(host session.Host) string {
 
 func (p *historyPage) frame(host session.Host) draw.Frame {
 	frame := widget.Titled(map[wire.HistoryView]string{"": "History", wire.HistoryStats: "History by agent", wire.HistoryNotes: "History notes"}[p.view])
-	frame.Note = draw.Styled(theme.Accent, widget.Joined("  ", text.Prefixed("/", p.Filter()), p.period.label))
+	frame.Note = draw.Styled(theme.Accent, text.Joined("  ", text.Prefixed("/", p.Filter()), p.period.label))
 	var facts []string
 	if !p.s.Fleet.Status().History.Persistent && p.s.Live() {
 		facts = append(facts, "in memory only: set [history] path")
@@ -316,7 +316,7 @@ func (p *historyPage) frame(host session.Host) draw.Frame {
 		facts = append(facts, host.Keys().Key("older")+" for more")
 	}
 	if len(facts) > 0 {
-		frame.Foot = draw.Styled(theme.Muted, widget.Joined(" · ", facts...))
+		frame.Foot = draw.Styled(theme.Muted, text.Joined(" · ", facts...))
 	}
 	return frame
 }

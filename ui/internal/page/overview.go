@@ -94,7 +94,8 @@ func (o *overview) drawPreview(area draw.Area) {
 	if inside.W >= 100 {
 		main := inside.CutLeft(inside.W * 11 / 20)
 		o.preview.Reset(inside.W)
-		o.writeAside(&o.preview, &detail, &row)
+		describe.Facts(o.s, &o.preview, &detail, &row)
+		describe.Plan(&o.preview, detail.Plan)
 		inside.Lines(widget.Clipped(o.preview.Lines, inside.H))
 		inside = main.Sub(0, 0, main.W-3, main.H)
 	}
@@ -140,9 +141,4 @@ func (o *overview) writePreview(d *widget.Document, detail *model.Detail, row *m
 		d.Heading("Output", "")
 	}
 	d.Tail(draw.Styled(theme.Active, "› "), output, height-len(d.Lines))
-}
-
-func (o *overview) writeAside(d *widget.Document, detail *model.Detail, row *model.Delegation) {
-	describe.Facts(o.s, d, detail, row)
-	describe.Plan(d, detail.Plan)
 }

@@ -44,10 +44,11 @@ type sheet struct {
 	clips func() []Clip
 }
 
-func (p *sheet) Scope() session.Scope { return scopeOr(&p.Pager, session.InSheet) }
+func (p *sheet) Scope() session.Scope { return scopeOr(p, session.InSheet) }
 
-func scopeOr(p *widget.Pager, plain session.Scope) session.Scope {
-	if p.Query != "" {
+// scopeOr is the scope of a page of text: its own, unless a search is in force.
+func scopeOr(p Searcher, plain session.Scope) session.Scope {
+	if p.Searching() != "" {
 		return session.InSearch
 	}
 	return plain

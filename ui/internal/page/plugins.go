@@ -123,7 +123,7 @@ func pluginColumns() []widget.Column[*model.PluginRow] {
 		{Title: "REV", SortBy: "applied", Width: 3, Share: 10, Until: 110, Text: func(r row) (theme.Style, string) {
 			style, have := applied(r)
 			_, want := requested(r)
-			return style, widget.Joined("/", have, want)
+			return style, text.Joined("/", have, want)
 		}},
 		{Title: "APPLIED", SortBy: "applied", Width: 7, From: 110, Right: true, Text: applied},
 		{Title: "REQUESTED", SortBy: "requested", Width: 9, From: 110, Right: true, Text: requested},

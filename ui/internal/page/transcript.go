@@ -68,13 +68,6 @@ func (p *reading) Settle(session.Host) tea.Cmd {
 	return p.feed.settle()
 }
 
-func (p *reading) scope(plain session.Scope) session.Scope {
-	if p.Searching() != "" {
-		return session.InSearch
-	}
-	return plain
-}
-
 func (p *reading) frame(title string) draw.Frame {
 	badge := describe.BadgeOf(p.s, &p.row)
 	frame := draw.Frame{
@@ -136,7 +129,7 @@ func FollowTranscript(host session.Host) tea.Cmd {
 	return nil
 }
 
-func (p *transcriptPage) Scope() session.Scope { return p.scope(session.InTranscript) }
+func (p *transcriptPage) Scope() session.Scope { return scopeOr(p, session.InTranscript) }
 
 // Search unfolds everything, since a match may be anywhere.
 func (p *transcriptPage) Search(query string) {
@@ -185,15 +178,11 @@ func (p *transcriptPage) Draw(host session.Host, area draw.Area) {
 	p.explainNothing(p.Show(area, frame))
 }
 
-func (p *transcriptPage) plainText() string {
-	return new(transcript.Printer).Print(p.shown, true)
-}
-
 func (p *transcriptPage) Copies() []Clip {
 	if !p.feed.whole || p.view.Len() == 0 {
 		return nil
 	}
-	clips := []Clip{{"transcript", func() (string, error) { return p.plainText(), nil }}}
+	clips := []Clip{{"transcript", func() (string, error) { return new(transcript.Printer).Print(p.shown, true), nil }}}
 	var message, command, output string
 	for _, b := range p.shown.Blocks {
 		if b.Kind == transcript.Said {

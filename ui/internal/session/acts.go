@@ -56,7 +56,7 @@ func (s *Session) SendCancel(ref wire.Ref, reason string) tea.Cmd {
 				return nil
 			}
 			delete(s.Cancelling, ref)
-			return WriteFailed(host, ref.Label(), "cancelled", err)
+			return ReportAct(host, ref.Label(), "cancelled", wire.Acted{}, err)
 		}
 	})
 }
@@ -97,11 +97,11 @@ func (s *Session) SendAct(act wire.Act, subject, done string) tea.Cmd {
 	})
 }
 
-// ReportAct says what the hub made of an act.
+// ReportAct says what the hub made of an act, and claims no more than is known.
 func ReportAct(host Host, subject, done string, acted wire.Acted, err error) tea.Cmd {
 	switch {
 	case err != nil:
-		return WriteFailed(host, subject, done, err)
+		return host.Fail(WasNot(subject, done, err), Unanswered(err))
 	case !acted.StoredUntil.IsZero():
 		return host.Warn(subject + " is " + done + ", but its worker is away; the decision is stored until it returns")
 	}
@@ -123,11 +123,6 @@ func (s *Session) SpawnedAs(ref wire.Ref) *Spawned {
 		}
 	}
 	return nil
-}
-
-// WriteFailed reports the error of a write, and claims no more than is known.
-func WriteFailed(host Host, subject, done string, err error) tea.Cmd {
-	return host.Fail(WasNot(subject, done, err), Unanswered(err))
 }
 
 // Unanswered adds advice to the error of a write whose outcome is unknown.

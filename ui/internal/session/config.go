@@ -14,7 +14,8 @@ import (
 	"inflight/model/wire"
 )
 
-// Config is ui.Session, which documents it. The public types cannot be imported from here, nor be aliases of internal ones.
+// Config has the fields of ui.Session, which documents them. They are declared twice because ui imports
+// this package, and a public type may not be an alias of an internal one.
 type Config struct {
 	Source interface {
 		Next(context.Context) ([]model.Change, error)

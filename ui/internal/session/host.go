@@ -15,7 +15,12 @@ type Host interface {
 	Session() *Session
 	Keys() Keys
 	Prompts() *Prompts
-	Notifier
+
+	// These show a message above the footer. A failure stays until it is dismissed; the others pass.
+	Inform(text string) tea.Cmd
+	Succeed(text string) tea.Cmd
+	Warn(clause string) tea.Cmd
+	Fail(what string, err error) tea.Cmd
 
 	Page() Page
 	Push(Page) tea.Cmd                // drills down; the back key returns
@@ -32,14 +37,6 @@ type Host interface {
 	ReadingLine() bool
 	// Edit hands text to the user's $EDITOR.
 	Edit(text string, done func(edited string, err error)) tea.Cmd
-}
-
-// Notifier shows a message above the footer. A failure stays until it is dismissed; the others pass.
-type Notifier interface {
-	Inform(text string) tea.Cmd
-	Succeed(text string) tea.Cmd
-	Warn(clause string) tea.Cmd
-	Fail(what string, err error) tea.Cmd
 }
 
 // Keys is the action table with the user's keys.

@@ -21,7 +21,7 @@ func (b *builder) call() {
 	b.heading(c)
 	for _, field := range c.Input() {
 		lead := draw.Styled(theme.Muted, "  "+text.Line(wire.Clip(field.Name, 24))+": ")
-		b.head("input", lead, blank(lead), theme.Muted, field.Value, foldedInput)
+		b.head("input", lead, lead.Blank(), theme.Muted, field.Value, foldedInput)
 	}
 	for _, file := range c.Diffs() {
 		if len(c.Diffs()) > 1 || !strings.Contains(c.Heading(), file.Path()) {

@@ -74,7 +74,7 @@ func noteOf(file transcript.File) (note string) {
 		note = text.Line(file.Diffs[0].Note())
 	}
 	if file.Omitted {
-		return widget.Joined(", ", note, "too large to show")
+		return text.Joined(", ", note, "too large to show")
 	}
 	return note
 }
@@ -84,7 +84,7 @@ func (d *Diff) file(file transcript.File) []*widget.Piece {
 	title = title.Add(theme.Muted, text.Prefixed("  ", noteOf(file)))
 	heading := &widget.Piece{Source: title.String(), Layout: func(width int) []draw.Line {
 		rule := draw.Styled(theme.Border, "── ")
-		lines := draw.Flow(rule, blank(rule), title, width)
+		lines := draw.Flow(rule, rule.Blank(), title, width)
 		last := &lines[len(lines)-1]
 		*last = last.Add(theme.Border, text.Prefixed(" ", strings.Repeat("─", max(width-last.Width()-1, 0))))
 		return append([]draw.Line{nil}, lines...)

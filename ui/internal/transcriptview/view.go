@@ -131,10 +131,8 @@ func (b *builder) add(role, source string, lay func(width int) []draw.Line) {
 
 // line adds one line of spans, which wraps under its lead.
 func (b *builder) line(lead, content draw.Line) {
-	b.add("line "+lead.String(), content.String(), func(width int) []draw.Line { return draw.Flow(lead, blank(lead), content, width) })
+	b.add("line "+lead.String(), content.String(), func(width int) []draw.Line { return draw.Flow(lead, lead.Blank(), content, width) })
 }
-
-func blank(like draw.Line) draw.Line { return draw.Styled(theme.Plain, draw.Pad("", like.Width())) }
 
 func (b *builder) build() {
 	block := b.block
@@ -155,7 +153,7 @@ func (b *builder) build() {
 		b.tail(draw.Styled(theme.Warn, "stderr ").Add(theme.Border, "│ "), theme.Muted, foldedStderr)
 	case transcript.Notice:
 		lead := draw.Styled(theme.Muted, "· ")
-		b.head("notice", lead, blank(lead), theme.Muted, block.Text(), foldedPrompt)
+		b.head("notice", lead, lead.Blank(), theme.Muted, block.Text(), foldedPrompt)
 	case transcript.Cut:
 		b.line(draw.Styled(theme.Warn|theme.Bold, "… "), draw.Styled(theme.Warn, widget.Sentence(block.Text())))
 	case transcript.Ended:

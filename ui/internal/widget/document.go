@@ -12,26 +12,13 @@ import (
 	"inflight/ui/internal/draw"
 )
 
-// LastLines returns the last lines of s.
-func LastLines(s string, lines int) string {
+func lastLines(s string, lines int) string {
 	all := strings.Split(strings.TrimRight(s, "\r\n"), "\n")
 	return strings.Join(all[max(len(all)-lines, 0):], "\n")
 }
 
 // Shortened cuts s to a width, so that what follows it on the line stays in view.
-func Shortened(s string, width int) string {
-	if s = text.Line(s); draw.Width(s) <= width {
-		return s
-	}
-	for end, used := 0, 0; end < len(s); {
-		size, cells := draw.Next(s[end:])
-		if used += cells; used >= width {
-			return s[:end] + "…"
-		}
-		end += size
-	}
-	return s
-}
+func Shortened(s string, width int) string { return ansi.Truncate(text.Line(s), max(width, 1), "…") }
 
 // Clipped keeps at most limit lines, and shows that there were more.
 func Clipped(lines []draw.Line, limit int) []draw.Line {
@@ -42,6 +29,14 @@ func Clipped(lines []draw.Line, limit int) []draw.Line {
 		lines[limit-1] = lines[limit-1].Add(theme.Muted, " …")
 	}
 	return lines
+}
+
+// Remark wraps a message after its glyph, in at most limit lines. An empty message has none.
+func Remark(style theme.Style, glyph, message string, width, limit int) []draw.Line {
+	if message == "" {
+		return nil
+	}
+	return Clipped(draw.Wrap(draw.Styled(style, glyph+" "), style, message, width), limit)
 }
 
 // Document builds wrapped lines. It remembers how it wrapped long texts in the previous frame.
@@ -129,12 +124,12 @@ func (d *Document) Tail(lead draw.Line, s string, limit int) {
 	if s = strings.TrimSpace(s); s == "" || limit <= 0 {
 		return
 	}
-	lines := draw.Wrap(nil, theme.Plain, LastLines(s, limit), d.Width-lead.Width())
-	if last := text.Line(LastLines(s, 1)); limit == 1 && len(lines) > 1 { // the last wrapped line may be one word
+	lines := draw.Wrap(nil, theme.Plain, lastLines(s, limit), d.Width-lead.Width())
+	if last := text.Line(lastLines(s, 1)); limit == 1 && len(lines) > 1 { // the last wrapped line may be one word
 		lines = []draw.Line{draw.Styled(theme.Plain, ansi.TruncateLeft(last, draw.Width(last)-(d.Width-lead.Width())+2, "…"))}
 	}
 	for _, line := range lines[max(len(lines)-limit, 0):] {
 		d.Line(slices.Concat(lead, line))
-		lead = draw.Styled(theme.Plain, draw.Pad("", lead.Width()))
+		lead = lead.Blank()
 	}
 }

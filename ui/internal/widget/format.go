@@ -1,7 +1,6 @@
 package widget
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -45,11 +44,6 @@ func Tokens(n uint64) string {
 		return strconv.FormatFloat(value, 'f', 1, 64) + unit
 	}
 	return text.Count(uint64(value+0.5)) + unit
-}
-
-// Joined separates the parts that are not empty.
-func Joined(separator string, parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), separator)
 }
 
 // Bar fills area with share of it lit. Glyphs that fill a cell would run together from row to row.

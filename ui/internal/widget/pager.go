@@ -25,7 +25,7 @@ type Pager struct {
 	Top, height int
 	Footer      int  // lines kept free under the document
 	atEnd       bool // keep the last line in view as the document grows
-	Query       string
+	query       string
 	pattern     *regexp.Regexp
 	match       int // the line of the current match
 	matchCount  int
@@ -39,11 +39,11 @@ func (p *Pager) Move(m Motion) {
 }
 
 // Searching returns the search in force, or "".
-func (p *Pager) Searching() string { return p.Query }
+func (p *Pager) Searching() string { return p.query }
 
 // Search goes to the first match of query.
 func (p *Pager) Search(query string) {
-	p.Query, p.pattern = query, searchPattern(query)
+	p.query, p.pattern = query, searchPattern(query)
 	if p.pattern != nil {
 		p.match = -1
 		p.NextMatch(1)
@@ -95,9 +95,9 @@ func (p *Pager) Show(area draw.Area, frame draw.Frame, build func(*Document)) dr
 func (p *Pager) position() draw.Line {
 	switch {
 	case p.pattern != nil && p.matchCount == 0:
-		return draw.Styled(theme.Warn, "no match for /"+p.Query)
+		return draw.Styled(theme.Warn, "no match for /"+p.query)
 	case p.pattern != nil:
-		return draw.Styled(theme.Accent, fmt.Sprintf("/%s  match %d of %d", p.Query, p.matchNumber+1, p.matchCount))
+		return draw.Styled(theme.Accent, fmt.Sprintf("/%s  match %d of %d", p.query, p.matchNumber+1, p.matchCount))
 	case len(p.Lines) > p.height:
 		return draw.Styled(theme.Muted, fmt.Sprintf("lines %s–%s of %s", text.Count(p.Top+1), text.Count(p.Top+p.height), text.Count(len(p.Lines))))
 	}
