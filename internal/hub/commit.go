@@ -29,6 +29,7 @@ type committer struct {
 	due     bool                      // commit even if no record has changed
 	waiters []chan struct{}
 
+	committedSeq uint64 // notes up to this one are in the store
 	droppedNotes uint64
 	gap          gap
 }
@@ -57,6 +58,11 @@ func (ns *namespace) saveNoteLocked(note wire.Note) {
 	default:
 		c.droppedNotes++
 	}
+}
+
+// awaitsCommitLocked reports whether a note tells of an act that a crash would still undo.
+func (ns *namespace) awaitsCommitLocked(note *wire.Note) bool {
+	return ns.work.Durable() && note.Kind == wire.EventAct && note.Boot == ns.hub.boot && note.Seq > ns.committer.committedSeq
 }
 
 func (ns *namespace) saveCordonLocked(key cordonKey, by *wire.Actor) {
@@ -130,6 +136,7 @@ func (ns *namespace) commit() error {
 	for key, by := range cordons {
 		batch.Cordons = append(batch.Cordons, store.Cordon{Agent: key.name, InstanceID: key.instance, By: by})
 	}
+	lastSeq := h.noteSeq
 	c.notes, c.cordons, c.due = nil, map[cordonKey]*wire.Actor{}, false
 	var waiters []chan struct{}
 	if !ns.work.ProgressDue() {
@@ -149,12 +156,16 @@ func (ns *namespace) commit() error {
 	defer h.unlockAndLog()
 	if err == nil {
 		ns.work.Committed(h.clock.Now(), records)
+		c.committedSeq = lastSeq
 	} else {
 		ns.work.Failed(h.clock.Now(), records, clip(err.Error(), maxReasonBytes))
 		ns.keepUnsavedLocked(batch.Notes, cordons)
 	}
 	ns.followGapLocked(err)
 	ns.sendLocked()
+	if len(ns.changes.records)+len(ns.changes.notes) > 0 { // some may have waited for this commit
+		signal(h.changed)
+	}
 	if len(c.waiters) > 0 {
 		signal(c.wake)
 	}

@@ -31,6 +31,7 @@ var (
 	closeOverflow   = closeReason{websocket.ClosePolicyViolation, "outbound queue overflow"}
 	closeRevoked    = closeReason{websocket.ClosePolicyViolation, "identity revoked"}
 	closeLagging    = closeReason{websocket.CloseTryAgainLater, "watcher too slow"}
+	closeUnreadable = closeReason{websocket.CloseTryAgainLater, "the store cannot be read"}
 	closePanic      = closeReason{websocket.CloseInternalServerErr, "internal error"}
 	closeShutdown   = closeReason{websocket.CloseServiceRestart, work.TextShuttingDown}
 	closeHalted     = closeReason{websocket.CloseServiceRestart, "the hub has lost its store"}

@@ -22,8 +22,11 @@ func (c *conn) delegate(id wire.CallID, params wire.Raw) *wire.Error {
 		return c.locked(func() *wire.Error { return c.refusedLocked(p, &work.Refusal{Cause: work.Invalid, Error: flaw}) })
 	}
 	spawn := &work.Spawn{Delegate: p, Call: id, Fingerprint: p.Fingerprint()}
-	if refusal := c.findFollowed(spawn); refusal != nil {
-		return refusal
+	switch err := c.findFollowed(spawn); {
+	case err != nil && p.Resent:
+		return c.hangUp(err)
+	case err != nil:
+		return historyRefusal(err)
 	}
 	admit := func(m *work.Machine, now time.Time) *wire.Error {
 		if why := c.admitLocked(m, now, spawn); why != nil {
@@ -51,9 +54,17 @@ func (c *conn) delegate(id wire.CallID, params wire.Raw) *wire.Error {
 	case err == nil:
 		spawn.Stored = &record
 	case !errors.Is(err, store.ErrNotFound):
-		return wire.Errorf(wire.CodeInternal, "cannot tell whether this was admitted before: %v", err)
+		return c.hangUp(err)
 	}
 	return c.command(admit)
+}
+
+// hangUp takes the place of an answer to a resent request when the store cannot be read. A refusal
+// would say that the work never started; with no answer, the initiator sends it again or calls it unknown.
+func (c *conn) hangUp(cause error) *wire.Error {
+	c.hub.log.Warn("cannot tell whether a request was admitted before", "agent", c.id, "cause", cause)
+	c.hub.update(func() { c.dropLocked(closeUnreadable) })
+	return nil
 }
 
 func (c *conn) refusedLocked(p *wire.Delegate, why *work.Refusal) *wire.Error {
@@ -73,6 +84,11 @@ func checkDelegate(p *wire.Delegate, maxPromptBytes int) *wire.Error {
 	}
 	if err := budget.Check(p.Budget); err != nil {
 		return invalid("%v", err)
+	}
+	if p.Follows != (wire.Ref{}) {
+		if flaw := checkExactRef("a follow-up", p.Follows); flaw != nil {
+			return flaw
+		}
 	}
 	return cmp.Or(
 		checkLength("delegation_id", p.DelegationID, maxIDBytes),

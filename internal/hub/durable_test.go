@@ -10,6 +10,7 @@ import (
 	"inflight/internal/hub"
 	"inflight/internal/hub/store"
 	"inflight/internal/hub/store/sqlite"
+	"inflight/internal/hub/work"
 	"inflight/internal/testkit"
 	"inflight/internal/testkit/hubtest"
 	"inflight/internal/transport/peerwire"
@@ -135,6 +136,15 @@ func (d *disk) Commit(ctx context.Context, batch store.Batch) error {
 		return failure
 	}
 	return d.Store.Commit(ctx, batch)
+}
+
+func (d *disk) ByKey(ctx context.Context, ns wire.Namespace, from wire.AgentID, key wire.SpawnKey) (work.Record, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.failure != nil {
+		return work.Record{}, d.failure
+	}
+	return d.Store.ByKey(ctx, ns, from, key)
 }
 
 var errFull = errors.New("database or disk is full")

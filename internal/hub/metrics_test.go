@@ -45,6 +45,12 @@ func TestMetricsFollowTheFleetAndNoPeerAddsASeries(t *testing.T) {
 	builder.finish(failed, wire.Failed, "")
 	builder.heartbeat()
 	linter.heartbeat()
+	leaving := f.runtime("builder")
+	unstopped := f.delegate(planner, f.work("unstopped", "builder"))
+	f.delegate(planner, f.work("away", "builder"))
+	leaving.finish(unstopped, wire.Completed, "")
+	f.final(leaving, unstopped, false)
+	f.leave(leaving)
 
 	contains(t, f.scrape(),
 		`inflight_agents{namespace="test",state="online",type="worker"} 3`,
@@ -55,12 +61,14 @@ func TestMetricsFollowTheFleetAndNoPeerAddsASeries(t *testing.T) {
 		`inflight_locations{namespace="test",state="unknown"} 1`,
 		`inflight_locations{namespace="test",state="unreported"} 1`,
 		`inflight_delegations_in_flight{namespace="test",state="held"} 1`,
-		`inflight_delegations_admitted_total{namespace="test"} 3`,
+		`inflight_delegations_admitted_total{namespace="test"} 5`,
 		`inflight_delegations_ended_total{namespace="test",status="failed"} 1`,
 		`inflight_delegations_refused_total{cause="duplicate",namespace="test"} 1`,
 		`inflight_delegation_duration_seconds_sum{namespace="test"} 121`,
 		`inflight_delegations_needing_attention{cause="silent",namespace="test"} 1`,
 		`inflight_delegations_needing_attention{cause="held",namespace="test"} 1`,
+		`inflight_delegations_needing_attention{cause="away",namespace="test"} 1`,
+		`inflight_delegations_needing_attention{cause="unstopped",namespace="test"} 1`,
 		`inflight_agents_needing_attention{cause="plugins",namespace="test"} 1`,
 		`inflight_operator_acts_total{act="cordon",namespace="test"} 1`,
 		`inflight_watchers{namespace="test"} 1`,

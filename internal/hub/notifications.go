@@ -10,7 +10,7 @@ import (
 // The notifier follows a namespace as a watcher does, from the publisher's goroutine.
 
 func (h *Hub) startNotifier() (err error) {
-	h.notifier, err = notify.Start(notify.Options{Config: *h.config(), Store: h.store, Clock: h.clock, Log: h.log})
+	h.notifier, err = notify.Start(notify.Options{Config: *h.config(), Store: h.store, Active: h.holdsStore, Clock: h.clock, Log: h.log})
 	return err
 }
 

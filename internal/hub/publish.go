@@ -14,8 +14,8 @@ const (
 	publishGap  = 25 * time.Millisecond // the least between rounds: what changes within it conflates
 	publishIdle = time.Second           // the most, for heartbeats and the health of history
 
-	// How long a round waits for its changes to be committed. A store that hangs must not freeze every screen.
-	publishPatience = 250 * time.Millisecond
+	// How long a snapshot waits for its rows to be committed. A dashboard must open even on a store that hangs.
+	snapshotPatience = 250 * time.Millisecond
 )
 
 // publisher takes changes to watchers. It holds the hub's lock only to copy records.
@@ -64,7 +64,7 @@ func (h *Hub) publish() (anyBehind bool) {
 	var commits []<-chan struct{}
 	notifierNeeds := h.notifier.SnapshotsNeeded()
 	h.update(func() { commits = h.collectLocked(notifierNeeds) })
-	awaitAll(commits, publishPatience)
+	awaitAll(commits, snapshotPatience)
 	for ns, pub := range p.feeds {
 		if pub.feed.HasWatchers() {
 			pub.feed.Publish(h.clock.Now(), feed.Encode(&pub.changes), h.config().MaxOutboundQueueBytes)
@@ -84,7 +84,7 @@ func (h *Hub) publish() (anyBehind bool) {
 }
 
 // collectLocked takes the changes and the snapshot at one instant, which is why a watch has no gap.
-// It returns the commits that have yet to make those changes sure.
+// It returns the commits that the snapshots should wait for.
 func (h *Hub) collectLocked(notifierNeeds []wire.Namespace) (commits []<-chan struct{}) {
 	feeds, health := h.publisher.feeds, h.healthLocked()
 	for _, ns := range h.namespaces {
@@ -104,7 +104,7 @@ func (h *Hub) collectLocked(notifierNeeds []wire.Namespace) (commits []<-chan st
 		} else if len(pub.joining) > 0 || notifierJoins {
 			pub.snapshot = ns.snapshotLocked(status)
 		}
-		if ns.work.Uncommitted() {
+		if pub.snapshot != nil && ns.work.Uncommitted() {
 			commits = append(commits, ns.committedLocked())
 		}
 	}

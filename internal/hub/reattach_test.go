@@ -208,3 +208,10 @@ func TestAnApprovalThatTheAgentNeverGotIsRecordedAsTooLate(t *testing.T) {
 	same(t, "the audit, newest first", stored, []wire.Note{acts[1], acts[0]})
 	same(t, "decisions sent again", f.back("builder", serving(ref)).calls(), nil)
 }
+
+func TestATranscriptBeforeTheReattachIsRefused(t *testing.T) {
+	f := start(t)
+	f.runtime("builder")
+	ref := f.delegate(f.runtime("planner"), f.work("job", "builder"))
+	f.join("builder", reattaches).refused(peerwire.MethodTranscribe, peerwire.EntryBatch{Ref: ref}, wire.CodeNotRegistered, "x/reattach")
+}

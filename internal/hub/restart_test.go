@@ -262,3 +262,64 @@ func TestACommitThatHangsIsShown(t *testing.T) {
 	resume()
 	decodeAdmitted(t, planner.ReadReply())
 }
+
+func TestAResentSpawnIsNotRefusedWhenTheStoreCannotTell(t *testing.T) {
+	d := newDisk(t)
+	f := start(t, d.option())
+	planner, work := f.runtime("planner"), f.work("job", "builder")
+	work.Key, work.Resent = "k", true
+	d.fail(errFull)
+	planner.Send(wire.MethodDelegate, work)
+	replies, end := planner.ReadToEnd()
+	same(t, "answers", len(replies), 0)
+	contains(t, end.Error(), "the store cannot be read")
+	d.fail(nil)
+}
+
+func TestWatchersSeeNothingThatACrashWouldUndo(t *testing.T) {
+	d := newDisk(t)
+	f := start(t, d.option())
+	oncall, builder := f.runtime("oncall"), f.runtime("builder")
+	queued, running := f.delegate(oncall, f.detached("queued", "linter")), f.delegate(oncall, f.detached("running", "builder"))
+	wall := f.watch(f.join("wall")).catchUp()
+	resume := d.stall(t)
+	oncall.Send(wire.MethodAct, wire.Act{Kind: wire.ActCancel, Ref: queued})
+	oncall.Send(wire.MethodDelegate, f.detached("new", "linter"))
+	oncall.heartbeat()
+	builder.ok(wire.MethodProgress, f.report(running, func(r *wire.Report) { r.Tool = "make" }))
+	for wall.rows[running].Tool == "" { // progress is shown meanwhile
+		wall.apply([]wire.Frame{wall.Read()})
+	}
+	seen := func() []any { return []any{len(wall.rows), wall.rows[queued].State, len(wall.noted(wire.EventAct))} }
+	same(t, "before the commit", seen(), []any{2, wire.StateWaiting, 0})
+	resume()
+	wall.catchUp()
+	same(t, "after it", seen(), []any{3, wire.StateCancelled, 1})
+}
+
+func TestAQueuedRowThatIsCancelledAsTheHubDiesIsCancelledOrNobodyWasTold(t *testing.T) {
+	d := newDisk(t)
+	f := start(t, d.option())
+	oncall := f.runtime("oncall")
+	told, untold := f.delegate(oncall, f.detached("told", "builder")), f.delegate(oncall, f.detached("untold", "builder"))
+	oncall.act(wire.Act{Kind: wire.ActCancel, Ref: told})
+	f.AwaitHistory()
+	resume := d.stall(t)
+	oncall.Send(wire.MethodAct, wire.Act{Kind: wire.ActCancel, Ref: untold})
+	<-d.waiting
+	d.fail(store.ErrLost)
+	resume()
+	replies, _ := oncall.ReadToEnd()
+	same(t, "answers to the second cancel", len(replies), 0)
+	testkit.Must(t, f.Halt())
+	d.fail(nil)
+	d.open(t)
+	f.Restart()
+
+	same(t, "the states", []any{f.row(told).State, f.row(untold).Queued}, []any{wire.StateCancelled, true})
+	oncall = f.runtime("oncall")
+	oncall.refused(wire.MethodAct, wire.Act{Kind: wire.ActCancel, Ref: told}, wire.CodeTooLate, "already cancelled")
+	oncall.act(wire.Act{Kind: wire.ActCancel, Ref: untold})
+	same(t, "what a worker is sent", f.runtime("builder").calls(), nil)
+	same(t, "leaks", f.Leaks(), nil)
+}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"inflight/internal/hub/metrics"
 	"inflight/internal/hub/store"
 	"inflight/internal/hub/work"
 	"inflight/internal/rules/talk"
@@ -24,7 +25,7 @@ func (c *conn) sendMessage(id wire.CallID, p *wire.Send) *wire.Error {
 		if refusal != nil {
 			return refusal
 		}
-		c.auditTalkLocked("message", wire.Addressed{Ref: p.Ref, User: user}, p.Text)
+		c.auditTalkLocked(metrics.ActMessage, wire.Addressed{Ref: p.Ref, User: user}, p.Text)
 		return c.replyLocked(encodeReply(id, wire.Sent{Message: sent.ID}))
 	})
 }
@@ -36,7 +37,8 @@ func checkExactRef(what string, ref wire.Ref) *wire.Error {
 	return checkRef("ref", ref)
 }
 
-func (c *conn) auditTalkLocked(what string, to wire.Addressed, text string) {
+func (c *conn) auditTalkLocked(what wire.ActKind, to wire.Addressed, text string) {
+	c.ns.counters.Acted(what)
 	note := c.note(wire.EventAct, wire.Truncate(c.hub.excerpt(text), maxReasonBytes))
 	note.Addressed = to
 	c.ns.noteLocked(note)
@@ -45,12 +47,9 @@ func (c *conn) auditTalkLocked(what string, to wire.Addressed, text string) {
 }
 
 // findFollowed reads the attempt that a follow-up names from the store, if it has left memory.
-func (c *conn) findFollowed(s *work.Spawn) *wire.Error {
+func (c *conn) findFollowed(s *work.Spawn) error {
 	if s.Follows == (wire.Ref{}) {
 		return nil
-	}
-	if flaw := checkExactRef("a follow-up", s.Follows); flaw != nil {
-		return flaw
 	}
 	inMemory := false
 	c.hub.update(func() { inMemory = c.ns.work.Find(s.Follows) != nil })
@@ -61,7 +60,7 @@ func (c *conn) findFollowed(s *work.Spawn) *wire.Error {
 	case err == nil:
 		s.Followed.Stored = &record
 	case !errors.Is(err, store.ErrNotFound):
-		return historyRefusal(err)
+		return err
 	}
 	return nil
 }
@@ -73,7 +72,7 @@ func (c *conn) admitLocked(m *work.Machine, now time.Time, s *work.Spawn) *work.
 	why := m.Admit(now, c.peer, s)
 	if why == nil && s.Follows != (wire.Ref{}) && m.Admission != before {
 		started := wire.Ref{Boot: m.Boot, ID: s.DelegationID, Admission: m.Admission}
-		c.auditTalkLocked("follow-up", wire.Addressed{Ref: s.Follows, User: clip(s.User, maxNameBytes), FollowUp: started}, s.Prompt)
+		c.auditTalkLocked(metrics.ActFollowUp, wire.Addressed{Ref: s.Follows, User: clip(s.User, maxNameBytes), FollowUp: started}, s.Prompt)
 	}
 	return why
 }

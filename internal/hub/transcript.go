@@ -49,8 +49,8 @@ func (c *conn) transcribe(id wire.CallID, params wire.Raw) *wire.Error {
 			return refusal
 		}
 		key, private := transcripts.Key{Namespace: c.ns.name}, false
-		refusal := c.locked(func() *wire.Error {
-			record := c.ns.work.ServedBy(c.peer, batch.Ref.Attempt())
+		refusal := c.command(func(m *work.Machine, _ time.Time) *wire.Error {
+			record := m.ServedBy(c.peer, batch.Ref.Attempt())
 			if record == nil || batch.Ref.Boot != "" && batch.Ref.Boot != record.Boot {
 				return wire.Errorf(wire.CodeNotFound, "%s is not work that was assigned to %s", clip(batch.Ref.Label(), maxNameBytes), c.id)
 			}

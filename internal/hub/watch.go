@@ -88,14 +88,17 @@ func (ns *namespace) markAgentLocked(key wire.AgentKey) {
 
 func (ns *namespace) markRecordLocked(r *work.Record) {
 	log := &ns.changes
-	if _, marked := log.marked[r]; marked || !log.watched {
-		return
+	if _, marked := log.marked[r]; !marked && log.watched {
+		log.addRecord(r)
+		signal(ns.hub.changed)
 	}
+}
+
+func (log *changeLog) addRecord(r *work.Record) {
 	if log.marked == nil {
 		log.marked = map[*work.Record]struct{}{}
 	}
 	log.records, log.marked[r] = append(log.records, r), struct{}{}
-	signal(ns.hub.changed)
 }
 
 func (ns *namespace) markNoteLocked(note wire.Note) {
@@ -105,10 +108,11 @@ func (ns *namespace) markNoteLocked(note wire.Note) {
 	}
 }
 
-// takeChangesLocked empties the change log into whole records, reusing the slices of into.
+// takeChangesLocked turns the change log into whole records, reusing the slices of into. Whatever
+// a crash would still undo stays in the log until it is committed.
 func (ns *namespace) takeChangesLocked(into *wire.Changes, status wire.HubStatus) {
 	log := &ns.changes
-	*into = wire.Changes{Agents: into.Agents[:0], Delegations: into.Delegations[:0], Notes: log.notes}
+	*into = wire.Changes{Agents: into.Agents[:0], Delegations: into.Delegations[:0]}
 	if status != log.status {
 		log.status, into.Status = status, &status
 	}
@@ -119,10 +123,23 @@ func (ns *namespace) takeChangesLocked(into *wire.Changes, status wire.HubStatus
 			into.Gone = append(into.Gone, key)
 		}
 	}
-	for _, r := range log.records {
-		into.Delegations = append(into.Delegations, r.Delegation)
+	log.agents = nil
+	records, notes := log.records, log.notes
+	log.records, log.marked, log.notes = nil, nil, nil
+	for _, r := range records {
+		if ns.work.AwaitsCommit(r) {
+			log.addRecord(r)
+		} else {
+			into.Delegations = append(into.Delegations, r.Delegation)
+		}
 	}
-	log.agents, log.records, log.marked, log.notes = nil, nil, nil, nil
+	for _, note := range notes {
+		if ns.awaitsCommitLocked(&note) {
+			log.notes = append(log.notes, note)
+		} else {
+			into.Notes = append(into.Notes, note)
+		}
+	}
 	log.watched = ns.hub.notifier.Covers(ns.name) || slices.ContainsFunc(ns.observers, func(o *conn) bool { return o.watch != nil })
 }
 

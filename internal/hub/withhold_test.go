@@ -64,12 +64,22 @@ func (f *fleet) everythingReadable(refs []wire.Ref, observers ...*peer) string {
 	return all.String()
 }
 
-func without(t *testing.T, where, text string, secrets ...string) {
+func without(t testing.TB, where, text string, secrets ...string) {
 	t.Helper()
 	for _, secret := range secrets {
 		if i := strings.Index(text, secret); i >= 0 {
 			t.Errorf("%s has content: %q", where, text[max(i-120, 0):i+len(secret)])
 		}
+	}
+}
+
+func (f *fleet) wantNoContentOnDisk() {
+	f.t.Helper()
+	files, _ := filepath.Glob(f.Options.Config.History.Path + "*")
+	same(f.t, "there is a history file", len(files) > 0, true)
+	for _, file := range files {
+		data, _ := os.ReadFile(file)
+		without(f.t, file, string(data), content)
 	}
 }
 
@@ -90,12 +100,7 @@ func TestMetadataOnlyCoversEveryAddition(t *testing.T) {
 	same(t, "the initiator's own prompt", call[wire.Whole](f.join("planner"), wire.MethodRecall, refs[0]).Request.Prompt, content)
 
 	f.Stop()
-	files, _ := filepath.Glob(f.Options.Config.History.Path + "*")
-	same(t, "there is a history file", len(files) > 0, true)
-	for _, file := range files {
-		data, _ := os.ReadFile(file)
-		without(t, file, string(data), content)
-	}
+	f.wantNoContentOnDisk()
 	f.Edit(trees)
 	f.Restart()
 	without(t, "history, once the policy is off", f.everythingReadable(refs), content)

@@ -13,7 +13,7 @@ var (
 
 	workCauses = []model.Cause{
 		model.CauseUnresponsive, model.CauseSilent, model.CauseHeld, model.CausePlugins, model.CauseOverdue, model.CauseDeadline, model.CauseLooping,
-		model.CauseOverlap,
+		model.CauseOverlap, model.CauseAway, model.CauseUnstopped,
 	}
 	agentCauses = []model.Cause{model.CauseUnresponsive, model.CausePlugins, model.CauseFailing}
 )

@@ -9,9 +9,15 @@ import (
 	"inflight/model/wire"
 )
 
+// Talking is counted with the acts, although on the wire it is not one.
+const (
+	ActMessage  wire.ActKind = "message"
+	ActFollowUp wire.ActKind = "follow-up"
+)
+
 var (
 	statuses = []wire.Status{wire.Completed, wire.Failed, wire.Timeout, wire.Cancelled, wire.TargetDisconnected}
-	actKinds = []wire.ActKind{wire.ActCancel, wire.ActApprove, wire.ActDeny, wire.ActCordon, wire.ActUncordon}
+	actKinds = []wire.ActKind{wire.ActCancel, wire.ActApprove, wire.ActDeny, wire.ActCordon, wire.ActUncordon, ActMessage, ActFollowUp}
 )
 
 // Counters count what happens in one namespace. A nil *Counters counts nothing.

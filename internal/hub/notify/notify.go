@@ -33,15 +33,19 @@ const (
 // Options configure a [Notifier].
 type Options struct {
 	Config config.Hub
-	Store  store.Notices   // nil: nothing outlives the process
+	Store  store.Notices // nil: nothing outlives the process
+	// Active reports whether this hub is sure that no other has taken over. While it is not, rules
+	// are not checked and nothing is sent. nil means always.
+	Active func() bool
 	Clock  clockwork.Clock // nil means real
 	Log    *slog.Logger    // nil discards
 }
 
 // Notifier follows a hub's namespaces and delivers notifications.
 type Notifier struct {
-	clock clockwork.Clock
-	log   *slog.Logger
+	clock  clockwork.Clock
+	log    *slog.Logger
+	active func() bool
 
 	settings atomic.Pointer[settings]
 	troubles atomic.Pointer[[]trouble]
@@ -74,6 +78,7 @@ func load(o Options) (*Notifier, error) {
 	n := &Notifier{
 		clock:    cmp.Or(o.Clock, clockwork.NewRealClock()),
 		log:      cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
+		active:   o.Active,
 		attempts: make(chan attempt),
 		stop:     make(chan struct{}),
 		journal:  newJournal(o.Store),
@@ -126,6 +131,8 @@ func (n *Notifier) finish(ctx context.Context) {
 	}
 }
 
+func (n *Notifier) isActive() bool { return n.active == nil || n.active() }
+
 func (n *Notifier) isSending() bool {
 	return slices.ContainsFunc(n.rules, func(r *rule) bool { return r.outbox.sending })
 }
@@ -134,6 +141,9 @@ func (n *Notifier) isSending() bool {
 func (n *Notifier) check() {
 	now := n.clock.Now()
 	n.applySettings()
+	if !n.isActive() { // its rows may be long out of date, as after a freeze
+		return
+	}
 	n.fleets.visit(now, n.applied, func(f *fleet) {
 		for _, r := range n.rules {
 			if r.covers(f.namespace) {
@@ -162,7 +172,7 @@ func (n *Notifier) saveAndSend(ctx context.Context, gather time.Duration) {
 	now := n.clock.Now()
 	n.journal.save(now, n.log)
 	for _, r := range n.rules {
-		if ctx.Err() != nil {
+		if ctx.Err() != nil || !n.isActive() {
 			break
 		}
 		if batch := r.outbox.take(now, gather); batch != nil {

@@ -108,6 +108,7 @@ type rig struct {
 	status   wire.HubStatus
 	rows     map[wire.DelegationID]wire.Delegation
 	agents   []wire.Agent
+	deposed  bool // another hub may have taken over
 }
 
 func newRig(t *testing.T, rules ...config.NotifyRule) *rig {
@@ -138,7 +139,7 @@ func (r *rig) setRules(rules ...config.NotifyRule) {
 }
 
 func (r *rig) options() Options {
-	return Options{Config: r.cfg, Store: r.store, Clock: r.clock, Log: slog.New(slog.NewTextHandler(&r.log, nil))}
+	return Options{Config: r.cfg, Store: r.store, Active: func() bool { return !r.deposed }, Clock: r.clock, Log: slog.New(slog.NewTextHandler(&r.log, nil))}
 }
 
 // restart is a crash: only the store is kept.

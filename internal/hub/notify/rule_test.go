@@ -322,3 +322,22 @@ func TestCloseSendsWhatIsDueWithoutWaitingForMore(t *testing.T) {
 	r.want(wentSilent)
 	same(t, len(r.store.bodies), 1)
 }
+
+func TestAHubThatMayHaveBeenReplacedNeitherFiresNorSends(t *testing.T) {
+	r := newRig(t, config.NotifyRule{Name: "stuck", When: "is:stuck"})
+	r.receiver.answerWith(unavailable)
+	r.start("fired")
+	r.pass(20 * time.Second)
+	r.start("later")
+	r.deposed = true
+	r.receiver.answerWith(nil)
+	r.pass(5 * time.Minute)
+	r.want()
+
+	r.stir("later") // it was never stuck: this hub had stopped hearing of it
+	r.deposed = false
+	r.pass(5 * time.Second)
+	bodies := r.receiver.take()
+	same(t, len(bodies), 1)
+	same(t, parse[Notification](bodies[0]).Delegation.ID, "fired")
+}

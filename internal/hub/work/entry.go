@@ -25,6 +25,7 @@ type entry struct {
 
 	childCostsSentTo *Peer // the connection that has had ChildCosts as they are now
 
+	committedStep step
 	storage
 }
 

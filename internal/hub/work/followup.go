@@ -28,6 +28,8 @@ func (m *Machine) inherit(e *entry, s *Spawn) *Refusal {
 		return refuse(Invalid, wire.CodeNotFound, "%s is not known to this hub, so it cannot be followed up", label)
 	case earlier.From != e.From && !s.Followed.Operator:
 		return &Refusal{Policy, LacksGrant(e.From, "follow up another initiator's delegation")}
+	case earlier.From != e.From && (m.rules.MetadataOnly || earlier.Withheld):
+		return denied("%s is metadata_only, so only the initiator may follow %s up: its session holds its prompt and result", m.Namespace, label)
 	case earlier.State.Live():
 		return invalid("%s has not ended; send it a message", label)
 	case !earlier.Resumable:

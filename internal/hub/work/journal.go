@@ -38,6 +38,33 @@ const (
 	promisedAdmission
 )
 
+// step is how far an attempt has come, in the terms that a crash must not be seen to undo.
+type step uint8
+
+const (
+	stepNone step = iota
+	stepQueued
+	stepAssigned
+	stepEnded
+)
+
+func (r *Record) step() step {
+	switch {
+	case !r.State.Live():
+		return stepEnded
+	case r.Queued:
+		return stepQueued
+	}
+	return stepAssigned
+}
+
+// AwaitsCommit reports whether a record shows an admission, an assignment or an ending that a crash
+// would still undo. Watchers should not see it until that is committed.
+func (m *Machine) AwaitsCommit(r *Record) bool {
+	e := m.attempts[r.Admission]
+	return m.Durable() && e != nil && e.committedStep != e.step()
+}
+
 // journal holds the changes and the frames that wait for a commit.
 type journal struct {
 	urgent, lazy []*entry
@@ -159,6 +186,9 @@ func (b *Batch) take(e *entry) (taken bool) {
 	if !e.wholeUnsaved || e.Withheld {
 		record.Whole = nil
 	}
+	if e.Withheld {
+		record.withholdCustody()
+	}
 	b.Records, b.entries, b.before = append(b.Records, record), append(b.entries, e), append(b.before, e.storage)
 	e.storage = storage{writing: true, storedOpen: e.storedOpen || !record.Settled()}
 	return true
@@ -173,7 +203,7 @@ func (m *Machine) Committed(now time.Time, b *Batch) {
 		j.fault, m.queue.rescan = "", true
 	}
 	for i, e := range b.entries {
-		e.writing, e.storedOpen = false, !b.Records[i].Settled()
+		e.writing, e.storedOpen, e.committedStep = false, !b.Records[i].Settled(), b.Records[i].step()
 		m.forgetIfUnneeded(e)
 	}
 }

@@ -214,6 +214,9 @@ func (m *Machine) assignFromQueue(e *entry, worker *Peer) {
 	if m.Stored {
 		e.promised = max(e.promised, promisedAssignment)
 	}
+	if !worker.has(wire.FeatureTalk) {
+		e.closeMessages(wire.DeliveryFailed)
+	}
 	m.occupy(e, worker)
 	m.changed(e, first)
 	m.Host.Assigned(&e.Record)

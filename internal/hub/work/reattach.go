@@ -155,7 +155,7 @@ func withStored(e *entry, stored *Record) *entry {
 }
 
 func entryOf(r Record) *entry {
-	e := &entry{Record: r}
+	e := &entry{Record: r, committedStep: r.step()}
 	if r.Whole != nil {
 		e.outcome = r.Whole.Outcome
 	}

@@ -64,6 +64,7 @@ func (m *Machine) resume(e *entry) {
 		m.keep(e)
 		return
 	}
+	e.doubtMessagesWithoutText()
 	if !e.Detached && e.initiatorOwner().proven() && m.rules.Grace > 0 {
 		m.linkInitiator(e, m.expect(e.initiatorOwner(), m.rules.Grace+m.rules.Heartbeat))
 	}

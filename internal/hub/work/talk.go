@@ -130,6 +130,20 @@ func (r *Record) closeMessages(as wire.Delivery) {
 	}))
 }
 
+// doubtMessagesWithoutText follows a restart. Under metadata_only a message's text was not stored, so
+// it cannot be sent again, and only a receipt can show that the worker got it the first time.
+func (r *Record) doubtMessagesWithoutText() {
+	if len(r.Custody.Messages) > 0 {
+		return
+	}
+	r.setMessages(mapped(r.Messages, func(message wire.Message) wire.Message {
+		if message.Delivery == wire.DeliveryStored {
+			message.Delivery = wire.DeliveryUnconfirmed
+		}
+		return message
+	}))
+}
+
 // fateOfMessages is what an ending tells of the messages still on their way. A worker reports each
 // delivery before its result.
 func fateOfMessages(e *entry, how Ending) wire.Delivery {

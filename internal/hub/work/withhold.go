@@ -21,7 +21,7 @@ func WithholdRow(row *wire.Delegation) {
 	row.Conclusion, row.CancelledBy.Reason = ifHubWritten(row, row.Conclusion), ifHubWritten(row, row.CancelledBy.Reason)
 }
 
-// Withhold removes the content from all that an observer may read and a store may keep.
+// Withhold removes the content from all that an observer may read.
 func (r *Record) Withhold() {
 	WithholdRow(&r.Delegation)
 	r.Prompt, r.Result, r.Error, r.Output, r.Withheld = "", "", ifHubWritten(&r.Delegation, r.Error), "", true
@@ -35,14 +35,19 @@ func (r *Record) Withhold() {
 		r.Hold = &wire.Hold{Request: r.Hold.Request, ToolCall: wire.ToolCall{Kind: r.Hold.Kind}, Since: r.Hold.Since, Lasting: r.Hold.Lasting}
 	}
 	r.Acts = mapped(r.Acts, WithholdNote)
-	r.Custody.Decisions = mapped(r.Custody.Decisions, func(d wire.Decision) wire.Decision {
-		d.Actor.Reason, d.Answer = "", nil
-		return d
-	})
-	r.Custody.Messages = nil
 	r.Messages = mapped(r.Messages, func(message wire.Message) wire.Message {
 		message.Text, message.Actor.Reason = "", ""
 		return message
+	})
+}
+
+// withholdCustody removes the texts that wait for a worker. No peer is shown them, so they stay in
+// memory, to be sent again after a dropped link, and are removed only from what is stored.
+func (r *Record) withholdCustody() {
+	r.Custody.Messages = nil
+	r.Custody.Decisions = mapped(r.Custody.Decisions, func(d wire.Decision) wire.Decision {
+		d.Actor.Reason, d.Answer = "", nil
+		return d
 	})
 }
 

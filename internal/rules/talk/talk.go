@@ -116,8 +116,14 @@ func Status(row *wire.Delegation, delivery wire.Delivery) string {
 	case wire.DeliveredAsTurn:
 		return "delivered as the next turn"
 	case wire.DeliveryFailed:
+		if row.State.Live() {
+			return "not delivered: its worker cannot take messages"
+		}
 		return "not delivered: the work ended first"
 	case wire.DeliveryUnconfirmed:
+		if row.State.Live() {
+			return "not known to be delivered: the hub restarted, and had not stored its text"
+		}
 		return "not known to be delivered: the work ended first"
 	case wire.DeliveryStored, wire.DeliveryWaiting:
 		return waitingStatus(row, delivery)
