@@ -23,7 +23,7 @@ import (
 	"inflight/ui/internal/session"
 )
 
-var update = flag.Bool("update", false, "rewrite golden screens and docs/keys.md")
+var update = flag.Bool("update", false, "rewrite golden screens and docs/reference/keys.md")
 
 func TestMain(m *testing.M) {
 	time.Local = time.UTC

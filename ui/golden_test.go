@@ -160,11 +160,11 @@ func TestKeyReference(t *testing.T) {
 		fmt.Fprintf(&tables, "| `%s` | `%s` | %s | %s |\n", strings.Join(act.keys, "` `"), act.name, act.help, where)
 	}
 	const start, end = "<!-- generated: go test ./ui -update -->\n", "\n<!-- end of generated -->"
-	page, err := os.ReadFile("../docs/keys.md")
+	page, err := os.ReadFile("../docs/reference/keys.md")
 	before, rest, _ := strings.Cut(string(page), start)
 	_, after, marked := strings.Cut(rest, end)
 	if err != nil || !marked {
-		t.Fatalf("docs/keys.md has no generated part: %v", err)
+		t.Fatalf("docs/reference/keys.md has no generated part: %v", err)
 	}
-	golden(&driver{t: t}, "../docs/keys.md", before+start+tables.String()+end+after)
+	golden(&driver{t: t}, "../docs/reference/keys.md", before+start+tables.String()+end+after)
 }

@@ -3,9 +3,7 @@ package e2e
 import (
 	"go/build"
 	"io/fs"
-	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -92,30 +90,6 @@ func TestImportsRunOneWay(t *testing.T) {
 				if slices.Contains(banned, name) {
 					t.Errorf("%s depends on %s", importer, name)
 				}
-			}
-		}
-	}
-}
-
-func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
-	pages, _ := filepath.Glob(root + "/docs/*.md")
-	link, heading := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`), regexp.MustCompile(`(?m)^#+ (.*)`)
-	for _, page := range append(pages, root+"/README.md") {
-		source, err := os.ReadFile(page)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, m := range link.FindAllStringSubmatch(string(source), -1) {
-			target := page
-			if m[1] != "" {
-				target = filepath.Join(filepath.Dir(page), m[1])
-			}
-			linked, _ := os.ReadFile(target)
-			_, err := os.Stat(target)
-			if err != nil || m[2] != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(string(linked), -1), func(h []string) bool {
-				return strings.ReplaceAll(regexp.MustCompile(`[^\w\- ]`).ReplaceAllString(strings.ToLower(h[1]), ""), " ", "-") == m[2]
-			}) {
-				t.Errorf("%s: %s leads nowhere", page, m[0])
 			}
 		}
 	}

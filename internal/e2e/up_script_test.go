@@ -27,7 +27,7 @@ func inShell(t *testing.T, f *bintest.Fleet, script string) (output string, err 
 }
 
 func TestTheManualsScriptFansOutAndFailsIfAnyPromptDid(t *testing.T) {
-	page, err := os.ReadFile(root + "/docs/cli.md")
+	page, err := os.ReadFile(root + "/docs/reference/cli.md")
 	testkit.Must(t, err)
 	found := regexp.MustCompile("(?s)```sh\n(#!/bin/sh\n.*?)```").FindSubmatch(page)
 	if found == nil || strings.Count(string(found[1]), "\n") >= 10 {

@@ -86,7 +86,7 @@ func TestTheDocsAndAlertsNameRealMetrics(t *testing.T) {
 		}
 		return string(text)
 	}
-	page := read("../../docs/metrics.md")
+	page := read("../../docs/reference/metrics.md")
 	for _, name := range regexp.MustCompile(`inflight_\w+`).FindAllString(page+read("../../docs/alerts.yml"), -1) {
 		// One is the end of max_inflight_delegations, and only a hub on PostgreSQL serves the other.
 		if name != "inflight_delegations" && name != "inflight_hub_active_since_timestamp_seconds" {

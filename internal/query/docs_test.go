@@ -8,7 +8,7 @@ import (
 )
 
 func TestTheManualCoversEveryFieldAndItsExamplesParse(t *testing.T) {
-	page, err := os.ReadFile("../../docs/filters.md")
+	page, err := os.ReadFile("../../docs/reference/filters.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -13,7 +13,7 @@ import (
 	"inflight/model/wire"
 )
 
-// reports is what an agent tells us, as docs/agents.md has it.
+// reports is what an agent tells us, as docs/reference/agents.md has it.
 var reports = map[realagent.Name]struct {
 	mode                            wire.Mode // under ask
 	tokens, cost, exitCodes, cutOff bool

@@ -12,7 +12,7 @@ import (
 	"inflight/model/wire"
 )
 
-// steers is which agents take a message in mid-turn, as docs/agents.md has it.
+// steers is which agents take a message in mid-turn, as docs/reference/agents.md has it.
 var steers = map[realagent.Name]bool{realagent.Claude: true, realagent.Codex: true}
 
 func takesAMessageInMidRun(f *fleet) {

@@ -25,7 +25,7 @@ CREATE TABLE wholes (key INTEGER PRIMARY KEY, whole TEXT);
 CREATE TABLE notes (id INTEGER PRIMARY KEY, namespace INTEGER NOT NULL, at INTEGER NOT NULL, note TEXT NOT NULL);
 CREATE INDEX notes_by_namespace ON notes (namespace, id, at);`
 
-// newTables are the rest of format 2, which docs/history.md describes. The tables that each record
+// newTables are the rest of format 2, which docs/reference/history.md describes. The tables that each record
 // touches have no NOT NULL, which would make SQLite journal every statement.
 const newTables = `
 PRAGMA application_id = 0x494e464c;
