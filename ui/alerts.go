@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/x/ansi"
 
 	"inflight/internal/text"
@@ -27,27 +26,25 @@ type alerts struct {
 }
 
 // alert keeps the window's title true, and rings or notifies if something has come to need attention.
-func (a *app) alert() tea.Cmd {
-	var cmds []tea.Cmd
+func (a *app) alert() {
 	if title := a.windowTitle(); title != a.alerts.title {
 		a.alerts.title = title
-		cmds = append(cmds, tea.SetWindowTitle(title))
+		a.terminal.write(ansi.SetWindowTitle(title))
 	}
 	now, raised := a.clock.Now(), a.session.Fleet.Raised()
 	if raised > a.alerts.raised && now.Sub(a.alerts.told) < alertEvery {
-		return tea.Batch(cmds...) // it is told later, if it still holds
+		return // it is told later, if it still holds
 	}
 	if counts := a.session.Fleet.Counts(); raised > a.alerts.raised && counts.Attention+counts.AgentAttention > 0 {
 		a.alerts.told = now
 		if a.opts.Bell {
-			cmds = append(cmds, a.terminal.send("\a"))
+			a.terminal.write("\a")
 		}
 		if a.opts.Notify {
-			cmds = append(cmds, a.terminal.send(a.terminal.pastMultiplexer(ansi.Notify(text.Line(a.notification())))))
+			a.terminal.write(a.terminal.pastMultiplexer(ansi.Notify(text.Line(a.notification()))))
 		}
 	}
 	a.alerts.raised = raised
-	return tea.Batch(cmds...)
 }
 
 func (a *app) windowTitle() string {

@@ -10,6 +10,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/jonboulle/clockwork"
 
+	"inflight/theme"
 	"inflight/ui/internal/draw"
 	"inflight/ui/internal/session"
 	"inflight/ui/internal/widget"
@@ -84,7 +85,10 @@ func (a *app) close() error {
 }
 
 func (a *app) Init() tea.Cmd {
-	return tea.Batch(a.session.Start(), a.detectBackground(), a.watchTheme(a.look.scheme, ""), a.enableMouse(), a.keepTime())
+	if a.look.depth != theme.NoColor {
+		a.terminal.write(backgroundQuery)
+	}
+	return tea.Batch(a.session.Start(), a.watchTheme(a.look.scheme, ""), a.enableMouse(), a.keepTime())
 }
 
 func (a *app) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
@@ -107,7 +111,8 @@ func (a *app) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		return a, nil
 	}
 	a.frame = ""
-	return a, tea.Batch(cmd, a.session.Settle(a), a.alert(), a.keepTime())
+	a.alert()
+	return a, tea.Batch(cmd, a.session.Settle(a), a.keepTime())
 }
 
 func (a *app) View() string {
@@ -141,7 +146,11 @@ func (a *app) onKeys(msg tea.KeyMsg) tea.Cmd {
 }
 
 func (a *app) takesAlt(press tea.KeyMsg) bool {
-	if _, typing := a.dialog.(session.Keeper); typing || a.input != nil {
+	_, typing := a.dialog.(session.Keeper)
+	if typing && press.Type == tea.KeyEnter { // a new line, where enter would send
+		return true
+	}
+	if typing || a.input != nil {
 		return slices.Contains(keys("alt+b alt+f alt+d alt+left alt+right alt+backspace alt+delete"), press.String())
 	}
 	return slices.ContainsFunc(a.keys, func(act action) bool { return slices.Contains(act.keys, widget.KeyName(press)) })

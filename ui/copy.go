@@ -54,7 +54,8 @@ func (a *app) copy(c page.Clip) tea.Cmd {
 	} else {
 		a.Inform("Sent " + text + " to the terminal's clipboard.")
 	}
-	return a.terminal.send(sequence)
+	a.terminal.write(sequence)
+	return nil
 }
 
 func (a *app) canSave() bool { return page.Saveable(a.Page()) }

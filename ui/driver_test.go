@@ -50,7 +50,7 @@ type driver struct {
 	updates         int
 
 	mu      sync.Mutex
-	written string // to the terminal, beside frames
+	written string // to the terminal, beside frames and titles
 }
 
 type setup func(*Options, *Session)
@@ -79,7 +79,9 @@ func newDriver(t failer, setups ...setup) *driver {
 		write: func(sequence string) {
 			d.mu.Lock()
 			defer d.mu.Unlock()
-			d.written += sequence
+			if !strings.HasPrefix(sequence, "\x1b]2;") {
+				d.written += sequence
+			}
 		},
 		release: func(run func() error, done tea.ExecCallback) tea.Cmd {
 			return func() tea.Msg { return done(run()) }
@@ -166,6 +168,9 @@ func (d *driver) resize(width, height int) {
 }
 
 func keyMsg(name string) tea.KeyMsg {
+	if name == "alt+enter" {
+		return tea.KeyMsg{Type: tea.KeyEnter, Alt: true}
+	}
 	if name == "space" {
 		return tea.KeyMsg{Type: tea.KeySpace, Runes: []rune{' '}}
 	}

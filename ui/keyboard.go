@@ -3,6 +3,7 @@ package ui
 import (
 	"bytes"
 	"os"
+	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
 
@@ -32,16 +33,16 @@ type keyboard struct {
 	send    func(tea.Msg)
 	full    bool
 	pasting *paste
-	tail    []byte // the end of the paste so far, which may be the first part of pasteEnd
+	tail    []byte // the end of the last read, which may be the first part of pasteStart or of pasteEnd
 }
 
 func (k *keyboard) Read(buffer []byte) (int, error) {
 	room := len(buffer)
-	if k.pasting != nil {
+	if k.pasting != nil || len(k.tail) > 0 {
 		room -= len(pasteStart + pasteEnd)
 	}
 	n, err := k.File.Read(buffer[:room])
-	keys, pastes := k.split(buffer[:n])
+	keys, pastes := k.split(buffer[:n], n == room)
 	if len(keys) > 0 {
 		k.send(readMsg{continued: k.full, pastes: pastes})
 	}
@@ -49,26 +50,31 @@ func (k *keyboard) Read(buffer []byte) (int, error) {
 	return copy(buffer, keys), err
 }
 
-func (k *keyboard) split(input []byte) (keys []byte, pastes []paste) {
+// split takes the pastes out of one read. full says that more is probably waiting.
+func (k *keyboard) split(input []byte, full bool) (keys []byte, pastes []paste) {
 	if string(input) == "\x03" { // ctrl+c still works when a terminal never ends a paste
 		k.pasting, k.tail = nil, nil
 	}
+	input, k.tail = append(k.tail, input...), nil
 	for len(input) > 0 {
 		if k.pasting == nil {
 			before, after, started := bytes.Cut(input, []byte(pasteStart))
-			keys, input = append(keys, before...), after
 			if started {
 				k.pasting = &paste{}
+			} else {
+				before, k.tail = cutUnfinishedStart(before, full || len(pastes) > 0)
 			}
+			keys, input = append(keys, before...), after
 			continue
 		}
-		content, after, ended := bytes.Cut(append(k.tail, input...), []byte(pasteEnd))
-		input, k.tail = after, nil
+		content, after, ended := bytes.Cut(input, []byte(pasteEnd))
+		input = after
 		if !ended {
 			sure := max(len(content)-len(pasteEnd), 0)
-			content, k.tail = content[:sure], content[sure:]
+			content, k.tail = content[:sure], bytes.Clone(content[sure:])
 		}
-		if k.pasting.size += len(content); k.pasting.size <= editor.MaxBytes {
+		k.pasting.size += len(content)
+		if k.pasting.size <= editor.MaxBytes {
 			k.pasting.text = append(k.pasting.text, content...)
 		}
 		if ended {
@@ -76,6 +82,16 @@ func (k *keyboard) split(input []byte) (keys []byte, pastes []paste) {
 		}
 	}
 	return keys, pastes
+}
+
+// cutUnfinishedStart keeps back the first part of pasteStart from the end of a read, or the paste
+// would be taken for keys. Its first two bytes are also esc and alt+[, and wait only if more is expected.
+func cutUnfinishedStart(input []byte, expectMore bool) (keys, unfinished []byte) {
+	at := bytes.LastIndexByte(input, pasteStart[0])
+	if at >= 0 && strings.HasPrefix(pasteStart, string(input[at:])) && (expectMore || len(input)-at > 2) {
+		return input[:at], bytes.Clone(input[at:])
+	}
+	return input, nil
 }
 
 // onPaste puts back the text that the keyboard took out.

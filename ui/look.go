@@ -53,13 +53,6 @@ func (l *look) onBackground(color theme.Color) {
 	l.use(l.scheme)
 }
 
-func (a *app) detectBackground() tea.Cmd {
-	if a.look.depth == theme.NoColor {
-		return nil
-	}
-	return a.terminal.send(backgroundQuery)
-}
-
 // watchTheme reports the user's file once it reads differently. A bad edit keeps the last good theme.
 func (a *app) watchTheme(last theme.Scheme, lastProblem string) tea.Cmd {
 	if a.opts.UserTheme == nil {

@@ -191,13 +191,16 @@ func TestAHugePasteIsRefusedWhole(t *testing.T) {
 }
 
 func FuzzAPasteSurvivesAnyCut(f *testing.F) {
-	f.Add("a\x1b[201 \uFFFD\x1b", uint8(3))
+	for size := range uint8(8) {
+		f.Add("a\x1b[201 \uFFFD\x1b", size)
+	}
 	f.Fuzz(func(t *testing.T, content string, size uint8) {
 		content, _, _ = strings.Cut(strings.ReplaceAll(content, "\x03", ""), pasteEnd)
 		var k keyboard
-		keys, pastes := k.split([]byte("n" + pasteStart))
-		for read := range slices.Chunk([]byte(content+pasteEnd+"y"), int(size)+1) {
-			moreKeys, morePastes := k.split(read)
+		var keys []byte
+		var pastes []paste
+		for read := range slices.Chunk([]byte("n"+pasteStart+content+pasteEnd+"y"), int(size)+1) {
+			moreKeys, morePastes := k.split(read, len(read) == int(size)+1)
 			keys, pastes = append(keys, moreKeys...), append(pastes, morePastes...)
 		}
 		if string(keys) != "n"+pasteStart+pasteEnd+"y" || len(pastes) != 1 || string(pastes[0].text) != content {
@@ -206,13 +209,24 @@ func FuzzAPasteSurvivesAnyCut(f *testing.F) {
 	})
 }
 
+func TestAShortReadMayCutTheStartOfAPasteAndEscIsNotHeldBack(t *testing.T) {
+	var k keyboard
+	for _, read := range [][2]string{
+		{"\x1b", "\x1b"}, {"n\x1b[20", "n"}, {"0~xy" + pasteEnd + "\x1b", pasteStart + pasteEnd}, {"[200~xy" + pasteEnd, pasteStart + pasteEnd},
+		{"\x1b[2", ""}, {"~", "\x1b[2~"},
+	} {
+		if keys, _ := k.split([]byte(read[0]), false); string(keys) != read[1] {
+			t.Errorf("%q gave the keys %q, want %q", read[0], keys, read[1])
+		}
+	}
+}
+
 func TestTheTitleCountsAttentionAndIsPutBack(t *testing.T) {
 	terminal, finish := startChild(t, "plain", small)
 	terminal.Until("the title", func(string) bool { return strings.Contains(string(terminal.Raw()), "\x1b]2;(3) inflight prod\a") })
 	terminal.Type("q")
-	if finish(); !strings.HasSuffix(string(terminal.Raw()), restoreTitle) {
-		t.Error("the title was not restored")
-	}
+	finish()
+	terminal.Until("the title put back", func(string) bool { return strings.HasSuffix(string(terminal.Raw()), restoreTitle) })
 }
 
 func TestADumbTerminalIsPointedToGet(t *testing.T) {

@@ -174,3 +174,10 @@ func TestTalkDialogsFitEverySizeAndKeepRemoteTextAsText(t *testing.T) {
 		})
 	}
 }
+
+func TestAltEnterStartsANewLineInAMessage(t *testing.T) {
+	talkTest(t, steering, func(d *driver, h *talkingHub, row wire.Delegation) {
+		d.press("m", "one", "alt+enter", "two", "enter")
+		same(d, h.sent, []wire.Send{{Ref: row.Ref, Text: "one\ntwo"}})
+	})
+}

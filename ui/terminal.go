@@ -62,17 +62,10 @@ func Run(ctx context.Context, opts Options) error {
 // terminal is what the dashboard asks of its surroundings, beyond frames and keys.
 type terminal struct {
 	getenv  func(name string) string
-	write   func(sequence string)
+	write   func(sequence string) // at once: commands run in any order, and an old title could replace a new one
 	release func(run func() error, done tea.ExecCallback) tea.Cmd
 	run     func(*exec.Cmd) error // this and suspend are for while the terminal is released
 	suspend func() error
-}
-
-func (t terminal) send(sequence string) tea.Cmd {
-	return func() tea.Msg {
-		t.write(sequence)
-		return nil
-	}
 }
 
 // Many terminals silently drop an OSC 52 sequence of over 100,000 bytes, which this encodes to.

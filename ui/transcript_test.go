@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -24,6 +25,7 @@ type fakeTranscript struct {
 	grown   chan struct{}
 	broken  error
 	asked   []wire.TranscriptQuery
+	waiting atomic.Int32
 	stall   chan struct{} // holds up reading from the start
 }
 
@@ -69,9 +71,12 @@ func (f *fakeTranscript) Transcript(ctx context.Context, q wire.TranscriptQuery)
 		if page.Entries = rest[:min(len(rest), fakePage)]; len(rest) > 0 || q.WaitSecs == 0 || page.Over || broken != nil {
 			return page, broken
 		}
+		f.waiting.Add(1)
 		select {
 		case <-wait:
+			f.waiting.Add(-1)
 		case <-ctx.Done():
+			f.waiting.Add(-1)
 			return page, ctx.Err()
 		}
 	}
@@ -233,4 +238,17 @@ func TestANewDefaultKeyGivesWayToTheUsersFile(t *testing.T) {
 		d.press("D", "y")
 		d.acted(wire.Act{Kind: wire.ActCancel, Ref: storyRows()[0].Ref})
 	}, func(o *Options, _ *Session) { o.Keys = map[string][]string{"cancel": {"D"}} })
+}
+
+func TestATranscriptThatLeavesTheScreenStopsWaitingOnTheSocket(t *testing.T) {
+	transcriptTest(t, func(d *driver, f *fakeTranscript) {
+		f.say("before")
+		d.press("L", "D")
+		same(d, f.waiting.Load(), 1)
+		f.say("meanwhile")
+		d.press("esc")
+		d.see("before", "meanwhile", "following")
+		d.press("esc")
+		same(d, f.waiting.Load(), 0)
+	})
 }

@@ -81,7 +81,7 @@ func Detail(s *session.Session, d *widget.Document, detail *model.Detail) {
 	}
 	if detail.Hold != nil && row.State == wire.StateHeld {
 		d.Heading("Asks", "request "+string(detail.Hold.Request))
-		Hold(d, detail.Hold)
+		Hold(d, detail)
 	} else if row.State.Live() {
 		d.Tail(draw.Styled(theme.Active, draw.Pad("Output", widget.LabelWidth)), detail.Output, liveOutputLines)
 	}

@@ -1,10 +1,12 @@
 package describe
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
 	"inflight/internal/rules/hold"
+	"inflight/model"
 	"inflight/model/wire"
 	"inflight/theme"
 	"inflight/ui/internal/diffview"
@@ -16,12 +18,23 @@ import (
 const maxFieldLabelWidth = 20
 
 // Hold writes all that a held delegation asks for.
-func Hold(d *widget.Document, request *wire.Hold) {
-	if request.Kind == wire.ToolQuestion {
+func Hold(d *widget.Document, detail *model.Detail) {
+	switch request := detail.Hold; {
+	case HoldWithheld(detail):
+		d.Item(draw.Styled(theme.Held, "  "+string(request.Kind)+"  "), theme.Warn, "This namespace is metadata_only, so only its initiator can read what it asks.")
+		if request.Lasting {
+			d.Lines = append(d.Lines, holdLines(request, d.Width)[1:]...) // the warning, without the empty title
+		}
+	case request.Kind == wire.ToolQuestion:
 		question(d, request)
-		return
+	default:
+		d.Remembered(fmt.Sprint("hold ", request.Request, request.Excerpt, request.Title), func() []draw.Line { return holdLines(request, d.Width) })
 	}
-	d.Remembered("hold "+string(request.Request)+request.Title, func() []draw.Line { return holdLines(request, d.Width) })
+}
+
+// HoldWithheld reports whether metadata_only has left nothing of a held request but its kind.
+func HoldWithheld(detail *model.Detail) bool {
+	return detail.Withheld && detail.Hold != nil && detail.Hold.Title+detail.Hold.Command+detail.Hold.Text == ""
 }
 
 func holdLines(request *wire.Hold, width int) []draw.Line {

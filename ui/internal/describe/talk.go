@@ -58,7 +58,10 @@ func missedMessage(row *wire.Delegation) string {
 
 // question writes a hold that is a question.
 func question(d *widget.Document, asked *wire.Hold) {
-	d.Item(draw.Styled(theme.Held, "  question  "), theme.Bold, cmp.Or(asked.Text, "(its text is withheld)"))
+	d.Item(draw.Styled(theme.Held, "  question  "), theme.Bold, asked.Text)
+	if asked.Excerpt {
+		d.Item(draw.Styled(theme.Warn, "  ▲ "), theme.Warn, "This is only the start of the question.")
+	}
 	for _, input := range asked.Form {
 		d.Item(draw.Styled(theme.Muted, "  "+widget.Shortened(cmp.Or(input.Title, input.Key), 24)+"  "), theme.Plain,
 			text.Joined(" · ", hold.Takes(input), input.Description))

@@ -12,6 +12,7 @@ import (
 	"inflight/internal/rules/hold"
 	"inflight/model"
 	"inflight/model/wire"
+	"inflight/ui/internal/describe"
 	"inflight/ui/internal/session"
 	"inflight/ui/internal/widget"
 )
@@ -56,12 +57,20 @@ func openAnswerForm(host session.Host, target model.Delegation) tea.Cmd {
 	return host.Open(&answerForm{s: s, target: target})
 }
 
+// whyUnseen says why the question cannot be shown whole, or returns "".
+func (f *answerForm) whyUnseen() string {
+	if detail, _ := f.s.Detail(f.target.Ref); describe.HoldWithheld(&detail) {
+		return "this namespace is metadata_only, so only its initiator can read and answer the question"
+	}
+	return f.s.WhyHoldUnseen(f.target.Ref, f.target.Request)
+}
+
 // load builds the form once the question is known.
 func (f *answerForm) load() {
-	detail, _ := f.s.Fleet.Detail(f.target.Ref)
-	if f.asked != nil || detail.Hold == nil || detail.Hold.Request != f.target.Request {
+	if f.asked != nil || f.whyUnseen() != "" {
 		return
 	}
+	detail, _ := f.s.Detail(f.target.Ref)
 	f.asked = detail.Hold
 	for i, input := range f.asked.Form {
 		entry := answerEntry{Input: input}

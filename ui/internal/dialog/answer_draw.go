@@ -14,8 +14,11 @@ import (
 )
 
 func (f *answerForm) Hints(session.Host) []widget.Hint {
+	if f.asked == nil {
+		return []widget.Hint{{Key: "esc", Does: "close"}}
+	}
 	if len(f.stops) == 0 {
-		return []widget.Hint{{Key: "enter", Does: "agree", Off: f.asked == nil}, {Key: "esc", Does: "close"}}
+		return []widget.Hint{{Key: "enter", Does: "agree"}, {Key: "esc", Does: "close"}}
 	}
 	stop, enter := f.stops[f.at], "next"
 	if stop.entry == len(f.entries)-1 {
@@ -70,10 +73,10 @@ func (f *answerForm) write(d *widget.Document) (lineOf []int) {
 	d.Gap()
 	if f.asked == nil {
 		d.Text(theme.Bold, f.target.Asks)
-		d.Text(theme.Muted, "Loading…")
+		d.Text(theme.Muted, widget.Sentence(f.whyUnseen()))
 		return nil
 	}
-	d.Text(theme.Bold, cmp.Or(f.asked.Text, "(the question's text is withheld)"))
+	d.Text(theme.Bold, f.asked.Text)
 	for i, stop := range f.stops {
 		entry := &f.entries[stop.entry]
 		if stop.option == 0 {

@@ -2,6 +2,7 @@ package dialog
 
 import (
 	"cmp"
+	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
 
@@ -33,52 +34,66 @@ func WhyNotDecide(kind wire.ActKind) func(session.Host) string {
 
 // Decide answers the request that is on screen now, and no later one.
 func Decide(kind wire.ActKind) func(session.Host) tea.Cmd {
-	verb, past := "Approve", "approved"
-	if kind == wire.ActDeny {
-		verb, past = "Deny", "denied"
-	}
 	return func(host session.Host) tea.Cmd {
 		s := host.Session()
 		target, _ := session.SelectedWork(host)
 		if target.Asking && kind == wire.ActApprove {
 			return openAnswerForm(host, target)
 		}
-		act := wire.Act{Kind: kind, Ref: target.Ref, Request: target.Request}
-		answer := string(kind) + " it, once"
-		if detail, _ := s.Fleet.Detail(target.Ref); detail.Hold != nil && detail.Hold.Lasting {
-			answer = string(kind) + " it"
+		act, words := wire.Act{Kind: kind, Ref: target.Ref, Request: target.Request}, wordDecision(kind, &target)
+		c := &Confirmation{Title: words.question, Verb: words.verb, About: target.Ref, reason: reasonField()}
+		c.blocked = func() string {
+			if why := s.WhyNotAct(act); why != "" || kind == wire.ActDeny {
+				return why
+			}
+			return s.WhyHoldUnseen(act.Ref, act.Request)
 		}
-		return host.Open(&Confirmation{
-			Title: verb + " this request of " + target.Label() + "?", Verb: answer, About: target.Ref, reason: reasonField(),
-			blocked: func() string { return cmp.Or(s.WhyNotAct(act), whyUnseen(s, act)) },
-			Write: func(d *widget.Document) {
-				detail, _ := s.Fleet.Detail(target.Ref)
-				if detail.Hold != nil && detail.Hold.Request == act.Request {
-					describe.Hold(d, detail.Hold)
-				} else {
-					d.Text(theme.Bold, "  "+cmp.Or(target.Asks, "(the request's text is withheld)"))
+		c.Write = func(d *widget.Document) {
+			detail, _ := s.Detail(target.Ref)
+			if detail.Hold != nil && detail.Hold.Request == act.Request {
+				describe.Hold(d, &detail)
+				if detail.Hold.Lasting { // which may be learnt only after the dialog has opened
+					c.Verb = strings.TrimSuffix(words.verb, onlyOnce)
 				}
-				d.Gap()
-				d.Fact("Request", theme.Plain, string(act.Request))
-				d.Fact("Route", theme.Plain, describe.Route(&target.Delegation))
-				d.Fact("Prompt", theme.Plain, target.Summary)
-				d.Gap()
-				describe.Ledger(s, d, &detail, dialogLedgerLines, "")
-			},
-			Confirm: func(_ session.Host, reason string) tea.Cmd {
-				act.Reason = reason
-				return s.SendAct(act, "The request of "+target.Label(), past)
-			},
-		})
+			} else {
+				d.Text(theme.Bold, "  "+cmp.Or(target.Asks, "(the request's text is withheld)"))
+			}
+			d.Gap()
+			d.Fact("Request", theme.Plain, string(act.Request))
+			d.Fact("Route", theme.Plain, describe.Route(&target.Delegation))
+			d.Fact("Prompt", theme.Plain, target.Summary)
+			d.Gap()
+			describe.Ledger(s, d, &detail, decisionLedgerLines, "")
+		}
+		c.Confirm = func(_ session.Host, reason string) tea.Cmd {
+			act.Reason = reason
+			return s.SendAct(act, words.subject, words.done)
+		}
+		return host.Open(c)
 	}
 }
 
-// whyUnseen keeps an approval back until the whole request is on screen, and not only its title.
-func whyUnseen(s *session.Session, act wire.Act) string {
-	if detail, _ := s.Fleet.Detail(act.Ref); act.Kind == wire.ActApprove && (detail.Hold == nil || detail.Hold.Request != act.Request) {
-		return "the whole request has not loaded yet"
+const (
+	decisionLedgerLines = 3 // the request needs the room
+	onlyOnce            = ", once"
+)
+
+// decisionWords are a confirmation's title and what y does, and then "<subject> is <done>".
+type decisionWords struct{ question, verb, subject, done string }
+
+func wordDecision(kind wire.ActKind, target *model.Delegation) decisionWords {
+	label := target.Label()
+	switch approves := kind == wire.ActApprove; {
+	case target.Asking:
+		return decisionWords{"Decline the question of " + label + "?", "decline it", "The question of " + label, "declined"}
+	case target.OverBudget && approves:
+		return decisionWords{"Give " + label + " more budget?", "grant as much again", "More budget for " + label, "approved"}
+	case target.OverBudget:
+		return decisionWords{"Deny " + label + " more budget?", "deny it, which fails the work", "More budget for " + label, "denied"}
+	case approves:
+		return decisionWords{"Approve this request of " + label + "?", "approve it" + onlyOnce, "The request of " + label, "approved"}
 	}
-	return ""
+	return decisionWords{"Deny this request of " + label + "?", "deny it" + onlyOnce, "The request of " + label, "denied"}
 }
 
 // OnCordoned reports whether the selected agent is cordoned.

@@ -120,8 +120,6 @@ func (m *messageDialog) Key(host session.Host, press tea.KeyMsg) tea.Cmd {
 	case name == "enter" && host.TypedAhead(): // stray typing must not reach an agent
 	case name == "enter", name == "ctrl+s":
 		return m.send(host)
-	case name == "alt+enter", name == "ctrl+j":
-		m.text.Insert("\n")
 	case name == "ctrl+o":
 		return host.Edit(m.text.Text(), func(edited string, err error) {
 			if m.problem = widget.Sentence(widget.ErrorText(err)); err == nil && !m.text.Set(edited) {

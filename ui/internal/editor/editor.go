@@ -49,7 +49,7 @@ func (e *Editor) Key(key tea.KeyMsg) bool {
 		return e.Insert(string(key.Runes))
 	}
 	switch key.String() {
-	case "enter", "ctrl+j":
+	case "enter", "alt+enter", "ctrl+j":
 		return e.Insert("\n")
 	case "backspace", "ctrl+h":
 		return e.replace(e.before(), e.caret, "")

@@ -57,7 +57,7 @@ func (p *detailPage) Settle(session.Host) tea.Cmd {
 		}
 		p.known.Ref = row.Ref
 	}
-	if detail, found := p.s.Fleet.Detail(p.known.Ref); found && (detail.Loaded || !p.known.Loaded) {
+	if detail, found := p.s.Detail(p.known.Ref); found && (detail.Loaded || !p.known.Loaded) {
 		p.known = detail
 	} else if found {
 		p.known.Delegation, p.known.Standing = detail.Delegation, detail.Standing

@@ -17,7 +17,8 @@ const (
 	maxFoldBytes = 2 * wire.MaxTranscriptBytes
 )
 
-// feed keeps a page's transcript up to date. It asks for more only while its page is on screen.
+// feed keeps a page's transcript up to date. It reads only while its page is on screen, because
+// a wait for more holds one of the socket's few connections.
 type feed struct {
 	s       *session.Session
 	reader  transcript.Reader
@@ -46,17 +47,19 @@ func (f *feed) settle() tea.Cmd {
 		read = f.readAll
 	}
 	f.busy = true
-	reader, failed := f.reader, f.problem != nil
+	ctx, reader, failed := f.s.PageCtx, f.reader, f.problem != nil
 	return f.s.Background(func() session.Step {
-		if failed && !session.Sleep(f.s.Ctx, f.s.Clock, feedRetry) {
-			return nil
+		if failed {
+			session.Sleep(ctx, f.s.Clock, feedRetry)
 		}
-		apply, err := read(f.s.Ctx, reader)
-		if f.s.Ctx.Err() != nil {
-			return nil
-		}
+		apply, err := read(ctx, reader)
 		return func(session.Host) tea.Cmd {
-			if f.busy, f.problem = false, err; err == nil {
+			f.busy = false
+			if ctx.Err() != nil {
+				return nil
+			}
+			f.problem = err
+			if err == nil {
 				apply()
 			}
 			if f.over() {

@@ -35,6 +35,11 @@ type Session struct {
 
 	Fleet     *model.Fleet
 	following wire.Ref
+	wholeHold *wholeHold
+
+	PageCtx   context.Context // ends when another page takes the screen
+	page      Page
+	leavePage context.CancelFunc
 
 	Access        model.Access
 	AccessSettled bool // a socket that is still unusable is no longer just starting
@@ -174,7 +179,14 @@ func (s *Session) Tick(host Host) {
 
 // Settle runs after every message: the page catches up, and the source follows what is in view.
 func (s *Session) Settle(host Host) tea.Cmd {
-	cmd := host.Page().Settle(host)
+	if host.Page() != s.page {
+		if s.leavePage != nil {
+			s.leavePage()
+		}
+		s.page = host.Page()
+		s.PageCtx, s.leavePage = context.WithCancel(s.Ctx)
+	}
+	cmd := s.page.Settle(host)
 	var ref wire.Ref
 	if d, ok := host.Dialog().(Follower); ok {
 		ref = d.Follows()
@@ -185,7 +197,7 @@ func (s *Session) Settle(host Host) tea.Cmd {
 		s.following = ref
 		s.Source.Follow(ref)
 	}
-	return cmd
+	return tea.Batch(cmd, s.recallHold())
 }
 
 // CheckAccess asks what the socket is, and keeps asking: soon while it is unusable, then rarely.
