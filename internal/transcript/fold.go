@@ -123,6 +123,9 @@ func (f *Fold) apply(e wire.Entry) {
 	switch e.Kind {
 	case wire.EntryPrompt:
 		f.begin(Prompt, e.Text).By = e.Actor
+		if e.Version > wire.TranscriptVersion {
+			f.aside(Notice, fmt.Sprintf("This transcript is in format %d, and this inflight reads format %d, so parts may be missing; upgrade it.", e.Version, wire.TranscriptVersion))
+		}
 	case wire.EntryMessage:
 		f.hearMessage(e)
 	case wire.EntryQuestion:

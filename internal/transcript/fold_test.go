@@ -166,3 +166,11 @@ func FuzzAnyEntriesFoldAndStayText(f *testing.F) {
 		}
 	})
 }
+
+func TestANewerFormatIsShownWithAWarning(t *testing.T) {
+	var fold Fold
+	fold.Add(wire.Entry{Seq: 1, Kind: wire.EntryPrompt, Version: wire.TranscriptVersion + 1, Text: "Fix it."})
+	if got := new(Printer).Print(&fold, true); !strings.Contains(got, "Fix it.") || !strings.Contains(got, "parts may be missing") {
+		t.Error(got)
+	}
+}

@@ -184,11 +184,14 @@ func (p *transcriptPage) Copies() []Clip {
 	}
 	clips := []Clip{{"transcript", func() (string, error) { return new(transcript.Printer).Print(p.shown, true), nil }}}
 	var message, command, output string
-	for _, b := range p.shown.Blocks {
-		if b.Kind == transcript.Said {
+	for _, b := range slices.Backward(p.shown.Blocks) { // the footer asks for each frame, so it stops early
+		if b.Kind == transcript.Said && message == "" {
 			message = b.Text()
-		} else if b.Call != nil && b.Call.Command != "" {
+		} else if b.Call != nil && b.Call.Command != "" && command == "" {
 			command, output = b.Call.Command, b.Text()
+		}
+		if message != "" && command != "" {
+			break
 		}
 	}
 	for _, last := range [][2]string{{"last message", message}, {"last command", command}, {"last command's output", output}} {

@@ -59,10 +59,17 @@ func standing(c *transcript.Call) (glyph string, style theme.Style) {
 		return "✗", theme.Bad
 	case c.Unfinished:
 		return "?", theme.Warn
+	case exitUnknown(c):
+		return "?", theme.Muted
 	case c.Over() && !c.Background:
 		return "✓", theme.Good
 	}
 	return "●", theme.Active
+}
+
+// exitUnknown holds for a command that ended with no word on how. As in the ledger, it gets no tick.
+func exitUnknown(c *transcript.Call) bool {
+	return !c.Background && !c.Denied() && text.ExitUnknown(wire.LedgerEntry{ToolCall: wire.ToolCall{Kind: c.Kind}, Status: c.Status, ExitCode: c.ExitCode})
 }
 
 // heading shows a command's first line with the outcome, and any others under it.
@@ -86,8 +93,11 @@ func (b *builder) heading(c *transcript.Call) {
 	if style == theme.Good {
 		outcomeStyle = theme.Muted
 	}
-	// With spaces that do not break, the outcome wraps as a whole.
-	outcome := strings.ReplaceAll(c.Outcome(b.Now), " ", "\u00a0")
+	outcome := c.Outcome(b.Now)
+	if exitUnknown(c) {
+		outcome = text.Joined(" · ", "exit code not reported", outcome)
+	}
+	outcome = strings.ReplaceAll(outcome, " ", "\u00a0") // with spaces that do not break, it wraps as a whole
 	b.line(draw.Styled(style|theme.Bold, glyph+" "), line.Add(outcomeStyle, text.Prefixed("  ", outcome)))
 	lead := draw.Styled(theme.Plain, "    ")
 	b.head("command", lead, lead, theme.Plain, strings.TrimPrefix(whole[len(first):], "\n"), foldedInput)

@@ -1,6 +1,7 @@
 package transcriptview
 
 import (
+	"cmp"
 	"strings"
 
 	"inflight/internal/text"
@@ -13,10 +14,16 @@ const (
 	foldedLineBytes = 400 // what a folded text may have for each of its lines
 )
 
+// nextPiece returns the start of s, which is never empty unless s is: text that is not UTF-8 may
+// have no boundary to clip at.
+func nextPiece(s string) string {
+	return cmp.Or(wire.Clip(s, pieceBytes), s[:min(len(s), pieceBytes)])
+}
+
 // splitText cuts s at line ends into parts of at most pieceBytes. A longer line is cut too.
 func splitText(s string) (parts []string) {
 	for len(s) > pieceBytes {
-		part := wire.Clip(s, pieceBytes)
+		part := nextPiece(s)
 		if end := strings.LastIndexByte(part, '\n'); end >= 0 {
 			part, s = part[:end], s[end+1:]
 		} else {
@@ -30,25 +37,31 @@ func splitText(s string) (parts []string) {
 	return append(parts, s)
 }
 
-type markdownPart struct {
-	source   string
+// markdownCut is where a part of a text starts.
+type markdownCut struct {
+	at       int
+	fence    string // the line that opened the code fence that is open there
 	afterGap bool
 }
 
-// splitMarkdown cuts s between paragraphs. Where it finds no such place it cuts at a line's end,
-// and a code fence that was open is opened again. Adding to s changes only its last parts.
-func splitMarkdown(s string) (parts []markdownPart) {
-	var fence, reopen string // the line that opened the fence that is open now, and at start
-	start, afterGap, blankBefore := 0, false, false
-	for at := 0; at < len(s); {
-		line, _, _ := strings.Cut(wire.Clip(s[at:], pieceBytes), "\n")
+type markdownPart struct {
+	markdownCut
+	source string
+}
+
+// splitMarkdown cuts s between paragraphs, from an earlier cut on. Where it finds no such place it cuts at
+// a line's end, and a code fence that was open is opened again. Adding to s changes only its last part.
+func splitMarkdown(s string, from markdownCut) (parts []markdownPart) {
+	partUntil := func(end int) markdownPart {
+		return markdownPart{from, widget.Suffixed(wire.Clip(from.fence, 40), "\n") + s[from.at:end]}
+	}
+	fence, blankBefore := from.fence, false
+	for at := from.at; at < len(s); {
+		line, _, _ := strings.Cut(nextPiece(s[at:]), "\n")
 		between := blankBefore && fence == "" && line != "" && line[0] != ' '
-		if size := at - start; size >= pieceBytes && between || size >= 3*pieceBytes {
-			parts = append(parts, markdownPart{reopen + s[start:at], afterGap})
-			start, afterGap, reopen = at, between, ""
-			if fence != "" {
-				reopen = wire.Clip(fence, 40) + "\n"
-			}
+		if size := at - from.at; size >= pieceBytes && between || size >= 3*pieceBytes {
+			parts = append(parts, partUntil(at))
+			from = markdownCut{at, fence, between}
 		}
 		trimmed := strings.TrimSpace(line)
 		if marks := fenceMarks(trimmed); fence == "" && marks != "" && !strings.Contains(trimmed[len(marks):], "`") {
@@ -61,7 +74,7 @@ func splitMarkdown(s string) (parts []markdownPart) {
 			at++
 		}
 	}
-	return append(parts, markdownPart{reopen + s[start:], afterGap})
+	return append(parts, partUntil(len(s)))
 }
 
 // fenceMarks returns the run of three or more backticks or tildes that line starts with.

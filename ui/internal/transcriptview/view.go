@@ -46,6 +46,10 @@ type layout struct {
 	outcome  string // of a call: it changes with the time
 	pieces   []*widget.Piece
 	shapes   map[shape]*widget.Piece
+
+	// Markdown only grows, so the pieces before its last cut are final, and a long message is not read again for each chunk.
+	lastCut     markdownCut
+	finalPieces int
 }
 
 // shape is all that a piece's lines depend on. A piece whose shape is unchanged keeps them.
@@ -80,10 +84,8 @@ func (v *View) Pieces(item int) []*widget.Piece {
 	if old != nil && old.revision == block.Revision && old.outcome == outcome {
 		return old.pieces
 	}
-	b := builder{View: v, block: block, layout: &layout{revision: block.Revision, outcome: outcome, shapes: map[shape]*widget.Piece{}}}
-	if old != nil {
-		b.reusable = old.shapes
-	}
+	b := builder{View: v, block: block, old: cmp.Or(old, &layout{})}
+	b.layout = &layout{revision: block.Revision, outcome: outcome, shapes: map[shape]*widget.Piece{}}
 	if item > 0 && (!quiet(block) || !quiet(v.fold.Blocks[item-1])) {
 		b.gap()
 	}
@@ -101,9 +103,9 @@ func quiet(b *transcript.Block) bool {
 type builder struct {
 	*View
 	*layout
-	block    *transcript.Block
-	reusable map[shape]*widget.Piece
-	begun    bool
+	block *transcript.Block
+	old   *layout // of an earlier revision, or empty
+	begun bool
 }
 
 func (b *builder) gap() {
@@ -113,7 +115,7 @@ func (b *builder) gap() {
 // add makes a piece whose lines depend only on its role and its source. The block's first has the time in its margin.
 func (b *builder) add(role, source string, lay func(width int) []draw.Line) {
 	key, at := shape{role, source, !b.begun}, b.block.At
-	piece := b.reusable[key]
+	piece := b.old.shapes[key]
 	if piece == nil {
 		piece = &widget.Piece{Source: source, Layout: func(width int) []draw.Line {
 			if width < roomToClock {
@@ -190,7 +192,11 @@ func (b *builder) plan() {
 }
 
 func (b *builder) markdown(style theme.Style) {
-	for _, part := range splitMarkdown(b.block.Text()) {
+	if b.old.lastCut.at > 0 {
+		b.pieces, b.begun = b.old.pieces[:b.old.finalPieces], true
+	}
+	for _, part := range splitMarkdown(b.block.Text(), b.old.lastCut) {
+		b.lastCut, b.finalPieces = part.markdownCut, len(b.pieces)
 		if part.afterGap {
 			b.gap()
 		}

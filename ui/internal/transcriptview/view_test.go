@@ -2,6 +2,7 @@ package transcriptview
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -84,7 +85,7 @@ func TestScrollingPassesEveryLineOnceAndInOrder(t *testing.T) {
 }
 
 func TestCodeThatIsCutIntoPiecesStaysCode(t *testing.T) {
-	parts := splitMarkdown("```go\n" + strings.Repeat("# not a heading\n\n", 2000) + "```\n\n" + strings.Repeat("prose\n\n", 2000))
+	parts := splitMarkdown("```go\n"+strings.Repeat("# not a heading\n\n", 2000)+"```\n\n"+strings.Repeat("prose\n\n", 2000), markdownCut{})
 	for _, part := range parts {
 		if strings.Contains(part.source, "# not") != strings.HasPrefix(part.source, "```go\n") || len(part.source) > 4*pieceBytes {
 			t.Errorf("a part of %d bytes starts %.20q", len(part.source), part.source)
@@ -110,6 +111,48 @@ func TestAPlanIsShownWholeOnlyWhenItsStepsChange(t *testing.T) {
 	if screen := p.frame(100, 50); strings.Count(screen, "Plan") != 2 || strings.Count(screen, "Reproduce") != 1 || !strings.Contains(screen, "Plan: 1 of 2 done › Fix") {
 		t.Error(screen)
 	}
+}
+
+func TestACommandWithNoExitCodeGetsNoTick(t *testing.T) {
+	p := newPage(false)
+	p.run("ok")
+	if screen := p.frame(100, 10); strings.Contains(screen, "✓") || !strings.Contains(screen, "not\u00a0reported") {
+		t.Error(screen)
+	}
+}
+
+func TestALongMessageLooksTheSameHoweverItArrived(t *testing.T) {
+	message := strings.Repeat("Some prose.\n\n", 700) + "```go\n" + strings.Repeat("x := 1\n\n", 2000) + "```\nThe end."
+	whole, chunked := newPage(false), newPage(false)
+	whole.say(message)
+	for chunk := range slices.Chunk([]byte(message), 997) {
+		chunked.say(string(chunk))
+		chunked.frame(80, 10)
+	}
+	if whole.frame(80, 6000) != chunked.frame(80, 6000) {
+		t.Error("the frames differ")
+	}
+}
+
+func FuzzSplittingEndsAndLosesNothing(f *testing.F) {
+	f.Add("\x80", uint16(20_000))
+	f.Add("```\né\n\n", uint16(3000))
+	f.Fuzz(func(t *testing.T, unit string, times uint16) {
+		s := strings.Repeat(unit, min(int(times), (64<<10)/max(len(unit), 1)))
+		if got := strings.Join(splitText(s), ""); strings.ReplaceAll(got, "\n", "") != strings.ReplaceAll(s, "\n", "") {
+			t.Error("plain text was changed")
+		}
+		end := len(s)
+		for _, part := range slices.Backward(splitMarkdown(s, markdownCut{})) {
+			if !strings.HasSuffix(part.source, s[part.at:end]) {
+				t.Errorf("the part at %d lacks some of its text", part.at)
+			}
+			end = part.at
+		}
+		if end != 0 {
+			t.Errorf("the first part starts at %d", end)
+		}
+	})
 }
 
 // BenchmarkFrame draws 200x50 at the end of a transcript, at rest and with a chunk arriving before each frame.
