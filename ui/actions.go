@@ -7,6 +7,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
+	"inflight/model"
 	"inflight/model/wire"
 	"inflight/ui/internal/dialog"
 	"inflight/ui/internal/page"
@@ -37,14 +38,14 @@ func keys(names string) []string { return strings.Fields(names) }
 
 func writeActions() []action {
 	acts := []action{
-		{name: "approve", keys: keys("a"), help: "approve what a held delegation asks, or answer its question", hint: "approve", hintOnQuestion: "answer",
+		{name: "approve", keys: keys("a"), help: "approve what a held delegation asks, or answer its question", hint: "approve", hintFor: ifAsking("answer"),
 			scope: session.OnWork, offered: dialog.OnHeld, why: dialog.WhyNotDecide(wire.ActApprove), run: dialog.Decide(wire.ActApprove)},
-		{name: "deny", keys: keys("d"), help: "deny what a held delegation asks", hint: "deny", hintOnQuestion: "decline",
+		{name: "deny", keys: keys("d"), help: "deny what a held delegation asks", hint: "deny", hintFor: ifAsking("decline"),
 			scope: session.OnWork, offered: dialog.OnHeld, why: dialog.WhyNotDecide(wire.ActDeny), run: dialog.Decide(wire.ActDeny)},
-		{name: "message", keys: keys("m"), help: "send its agent a message, or follow ended work up", hint: "message", yields: true,
+		{name: "message", keys: keys("m"), help: "send its agent a message, or follow ended work up", hint: "message", hintFor: followUpIfEnded, yields: true,
 			scope: session.OnWork, offered: dialog.OffersMessage, why: dialog.WhyNotMessage, run: dialog.Message},
 		{name: "new", keys: keys("n"), help: "start a delegation", hint: "new",
-			scope: session.Everywhere &^ session.InSearch, offered: page.OutsideHistory, why: dialog.WhyNotSpawn, run: dialog.NewDelegation},
+			scope: session.Everywhere &^ session.InSearch, offered: page.OffersNew, why: dialog.WhyNotSpawn, run: dialog.NewDelegation},
 		{name: "cancel", keys: keys("x"), help: "cancel the marked delegations, or this one", hint: "cancel",
 			scope: session.OnWork, offered: dialog.OffersCancel, why: dialog.WhyNotCancel, run: dialog.Cancel},
 		{name: "retry", keys: keys("R"), help: "start it again from its whole prompt", hint: "retry",
@@ -60,6 +61,22 @@ func writeActions() []action {
 	return acts
 }
 
+func ifAsking(hint string) func(*model.Delegation) string {
+	return func(row *model.Delegation) string {
+		if row.Asking {
+			return hint
+		}
+		return ""
+	}
+}
+
+func followUpIfEnded(row *model.Delegation) string {
+	if row.State.Live() {
+		return ""
+	}
+	return "follow up"
+}
+
 func lookActions() []action {
 	return []action{
 		{name: "open", keys: keys("enter"), help: "open details, or drill down from a row to its work", hint: "details",
@@ -71,7 +88,7 @@ func lookActions() []action {
 		{name: "parent", keys: keys("enter"), help: "open the parent, or the original of a retry", hint: "parent",
 			scope: session.InDetail, offered: page.HasParent, why: page.WhyNoParent, run: page.OpenParent},
 		{name: "transcript", keys: keys("L"), help: "read the transcript: what the agent said and did", hint: "transcript", yields: true,
-			scope: session.OnWork &^ session.InTranscript, choosesRow: true, offered: page.HasTranscripts, why: page.WhyNoTranscript, run: page.OpenTranscript},
+			scope: session.OnWork &^ session.InTranscript, choosesRow: true, offered: page.OffersTranscript, why: page.WhyNoTranscript, run: page.OpenTranscript},
 		{name: "diff", keys: keys("D"), help: "see what it changed, as a diff", hint: "diff", yields: true,
 			scope: session.OnWork &^ session.InDiff, choosesRow: true, offered: page.OffersDiff, why: page.WhyNoTranscript, run: page.OpenDiff},
 		{name: "fold", keys: keys("o enter"), help: "unfold tool output and long prompts, or fold them again", hint: "unfold/fold", yields: true,

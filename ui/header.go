@@ -169,6 +169,9 @@ func (a *app) linkSummary() string {
 	return text.Joined(" · ", s.Fleet.Link().URL, string(s.Fleet.Link().Namespace), writer)
 }
 
+// roomForSettings is the height below which a dialog or a drilled-in page takes the settings' lines.
+const roomForSettings = 30
+
 // banners are the conditions that hold for the whole screen, the gravest first.
 func (a *app) banners(width int) (lines []draw.Line) {
 	add := func(style theme.Style, glyph, message string, limit int) {
@@ -193,7 +196,9 @@ func (a *app) banners(width int) (lines []draw.Line) {
 	if s.Fleet.Link().Stock {
 		add(theme.Muted, "○", "Stock hub: readiness, progress and ledgers are not reported.", 1)
 	}
-	add(theme.Muted, "›", strings.Join(s.Settings, " · "), 3)
+	if busy := a.dialog != nil || len(a.pages.stack) > 0; !busy || a.height >= roomForSettings {
+		add(theme.Muted, "›", strings.Join(s.Settings, " · "), 3)
+	}
 	return lines
 }
 

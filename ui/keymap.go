@@ -11,6 +11,7 @@ import (
 	"github.com/charmbracelet/bubbles/key"
 	tea "github.com/charmbracelet/bubbletea"
 
+	"inflight/model"
 	"inflight/theme"
 	"inflight/ui/internal/page"
 	"inflight/ui/internal/session"
@@ -28,17 +29,17 @@ const (
 
 // action is everything about one thing that a key does.
 type action struct {
-	name           string // in the config file
-	keys           []string
-	help           string
-	scope          session.Scope
-	mode           mode
-	writes         bool
-	hint           string                    // its word in the footer; empty leaves it to help
-	hintOnQuestion string                    // in place of hint, while the selected row asks one
-	offered        func(session.Host) bool   // whether the footer has it now; nil means always
-	why            func(session.Host) string // why it cannot run now, or ""
-	run            func(session.Host) tea.Cmd
+	name    string // in the config file
+	keys    []string
+	help    string
+	scope   session.Scope
+	mode    mode
+	writes  bool
+	hint    string                         // its word in the footer; empty leaves it to help
+	hintFor func(*model.Delegation) string // its word for the selected row, where that is not hint; may be nil
+	offered func(session.Host) bool        // whether the footer has it now; nil means always
+	why     func(session.Host) string      // why it cannot run now, or ""
+	run     func(session.Host) tea.Cmd
 
 	yields     bool // it came after the first release, so a file that gives its key to another action still loads
 	choosesRow bool // the user is now working on the selected row, so the cursor never leaves it by itself

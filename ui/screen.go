@@ -1,13 +1,13 @@
 package ui
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	tea "github.com/charmbracelet/bubbletea"
 
 	"inflight/theme"
-	"inflight/ui/internal/dialog"
 	"inflight/ui/internal/draw"
 	"inflight/ui/internal/session"
 	"inflight/ui/internal/widget"
@@ -90,10 +90,11 @@ func (a *app) drawFooter(row draw.Area) {
 }
 
 func (act *action) hintNow(host session.Host) string {
-	if act.hintOnQuestion != "" && dialog.OnQuestion(host) {
-		return act.hintOnQuestion
+	if act.hintFor == nil {
+		return act.hint
 	}
-	return act.hint
+	row, _ := session.SelectedWork(host)
+	return cmp.Or(act.hintFor(&row), act.hint)
 }
 
 // footerHints returns the keys that fit in room, in the table's order. Those for the selected row,

@@ -181,3 +181,46 @@ func TestAltEnterStartsANewLineInAMessage(t *testing.T) {
 		same(d, h.sent, []wire.Send{{Ref: row.Ref, Text: "one\ntwo"}})
 	})
 }
+
+func TestAt80ColumnsTheFooterHasTheKeysOfTheSelectedRow(t *testing.T) {
+	changed := func() wire.Detail {
+		d := answered()
+		d.Changes = 2
+		return d
+	}
+	for footer, row := range map[string]func() wire.Detail{
+		"m message  n new  x cancel  enter details  L transcript":    steering,
+		"a answer  d decline  x cancel  enter details  L transcript": questioning,
+		"m follow up .*R retry  enter details  L transcript  D diff": changed,
+	} {
+		talkTest(t, row, func(d *driver, _ *talkingHub, _ wire.Delegation) {
+			d.app.session.Transcripts = newFakeTranscript()
+			d.press("1")
+			d.see(footer)
+			d.press("L")
+			d.see("Move the orders", "esc back")
+		})
+	}
+}
+
+func TestALongReasonLeavesTheOutputInView(t *testing.T) {
+	talkTest(t, holding(wire.Hold{Request: "r1", ToolCall: wire.ToolCall{Title: strings.Repeat("long ", 40)}}), func(d *driver, _ *talkingHub, _ wire.Delegation) {
+		d.app.session.Settings = []string{strings.Repeat("setting ", 15)}
+		d.press("1")
+		d.see("setting", "against prod")
+		d.press("a")
+		d.seeNo("setting")
+	})
+}
+
+func TestEnterOpensWhatAFollowUpFollows(t *testing.T) {
+	followUp := func() wire.Detail {
+		d := steering()
+		d.Follows = ref("first", 3)
+		return d
+	}
+	talkTest(t, followUp, func(d *driver, _ *talkingHub, _ wire.Delegation) {
+		d.press("enter")
+		d.see("─ first #3")
+	})
+}

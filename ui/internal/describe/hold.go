@@ -42,6 +42,9 @@ func holdLines(request *wire.Hold, width int) []draw.Line {
 	indent := draw.Styled(theme.Plain, "  ")
 	kind, commandLead := draw.Styled(theme.Held, "  "+string(request.Kind)+"  "), indent
 	var lines []draw.Line
+	if request.Kind == wire.ToolBudget { // its title says so
+		kind = indent
+	}
 	if title == "" && request.Command != "" { // the command is its own title
 		commandLead = kind
 	} else {

@@ -17,12 +17,6 @@ import (
 	"inflight/ui/internal/widget"
 )
 
-// OnQuestion reports whether the selected delegation waits for an answer.
-func OnQuestion(host session.Host) bool {
-	d, why := session.SelectedWork(host)
-	return why == "" && d.State == wire.StateHeld && d.Asking
-}
-
 // answerForm answers the question that was on screen when it opened, and no later one.
 type answerForm struct {
 	s      *session.Session

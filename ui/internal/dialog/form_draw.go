@@ -34,7 +34,7 @@ func (f *spawnForm) Draw(host session.Host, body draw.Area) {
 	status := widget.Clipped(f.status(inside.W, inside.H), max(inside.H-5, 1))
 	inside.CutBottom(len(status)).Lines(status)
 	if room := inside.H - 7; room >= 2 {
-		f.drawCandidates(inside.CutBottom(min(room, 2+inside.H/5)))
+		f.drawCandidates(inside.CutBottom(min(room, 2+inside.H/5, 1+max(f.s.Fleet.Counts().Workers, 1))))
 	}
 	offered := inside.CutBottom(1)
 	if f.has(toolCallsField) || f.has(costField) {

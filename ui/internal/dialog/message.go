@@ -25,10 +25,11 @@ type messenger interface {
 	Send(ctx context.Context, ref wire.Ref, text string) (wire.Sent, error)
 }
 
-// OffersMessage reports whether the selected delegation can be talked to.
+// OffersMessage reports whether the selected delegation can be talked to. Held work needs a decision
+// first, and the room goes to the keys that help with that.
 func OffersMessage(host session.Host) bool {
 	d, _ := session.SelectedWork(host)
-	return WhyNotMessage(host) == "" && (d.State.Live() || d.Resumable)
+	return WhyNotMessage(host) == "" && d.State != wire.StateHeld && (d.State.Live() || d.Resumable)
 }
 
 // WhyNotMessage guards [Message].

@@ -157,10 +157,10 @@ func (p *detailPage) Draw(_ session.Host, area draw.Area) {
 
 func parentRef(host session.Host) wire.Ref {
 	d, _ := session.SelectedWork(host)
-	return cmp.Or(d.Parent, d.RetryOf)
+	return cmp.Or(d.Parent, d.RetryOf, d.Follows)
 }
 
-// HasParent counts the original of a retry as a parent.
+// HasParent counts the original of a retry or of a follow-up as a parent.
 func HasParent(host session.Host) bool { return parentRef(host) != wire.Ref{} }
 
 // WhyNoParent guards [OpenParent].
@@ -171,7 +171,7 @@ func WhyNoParent(host session.Host) string {
 	return ""
 }
 
-// OpenParent opens the parent, or the original of a retry.
+// OpenParent opens the parent, or the original of a retry or of a follow-up.
 func OpenParent(host session.Host) tea.Cmd { return openRef(host, parentRef(host)) }
 
 // openRef opens an attempt whether or not the fleet still has its row.

@@ -53,7 +53,7 @@ func (p *diffPage) Settle(host session.Host) tea.Cmd {
 }
 
 func (p *diffPage) Draw(_ session.Host, area draw.Area) {
-	frame := p.frame("Diff")
+	frame := p.frame("Diff", area.W)
 	if item := p.Top.Item; frame.Foot == nil && item > 0 && item <= len(p.changes.Files) {
 		frame.Foot = draw.Styled(theme.Muted, p.changes.Files[item-1].Path)
 	}

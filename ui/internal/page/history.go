@@ -189,9 +189,6 @@ func WhyNoOlder(host session.Host) string {
 	return ""
 }
 
-// OutsideHistory keeps acts out of History's footer, which has keys of its own to show.
-func OutsideHistory(host session.Host) bool { return host.Page().Scope() != session.InHistory }
-
 // HasNewer reports whether the user has turned past the first page.
 func HasNewer(host session.Host) bool { return len(historyOf(host).newer) > 0 }
 

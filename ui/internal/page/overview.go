@@ -110,7 +110,7 @@ func (o *overview) writePreview(d *widget.Document, detail *model.Detail, row *m
 	b := describe.BadgeOf(o.s, row)
 	switch style, stop := describe.Stop(&row.Delegation); {
 	case row.Attention != "":
-		d.Text(describe.AttentionStyle(b, row), row.Attention)
+		d.Lines = widget.Clipped(draw.Wrap(nil, describe.AttentionStyle(b, row), row.Attention, d.Width), max(height/3, 2)) // the output must stay in view
 	case row.Position > 0:
 		d.Text(theme.Plain, "Queued "+text.InQueue(row.Position, row.WaitsFor))
 	case stop != "":
@@ -136,7 +136,9 @@ func (o *overview) writePreview(d *widget.Document, detail *model.Detail, row *m
 	if row.State.Live() && strings.TrimSpace(detail.Output) != "" {
 		output, kept = detail.Output, 1+height/7
 	}
-	describe.Ledger(o.s, d, detail, max(height-len(d.Lines)-1-kept, 1), "")
+	if room := height - len(d.Lines) - 1 - kept; room > 0 {
+		describe.Ledger(o.s, d, detail, room, "")
+	}
 	if roomy && output != "" && height-len(d.Lines) > kept+1 {
 		d.Heading("Output", "")
 	}

@@ -18,6 +18,11 @@ type Filterable interface {
 	Completions(source string) []model.Completion
 }
 
+// OffersNew leaves the footer of some pages to keys of their own.
+func OffersNew(host session.Host) bool {
+	return host.Page().Scope()&(session.InHistory|session.InTranscript|session.InDiff) == 0
+}
+
 // WhyNoRow guards [OpenRow].
 func WhyNoRow(host session.Host) string { return host.Page().(opener).WhyNoRow() }
 

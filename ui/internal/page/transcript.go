@@ -49,14 +49,16 @@ func WhyNoTranscript(host session.Host) string {
 	return why
 }
 
-// HasTranscripts keeps the keys out of the footer where they can never work.
-func HasTranscripts(host session.Host) bool {
-	return host.Session().Transcripts != nil && !host.Session().Fleet.Link().Stock
+// OffersTranscript keeps the key out of the footer where it would show nothing.
+func OffersTranscript(host session.Host) bool {
+	row, _ := session.SelectedWork(host)
+	return WhyNoTranscript(host) == "" && !row.Queued
 }
 
-// OffersDiff leaves the room in a list's footer to other keys.
+// OffersDiff leaves the room in a list's footer to other keys, until there are changes to review.
 func OffersDiff(host session.Host) bool {
-	return HasTranscripts(host) && host.Page().Scope()&session.InText != 0
+	row, _ := session.SelectedWork(host)
+	return OffersTranscript(host) && (host.Page().Scope()&session.InText != 0 || !row.State.Live() && (row.Changes > 0 || row.Branch != ""))
 }
 
 func (p *reading) Work() (model.Delegation, string) { return p.row, "" }
@@ -68,12 +70,16 @@ func (p *reading) Settle(session.Host) tea.Cmd {
 	return p.feed.settle()
 }
 
-func (p *reading) frame(title string) draw.Frame {
+func (p *reading) frame(title string, width int) draw.Frame {
 	badge := describe.BadgeOf(p.s, &p.row)
 	frame := draw.Frame{
 		Style: theme.Border,
 		Title: slices.Concat(draw.Styled(theme.Muted, title+"  "), describe.RefTitle(p.row.Ref)),
 		Note:  draw.Styled(badge.Style, badge.Label).Add(theme.Muted, text.Prefixed("  ", p.s.Short(p.row.To))),
+	}
+	const borders, leastSummary = 12, 10
+	if room := width - frame.Title.Width() - frame.Note.Width() - borders; room >= leastSummary { // an id alone may say nothing
+		frame.Title = frame.Title.Add(theme.Plain, text.Prefixed("  ", widget.Shortened(p.row.Summary, room)))
 	}
 	if p.feed.problem != nil && p.feed.fold != nil {
 		frame.Foot = draw.Styled(theme.Warn, "not up to date: "+wire.Headline(p.feed.problem.Error()))
@@ -164,7 +170,7 @@ func (p *transcriptPage) Move(m widget.Motion) {
 
 func (p *transcriptPage) Draw(host session.Host, area draw.Area) {
 	p.view.Now = p.s.Now()
-	frame := p.frame("Transcript")
+	frame := p.frame("Transcript", area.W)
 	switch {
 	case frame.Foot != nil, p.shown == nil:
 	case !p.feed.whole:

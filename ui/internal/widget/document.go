@@ -12,8 +12,9 @@ import (
 	"inflight/ui/internal/draw"
 )
 
+// lastLines returns the last lines of s that are not blank.
 func lastLines(s string, lines int) string {
-	all := strings.Split(strings.TrimRight(s, "\r\n"), "\n")
+	all := slices.DeleteFunc(strings.Split(s, "\n"), func(line string) bool { return strings.TrimSpace(line) == "" })
 	return strings.Join(all[max(len(all)-lines, 0):], "\n")
 }
 
