@@ -53,7 +53,7 @@ type Observer struct {
 
 	mu       sync.Mutex
 	session  *hubclient.Session // nil between connections
-	problem  error              // why, once a dial has failed
+	problem  *hubclient.Problem // why, once a dial has failed
 	dialled  chan struct{}
 	followed wire.Ref
 }
@@ -111,11 +111,21 @@ func (o *Observer) Sync(ctx context.Context, fleet *model.Fleet) error {
 			fleet.Apply(change)
 		}
 		if link := fleet.Link(); link.State == model.LinkDown || link.State == model.LinkStale {
-			return &hubclient.Problem{Cause: link.Cause, Fix: link.Fix}
+			return o.problemBehind(link)
 		}
 	}
 	fleet.Tick(o.clock.Now())
 	return nil
+}
+
+// problemBehind returns the failure that took link down. A [model.Link] has its words, but not its kind.
+func (o *Observer) problemBehind(link model.Link) *hubclient.Problem {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.problem != nil && o.problem.Cause == link.Cause {
+		return o.problem
+	}
+	return &hubclient.Problem{Kind: hubclient.Closed, Cause: link.Cause, Fix: link.Fix}
 }
 
 // Follow keeps one attempt's detail flowing into the changes, in place of the last. The zero Ref stops it.
@@ -167,7 +177,7 @@ func ask[R, P any](ctx context.Context, o *Observer, method wire.Method, params 
 	return hubclient.Call[R](ctx, session, method, params)
 }
 
-func (o *Observer) setSession(session *hubclient.Session, problem error) {
+func (o *Observer) setSession(session *hubclient.Session, problem *hubclient.Problem) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.session == nil && o.problem == nil {

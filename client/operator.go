@@ -96,11 +96,6 @@ func (o *Operator) SpawnWith(ctx context.Context, id wire.DelegationID, request 
 	}
 	op := wire.SpawnOp{DelegationID: id, Request: request, Scheduling: how}
 	err = o.command(ctx, func(ctx context.Context, conn *socket.Conn, ours bool) error {
-		if request.Follows != (wire.Ref{}) {
-			if err := checkCarriesTalk(ctx, conn); err != nil {
-				return err
-			}
-		}
 		if ours {
 			op.RetryOf, op.Extended = model.HubRef(retryOf), true
 		}
@@ -161,6 +156,34 @@ func (o *Operator) Recall(ctx context.Context, ref wire.Ref) (whole wire.Whole, 
 	return whole, err
 }
 
+// Send gives live work a message, and returns when the hub has committed it. The delegation's row and
+// detail say what becomes of it. It fails with [wire.CodeTooLate] if the work has ended; to follow
+// that up, spawn a request with Follows set.
+func (o *Operator) Send(ctx context.Context, ref wire.Ref, text string) (sent wire.Sent, err error) {
+	err = o.command(ctx, func(ctx context.Context, conn *socket.Conn, _ bool) error {
+		reply, err := socket.Ask[wire.SentReply](ctx, conn, wire.SendOp{Send: wire.Send{Ref: model.HubRef(ref), Text: text}})
+		sent = reply.Sent
+		return err
+	})
+	return sent, err
+}
+
+// Transcript returns one page of a delegation's transcript, which only its initiator and operators
+// may read. To follow one, ask again after the last entry, with WaitSecs set, until a page is Over
+// and its Last has been read.
+func (o *Operator) Transcript(ctx context.Context, query wire.TranscriptQuery) (page wire.TranscriptPage, err error) {
+	query.Ref = model.HubRef(query.Ref)
+	ctx, stop := o.within(ctx, commandTimeout)
+	defer stop()
+	// It takes no place among the commands: a reader that waits must not hold up a cancel.
+	err = o.connect(ctx, func(conn *socket.Conn, _ bool) error {
+		reply, err := socket.Ask[wire.TranscriptReply](ctx, conn, wire.TranscriptOp{TranscriptQuery: query})
+		page = reply.TranscriptPage
+		return err
+	})
+	return page, err
+}
+
 // HandlesProblem says why handles from a stock socket will not survive a restart, or returns nil.
 // They still work until then.
 func (o *Operator) HandlesProblem() error { return o.stock.problem() }
@@ -170,7 +193,7 @@ func (o *Operator) command(ctx context.Context, run func(ctx context.Context, co
 	case o.commands <- struct{}{}:
 		defer func() { <-o.commands }()
 	case <-ctx.Done():
-		return context.Cause(ctx)
+		return socket.WithCode(wire.CodeNotSent, context.Cause(ctx))
 	}
 	ctx, stop := o.within(ctx, commandTimeout)
 	defer stop()
@@ -186,11 +209,11 @@ func (o *Operator) connect(ctx context.Context, use func(conn *socket.Conn, ours
 		return err
 	}
 	defer conn.Close()
-	offer, err := conn.Offer(ctx)
+	ours, err := conn.Offers(ctx, wire.OpInfo)
 	if err != nil {
 		return err
 	}
-	return use(conn, offer.Has(wire.OpInfo))
+	return use(conn, ours)
 }
 
 func (o *Operator) within(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"inflight/client"
+	"inflight/internal/rules/bulk"
 	"inflight/model"
 	"inflight/model/wire"
 )
@@ -24,39 +25,29 @@ func (f *Fleet) cancelAll(ctx context.Context, reason string) error {
 		return err
 	}
 	operator := client.NewOperator(client.OperatorOptions{Socket: f.Socket(Operator)})
-	var failures error
-	for _, ref := range live {
-		if _, err := operator.Act(ctx, wire.Act{Kind: wire.ActCancel, Ref: ref, Reason: reason}); err != nil {
-			failures = err
-		}
+	var run bulk.Run
+	for i := range live {
+		run.Add(wire.Act{Kind: wire.ActCancel, Ref: live[i].Ref, Reason: reason}, &live[i].Delegation)
 	}
-	if failures == nil {
+	run.Finish(ctx, operator.Act)
+	failed := slices.IndexFunc(run.Items, func(item *bulk.Item) bool { return item.Err != nil })
+	if failed < 0 {
 		return nil
 	}
 	// A cancel is also refused when the work has just ended, so what counts is whether any is left.
 	if live, err = f.liveWork(ctx); err != nil || len(live) > 0 {
-		return errors.Join(fmt.Errorf("%d delegations could not be cancelled: %w", len(live), failures), err)
+		return errors.Join(fmt.Errorf("%d delegations could not be cancelled: %w", len(live), run.Items[failed].Err), err)
 	}
 	return nil
 }
 
-// liveWork lists queued work first, so that cancelling in order gives none of it a freed slot.
-func (f *Fleet) liveWork(ctx context.Context) ([]wire.Ref, error) {
+func (f *Fleet) liveWork(ctx context.Context) ([]model.Delegation, error) {
 	observer := client.Observe(client.ObserverOptions{URL: f.Endpoint.URL, Key: f.Endpoint.Key, Namespace: f.Namespace, Name: Observer})
 	defer observer.Close()
 	fleet := model.New()
 	if err := observer.Sync(ctx, fleet); err != nil {
 		return nil, err
 	}
-	var queued, assigned []wire.Ref
-	for _, row := range fleet.Delegations(model.Filter[model.Delegation]{}, model.Sort{}).All() {
-		switch {
-		case !row.State.Live():
-		case row.To == "":
-			queued = append(queued, row.Ref)
-		default:
-			assigned = append(assigned, row.Ref)
-		}
-	}
-	return slices.Concat(queued, assigned), nil
+	rows := fleet.Delegations(model.Filter[model.Delegation]{}, model.Sort{}).All()
+	return slices.DeleteFunc(rows, func(row model.Delegation) bool { return !row.State.Live() }), nil
 }

@@ -27,10 +27,7 @@ type Conn struct {
 	conn  net.Conn
 	lines *bufio.Scanner
 	path  string
-	offer *wire.Offer
-
-	canSchedule bool // its spawn op takes detached, queue and priority; known once offer is
-	takesBudget bool // and max_tool_calls and max_cost
+	offer *offer // nil until the runtime has been asked
 }
 
 // Dial connects to the socket at path. Its error names the cause and the fix.
@@ -77,42 +74,38 @@ func isSocket(path string) bool {
 // Close ends the connection.
 func (c *Conn) Close() { _ = c.conn.Close() }
 
-// Offer returns the ops that this connection's runtime describes: none, if it is stock.
-func (c *Conn) Offer(ctx context.Context) (wire.Offer, error) {
-	if c.offer != nil {
-		return *c.offer, nil
-	}
-	var offer wire.Offer
-	document, err := c.document(ctx)
-	if err == nil {
-		err = wire.Unmarshal([]byte(document), &offer)
-		c.canSchedule = takesParam(document, wire.OpSpawn, "detached")
-		c.takesBudget = takesParam(document, wire.OpSpawn, "max_cost")
-	}
-	if err != nil && !errors.Is(err, ErrStock) {
-		return wire.Offer{}, err
-	}
-	c.offer = &offer
-	return offer, nil
+// offer is the part of a runtime's OpenRPC document that says which requests it takes.
+type offer struct {
+	Methods []offeredOp `json:"methods"`
 }
 
-func takesParam(document string, op wire.Method, name string) bool {
-	type param struct {
-		Name string `json:"name,omitzero"`
-	}
-	var described struct {
-		Methods []struct {
-			Name   wire.Method `json:"name"`
-			Params []param     `json:"params,omitzero"`
-		} `json:"methods"`
-	}
-	_ = wire.Unmarshal([]byte(document), &described) // what cannot be read is not offered
-	for _, method := range described.Methods {
-		if method.Name == op {
-			return slices.Contains(method.Params, param{name})
+type offeredOp struct {
+	Name   wire.Method    `json:"name"`
+	Params []offeredParam `json:"params,omitzero"`
+}
+
+type offeredParam struct {
+	Name string `json:"name,omitzero"`
+}
+
+// Offers reports whether this connection's runtime describes op, with every one of params.
+// A stock runtime describes nothing.
+func (c *Conn) Offers(ctx context.Context, op wire.Method, params ...string) (bool, error) {
+	if c.offer == nil {
+		described := new(offer)
+		document, err := c.document(ctx)
+		if err == nil {
+			err = wire.Unmarshal([]byte(document), described)
 		}
+		if err != nil && !errors.Is(err, ErrStock) {
+			return false, WithCode(wire.CodeNotSent, err) // the request that waited for this answer is never sent
+		}
+		c.offer = described
 	}
-	return false
+	return slices.ContainsFunc(c.offer.Methods, func(offered offeredOp) bool {
+		lacks := func(param string) bool { return !slices.Contains(offered.Params, offeredParam{param}) }
+		return offered.Name == op && !slices.ContainsFunc(params, lacks)
+	}), nil
 }
 
 func (c *Conn) document(ctx context.Context) (string, error) {
@@ -136,33 +129,38 @@ func (c *Conn) Call(ctx context.Context, request wire.SocketRequest) (wire.Socke
 	return reply, err
 }
 
+// checkOffered refuses a request that the runtime would not understand, or whose additions it would
+// drop and then run the work anyway.
 func (c *Conn) checkOffered(ctx context.Context, request wire.SocketRequest) error {
-	op, what := request.Op(), string(request.Op())
 	spawn, _ := request.(wire.SpawnOp)
-	scheduled := spawn.Scheduling != wire.Scheduling{} || spawn.Priority != 0
-	budgeted := spawn.Budget != wire.Budget{}
-	switch {
-	case budgeted:
-		what = "a budget"
-	case scheduled:
-		what = "detached or queued work"
-	case spawn.Placement != wire.Placement{}: // a stock runtime would drop it and run the work anyway
-		op, what = wire.OpDiscover, "a profile or a location"
-	case spawn.Token != "":
-		op, what = wire.OpDiscover, "an agent's credential"
-	case op == wire.OpSpawn, op == wire.OpAwait, op == wire.OpCheck, op == wire.OpCancel,
-		op == wire.OpListAgents, op == wire.OpDiscover:
-		return nil
+	_, inV1 := callerOf(request)
+	for _, need := range []struct {
+		applies bool
+		what    string
+		op      wire.Method
+		params  []string
+	}{
+		{!inV1 && request.Op() != wire.OpDiscover, string(request.Op()), request.Op(), nil},
+		{spawn.Follows != wire.Ref{}, "a follow-up", wire.OpSpawn, []string{"follows"}},
+		{spawn.Budget != wire.Budget{}, "a budget", wire.OpSpawn, []string{"max_cost"}},
+		{spawn.Scheduling != wire.Scheduling{} || spawn.Priority != 0, "detached or queued work", wire.OpSpawn, []string{"detached"}},
+		{spawn.Placement != wire.Placement{}, "a profile or a location", wire.OpSpawn, nil},
+		{spawn.Token != "", "an agent's credential", wire.OpSpawn, nil},
+	} {
+		if !need.applies {
+			continue
+		}
+		switch offered, err := c.Offers(ctx, need.op, need.params...); {
+		case err != nil:
+			return err
+		case offered:
+		case len(c.offer.Methods) == 0:
+			return WithCode(wire.CodeMethodNotFound, fmt.Errorf("cannot send %s: %w\nFix: use the socket of an `inflight run`", need.what, ErrStock))
+		default:
+			return WithCode(wire.CodeMethodNotFound, fmt.Errorf("the runtime at %s does not offer %s\nFix: upgrade it", c.path, need.what))
+		}
 	}
-	offer, err := c.Offer(ctx)
-	switch {
-	case err != nil, offer.Has(op) && (!scheduled || c.canSchedule) && (!budgeted || c.takesBudget):
-		return err
-	case len(offer.Methods) == 0:
-		return fmt.Errorf("cannot send %s: %w\nFix: use the socket of an `inflight run`", what, ErrStock)
-	default:
-		return fmt.Errorf("the runtime at %s does not offer %s\nFix: upgrade it", c.path, what)
-	}
+	return nil
 }
 
 func (c *Conn) exchange(ctx context.Context, request wire.SocketRequest) (wire.SocketReply, error) {
@@ -193,7 +191,7 @@ func (c *Conn) exchange(ctx context.Context, request wire.SocketRequest) (wire.S
 // unanswered marks the failure of a request that changes something, which may have been done.
 func unanswered(request wire.SocketRequest, err error) error {
 	switch request.(type) {
-	case wire.SpawnOp, wire.CancelOp, wire.ActOp:
+	case wire.SpawnOp, wire.CancelOp, wire.ActOp, wire.SendOp:
 		return WithCode(wire.CodeOutcomeUnknown, err)
 	}
 	return err

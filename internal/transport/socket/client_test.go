@@ -109,3 +109,27 @@ func TestASpawnGivesUpShortlyAfterItsDeadlineWithoutCancelling(t *testing.T) {
 	_, err := Spawn(t.Context(), server.Path(), brief, false)
 	wantError(t, err, "timed out after 6s waiting for d, which was not cancelled", "inflight describe d")
 }
+
+func TestAWriteThatGetsNoReplyHasAnUnknownOutcome(t *testing.T) {
+	for _, write := range []wire.SocketRequest{wire.ActOp{Act: wire.Act{Kind: wire.ActCancel}}, wire.SendOp{}, wire.CancelOp{}} {
+		ctx, giveUp := context.WithCancel(t.Context())
+		s := serve(t, Options{}, func(served context.Context, _ Peer, _ wire.SocketRequest) (wire.SocketReply, error) {
+			giveUp()
+			<-served.Done()
+			return nil, served.Err()
+		})
+		if _, err := Call[wire.SocketReply](ctx, s.Path(), write); wire.CodeOf(err) != wire.CodeOutcomeUnknown {
+			t.Errorf("%s: %v has the code %d", write.Op(), err, wire.CodeOf(err))
+		}
+	}
+}
+
+func TestAWriteIsNotSentIfTheRuntimeLeavesBeforeDescribingItself(t *testing.T) {
+	server := serve(t, Options{}, echo)
+	conn := testkit.Value(Dial(t.Context(), server.Path()))
+	defer conn.Close()
+	server.Close()
+	if _, err := conn.Call(t.Context(), wire.ActOp{Act: wire.Act{Kind: wire.ActCancel}}); wire.CodeOf(err) != wire.CodeNotSent {
+		t.Errorf("%v has the code %d", err, wire.CodeOf(err))
+	}
+}
