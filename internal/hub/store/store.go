@@ -100,7 +100,8 @@ type Recovered struct {
 	Cordons   []Cordon
 }
 
-// History reads a namespace's records and notes. A read sees every earlier commit.
+// History reads a namespace's records and notes. A read sees every earlier commit. While the
+// database is away it waits for some seconds, and fails with [ErrLost] if the store is lost meanwhile.
 type History interface {
 	// Get returns one attempt with its Whole, if that was kept. Admission 0 means the id's latest
 	// attempt, and an empty Boot means any boot.

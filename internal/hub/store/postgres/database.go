@@ -146,28 +146,35 @@ func (d *Database) whileUnowned(ctx context.Context, body func(pgx.Tx) error) er
 	}))
 }
 
-// evict ends the transactions of a hub whose lease is over. One that froze in mid-write would hold
-// its locks for ever: no timeout of the server's covers a batch that has only partly arrived.
+// evict ends the writes of a hub whose lease is over. One that froze in mid-write would hold its locks
+// for ever: no timeout of the server's covers a batch that has only partly arrived. A write locks rows
+// of owners alone; another hub's takeover, or an import, locks meta too and is left to finish.
 const evict = `
 SET LOCAL lock_timeout = '1s';
 SET LOCAL idle_in_transaction_session_timeout = '10s';
 SELECT pg_terminate_backend(pid) FROM pg_stat_activity, inflight.owners
-WHERE namespace = '' AND expires <= clock_timestamp() AND xact_start < expires AND usename = current_user AND pid <> pg_backend_pid()
-	AND datname = current_database() AND pid IN (SELECT pid FROM pg_locks WHERE relation = 'inflight.owners'::regclass AND mode <> 'AccessShareLock')`
+WHERE namespace = '' AND expires <= clock_timestamp() AND xact_start < now() AND usename = current_user AND datname = current_database()
+	AND pid IN (SELECT pid FROM pg_locks WHERE mode <> 'AccessShareLock' GROUP BY pid
+		HAVING bool_or(relation = 'inflight.owners'::regclass) AND NOT bool_or(relation = 'inflight.meta'::regclass))`
 
 // checkFree is all that a standby does, again and again, so it only reads, once the schema is there.
 func (d *Database) checkFree(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, d.config.ConnectTimeout+time.Second)
 	defer cancel()
 	var readOnly, created bool
-	const look = "SELECT current_setting('transaction_read_only')::bool, to_regclass('inflight.meta') IS NOT NULL"
-	if err := d.pool.QueryRow(ctx, look).Scan(&readOnly, &created); err != nil {
+	var encoding string
+	const look = "SELECT current_setting('transaction_read_only')::bool, to_regclass('inflight.meta') IS NOT NULL, current_setting('server_encoding')"
+	if err := d.pool.QueryRow(ctx, look).Scan(&readOnly, &created, &encoding); err != nil {
 		d.pool.Reset() // its other connections are likely dead too
 		return err
 	}
 	if readOnly {
 		d.pool.Reset() // the next connection may reach the primary
 		return errReadOnly
+	}
+	if encoding != "UTF8" && encoding != "SQL_ASCII" { // a prompt that it could not hold would fail every commit
+		return &SetupError{"the database's encoding is " + encoding + ", which cannot hold every prompt",
+			"use one that was created with: ENCODING 'UTF8' TEMPLATE template0"}
 	}
 	if !created {
 		_, err := d.pool.Exec(ctx, bootstrap)

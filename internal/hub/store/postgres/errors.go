@@ -60,6 +60,13 @@ func codeOf(err error) string {
 	return ""
 }
 
+// isOutage reports whether the server was not reached, or is stopping or starting. A pooler that has
+// lost its server answers with class 08.
+func isOutage(err error) bool {
+	code := codeOf(err)
+	return code == "" || strings.HasPrefix(code, "57P") || strings.HasPrefix(code, "08")
+}
+
 // explain names the cause of a failure, and its fix.
 func (d *Database) explain(err error) error {
 	_, held := errors.AsType[*HeldError](err)

@@ -77,6 +77,15 @@ func commitInBackground(t *testing.T, s store.Work, batch store.Batch) <-chan er
 	return outcome
 }
 
+func loadInBackground(t *testing.T, s store.Work) <-chan error {
+	outcome := make(chan error, 1)
+	go func() {
+		_, err := s.Load(t.Context())
+		outcome <- err
+	}()
+	return outcome
+}
+
 func TestOfHubsThatStartAtOnceOnAnEmptyDatabaseOneIsActive(t *testing.T) {
 	name := server.Create(t)
 	var hubs sync.WaitGroup
@@ -161,6 +170,23 @@ func TestAHubThatFreezesInsideATransactionBlocksNoTakeover(t *testing.T) {
 	storetest.Same(t, []int{1}, storetest.Admissions(storetest.All(t, next, prod, wire.HistoryQuery{Filter: "is:cancelled OR is:done"})))
 }
 
+func TestHalfAWriteThatArrivesAfterTheLeaseBlocksNoTakeover(t *testing.T) {
+	name, relay := server.Create(t), pgtest.NewRelay(t, server.Address)
+	late := take(t, open(t, relay.Address, name, longLease), "late")
+	commit(t, late, record(1, wire.StateRunning))
+	expireBehindItsBack(t, name)
+	relay.Hold(pgtest.Requests, 20_000)
+	outcome := commitInBackground(t, late, batchOf(storetest.Completed(1, 100)...))
+	testkit.Eventually(t, "part of the batch is written", func() bool {
+		return server.Count(t, name, "pg_locks WHERE relation = 'inflight.delegations'::regclass AND mode = 'RowExclusiveLock'") > 0
+	})
+
+	next := take(t, open(t, server.Address, name, longLease), "next")
+	relay.Release()
+	storetest.Same(t, true, errors.Is(<-outcome, store.ErrLost))
+	storetest.Same(t, []int{1}, stored(t, next))
+}
+
 // expireBehindItsBack ends the lease of the whole, whose row a namespace's write does not lock.
 func expireBehindItsBack(t *testing.T, name string) {
 	testkit.Must(t, server.Exec(name, "UPDATE inflight.owners SET expires = clock_timestamp() WHERE namespace = ''"))
@@ -177,6 +203,30 @@ func TestACommitWhoseAnswerIsLostIsFoundOut(t *testing.T) {
 	testkit.Must(t, <-outcome)
 	storetest.Same(t, []int{2, 1}, stored(t, s))
 	storetest.Same(t, "", s.Fault())
+}
+
+func TestACommitIsNotAcknowledgedBeforeASynchronousReplicaHasIt(t *testing.T) {
+	own := pgtest.New(t)
+	name := own.Create(t)
+	s := take(t, open(t, own.Address, name, longLease), "hub")
+	commit(t, s, record(1, wire.StateRunning))
+	testkit.Must(t, own.Exec(name, "ALTER SYSTEM SET synchronous_standby_names = 'absent'"))
+	own.Crash()
+	testkit.Must(t, own.Start())
+	outcome := commitInBackground(t, s, batchOf(record(2, wire.StateRunning)))
+	const waiting = "pg_stat_activity WHERE wait_event = 'SyncRep'"
+	testkit.Eventually(t, "the commit waits for the replica", func() bool { return own.Count(t, name, waiting) > 0 })
+
+	// This leaves it committed on the primary alone.
+	testkit.Must(t, own.Exec(name, "SELECT pg_terminate_backend(pid) FROM "+waiting))
+	testkit.Eventually(t, "it waits again", func() bool {
+		if len(outcome) > 0 {
+			t.Fatalf("the commit returned %v", <-outcome)
+		}
+		return own.Count(t, name, "inflight.delegations") == 2 && own.Count(t, name, waiting) > 0
+	})
+	testkit.Must(t, own.Exec(name, "ALTER SYSTEM RESET synchronous_standby_names", "SELECT pg_reload_conf()"))
+	testkit.Must(t, <-outcome)
 }
 
 func TestAWriteThatIsSentAgainOrArrivesLateIsNotApplied(t *testing.T) {
@@ -212,14 +262,16 @@ func TestAHubThatIsCutOffLetsGoBeforeAStandbyTakesOver(t *testing.T) {
 	cut := take(t, open(t, relay.Address, name, 3*time.Second), "cut off")
 	relay.Partition()
 	outcome := commitInBackground(t, cut, batchOf(record(1, wire.StateRunning)))
+	read := loadInBackground(t, cut)
 	next := take(t, open(t, server.Address, name, longLease), "next")
 	storetest.Same(t, false, cut.Held())
+	storetest.Same(t, true, errors.Is(<-read, store.ErrLost))
 	storetest.Same(t, true, errors.Is(<-outcome, store.ErrLost))
 	relay.Release()
 	storetest.Same(t, nil, stored(t, next))
 }
 
-func TestCommitsWaitOutARestartOfTheDatabase(t *testing.T) {
+func TestCommitsAndReadsWaitOutARestartOfTheDatabase(t *testing.T) {
 	own := pgtest.New(t)
 	name := own.Create(t)
 	testkit.Must(t, own.Exec(name, "ALTER DATABASE "+name+" SET synchronous_commit = off"))
@@ -227,8 +279,9 @@ func TestCommitsWaitOutARestartOfTheDatabase(t *testing.T) {
 	commit(t, s, record(1, wire.StateRunning))
 	own.Crash()
 	outcome := commitInBackground(t, s, batchOf(record(2, wire.StateRunning)))
+	read := loadInBackground(t, s)
 	testkit.Eventually(t, "the fault names the cause", func() bool { return strings.Contains(s.Fault(), "refuses connections") })
-	testkit.Must(t, own.Start(), <-outcome)
+	testkit.Must(t, own.Start(), <-outcome, <-read)
 	storetest.Same(t, "", s.Fault())
 	storetest.Same(t, []int{2, 1}, stored(t, s))
 
@@ -241,6 +294,7 @@ func TestEachFaultOfSetupGetsItsCauseAndFixAndNeverThePassword(t *testing.T) {
 	name, other, newer, foreign := server.Create(t), server.Create(t), server.Create(t), server.Create(t)
 	testkit.Must(t, take(t, open(t, server.Address, newer, longLease), "hub").Close(), server.Exec(newer, "UPDATE inflight.meta SET version = 99"),
 		server.Exec(foreign, "SET ROLE "+foreign, "CREATE SCHEMA inflight", "CREATE TABLE inflight.meta (flight text)"))
+	testkit.Must(t, server.Exec(name, "CREATE DATABASE latin OWNER "+name+" ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0"))
 	good := string(pgtest.URL(server.Address, name, name))
 	for url, says := range map[string][]string{
 		"mysql://u:" + pgtest.Password + "@127.0.0.1/db":                       {"postgres://"},
@@ -250,6 +304,7 @@ func TestEachFaultOfSetupGetsItsCauseAndFixAndNeverThePassword(t *testing.T) {
 		strings.Replace(good, "disable", "require", 1):                         {"does not offer TLS", "sslmode"},
 		strings.Replace(good, pgtest.Password, pgtest.Password+"x", 1):         {"refused the password", ".pgpass"},
 		string(pgtest.URL(server.Address, name, "missing")):                    {"does not exist", `CREATE DATABASE "missing"`},
+		string(pgtest.URL(server.Address, name, "latin")):                      {"LATIN1", "ENCODING 'UTF8'"},
 		string(pgtest.URL(server.Address, name, other)):                        {"permission denied", "GRANT CONNECT, CREATE"},
 		string(pgtest.URL(server.Address, name, newer)):                        {"permission denied", "owner of the schema"},
 		string(pgtest.URL(server.Address, newer, newer)):                       {"version 99", "upgrade inflight"},

@@ -3,29 +3,53 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
+	"inflight/internal/hub/store"
 	"inflight/internal/hub/store/sqlstore"
 	"inflight/internal/query"
 )
 
+// Read waits out an outage as a write does, for up to a lease: whether a spawn was admitted before
+// depends on a read. It tries again only while visit has seen no row.
 func (h *holding) Read(ctx context.Context, query sqlstore.Statement, visit func(sqlstore.Row) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(h.held, cancel)()
+	for began := time.Now(); ; h.pause(retryPause) {
+		visited, err := h.readOnce(ctx, query, visit)
+		switch {
+		case err != nil && !h.Held():
+			return store.ErrLost
+		case visited || err == nil:
+			return err
+		case ctx.Err() != nil || !isOutage(err) || time.Since(began) > h.length:
+			return h.explain(err)
+		}
+		h.pool.Reset() // its other connections are likely dead too
+	}
+}
+
+// readOnce explains its error only if it has visited a row.
+func (h *holding) readOnce(ctx context.Context, query sqlstore.Statement, visit func(sqlstore.Row) error) (visited bool, err error) {
 	// Nothing is prepared: most searches differ, and a plan must suit the values.
 	rows, err := h.pool.Query(ctx, qualify(query.SQL), append([]any{pgx.QueryExecModeExec}, query.Args...)...)
 	if err != nil {
-		return h.explain(err)
+		return false, err
 	}
 	defer rows.Close()
 	for rows.Next() {
+		visited = true
 		if err := visit(rows); err != nil {
-			return err
+			return true, err
 		}
 	}
-	return h.explain(rows.Err())
+	if !visited {
+		return false, rows.Err()
+	}
+	return true, h.explain(rows.Err())
 }
 
 // Plan leaves the choice of index to PostgreSQL.

@@ -47,7 +47,12 @@ func (h *holding) Write(ctx context.Context, name sqlstore.Lane, statements []sq
 	for attempt := 0; h.Held(); attempt++ {
 		err := h.send(ctx, name, l, statements)
 		switch code := codeOf(err); {
-		case err == nil, code == codeWritten:
+		case code == codeWritten:
+			// An earlier try committed, but its wait for a synchronous replica may have been cut short.
+			// An empty write waits for the replica to have all that came before it.
+			l.sent++
+			statements = nil
+		case err == nil:
 			l.acknowledged = l.sent
 			h.report(nil)
 			if !h.Held() {
@@ -82,7 +87,7 @@ func (h *holding) send(ctx context.Context, name sqlstore.Lane, l *lane, stateme
 		batch.Queue(l.qualified[s.SQL], s.Args...)
 	}
 	err := h.pool.SendBatch(ctx, batch).Close()
-	if err != nil && codeOf(err) == "" {
+	if err != nil && isOutage(err) {
 		h.pool.Reset() // its other connections are likely dead too
 	}
 	return err

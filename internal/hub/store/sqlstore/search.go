@@ -83,12 +83,14 @@ func (s *Store) read(caller context.Context, body func(context.Context) error) e
 	defer cancel()
 	defer context.AfterFunc(s.closing, cancel)()
 	switch err := body(ctx); {
-	case err == nil, errors.Is(err, store.ErrBadQuery):
+	case err == nil, errors.Is(err, store.ErrBadQuery), errors.Is(err, store.ErrLost):
 		return err
 	case caller.Err() != nil:
 		return caller.Err()
 	case s.closing.Err() != nil:
 		return store.ErrLost
+	case ctx.Err() != nil && s.Fault() != "":
+		return fmt.Errorf("history cannot be read: %s", s.Fault())
 	case ctx.Err() != nil:
 		return fmt.Errorf("%w: no answer in %v; narrow the time range with --since, or try again", store.ErrBusy, readTimeout)
 	default:
