@@ -39,6 +39,7 @@ func startHub(b *testing.B, url string, on events) queue {
 			Owner:    hubclient.NewOwner(func() (serving, awaiting []wire.Ref) { return nil, nil }),
 			Register: wire.Register{
 				Namespace: bintest.Namespace, Name: identity.Name, Type: identity.Type, InstanceID: "bench", Labels: pool, MaxSessions: new(uint32(slots / workers)),
+				Features: []wire.Feature{wire.FeatureReattach},
 			},
 		})
 		testkit.Must(b, err)

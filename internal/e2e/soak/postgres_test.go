@@ -42,6 +42,7 @@ func TestSoakWithTwoHubsOnPostgreSQL(t *testing.T) {
 	p.settles(func() string { return board.differsFrom(p.snapshot()) })
 	p.checkEndings(book, board)
 	p.checkWriters()
+	p.hubs[1].Stop() // strays knows of one hub
 	p.settles(p.strays)
 }
 

@@ -29,6 +29,7 @@ type fleet struct {
 	*bintest.Fleet
 	t        testing.TB
 	server   *pgtest.Server
+	database string
 	history  string // the table of a hub's file that names the database
 	hubs     []*bintest.Hub
 	metrics  []string
@@ -37,8 +38,8 @@ type fleet struct {
 
 func newFleet(t testing.TB) *fleet {
 	f := &fleet{Fleet: bintest.New(t), t: t, server: pgtest.New(t)}
-	name := f.server.Create(t)
-	f.history = fmt.Sprintf("[history]\nurl = %q\n", string(pgtest.URL(f.server.Address, name, name)))
+	f.database = f.server.Create(t)
+	f.history = fmt.Sprintf("[history]\nurl = %q\n", string(pgtest.URL(f.server.Address, f.database, f.database)))
 	return f
 }
 
@@ -69,7 +70,7 @@ func (f *fleet) urls() string {
 }
 
 func (f *fleet) startRuntimes() {
-	f.StartRuntime(f.hubs[0], bintest.RuntimeOptions{Name: "worker", URL: f.urls(), Agent: acptest.Command()})
+	f.StartRuntime(f.hubs[0], bintest.RuntimeOptions{Name: "worker", URL: f.urls(), Agent: acptest.Command(), Slots: 1})
 	f.operator = f.StartRuntime(f.hubs[0], bintest.RuntimeOptions{Name: "operator", URL: f.urls()})
 }
 
@@ -115,8 +116,13 @@ func (f *fleet) spawn(prompt string) (spawned wire.SpawnedReply) {
 
 func (f *fleet) completes(spawned wire.SpawnedReply) {
 	f.t.Helper()
+	f.endsAs(spawned, wire.Completed)
+}
+
+func (f *fleet) endsAs(spawned wire.SpawnedReply, status wire.Status) {
+	f.t.Helper()
 	reply, err := f.operator.Ask(wire.AwaitOp{Handle: spawned.Handle})
-	if ended, _ := reply.(wire.TerminalReply); ended.Status != wire.Completed {
+	if ended, _ := reply.(wire.TerminalReply); ended.Status != status {
 		f.t.Fatalf("it ended as %+v (%v)", reply, err)
 	}
 }
@@ -174,6 +180,53 @@ func TestWhileTheDatabaseIsAwayClientsNameTheCauseAndWorkGoesOn(t *testing.T) {
 	testkit.Must(t, f.server.Start())
 	f.completes(running)
 	f.says(f.hubs[0].Log() + f.hubs[1].Log())
+}
+
+func TestAQueuedRowThatIsCancelledDuringAFailoverNeverRuns(t *testing.T) {
+	t.Parallel()
+	f := startPair(t)
+	running, finish := f.begin() // which takes the worker's one slot
+	before, during := f.spawn("@pid "+f.Path("before")), f.spawn("@pid "+f.Path("during"))
+	last := f.spawn("after both")
+	cancel := func(spawned wire.SpawnedReply) {
+		testkit.Eventually(t, "a hub takes the cancel", func() bool {
+			reply, err := f.operator.Ask(wire.CancelOp{Handle: spawned.Handle, Caller: wire.Caller{Extended: true}})
+			_, refused := reply.(wire.ErrorReply)
+			return err == nil && !refused
+		})
+	}
+	cancel(before)
+	f.hubs[0].Kill()
+	cancel(during)
+	finish()
+	f.completes(running)
+	f.completes(last)
+	for name, spawned := range map[string]wire.SpawnedReply{"before": before, "during": during} {
+		f.endsAs(spawned, wire.Cancelled)
+		if _, err := os.Stat(f.Path(name)); err == nil {
+			t.Errorf("the row that was cancelled %s the failover ran", name)
+		}
+	}
+}
+
+func TestARuntimeRefusesAHubWhoseEpochIsLowerThanOneItHasSeen(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	first := f.addHub(f.history)
+	// A copy of the store, as an old primary is after a failover, with a hub of its own.
+	first.Stop()
+	testkit.Must(t, f.server.Exec("postgres", "CREATE DATABASE stale OWNER "+f.database+" TEMPLATE "+f.database),
+		f.server.Exec(f.database, "UPDATE inflight.owners SET epoch = epoch + 1000000"))
+	first.Restart()
+	bintest.AwaitActive(t, first)
+	stale := f.addHub(strings.Replace(f.history, "/"+f.database+"?", "/stale?", 1))
+	bintest.AwaitActive(t, stale)
+	worker := f.StartRuntime(first, bintest.RuntimeOptions{Name: "worker", URL: first.URL() + "," + stale.URL(), Agent: acptest.Command()})
+
+	first.Stop()
+	testkit.Eventually(t, "the worker refuses the other hub", func() bool { return strings.Contains(worker.Log(), stale.URL()+" has been replaced") })
+	first.Restart()
+	worker.WaitReady()
 }
 
 func TestAStandbyTakesOverWithTheFileAsItWasLastEdited(t *testing.T) {
