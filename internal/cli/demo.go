@@ -22,7 +22,11 @@ func demoCommand() *cobra.Command {
 		Long: `Open the dashboard on a real hub and real runtimes inside this process. Only the agents are
 scripted, and they touch nothing. Quitting leaves no process or file behind.
 
-In a prompt of your own, the word "hang", "ask" or "fail" makes the agent do that.`,
+The first minute brings a stuck delegation with a queue behind it, a diff to approve, a question,
+a runaway that is held at its budget, and a worker whose link drops and returns.
+
+In a prompt of your own, the word "hang", "ask" or "fail" makes the agent do that. On ops-1 an
+agent needs your approval for each edit and command.`,
 		Example: "  inflight demo\n  inflight demo --seed 7 --theme light",
 		Args:    cobra.NoArgs,
 	}

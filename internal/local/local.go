@@ -31,7 +31,7 @@ const (
 type Plan struct {
 	Namespace wire.Namespace
 	Hub       config.Hub
-	Runtimes  []config.Runtime // beside the Operator
+	Runtimes  []config.Runtime // beside the Operator; one that names a URL dials that in place of the hub's
 	Env       []string         // for agents and plugins; nil means only the few variables that every agent gets
 	Log       *slog.Logger     // nil means none
 	// EndsAllWork cancels stored work that an earlier fleet left live, and at the end its own.
@@ -90,7 +90,7 @@ func startIn(ctx context.Context, dir string, plan Plan) (_ *Fleet, err error) {
 	}
 	f.Endpoint.URL = f.hub.URL()
 	for _, runtime := range runtimes {
-		runtime.ControlPlane.URL = f.Endpoint.URL
+		runtime.ControlPlane.URL = cmp.Or(runtime.ControlPlane.URL, f.Endpoint.URL)
 		if err := f.add(ctx, node.Options{Config: runtime, Env: plan.Env, Log: f.log.With("in", runtime.ControlPlane.Name)}); err != nil {
 			return nil, err
 		}

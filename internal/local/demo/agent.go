@@ -4,104 +4,176 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
+	"sync"
 
 	"github.com/coder/acp-go-sdk"
 
 	"inflight/model/wire"
 )
 
-const session acp.SessionId = "demo"
+const (
+	agentName               = "inflight-demo" // a worker knows by this name that modeAsk asks
+	session   acp.SessionId = "demo"
+)
 
-// agent is the scripted ACP agent. A worker starts one process of it for each delegation.
+// In modeAsk the agent asks before each edit and command, and in modeAuto before none.
+const (
+	modeAuto acp.SessionModeId = "auto"
+	modeAsk  acp.SessionModeId = "ask"
+)
+
+// The methods that the SDK has no names for.
+const (
+	methodResume = "session/resume"
+	methodSteer  = "_session/steering"
+	methodElicit = "elicitation/create"
+)
+
+// object is a JSON object that the SDK has no type for.
+type object = map[string]any
+
+// agent is the scripted ACP agent. A worker starts one process of it for each delegation, and runs one turn at a time.
 type agent struct {
 	conn      *acp.Connection
 	connected chan struct{}
-	tools     []acp.McpServer
-	spent     int64 // tokens
-	cancelled context.Context
-	cancel    context.CancelFunc
+
+	// Set before the first prompt.
+	tools []acp.McpServer
+	mode  acp.SessionModeId
+
+	// Only the running turn uses these.
+	id     wire.DelegationID
+	job    *job // nil until the first prompt
+	next   int  // the step at which an interrupted job goes on
+	over   bool // the job has ended, so a further prompt is a message
+	calls  int
+	tokens int64
+
+	mu        sync.Mutex
+	interrupt context.CancelFunc // nil between turns
+	messages  []string           // steered into the turn, and not yet acknowledged
 }
 
 // serveAgent speaks ACP on in and out until in ends.
 func serveAgent(in io.Reader, out io.Writer) {
-	a := &agent{connected: make(chan struct{})}
-	a.cancelled, a.cancel = context.WithCancel(context.Background())
-	defer a.cancel()
+	a := &agent{connected: make(chan struct{}), mode: modeAuto}
 	a.conn = acp.NewConnection(a.handle, out, in)
 	close(a.connected)
 	<-a.conn.Done()
 }
 
-func (a *agent) handle(_ context.Context, method string, params json.RawMessage) (any, *acp.RequestError) {
+func (a *agent) handle(ctx context.Context, method string, params json.RawMessage) (any, *acp.RequestError) {
 	<-a.connected
+	var request struct {
+		MCPServers []acp.McpServer
+		ModeID     acp.SessionModeId
+		Prompt     []acp.ContentBlock
+	}
+	if err := json.Unmarshal(params, &request); err != nil {
+		return nil, acp.NewInvalidParams(err.Error())
+	}
 	switch method {
 	case acp.AgentMethodInitialize:
-		return acp.InitializeResponse{ProtocolVersion: acp.ProtocolVersionNumber}, nil
-	case acp.AgentMethodSessionNew:
-		var request acp.NewSessionRequest
-		if err := json.Unmarshal(params, &request); err != nil {
-			return nil, acp.NewInvalidParams(err.Error())
-		}
-		a.tools = request.McpServers
-		return acp.NewSessionResponse{SessionId: session}, nil
-	case acp.AgentMethodSessionCancel:
-		a.cancel()
-		return nil, nil
+		return object{
+			"protocolVersion":   acp.ProtocolVersionNumber,
+			"agentInfo":         object{"name": agentName},
+			"agentCapabilities": object{"sessionCapabilities": object{"resume": object{}}},
+			"_meta":             object{"steering": object{"supported": true}},
+		}, nil
+	case acp.AgentMethodSessionNew, methodResume: // a follow-up is improvised, so it needs no memory
+		a.tools = request.MCPServers
+		return acp.NewSessionResponse{SessionId: session, Modes: &acp.SessionModeState{
+			CurrentModeId: a.mode, AvailableModes: []acp.SessionMode{{Id: modeAuto, Name: "Auto"}, {Id: modeAsk, Name: "Ask"}},
+		}}, nil
+	case acp.AgentMethodSessionSetMode:
+		a.mode = request.ModeID
+		return object{}, nil
 	case acp.AgentMethodSessionPrompt:
-		var request acp.PromptRequest
-		if err := json.Unmarshal(params, &request); err != nil {
-			return nil, acp.NewInvalidParams(err.Error())
+		return a.prompt(ctx, a.readPrompt(request.Prompt))
+	case methodSteer:
+		return object{"outcome": a.steer(lastText(request.Prompt))}, nil
+	case acp.AgentMethodSessionCancel:
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		if a.interrupt != nil {
+			a.interrupt()
 		}
-		return a.prompt(request.Prompt)
+		return nil, nil
 	}
 	return nil, acp.NewMethodNotFound(method)
 }
 
-func (a *agent) prompt(blocks []acp.ContentBlock) (acp.PromptResponse, *acp.RequestError) {
-	var sender struct {
-		ID wire.DelegationID `json:"delegation_id"`
-	}
-	prompt := ""
-	for _, block := range blocks {
-		if block.Text == nil {
-			continue
+// readPrompt returns the prompt itself, and notes the delegation's id from the worker's block before it.
+func (a *agent) readPrompt(blocks []acp.ContentBlock) string {
+	if len(blocks) > 1 {
+		var sender struct {
+			ID wire.DelegationID `json:"delegation_id"`
 		}
-		if _, context, ok := strings.Cut(block.Text.Text, "<sender_context>"); ok && sender.ID == "" {
-			_ = json.NewDecoder(strings.NewReader(context)).Decode(&sender) // only the names of children need it
-		} else {
-			prompt = block.Text.Text
-		}
+		encoded := strings.TrimPrefix(lastText(blocks[:1]), "<sender_context>")
+		_ = json.NewDecoder(strings.NewReader(encoded)).Decode(&sender) // only the ids of children need it
+		a.id = sender.ID
 	}
-	t := turn{agent: a, job: jobFor(prompt), id: sender.ID}
-	err := t.play()
+	return lastText(blocks)
+}
+
+func lastText(blocks []acp.ContentBlock) string {
+	if len(blocks) == 0 || blocks[len(blocks)-1].Text == nil {
+		return ""
+	}
+	return blocks[len(blocks)-1].Text.Text
+}
+
+func (a *agent) prompt(ctx context.Context, prompt string) (acp.PromptResponse, *acp.RequestError) {
+	ctx, interrupt := context.WithCancel(ctx)
+	defer interrupt()
+	a.mu.Lock()
+	a.interrupt = interrupt
+	a.mu.Unlock()
+
+	tokensBefore := a.tokens
+	err := a.playTurn(ctx, prompt)
+
+	a.mu.Lock()
+	a.interrupt = nil
+	a.mu.Unlock()
+	a.acknowledgeMessages(ctx) // no more can come now
 	switch {
-	case errors.Is(a.cancelled.Err(), context.Canceled):
+	case errors.Is(err, context.Canceled):
 		return acp.PromptResponse{StopReason: acp.StopReasonCancelled}, nil
 	case err != nil:
 		return acp.PromptResponse{}, acp.NewRequestError(int(wire.CodeInternal), err.Error(), nil)
 	}
-	return acp.PromptResponse{StopReason: acp.StopReasonEndTurn, Usage: &acp.Usage{TotalTokens: a.spent}}, nil
+	return acp.PromptResponse{StopReason: acp.StopReasonEndTurn, Usage: &acp.Usage{TotalTokens: a.tokens - tokensBefore}}, nil
+}
+
+// steer takes a message for the running turn, and returns the outcome as the method names it.
+func (a *agent) steer(message string) (outcome string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.interrupt == nil {
+		return "promptRequired"
+	}
+	a.messages = append(a.messages, message)
+	return "injected"
+}
+
+func (a *agent) acknowledgeMessages(ctx context.Context) {
+	a.mu.Lock()
+	messages := a.messages
+	a.messages = nil
+	a.mu.Unlock()
+	for _, message := range messages {
+		a.acknowledge(ctx, message)
+	}
+}
+
+func (a *agent) acknowledge(ctx context.Context, message string) {
+	a.say(ctx, "Noted, though a script cannot act on it: "+wire.Headline(message))
 }
 
 func (a *agent) update(update acp.SessionUpdate) {
 	// A worker that no longer listens is about to end this process.
 	_ = a.conn.SendNotification(context.Background(), acp.ClientMethodSessionUpdate, acp.SessionNotification{SessionId: session, Update: update})
-}
-
-func (a *agent) permitted(call acp.ToolCallId, s step) (bool, error) {
-	answer, err := acp.SendRequest[acp.RequestPermissionResponse](a.conn, a.cancelled, acp.ClientMethodSessionRequestPermission, acp.RequestPermissionRequest{
-		SessionId: session,
-		ToolCall:  acp.ToolCallUpdate{ToolCallId: call, Title: acp.PatchSet(s.title), Kind: acp.PatchSet(acp.ToolKind(s.kind))},
-		Options: []acp.PermissionOption{
-			{OptionId: "yes", Name: "Allow", Kind: acp.PermissionOptionKindAllowOnce},
-			{OptionId: "no", Name: "Refuse", Kind: acp.PermissionOptionKindRejectOnce},
-		},
-	})
-	if err != nil {
-		return false, fmt.Errorf("asking for permission: %w", err)
-	}
-	return answer.Outcome.Selected != nil && answer.Outcome.Selected.OptionId == "yes", nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"inflight/internal/transport/socket"
@@ -13,80 +12,66 @@ import (
 
 // cue is a job that recurs, one at a time.
 type cue struct {
-	job  job
-	rest time.Duration // between its ending and its next start
+	job    job
+	start  time.Duration // after the fleet has connected
+	rest   time.Duration // between its ending and its next start
+	outage outage
 }
 
-// story is what the demo opens with. Failures rest for long enough not to count as a loop.
-var story = []cue{
-	{migrate, time.Minute},
-	{deploy, time.Minute},
-	{review, 20 * time.Second},
-	{bump, 6 * time.Minute},
-	{docs, 12 * time.Second},
-	{tests, 10 * time.Second},
-	{search, 6 * time.Minute},
-}
+// outage is when, after a job is sent, the remote worker's link is cut. The zero one is none.
+type outage struct{ after, lasts time.Duration }
 
-const (
-	storyBeat   = 150 * time.Millisecond
-	routineBeat = 1500 * time.Millisecond
-)
+const routineRest = 3 * time.Second
 
+// direct gives the fleet work until ctx ends.
 func (d *Demo) direct(ctx context.Context, seed uint64) {
-	// Each strand draws from its own stream, so that ids do not depend on which runs first.
-	strand := func(n int, play func(*rand.Rand)) {
+	// Each loop draws from its own stream, so that ids do not depend on which runs first.
+	loop := func(stream int, start, rest time.Duration, play func(*rand.Rand)) {
 		d.director.Go(func() {
-			if d.Connected(ctx) == nil && pause(ctx, time.Duration(n)*storyBeat) {
-				play(rand.New(rand.NewPCG(seed, uint64(n))))
+			if d.Connected(ctx) != nil {
+				return // the dashboard shows the fleet as it is
+			}
+			random := rand.New(rand.NewPCG(seed, uint64(stream)))
+			for wait := start; pause(ctx, wait) == nil; wait = rest {
+				play(random)
 			}
 		})
 	}
 	for n, c := range story {
-		strand(n, func(random *rand.Rand) {
-			for again := true; again; again = pause(ctx, c.rest) {
-				d.spawn(ctx, c.job, random, false)
+		loop(n, c.start, c.rest, func(random *rand.Rand) {
+			if c.outage != (outage{}) {
+				d.director.Go(func() { d.cutLink(ctx, c.outage) })
 			}
+			d.spawnAndAwait(ctx, c.job, random)
 		})
 	}
-	strand(len(story), func(random *rand.Rand) {
-		for again := true; again; again = pause(ctx, routineBeat+time.Duration(random.Int64N(int64(routineBeat)))) {
-			d.spawn(ctx, routine[random.IntN(len(routine))], random, true)
-		}
+	loop(len(story), routineRest, routineRest, func(random *rand.Rand) {
+		d.spawnAndAwait(ctx, routine[random.IntN(len(routine))], random)
 	})
 }
 
-func (d *Demo) spawn(ctx context.Context, j job, random *rand.Rand, async bool) {
+func (d *Demo) spawnAndAwait(ctx context.Context, j job, random *rand.Rand) {
 	id := wire.DelegationID(fmt.Sprintf("%s-%04x", j.name, random.Uint32N(1<<16)))
-	if !slices.ContainsFunc(j.steps, func(s step) bool { return s.kind == wire.ToolEdit }) {
-		d.send(ctx, id, j, async)
-		return
-	}
-	// Two at once would change the same files, and their need for attention would distract from the story.
-	if _, underWay := d.playing.LoadOrStore(j.name, true); underWay {
-		return
-	}
-	play := func() {
-		defer d.playing.Delete(j.name)
-		d.send(ctx, id, j, false)
-	}
-	if async {
-		d.director.Go(play)
-	} else {
-		play()
-	}
-}
-
-func (d *Demo) send(ctx context.Context, id wire.DelegationID, j job, async bool) {
 	// A refusal, as from a cordoned worker, is part of the show: the hub reports it.
-	_, _ = socket.Spawn(ctx, d.Socket(j.from), wire.SpawnOp{DelegationID: id, Request: j.request()}, async)
+	if spawned, err := socket.Call[wire.SpawnedReply](ctx, d.Socket(j.from), j.spawnOp(id)); err == nil {
+		_, _ = socket.Call[wire.TerminalReply](ctx, d.Socket(j.from), wire.AwaitOp{Handle: spawned.Handle})
+	}
 }
 
-func pause(ctx context.Context, d time.Duration) (elapsed bool) {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
+func (d *Demo) cutLink(ctx context.Context, o outage) {
+	if pause(ctx, o.after) != nil {
+		return
 	}
+	d.relay.cut()
+	defer d.relay.restore()
+	_ = pause(ctx, o.lasts) // quitting restores it early
+}
+
+// pause returns ctx's error if that ends first.
+func pause(ctx context.Context, length time.Duration) error {
+	select {
+	case <-time.After(length):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
 }

@@ -1,69 +1,112 @@
 package demo
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/coder/acp-go-sdk"
-
-	"inflight/internal/mcp"
-	"inflight/internal/transport/socket"
-	"inflight/model/wire"
 )
 
-// turn is one playing of a job.
-type turn struct {
-	*agent
-	job job
-	id  wire.DelegationID
-}
+const (
+	wordsAtOnce = 4
+	wordsPause  = 100 * time.Millisecond
 
+	tokensPerStep = 1500 // by which each step fills the context
+	contextSize   = 200_000
+	tokenPrice    = 1e-6 // US dollars
+)
+
+// errRefused means that the operator denied a step or declined its question.
 var errRefused = errors.New("refused")
 
-func (t turn) play() error {
-	for i, s := range t.job.steps {
-		t.showPlan(i)
-		if s.thinks != "" {
-			t.update(acp.UpdateAgentThoughtText(s.thinks))
+// playTurn starts the prompt's job, or goes on with one that was interrupted, as at its budget.
+func (a *agent) playTurn(ctx context.Context, prompt string) error {
+	switch {
+	case a.job == nil:
+		j, message := jobFor(prompt)
+		a.job = &j
+		if message != "" {
+			a.acknowledge(ctx, message)
 		}
-		if s.says != "" {
-			t.update(acp.UpdateAgentMessageText(s.says + "\n"))
-		}
-		err := t.perform(acp.ToolCallId(fmt.Sprint("call-", i)), s)
-		if errors.Is(err, errRefused) {
-			t.update(acp.UpdateAgentMessageText("Stopped, as asked, before: " + s.title))
-			return nil
-		} else if err != nil {
-			return err
-		}
-		tokens := int64(i+1) * int64(1400+20*len(t.job.prompt))
-		t.spent += tokens
-		t.update(acp.SessionUpdate{UsageUpdate: &acp.SessionUsageUpdate{
-			Used: tokens, Size: 200_000, Cost: &acp.Cost{Amount: float64(tokens) * 4e-6, Currency: "USD"},
-		}})
+	case a.over:
+		a.acknowledge(ctx, prompt)
+		return nil
 	}
-	if t.job.fails != "" {
-		return errors.New(t.job.fails)
+	err := a.playSteps(ctx)
+	if ctx.Err() != nil {
+		return ctx.Err()
 	}
-	t.showPlan(len(t.job.steps))
-	t.update(acp.UpdateAgentMessageText(t.job.answer))
+	a.over = true
+	switch {
+	case errors.Is(err, errRefused):
+		a.say(ctx, "I stopped there, since you said no.")
+	case err != nil:
+		return err
+	case a.job.fails != "":
+		return errors.New(a.job.fails)
+	default:
+		a.showPlan()
+		a.say(ctx, a.job.answer)
+	}
 	return nil
 }
 
-func (t turn) showPlan(current int) {
+func (a *agent) playSteps(ctx context.Context) error {
+	for ; a.next < len(a.job.steps); a.next++ {
+		s := a.job.steps[a.next]
+		a.showPlan()
+		a.acknowledgeMessages(ctx)
+		a.stream(ctx, acp.UpdateAgentThoughtText, s.thinks)
+		a.say(ctx, s.says)
+		err := ctx.Err()
+		switch {
+		case err != nil:
+		case s.question != nil:
+			err = a.ask(ctx, *s.question)
+		default:
+			err = a.call(ctx, s)
+		}
+		if err != nil {
+			return err
+		}
+		a.spend()
+	}
+	return nil
+}
+
+// say sends a paragraph of the agent's own text.
+func (a *agent) say(ctx context.Context, paragraph string) {
+	if paragraph != "" {
+		a.stream(ctx, acp.UpdateAgentMessageText, paragraph+"\n\n")
+	}
+}
+
+// stream sends text a few words at a time, as a model does. An interruption cuts it short.
+func (a *agent) stream(ctx context.Context, as func(string) acp.SessionUpdate, text string) {
+	const longest = 25 // pieces, so that echoing a long prompt takes no longer than a short answer
+	if text == "" {
+		return
+	}
+	words := strings.SplitAfter(text, " ")
+	for piece := range slices.Chunk(words, max(wordsAtOnce, len(words)/longest)) {
+		if pause(ctx, wordsPause) != nil {
+			return
+		}
+		a.update(as(strings.Join(piece, "")))
+	}
+}
+
+func (a *agent) showPlan() {
 	var plan []acp.PlanEntry
-	for i, s := range t.job.steps {
+	for i, s := range a.job.steps {
 		status := acp.PlanEntryStatusPending
-		if i < current {
+		if i < a.next {
 			status = acp.PlanEntryStatusCompleted
-		} else if i == current {
+		} else if i == a.next {
 			status = acp.PlanEntryStatusInProgress
 		}
 		if s.plan != "" {
@@ -71,113 +114,34 @@ func (t turn) showPlan(current int) {
 		}
 	}
 	if plan != nil {
-		t.update(acp.UpdatePlan(plan...))
+		a.update(acp.UpdatePlan(plan...))
 	}
 }
 
-func (t turn) perform(call acp.ToolCallId, s step) error {
-	if s.child != nil {
-		s.kind, s.title = toolThink, fmt.Sprintf("delegating to %s", s.child.target)
-	}
-	start := []acp.ToolCallStartOpt{acp.WithStartKind(acp.ToolKind(s.kind)), acp.WithStartStatus(acp.ToolCallStatusPending)}
-	if s.path != "" {
-		start = append(start, acp.WithStartLocations([]acp.ToolCallLocation{{Path: s.path}}))
-	}
-	if passage, found := passages[s.path]; found && s.kind == wire.ToolEdit {
-		start = append(start, acp.WithStartContent([]acp.ToolCallContent{acp.ToolDiffContent(s.path, passage[1], passage[0])}))
-	}
-	t.update(acp.StartToolCall(call, s.title, start...))
-	err := t.work(call, s)
-	status := acp.ToolCallStatusCompleted
-	exit := 0
-	if err != nil || s.breaks != "" {
-		status, exit = acp.ToolCallStatusFailed, 1
-	}
-	end := []acp.ToolCallUpdateOpt{acp.WithUpdateStatus(status)}
-	if s.kind == wire.ToolExecute && err == nil {
-		end = append(end, acp.WithUpdateRawOutput(map[string]int{"exit_code": exit}))
-	}
-	if t.cancelled.Err() == nil {
-		t.update(acp.UpdateToolCall(call, end...))
-	}
-	return err
+// spend reports one more call to the model, which reads the whole context.
+func (a *agent) spend() {
+	used := int64(a.next+1) * tokensPerStep
+	a.tokens += used
+	a.update(acp.SessionUpdate{UsageUpdate: &acp.SessionUsageUpdate{
+		Used: used, Size: contextSize, Cost: &acp.Cost{Amount: float64(a.tokens) * tokenPrice, Currency: "USD"},
+	}})
 }
 
-func (t turn) work(call acp.ToolCallId, s step) error {
-	if s.asks {
-		if yes, err := t.permitted(call, s); err != nil {
-			return err
-		} else if !yes {
-			return errRefused
-		}
-	}
-	t.update(acp.UpdateToolCall(call, acp.WithUpdateStatus(acp.ToolCallStatusInProgress)))
-	if s.child != nil {
-		return t.delegate(*s.child, s.await)
-	}
-	lines := slices.Collect(strings.Lines(cmp.Or(s.breaks, printouts[s.title])))
-	each := s.takes / time.Duration(len(lines)+1)
-	for i := range lines {
-		if err := t.pause(each); err != nil {
-			return err
-		}
-		t.update(acp.UpdateToolCall(call, acp.WithUpdateContent([]acp.ToolCallContent{acp.ToolContent(acp.TextBlock(strings.Join(lines[:i+1], "")))})))
-	}
-	if s.hangs {
-		return hang()
-	}
-	return t.pause(each)
-}
-
-func (t turn) pause(length time.Duration) error {
-	select {
-	case <-time.After(length):
-		return nil
-	case <-t.cancelled.Done():
-		return t.cancelled.Err()
-	}
-}
-
-// hang waits on a child in a session of its own, which only a real teardown finds.
-func hang() error {
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	child := exec.Command(self, roleArgs(roleHang)...)
-	child.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	// It ends with this pipe, so that it leaves nothing behind where a teardown cannot see it.
-	if _, err := child.StdinPipe(); err != nil {
-		return err
-	}
-	return child.Run()
-}
-
-// delegate uses the credential that the worker gave the MCP tools, but not the tools themselves,
-// because they would pick a random id.
-func (t turn) delegate(child job, await bool) error {
-	path, caller := t.credential()
-	_, suffix, _ := strings.Cut(string(t.id), "-")
-	spawned, err := socket.Call[wire.SpawnedReply](t.cancelled, path, wire.SpawnOp{
-		DelegationID: wire.DelegationID(child.name + "-" + suffix), Request: child.request(), Caller: caller,
+func (a *agent) ask(ctx context.Context, q question) error {
+	type answer struct{ Content map[string]string }
+	got, err := acp.SendRequest[answer](a.conn, ctx, methodElicit, object{
+		"sessionId": session, "mode": "form", "message": q.text,
+		"requestedSchema": object{
+			"type": "object", "required": []string{q.field},
+			"properties": object{q.field: object{"type": "string", "enum": q.choices}},
+		},
 	})
-	if err != nil || !await {
-		return t.cancelled.Err() // the parent manages without a child that was refused
+	if err != nil {
+		return fmt.Errorf("asking a question: %w", err)
 	}
-	_, err = socket.Call[wire.TerminalReply](t.cancelled, path, wire.AwaitOp{Handle: spawned.Handle, Caller: caller})
-	return err
-}
-
-func (t turn) credential() (path string, caller wire.Caller) {
-	for _, server := range t.tools {
-		if server.Stdio == nil {
-			continue
-		}
-		for _, variable := range server.Stdio.Env {
-			if variable.Name == mcp.TokenVariable {
-				path, caller.Token = server.Stdio.Args[slices.Index(server.Stdio.Args, "--socket")+1], wire.Token(variable.Value)
-			}
-		}
+	if got.Content[q.field] == "" {
+		return errRefused
 	}
-	return path, caller
+	a.say(ctx, "Going on with **"+got.Content[q.field]+"**.")
+	return nil
 }

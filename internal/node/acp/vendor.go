@@ -64,6 +64,8 @@ var vendors = []vendor{
 		countsLastCallOnly: true,
 		failures:           []failure{{`"APIError"`, wire.ErrorModel}},
 	},
+	// The scripted agent of "inflight demo". It starts in "auto", in which it never asks.
+	{name: "inflight-demo", askingModes: []wire.Mode{"ask"}},
 }
 
 func vendorNamed(name string) vendor {
