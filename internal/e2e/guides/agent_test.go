@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -40,6 +41,7 @@ type agent struct {
 }
 
 func serveAgent() {
+	slog.SetDefault(slog.New(slog.DiscardHandler)) // the SDK logs to stderr, which transcripts show
 	a := &agent{connected: make(chan struct{}), messages: make(chan string, 1)}
 	a.cancelled, a.cancel = context.WithCancel(context.Background())
 	defer a.cancel()

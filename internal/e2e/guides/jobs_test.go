@@ -20,9 +20,6 @@ var jobs = map[string]func(*agent){
 		exit(0)
 		a.say("Upgraded 14 packages and left React at 18.")
 	},
-	"Count the TODO comments.": func(a *agent) {
-		a.say("There are 14.")
-	},
 	"Apply migration 0042 to staging.": func(a *agent) {
 		a.edit("0042.sql", "", "ALTER TABLE orders ADD note text;\n")
 		a.start("psql -f 0042.sql", "waiting for a lock on orders\n")

@@ -25,7 +25,6 @@ const (
 var (
 	onlyReads   = regexp.MustCompile(`^inflight (get|describe|logs|diff|history|doctor)\b`)
 	carriesOver = regexp.MustCompile(`^(cd|export) `)
-	keyCodes    = map[string]string{"enter": "\r", "esc": "\x1b", "tab": "\t", "space": " "}
 )
 
 // reader follows guides in a home directory of its own.
@@ -134,14 +133,9 @@ func (r *reader) start(command string) {
 	r.latest.See(`\S`)
 }
 
-// look types keys, which commas separate, and waits for the screen that the guide shows.
-func (r *reader) look(keys, shown string) {
+// look types a key, if there is one, and waits for the screen that the guide shows.
+func (r *reader) look(key, shown string) {
 	r.t.Helper()
-	for key := range strings.SplitSeq(keys, ",") {
-		if code, named := keyCodes[key]; named {
-			key = code
-		}
-		r.latest.Type(key)
-	}
+	r.latest.Type(key)
 	r.latest.Until("\n"+shown, func(screen string) bool { return matchScreen(shown, r.asShown(screen)) })
 }
