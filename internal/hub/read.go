@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -157,7 +158,7 @@ func (c *conn) recall(id wire.CallID, ref *wire.Ref) *wire.Error {
 			return nil, wire.Errorf(wire.CodeNotFound, "the whole texts of %s were not kept", r.Label())
 		}
 		whole := *r.Whole
-		whole.Hold = r.Hold
+		whole.Hold = cmp.Or(whole.Hold, r.Hold) // metadata_only has emptied the record's
 		return encodeFitting(id, &whole, func() bool { return shrinkWhole(&whole) })
 	})
 }

@@ -94,6 +94,8 @@ func TestMetadataOnlyCoversEveryAddition(t *testing.T) {
 	held := plain.describe(refs[3])
 	same(t, "what is left", []any{held.Withheld, held.State, held.Request, held.Ledger[0].Kind, held.Fingerprint},
 		[]any{true, wire.StateHeld, wire.RequestID("r"), wire.ToolEdit, plain.describe(refs[0]).Fingerprint})
+	same(t, "the request, for its initiator", call[wire.Whole](f.join("planner"), wire.MethodRecall, refs[3]).Hold.Diff, content)
+	same(t, "one that was decided", call[wire.Whole](f.join("planner"), wire.MethodRecall, refs[2]).Hold, nil)
 	f.pass(5 * time.Minute)
 	same(t, "the hub's own text", plain.describe(refs[3]).Error, "deadline exceeded")
 	f.join("oncall").refused(wire.MethodRecall, refs[0], wire.CodePolicyDenied, "metadata_only")

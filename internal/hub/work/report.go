@@ -81,6 +81,11 @@ func retime(report *wire.Report, started, now time.Time) {
 // setHold keeps the hold, the row's account of it and the state in step.
 func (m *Machine) setHold(e *entry, hold *wire.Hold) {
 	e.Hold = hold
+	if e.Whole != nil && (m.rules.MetadataOnly || e.Whole.Hold != nil) { // so that its initiator can still read it
+		whole := *e.Whole
+		whole.Hold = hold
+		e.Whole = &whole
+	}
 	if hold == nil && e.Phase == wire.PhaseHeld {
 		e.Phase = wire.PhaseWorking
 	}
