@@ -61,7 +61,7 @@ func (ns *namespace) auditLocked(o *work.Order, target string) {
 	ns.counters.Acted(o.Kind)
 	ns.keepNoteLocked(o.Note)
 	ns.work.CommitFirst()
-	ns.hub.logLocked("operator act", "act", o.Kind, "target", target, "by", o.Actor.By, "user", o.Actor.User, "reason", o.Note.Text)
+	ns.hub.log.Info("operator act", "act", o.Kind, "target", target, "by", o.Actor.By, "user", o.Actor.User, "reason", o.Note.Text)
 }
 
 // answered takes a peer's answer to a call of the hub's. Only the answer to a decision says anything.

@@ -153,7 +153,7 @@ func (ns *namespace) commit() error {
 	}
 
 	h.mu.Lock()
-	defer h.unlockAndLog()
+	defer h.mu.Unlock()
 	if err == nil {
 		ns.work.Committed(h.clock.Now(), records)
 		c.committedSeq = lastSeq
@@ -202,7 +202,7 @@ func (ns *namespace) followGapLocked(err error) {
 	switch {
 	case err != nil && g.since.IsZero():
 		*g = gap{since: h.clock.Now(), dropped: ns.droppedLocked(), cause: ns.work.Fault()}
-		h.warnLocked("not durable: the store cannot be written", "namespace", ns.name, "cause", err)
+		h.log.Warn("not durable: the store cannot be written", "namespace", ns.name, "cause", err)
 	case err == nil && !g.since.IsZero():
 		text := fmt.Sprintf("nothing could be stored from %s for %s (%s); ", g.since.UTC().Format(time.RFC3339), h.clock.Since(g.since).Round(time.Second), g.cause)
 		if dropped := ns.droppedLocked() - g.dropped; dropped > 0 {
@@ -212,7 +212,7 @@ func (ns *namespace) followGapLocked(err error) {
 		}
 		ns.noteLocked(wire.Note{Kind: wire.EventGap, Agent: wire.ControlPlane, Text: text})
 		ns.work.CommitFirst()
-		h.logLocked("durable again", "namespace", ns.name, "gap", text)
+		h.log.Info("durable again", "namespace", ns.name, "gap", text)
 		*g = gap{}
 	default:
 		return

@@ -118,7 +118,7 @@ func (c *conn) locked(request func() *wire.Error) *wire.Error {
 		}
 	}()
 	c.hub.mu.Lock()
-	defer c.hub.unlockAndLog()
+	defer c.hub.mu.Unlock()
 	if c.dropped.Load() {
 		return wire.Errorf(wire.CodeNotRegistered, "this connection's registration has ended; reconnect")
 	}

@@ -5,9 +5,11 @@ import (
 	"log/slog"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gorilla/websocket"
 
+	"inflight/internal/cli/logging"
 	"inflight/internal/config"
 	"inflight/internal/hub"
 	"inflight/internal/testkit/hubtest"
@@ -96,13 +98,12 @@ func TestAWorkerThatStopsReadingGetsNoMoreWork(t *testing.T) {
 
 func TestALogThatNobodyReadsDoesNotStopRouting(t *testing.T) {
 	reader, writer := io.Pipe()
+	log := logging.New(writer, slog.LevelInfo)
+	defer log.Close()
 	defer reader.Close()
-	f := start(t, func(o *hub.Options) { o.Log = slog.New(slog.NewTextHandler(writer, nil)) })
+	f := start(t, func(o *hub.Options) { o.Log = log.Logger })
 	planner, builder := f.join("planner"), f.join("builder")
-	for range 2 { // their arrivals; the operator's is never read
-		_, _ = reader.Read(make([]byte, 1000))
-	}
-	f.join("oncall")
+	f.pass(time.Second)
 	builder.finish(f.delegate(planner, f.work("job", "builder")), wire.Completed, "")
 	same(t, "the result", next[wire.Result](planner, wire.MethodResult).Status, wire.Completed)
 }

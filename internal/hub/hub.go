@@ -36,7 +36,7 @@ import (
 type Options struct {
 	Config config.Hub
 	Clock  clockwork.Clock // for leases, deadlines and the drain; nil means real
-	Log    *slog.Logger    // nil discards
+	Log    *slog.Logger    // it is called under the hub's lock, so it must not block; nil discards
 	// Store, if set, is used in place of the one that Config names. The hub closes it.
 	Store store.Store
 }
@@ -80,7 +80,6 @@ type Hub struct {
 	configError    string
 	draining       bool
 	closed         bool
-	unlogged       []logLine
 }
 
 // Start binds the listeners, takes up the work in the store and serves until [Hub.Shutdown].
@@ -150,34 +149,10 @@ func (h *Hub) config() *config.Hub { return h.settings.Load() }
 // update makes a change under the lock, and sends what it has to.
 func (h *Hub) update(change func()) {
 	h.mu.Lock()
-	defer h.unlockAndLog()
+	defer h.mu.Unlock()
 	change()
 	for _, ns := range h.namespaces {
 		ns.sendLocked()
-	}
-}
-
-type logLine struct {
-	level   slog.Level
-	message string
-	args    []any
-}
-
-// logLocked leaves a line for after the lock, so that a log that nobody reads cannot stop routing.
-func (h *Hub) logLocked(message string, args ...any) {
-	h.unlogged = append(h.unlogged, logLine{slog.LevelInfo, message, args})
-}
-
-func (h *Hub) warnLocked(message string, args ...any) {
-	h.unlogged = append(h.unlogged, logLine{slog.LevelWarn, message, args})
-}
-
-func (h *Hub) unlockAndLog() {
-	lines := h.unlogged
-	h.unlogged = nil
-	h.mu.Unlock()
-	for _, line := range lines {
-		h.log.Log(context.Background(), line.level, line.message, line.args...)
 	}
 }
 

@@ -115,7 +115,7 @@ func (c *conn) announceLocked() {
 		return wire.Event{Kind: wire.EventRegistered, Agent: c.id, Type: c.role, InstanceID: c.row.InstanceID, Labels: c.row.Labels}
 	})
 	ns.noteLocked(c.note(wire.EventRegistered, string(c.role)))
-	c.hub.logLocked("registered", "agent", c.id, "type", c.role, "instance", c.row.InstanceID)
+	c.hub.log.Info("registered", "agent", c.id, "type", c.role, "instance", c.row.InstanceID)
 }
 
 // departLocked announces the departure first, and then the endings that it causes.
@@ -144,7 +144,7 @@ func (c *conn) departLocked(why closeReason) {
 		reason += ": " + why.text
 	}
 	ns.noteLocked(c.note(wire.EventDeregistered, reason))
-	c.hub.logLocked("deregistered", "agent", c.id, "instance", c.row.InstanceID, "reason", reason)
+	c.hub.log.Info("deregistered", "agent", c.id, "instance", c.row.InstanceID, "reason", reason)
 	if c.peer != nil {
 		ns.work.Disconnect(now, c.peer, c.renewed.Add(c.beatEvery))
 	}

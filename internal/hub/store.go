@@ -75,10 +75,10 @@ func (ns *namespace) recoverLocked(past store.Recovered, written wire.Time) {
 	}
 	resumed, lost := ns.work.Recover(ns.hub.clock.Now(), past.Open, past.Recent, written)
 	if resumed > 0 {
-		ns.hub.logLocked("took up work from before the restart", "namespace", ns.name, "count", resumed)
+		ns.hub.log.Info("took up work from before the restart", "namespace", ns.name, "count", resumed)
 	}
 	if lost > 0 {
-		ns.hub.warnLocked("delegations were in flight when the hub last stopped, and are now lost", "namespace", ns.name, "count", lost)
+		ns.hub.log.Warn("delegations were in flight when the hub last stopped, and are now lost", "namespace", ns.name, "count", lost)
 	}
 }
 

@@ -43,7 +43,7 @@ func (c *conn) auditTalkLocked(what wire.ActKind, to wire.Addressed, text string
 	note.Addressed = to
 	c.ns.noteLocked(note)
 	c.ns.work.CommitFirst()
-	c.hub.logLocked("operator act", "act", what, "target", to.Ref.Label(), "by", c.id, "user", to.User)
+	c.hub.log.Info("operator act", "act", what, "target", to.Ref.Label(), "by", c.id, "user", to.User)
 }
 
 // findFollowed reads the attempt that a follow-up names from the store, if it has left memory.
