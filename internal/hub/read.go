@@ -3,7 +3,7 @@ package hub
 import (
 	"cmp"
 	"errors"
-	"slices"
+	"sync/atomic"
 	"time"
 
 	"inflight/internal/hub/store"
@@ -15,14 +15,15 @@ import (
 // historyPatience is how long a query waits for recent changes to be stored, so that it sees them.
 const historyPatience = time.Second
 
-// inBackground serves a request that may wait for the disk, so that heartbeats are still read.
-func (c *conn) inBackground(id wire.CallID, serve func() *wire.Error) *wire.Error {
-	if c.queries.Add(1) > maxQueries {
-		c.queries.Add(-1)
-		return wire.Errorf(wire.CodeSaturated, "this connection has %d reads of history under way; wait for one", maxQueries)
+// inBackground serves a request that may wait, on a goroutine of its own, so that the connection's
+// next frame is read at once. underWay counts the requests of its kind, of which limit may run.
+func (c *conn) inBackground(id wire.CallID, underWay *atomic.Int32, limit int32, kind string, serve func() *wire.Error) *wire.Error {
+	if underWay.Add(1) > limit {
+		underWay.Add(-1)
+		return wire.Errorf(wire.CodeSaturated, "this connection has %d %s under way; wait for one", limit, kind)
 	}
 	c.hub.readers.Go(func() {
-		defer c.queries.Add(-1)
+		defer underWay.Add(-1)
 		defer c.containPanic()
 		if refusal := serve(); refusal != nil {
 			c.refuse(id, refusal)
@@ -31,7 +32,11 @@ func (c *conn) inBackground(id wire.CallID, serve func() *wire.Error) *wire.Erro
 	return nil
 }
 
-// reading is an attempt as a read found it, and who is asking.
+func (c *conn) queryInBackground(id wire.CallID, serve func() *wire.Error) *wire.Error {
+	return c.inBackground(id, &c.queries, maxQueries, "reads of history", serve)
+}
+
+// reading is an attempt as a read found it, and what the reader may do.
 type reading struct {
 	work.Record
 	children     []wire.Ref
@@ -40,38 +45,67 @@ type reading struct {
 	metadataOnly bool
 }
 
-// read finds an attempt in memory, or else in the store, and sends what answer makes of it.
-func (c *conn) read(id wire.CallID, ref wire.Ref, needWhole bool, answer func(*reading) ([]byte, *wire.Error)) *wire.Error {
-	if flaw := checkRef("ref", ref); flaw != nil {
-		return flaw
-	}
-	var r reading
-	refusal := c.locked(func() *wire.Error {
+func (c *conn) readMemory(ref wire.Ref) (r reading, refusal *wire.Error) {
+	refusal = c.locked(func() *wire.Error {
 		r.operator, r.metadataOnly = c.isOperatorLocked(), c.ns.policy.MetadataOnly
 		if record := c.ns.work.Find(ref); record != nil {
 			r.Record, r.children, r.found = *record, c.ns.work.Children(record.Admission), true
 		}
 		return nil
 	})
-	switch inMemory := r.found && (r.Whole != nil || !needWhole); {
+	return r, refusal
+}
+
+// readStore waits for the disk.
+func (c *conn) readStore(ref wire.Ref, into *reading) *wire.Error {
+	if c.hub.store == nil {
+		return c.notFound(ref)
+	}
+	switch record, err := c.hub.store.Get(c.hub.ctx, c.ns.name, ref); {
+	case errors.Is(err, store.ErrNotFound):
+		return c.notFound(ref)
+	case err != nil:
+		return historyRefusal(err)
+	default:
+		into.Record = record
+		return nil
+	}
+}
+
+// read finds an attempt in memory, or else in the store, and sends what answer makes of it.
+func (c *conn) read(id wire.CallID, ref wire.Ref, needWhole bool, answer func(*reading) ([]byte, *wire.Error)) *wire.Error {
+	if flaw := checkRef("ref", ref); flaw != nil {
+		return flaw
+	}
+	switch r, refusal := c.readMemory(ref); {
 	case refusal != nil:
 		return refusal
-	case inMemory, r.found && c.hub.store == nil:
+	case r.found && (r.Whole != nil || !needWhole || c.hub.store == nil):
 		return c.reply(answer(&r))
 	case c.hub.store == nil:
 		return c.notFound(ref)
+	default:
+		return c.queryInBackground(id, func() *wire.Error {
+			if refusal := c.readStore(ref, &r); refusal != nil {
+				return refusal
+			}
+			c.hub.update(func() { c.ns.work.AddRetries(&r.Record) })
+			return c.reply(answer(&r))
+		})
 	}
-	return c.inBackground(id, func() *wire.Error {
-		var err error
-		r.Record, err = c.hub.store.Get(c.hub.ctx, c.ns.name, ref)
-		if errors.Is(err, store.ErrNotFound) {
-			return c.notFound(ref)
-		} else if err != nil {
-			return historyRefusal(err)
-		}
-		c.hub.update(func() { c.ns.work.AddRetries(&r.Record) })
-		return c.reply(answer(&r))
-	})
+}
+
+// checkMayReadWhole guards uncut text, which is for the initiator and, unless metadata_only, operators.
+func (c *conn) checkMayReadWhole(r *reading, what string) *wire.Error {
+	switch {
+	case r.From == c.id:
+		return nil
+	case !r.operator:
+		return work.LacksGrant(c.id, "read another initiator's "+what)
+	case r.metadataOnly || r.Withheld:
+		return denied("%s is metadata_only, so only the initiator may read the %s of %s", c.ns.name, what, r.Label())
+	}
+	return nil
 }
 
 func (c *conn) notFound(ref wire.Ref) *wire.Error {
@@ -112,27 +146,6 @@ func (c *conn) describe(id wire.CallID, ref *wire.Ref) *wire.Error {
 	})
 }
 
-// holdExcerpt returns what an observer may read of a held request: its title, paths and input,
-// which have small bounds of their own, and limit bytes of the rest.
-func holdExcerpt(h wire.Hold, limit int) *wire.Hold {
-	left := limit
-	take := func(text string) string {
-		kept := wire.Clip(text, left)
-		left, h.Excerpt = left-len(kept), h.Excerpt || len(kept) < len(text)
-		return kept
-	}
-	h.Command = take(h.Command)
-	h.Text = take(h.Text)
-	h.Fields = mapped(h.Fields, func(f wire.Field) wire.Field { return wire.Field{Name: take(f.Name), Value: take(f.Value)} })
-	h.Fields = slices.DeleteFunc(h.Fields, func(f wire.Field) bool { return f == wire.Field{} })
-	h.Diff = take(h.Diff)
-	if form, _ := wire.Marshal(h.Form); h.Form != nil && len(form) > left { // part of a form could not be answered
-		h.Form, h.Excerpt = nil, true
-	}
-	h.Cut = h.Cut || h.Excerpt
-	return &h
-}
-
 // shrinkDetail halves the large parts of a detail. Every cut shows, except in the list of children.
 func shrinkDetail(d *wire.Detail) (shrank bool) {
 	for _, text := range []*string{&d.Prompt, &d.Result, &d.Error} {
@@ -149,12 +162,10 @@ func shrinkDetail(d *wire.Detail) (shrank bool) {
 
 func (c *conn) recall(id wire.CallID, ref *wire.Ref) *wire.Error {
 	return c.read(id, *ref, true, func(r *reading) ([]byte, *wire.Error) {
-		switch own := r.From == c.id; {
-		case !own && !r.operator:
-			return nil, work.LacksGrant(c.id, "read another initiator's prompt and result")
-		case !own && (r.metadataOnly || r.Withheld):
-			return nil, denied("%s is metadata_only, so only the initiator may read the texts of %s", c.ns.name, r.Label())
-		case r.Whole == nil:
+		if refusal := c.checkMayReadWhole(r, "prompt and result"); refusal != nil {
+			return nil, refusal
+		}
+		if r.Whole == nil {
 			return nil, wire.Errorf(wire.CodeNotFound, "the whole texts of %s were not kept", r.Label())
 		}
 		whole := *r.Whole
@@ -180,7 +191,7 @@ func shrinkWhole(w *wire.Whole) bool {
 }
 
 func (c *conn) history(id wire.CallID, q *wire.HistoryQuery) *wire.Error {
-	return c.inBackground(id, func() *wire.Error {
+	return c.queryInBackground(id, func() *wire.Error {
 		h := c.hub
 		var allowed, metadataOnly bool
 		var records []work.Record
@@ -209,7 +220,7 @@ func (c *conn) history(id wire.CallID, q *wire.HistoryQuery) *wire.Error {
 			return historyRefusal(err)
 		}
 		if metadataOnly { // rows may date from before it was turned on
-			page.Notes = mapped(page.Notes, work.WithholdNote)
+			work.WithholdNotes(page.Notes)
 			for i := range page.Delegations {
 				work.WithholdRow(&page.Delegations[i])
 			}

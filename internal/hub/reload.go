@@ -7,6 +7,7 @@ import (
 	"log/slog"
 
 	"inflight/internal/config"
+	"inflight/internal/hub/work"
 	"inflight/internal/secret"
 	"inflight/model/wire"
 )
@@ -132,6 +133,25 @@ func (i *identity) refreshLocked() {
 	for c := range i.sockets {
 		if c.registered() {
 			c.refreshLocked()
+		}
+	}
+}
+
+// withholdAllLocked applies metadata_only to what the namespace took in before it was turned on.
+func (ns *namespace) withholdAllLocked() {
+	for _, c := range ns.agents {
+		if c.row.Readiness != nil {
+			c.row.Readiness = work.WithholdReadiness(c.row.Readiness)
+			c.rowChangedLocked()
+		}
+	}
+	for _, notes := range ns.notes.byKind {
+		work.WithholdNotes(notes)
+	}
+	for key, by := range ns.cordons {
+		if actor := *by; actor.Reason != "" {
+			actor.Reason = ""
+			ns.setCordonLocked(key, &actor)
 		}
 	}
 }

@@ -14,7 +14,7 @@ func (c *conn) readiness(id wire.CallID, p *wire.Readiness) *wire.Error {
 	boundReadiness(p)
 	return c.acknowledge(id, func() *wire.Error {
 		if c.ns.policy.MetadataOnly {
-			p = withholdReadiness(p)
+			p = work.WithholdReadiness(p)
 		}
 		if change := readinessChange(c.row.Readiness, p); change != "" {
 			c.ns.noteLocked(c.note(wire.EventReadiness, change))

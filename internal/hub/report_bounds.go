@@ -64,6 +64,32 @@ func boundHold(h *wire.Hold) {
 	hold.Fit(h)
 }
 
+// holdExcerpt returns what an observer may read of a held request: its title, paths and input,
+// which have small bounds of their own, and limit bytes of the rest.
+func holdExcerpt(h wire.Hold, limit int) *wire.Hold {
+	left := limit
+	take := func(text string) string {
+		kept := wire.Clip(text, left)
+		left, h.Excerpt = left-len(kept), h.Excerpt || len(kept) < len(text)
+		return kept
+	}
+	h.Command = take(h.Command)
+	h.Text = take(h.Text)
+	var fields []wire.Field
+	for _, field := range h.Fields {
+		if kept := (wire.Field{Name: take(field.Name), Value: take(field.Value)}); kept != (wire.Field{}) {
+			fields = append(fields, kept)
+		}
+	}
+	h.Fields = fields
+	h.Diff = take(h.Diff)
+	if form, _ := wire.Marshal(h.Form); h.Form != nil && len(form) > left { // part of a form could not be answered
+		h.Form, h.Excerpt = nil, true
+	}
+	h.Cut = h.Cut || h.Excerpt
+	return &h
+}
+
 // boundLedger keeps the newest entries and counts the others.
 func boundLedger(p *wire.Progress) {
 	kept, size := 0, 0

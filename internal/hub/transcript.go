@@ -1,11 +1,11 @@
 package hub
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
 
-	"inflight/internal/hub/store"
 	"inflight/internal/hub/transcripts"
 	"inflight/internal/hub/work"
 	"inflight/internal/transport/peerwire"
@@ -24,26 +24,14 @@ const (
 	pageRetry   = 5 * time.Millisecond
 )
 
-// aside serves a transcript's call on a goroutine of its own, so that the connection's next frame is read at once.
-func (c *conn) aside(id wire.CallID, serve func() *wire.Error) *wire.Error {
-	if c.transcriptCalls.Add(1) > maxTranscriptCalls {
-		c.transcriptCalls.Add(-1)
-		return wire.Errorf(wire.CodeSaturated, "this connection has %d calls about transcripts under way; wait for one", maxTranscriptCalls)
-	}
-	c.hub.readers.Go(func() {
-		defer c.transcriptCalls.Add(-1)
-		defer c.containPanic()
-		if refusal := serve(); refusal != nil {
-			c.refuse(id, refusal)
-		}
-	})
-	return nil
+func (c *conn) transcriptInBackground(id wire.CallID, serve func() *wire.Error) *wire.Error {
+	return c.inBackground(id, &c.transcriptCalls, maxTranscriptCalls, "calls about transcripts", serve)
 }
 
 // transcribe takes entries only from the process that serves or served the attempt.
 func (c *conn) transcribe(id wire.CallID, params wire.Raw) *wire.Error {
 	params = slices.Clone(params) // the connection reuses its buffer
-	return c.aside(id, func() *wire.Error {
+	return c.transcriptInBackground(id, func() *wire.Error {
 		var batch peerwire.EntryBatch
 		if refusal := decode(params, &batch); refusal != nil {
 			return refusal
@@ -75,7 +63,7 @@ func (c *conn) transcript(id wire.CallID, query *wire.TranscriptQuery) *wire.Err
 	if flaw := checkRef("ref", query.Ref); flaw != nil {
 		return flaw
 	}
-	return c.aside(id, func() *wire.Error {
+	return c.transcriptInBackground(id, func() *wire.Error {
 		until := time.Now().Add(time.Duration(min(query.WaitSecs, wire.MaxTranscriptWait)) * time.Second)
 		for {
 			record, refusal := c.readableTranscript(query.Ref)
@@ -100,32 +88,11 @@ func (c *conn) transcript(id wire.CallID, query *wire.TranscriptQuery) *wire.Err
 
 // readableTranscript finds an attempt, in memory or else in the store, if the caller may read its transcript.
 func (c *conn) readableTranscript(ref wire.Ref) (*work.Record, *wire.Error) {
-	var r reading
-	refusal := c.locked(func() *wire.Error {
-		r.operator, r.metadataOnly = c.isOperatorLocked(), c.ns.policy.MetadataOnly
-		if record := c.ns.work.Find(ref); record != nil {
-			r.Record, r.found = *record, true
-		}
-		return nil
-	})
-	if refusal == nil && !r.found && c.hub.store != nil {
-		var err error
-		r.Record, err = c.hub.store.Get(c.hub.ctx, c.ns.name, ref)
-		if r.found = err == nil; !r.found && !errors.Is(err, store.ErrNotFound) {
-			refusal = historyRefusal(err)
-		}
+	r, refusal := c.readMemory(ref)
+	if refusal == nil && !r.found {
+		refusal = c.readStore(ref, &r)
 	}
-	switch own := r.From == c.id; {
-	case refusal != nil:
-		return nil, refusal
-	case !r.found:
-		return nil, c.notFound(ref)
-	case !own && !r.operator:
-		return nil, work.LacksGrant(c.id, "read another initiator's transcript")
-	case !own && (r.metadataOnly || r.Withheld):
-		return nil, denied("%s is metadata_only, so only the initiator may read the transcript of %s", c.ns.name, r.Label())
-	}
-	return &r.Record, nil
+	return &r.Record, cmp.Or(refusal, c.checkMayReadWhole(&r, "transcript"))
 }
 
 func expectsNoEntries(r *work.Record, now time.Time) bool {
@@ -138,7 +105,7 @@ func expectsNoEntries(r *work.Record, now time.Time) bool {
 func (c *conn) sendPage(id wire.CallID, page wire.TranscriptPage) *wire.Error {
 	c.paging.Lock()
 	defer c.paging.Unlock()
-	for !c.link.QueuedBelow(pageBacklog) && !c.dropped.Load() {
+	for c.link.Unsent() >= pageBacklog && !c.dropped.Load() {
 		time.Sleep(pageRetry)
 	}
 	return replyAtOnce(c, id, page)

@@ -51,13 +51,6 @@ func (q *queue) HasRoom(size int) bool {
 	return q.hasRoomLocked(size)
 }
 
-// QueuedBelow reports whether fewer than size bytes wait to be written.
-func (q *queue) QueuedBelow(size int) bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.bytes < size
-}
-
 func (q *queue) hasRoomLocked(size int) bool {
 	return q.bytes == 0 || q.bytes+size <= q.limits().MaxQueueBytes
 }

@@ -10,8 +10,8 @@ import (
 	"inflight/model/wire"
 )
 
-// This file is metadata_only. Each function replaces slices and pointers rather than change what
-// they point to, and doing it twice changes nothing.
+// This file is metadata_only. Records share their slices and pointers with copies, so these functions
+// replace them rather than change what they point to. Doing any of it twice changes nothing.
 
 // WithholdRow removes the content from a row.
 func WithholdRow(row *wire.Delegation) {
@@ -72,6 +72,33 @@ func WithholdNote(note wire.Note) wire.Note {
 		note.Text = ""
 	}
 	return note
+}
+
+// WithholdNotes is [WithholdNote] for each, in place.
+func WithholdNotes(notes []wire.Note) {
+	for i := range notes {
+		notes[i] = WithholdNote(notes[i])
+	}
+}
+
+// WithholdReadiness drops the errors of plugins and agents, which quote their output.
+func WithholdReadiness(r *wire.Readiness) *wire.Readiness {
+	withheld := *r
+	withheld.Locations = mapped(r.Locations, func(l wire.Location) wire.Location {
+		l.Plugins = mapped(l.Plugins, func(p wire.Plugin) wire.Plugin {
+			if p.Error != "" {
+				p.Error = "withheld by metadata_only"
+			}
+			return p
+		})
+		if l.AgentCheck != nil && l.AgentCheck.Error != "" {
+			agent := *l.AgentCheck
+			agent.Error, agent.Fix = "withheld by metadata_only", ""
+			l.AgentCheck = &agent
+		}
+		return l
+	})
+	return &withheld
 }
 
 // blind keys a fingerprint with this boot's secret. Equal requests still match, and nobody can
