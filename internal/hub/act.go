@@ -36,7 +36,7 @@ func (c *conn) act(id wire.CallID, p *wire.Act) *wire.Error {
 			return refusal
 		}
 		if !p.DryRun {
-			c.ns.auditLocked(order, target)
+			c.auditLocked(p.Kind, target, p.User, order.Note)
 		}
 		return c.replyLocked(encodeFitting(id, &acted, func() bool { return halve(&acted.Children) }))
 	})
@@ -48,20 +48,30 @@ func checkAct(p *wire.Act) *wire.Error {
 		return invalid("%s takes no answer", p.Kind)
 	case onAgent && p.Agent == "":
 		return invalid("%s needs an agent", p.Kind)
-	case !onAgent && (p.Ref.Boot == "" || p.Ref.Admission == 0):
-		return invalid("%s needs a ref with boot, id and admission, so that it cannot hit another attempt", p.Kind)
+	case !onAgent && !isExact(p.Ref):
+		return inexact(string(p.Kind))
 	case !onAgent && p.Kind != wire.ActCancel && p.Request == "":
 		return invalid("%s needs the id of the request that it answers", p.Kind)
 	}
 	return cmp.Or(checkRef("ref", p.Ref), checkName("request", p.Request), checkName("agent", p.Agent), checkName("instance_id", p.InstanceID))
 }
 
+func isExact(ref wire.Ref) bool { return ref.Boot != "" && ref.Admission != 0 }
+
+func inexact(what string) *wire.Error {
+	return invalid("%s needs a ref with boot, id and admission, so that it cannot hit another attempt", what)
+}
+
 // auditLocked records an act that took effect. Its answer waits until that is committed.
-func (ns *namespace) auditLocked(o *work.Order, target string) {
-	ns.counters.Acted(o.Kind)
-	ns.keepNoteLocked(o.Note)
-	ns.work.CommitFirst()
-	ns.hub.log.Info("operator act", "act", o.Kind, "target", target, "by", o.Actor.By, "user", o.Actor.User, "reason", o.Note.Text)
+func (c *conn) auditLocked(kind wire.ActKind, target, user string, stamped wire.Note) {
+	c.ns.counters.Acted(kind)
+	c.ns.keepNoteLocked(stamped)
+	c.ns.work.CommitFirst()
+	var reason string
+	if stamped.Act != nil { // the text of any other is a message, which is not for the log
+		reason = stamped.Text
+	}
+	c.hub.log.Info("operator act", "act", kind, "target", target, "by", c.id, "user", user, "reason", reason)
 }
 
 // answered takes a peer's answer to a call of the hub's. Only the answer to a decision says anything.

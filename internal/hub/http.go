@@ -33,11 +33,12 @@ func (h *Hub) ready(w http.ResponseWriter, _ *http.Request) {
 	if health.ActiveHub != "" {
 		body += fmt.Sprintf("active: %s, since %s\n", health.ActiveHub, health.ActiveSince.Format(time.RFC3339))
 	}
-	if health.Error != "" && health.ActiveHub != "" {
+	switch {
+	case health.Error != "" && health.ActiveHub != "":
 		body += fmt.Sprintf("history: failing, so new work waits: %s\n", health.Error)
-	} else if health.Error != "" {
+	case health.Error != "":
 		body += fmt.Sprintf("history: failing, so the hub is not durable: %s; %d dropped\n", health.Error, health.Dropped)
-	} else if health.Dropped > 0 {
+	case health.Dropped > 0:
 		body += fmt.Sprintf("history: writing; %d dropped\n", health.Dropped)
 	}
 	if h.notifier.IsFailing() {

@@ -18,6 +18,9 @@ const (
 	maxInputBytes  = 16 << 10
 	maxLedgerBytes = 128 << 10
 
+	maxReceipts     = 64
+	maxSessionBytes = 2048
+
 	maxLocations      = 128
 	maxPlugins        = 128 // in each location
 	maxContributed    = 128 // names in each list
@@ -50,6 +53,16 @@ func boundReport(p *wire.Report) {
 
 func boundSupervision(s *wire.Supervision) {
 	s.Mode, s.Permissions = clip(s.Mode, maxWordBytes), clip(s.Permissions, maxWordBytes)
+}
+
+func boundConversation(c *wire.Conversation) {
+	c.Receipts = c.Receipts[max(0, len(c.Receipts)-maxReceipts):]
+	for i := range c.Receipts {
+		c.Receipts[i].Delivery = clip(c.Receipts[i].Delivery, maxWordBytes)
+	}
+	if s := c.Session; len(s.ID)+len(s.Host)+len(s.Dir)+len(s.Branch) > maxSessionBytes { // a part of one would be another session
+		c.Session = wire.AgentSession{}
+	}
 }
 
 func boundHold(h *wire.Hold) {

@@ -31,19 +31,16 @@ func (c *conn) sendMessage(id wire.CallID, p *wire.Send) *wire.Error {
 }
 
 func checkExactRef(what string, ref wire.Ref) *wire.Error {
-	if ref.Boot == "" || ref.Admission == 0 {
-		return invalid("%s needs a ref with boot, id and admission, so that it cannot reach another attempt", what)
+	if !isExact(ref) {
+		return inexact(what)
 	}
 	return checkRef("ref", ref)
 }
 
 func (c *conn) auditTalkLocked(what wire.ActKind, to wire.Addressed, text string) {
-	c.ns.counters.Acted(what)
 	note := c.note(wire.EventAct, wire.Truncate(c.hub.excerpt(text), maxReasonBytes))
 	note.Addressed = to
-	c.ns.noteLocked(note)
-	c.ns.work.CommitFirst()
-	c.hub.log.Info("operator act", "act", what, "target", to.Ref.Label(), "by", c.id, "user", to.User)
+	c.auditLocked(what, to.Ref.Label(), to.User, c.ns.stampLocked(note))
 }
 
 // findFollowed reads the attempt that a follow-up names from the store, if it has left memory.
@@ -76,18 +73,3 @@ func (c *conn) admitLocked(m *work.Machine, now time.Time, s *work.Spawn) *work.
 	}
 	return why
 }
-
-func boundConversation(c *wire.Conversation) {
-	c.Receipts = c.Receipts[max(0, len(c.Receipts)-maxReceipts):]
-	for i := range c.Receipts {
-		c.Receipts[i].Delivery = clip(c.Receipts[i].Delivery, maxWordBytes)
-	}
-	if s := c.Session; len(s.ID)+len(s.Host)+len(s.Dir)+len(s.Branch) > maxSessionBytes { // a part of one would be another session
-		c.Session = wire.AgentSession{}
-	}
-}
-
-const (
-	maxReceipts     = 64
-	maxSessionBytes = 2048
-)

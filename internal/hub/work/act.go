@@ -23,7 +23,7 @@ type Order struct {
 // Cancel ends an attempt and its live descendants.
 func (m *Machine) Cancel(now time.Time, o *Order) (wire.Acted, *wire.Error) {
 	defer m.begin(now)()
-	e, refusal := m.target(o)
+	e, refusal := m.target(o.Ref, o.Actor.By, o.Operator, string(o.Kind))
 	if refusal != nil {
 		return wire.Acted{}, refusal
 	}
@@ -46,7 +46,7 @@ func (m *Machine) Cancel(now time.Time, o *Order) (wire.Acted, *wire.Error) {
 // Decide answers a hold. The decision is kept until the worker has answered it in turn.
 func (m *Machine) Decide(now time.Time, o *Order) (wire.Acted, *wire.Error) {
 	defer m.begin(now)()
-	e, refusal := m.target(o)
+	e, refusal := m.target(o.Ref, o.Actor.By, o.Operator, string(o.Kind))
 	if refusal == nil {
 		refusal = m.checkDecision(e, o.Request)
 	}
@@ -150,17 +150,17 @@ func (m *Machine) Answered(now time.Time, worker *Peer, call wire.CallID, refusa
 }
 
 // target returns the attempt that an act names, live or not, if this primary may act on it.
-func (m *Machine) target(o *Order) (*entry, *wire.Error) {
-	e := m.find(o.Ref)
+func (m *Machine) target(ref wire.Ref, by wire.AgentID, operator bool, verb string) (*entry, *wire.Error) {
+	e := m.find(ref)
 	switch {
-	case e != nil && (e.From == o.Actor.By || o.Operator):
+	case e != nil && (e.From == by || operator):
 		return e, nil
 	case e != nil:
-		return nil, LacksGrant(o.Actor.By, string(o.Kind)+" another initiator's delegation")
-	case o.Ref.Boot != m.Boot:
-		return nil, wire.Errorf(wire.CodeNotFound, "%s belongs to another hub, or ended before this one restarted", o.Ref.Label())
+		return nil, LacksGrant(by, verb+" another initiator's delegation")
+	case ref.Boot != m.Boot:
+		return nil, wire.Errorf(wire.CodeNotFound, "%s belongs to another hub, or ended before this one restarted", ref.Label())
 	}
-	return nil, wire.Errorf(wire.CodeNotFound, "%s is not in flight in %s, nor among its recent endings", o.Ref.Label(), m.Namespace)
+	return nil, wire.Errorf(wire.CodeNotFound, "%s is not in flight in %s, nor among its recent endings", ref.Label(), m.Namespace)
 }
 
 // LacksGrant refuses what only an operator may do.

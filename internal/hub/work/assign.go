@@ -3,6 +3,7 @@ package work
 import (
 	"time"
 
+	"inflight/internal/config"
 	"inflight/model/wire"
 )
 
@@ -79,4 +80,4 @@ func (m *Machine) sizeIfQueued(e *entry, worker *Peer) int {
 }
 
 // runTime is how long detached work may run.
-func (r *Record) runTime() time.Duration { return Seconds(r.DeadlineSecs).duration() }
+func (r *Record) runTime() time.Duration { return config.Seconds(r.DeadlineSecs).Duration() }

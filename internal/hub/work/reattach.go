@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"inflight/internal/config"
 	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
@@ -113,11 +114,11 @@ func (m *Machine) takeOver(p, old *Peer) {
 }
 
 // promisedGrace is the longest that a worker goes on after the hub last heard from it.
-func (m *Machine) promisedGrace(p *Peer) Seconds {
+func (m *Machine) promisedGrace(p *Peer) config.Seconds {
 	if p.grace == 0 {
 		return 0
 	}
-	return Seconds((p.grace + m.rules.Heartbeat) / time.Second)
+	return config.Seconds((p.grace + m.rules.Heartbeat) / time.Second)
 }
 
 // claimed returns the listed attempts that are the runtime's own, and calls the others unknown.

@@ -2,7 +2,6 @@ package work
 
 import (
 	"errors"
-	"time"
 
 	"inflight/internal/config"
 	"inflight/internal/transport/peerwire"
@@ -45,10 +44,10 @@ type Custody struct {
 	Key       wire.SpawnKey    `json:"key,omitzero"`
 	Ancestors []wire.Admission `json:"ancestors,omitzero"` // the root first
 
-	Worker      Proof   `json:"worker,omitzero"`            // of the process To and ToInstance
-	WorkerGrace Seconds `json:"worker_grace_secs,omitzero"` // how long it was told that it may work on alone; 0 if it cannot
-	Begun       bool    `json:"begun,omitzero"`             // it has reported progress
-	Reported    bool    `json:"reported,omitzero"`          // it has had its last word
+	Worker      Proof          `json:"worker,omitzero"`            // of the process To and ToInstance
+	WorkerGrace config.Seconds `json:"worker_grace_secs,omitzero"` // how long it was told that it may work on alone; 0 if it cannot
+	Begun       bool           `json:"begun,omitzero"`             // it has reported progress
+	Reported    bool           `json:"reported,omitzero"`          // it has had its last word
 
 	Decisions []wire.Decision `json:"decisions,omitzero"`  // that the worker has yet to answer
 	HeldSince wire.Time       `json:"held_since,omitzero"` // while a hold has stopped the clock of detached work
@@ -60,17 +59,9 @@ type Custody struct {
 	SessionInstance wire.InstanceID `json:"session_instance,omitzero"`
 }
 
-// Seconds is a length of time as it is stored.
-type Seconds uint64
-
-func (s Seconds) duration() time.Duration { return config.Seconds(s).Duration() }
-
 // Proof is the hash of the secret by which a process shows that it is the one that was here before.
 // It is empty for a peer that cannot reattach.
 type Proof string
-
-// SpawnKey is chosen by an initiator, so that a request that it sends twice is admitted once.
-type SpawnKey = wire.SpawnKey
 
 // Detail returns the record as x/describe shows it, without Children, which only a [Machine] knows.
 func (r *Record) Detail() wire.Detail {

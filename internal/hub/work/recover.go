@@ -59,7 +59,7 @@ func (m *Machine) Recover(now time.Time, open, settled []Record, lastWritten wir
 func (m *Machine) resume(e *entry) {
 	m.remember(e)
 	if !e.State.Live() {
-		e.worker = m.expect(e.workerOwner(), e.Custody.WorkerGrace.duration())
+		e.worker = m.expect(e.workerOwner(), e.Custody.WorkerGrace.Duration())
 		e.worker.settling.add(e)
 		m.keep(e)
 		return
@@ -73,7 +73,7 @@ func (m *Machine) resume(e *entry) {
 		return
 	}
 	e.spareUntil = m.now.Add(returnSlack)
-	m.occupy(e, m.expect(e.workerOwner(), e.Custody.WorkerGrace.duration()))
+	m.occupy(e, m.expect(e.workerOwner(), e.Custody.WorkerGrace.Duration()))
 }
 
 // expect returns the peer that stands for a process until it comes back.

@@ -21,7 +21,7 @@ const (
 // Send stores a message for live work, and forwards it if the work has a worker.
 func (m *Machine) Send(now time.Time, from wire.Actor, operator bool, send *wire.Send) (wire.Message, *wire.Error) {
 	defer m.begin(now)()
-	e, refusal := m.target(&Order{Act: &wire.Act{Kind: "send a message to", Ref: send.Ref}, Actor: from, Operator: operator})
+	e, refusal := m.target(send.Ref, from.By, operator, "send a message to")
 	if refusal == nil {
 		refusal = m.checkMessage(e)
 	}
