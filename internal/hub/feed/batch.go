@@ -9,9 +9,6 @@ import (
 // frameBytes is where a frame stops taking records; the last one may carry it past.
 const frameBytes = 256 << 10
 
-// envelopeBytes is room for what a frame holds besides its records.
-const envelopeBytes = 256
-
 // member is a field of [wire.Changes].
 type member uint8
 
@@ -23,8 +20,6 @@ const (
 	notes
 )
 
-var memberNames = [...]string{status: "status", agents: "agents", gone: "gone", delegations: "delegations", notes: "notes"}
-
 // key is what a record replaces. An agent and its removal share one.
 type key struct {
 	member member
@@ -35,7 +30,7 @@ type key struct {
 type record struct {
 	key    key
 	member member
-	json   []byte
+	json   wire.Raw
 }
 
 // Batch is encoded records, at most one for each key.
@@ -82,41 +77,28 @@ func fitting(records []record) int {
 	return len(records)
 }
 
-// pack splices encoded records into one x/changes notification.
-func pack(now time.Time, records []record, synced bool) []byte {
-	size := envelopeBytes
-	for _, r := range records {
-		size += len(r.json) + len(",")
-	}
-	stamp, _ := wire.At(now).MarshalJSON()
-	out := append(make([]byte, 0, size), `{"jsonrpc":"2.0","method":"`+wire.MethodChanges+`","params":{"now":`...)
-	out = append(out, stamp...)
-	for m := range member(len(memberNames)) {
-		out = appendMember(out, m, records)
-	}
-	if synced {
-		out = append(out, `,"synced":true`...)
-	}
-	return append(out, "}}"...)
+// encodedChanges is [wire.Changes] with its records already encoded.
+type encodedChanges struct {
+	Now         wire.Time  `json:"now"`
+	Status      wire.Raw   `json:"status,omitzero"`
+	Agents      []wire.Raw `json:"agents,omitzero"`
+	Gone        []wire.Raw `json:"gone,omitzero"`
+	Delegations []wire.Raw `json:"delegations,omitzero"`
+	Notes       []wire.Raw `json:"notes,omitzero"`
+	Synced      bool       `json:"synced,omitzero"`
 }
 
-func appendMember(out []byte, m member, records []record) []byte {
-	open, end := `":[`, "]"
-	if m == status {
-		open, end = `":`, ""
-	}
-	started := false
-	for i := range records {
-		if records[i].member != m {
-			continue
+// pack makes one x/changes notification of records.
+func pack(now time.Time, records []record, synced bool) []byte {
+	changes := encodedChanges{Now: wire.At(now), Synced: synced}
+	lists := [...]*[]wire.Raw{agents: &changes.Agents, gone: &changes.Gone, delegations: &changes.Delegations, notes: &changes.Notes}
+	for _, r := range records {
+		if r.member == status {
+			changes.Status = r.json
+		} else {
+			*lists[r.member] = append(*lists[r.member], r.json)
 		}
-		if out = append(out, ','); !started {
-			out, started = append(append(append(out, '"'), memberNames[m]...), open...), true
-		}
-		out = append(out, records[i].json...)
 	}
-	if started {
-		out = append(out, end...)
-	}
-	return out
+	frame, _ := wire.EncodeNotification(wire.MethodChanges, changes) // every record is valid JSON
+	return frame
 }
