@@ -15,8 +15,8 @@ type backlog struct {
 	moved   time.Time
 }
 
-// headway grows while the peer reads. Its answers count, because the kernel can take megabytes
-// in one step and then nothing for a long time.
+// headway is a counter that grows while the peer reads. Its answers count as well as bytes written,
+// because the kernel can take megabytes in one step and then nothing for a long time.
 func (c *conn) headway() int64 { return c.link.Taken() + c.answers.Load() }
 
 // sendResultLocked queues a worker's result, unless even a burst has no room for it.

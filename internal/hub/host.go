@@ -71,7 +71,7 @@ func (h workHost) endingEvent(r *work.Record, how work.Ending) wire.Event {
 
 // sendLocked follows every command. It queues the frames that may leave, and wakes the committer for the rest.
 func (ns *namespace) sendLocked() {
-	var few [4]work.Message // enough for most commands, with no allocation
+	var few [4]work.Outgoing // enough for most commands, with no allocation
 	for ns.hub.holdsStore() {
 		messages := ns.work.Sendable(few[:0])
 		if len(messages) == 0 {
@@ -88,7 +88,7 @@ func (ns *namespace) sendLocked() {
 	}
 }
 
-func (c *conn) deliverLocked(message work.Message) {
+func (c *conn) deliverLocked(message work.Outgoing) {
 	switch frame := message.Frame; message.Kind {
 	case work.Reply:
 		c.link.Push(frame)

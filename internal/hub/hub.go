@@ -128,7 +128,7 @@ func startBehind(d *door, o Options) (*Hub, error) {
 	}
 	h.ctx, h.cancel = context.WithCancel(context.Background())
 	h.settings.Store(&o.Config)
-	if err := h.takeUp(o); err != nil {
+	if err := h.resumeFromStore(o); err != nil {
 		h.cancel()
 		return nil, err
 	}

@@ -154,6 +154,6 @@ func (ns *namespace) emitLocked(build func() wire.Event) {
 			event.Seq, event.At, event.Namespace = ns.eventSeq, wire.At(ns.hub.clock.Now()), ns.name
 			frame, _ = wire.EncodeNotification(wire.MethodEvent, event) // the hub's own types always encode
 		}
-		ns.work.Post(work.Message{To: o.row.Registration, Kind: work.Event, Frame: frame})
+		ns.work.Post(work.Outgoing{To: o.row.Registration, Kind: work.Event, Frame: frame})
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"inflight/model/wire"
 )
 
-// keyHash stands for a key, so that the time a lookup takes says nothing about any key.
+// keyHash is looked up in place of a key, so that the time a lookup takes says nothing about any key.
 type keyHash [sha256.Size]byte
 
 func hashKey(key secret.Key) keyHash { return sha256.Sum256([]byte(key)) }

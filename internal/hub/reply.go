@@ -28,7 +28,7 @@ func encodeRefusal(id wire.CallID, refusal *wire.Error) []byte {
 // replyLocked sends an encoded answer in its turn, or passes on why there is none.
 func (c *conn) replyLocked(frame []byte, refusal *wire.Error) *wire.Error {
 	if refusal == nil {
-		c.ns.work.Post(work.Message{To: c.row.Registration, Kind: work.Reply, Frame: frame})
+		c.ns.work.Post(work.Outgoing{To: c.row.Registration, Kind: work.Reply, Frame: frame})
 	}
 	return refusal
 }

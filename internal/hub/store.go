@@ -29,8 +29,8 @@ func (h *Hub) openStore(cfg config.History) (store.Store, error) {
 	return opened, nil
 }
 
-// takeUp puts the configuration into force, and resumes what earlier hubs left in the store.
-func (h *Hub) takeUp(o Options) (err error) {
+// resumeFromStore puts the configuration into force, and resumes what earlier hubs left in the store.
+func (h *Hub) resumeFromStore(o Options) (err error) {
 	h.store = o.Store
 	if h.store == nil {
 		if h.store, err = h.openStore(o.Config.History); err != nil {
@@ -90,7 +90,7 @@ func (h *Hub) haltOnceStoreIsLost() {
 	}
 }
 
-// holdsStore reports whether the hub may speak for its store, if it has one.
+// holdsStore reports whether the hub is sure that no other has taken its store over. If not, it must send nothing.
 func (h *Hub) holdsStore() bool { return !isClosed(h.halted) && (h.store == nil || h.store.Held()) }
 
 // closeStore writes what is left. The committers have stopped.

@@ -17,7 +17,7 @@ const (
 	maxTranscriptCalls = 128
 	// A waiting reader's grant, and whether the work has ended, are looked at again this often.
 	transcriptRecheck = time.Second
-	// lastEntriesGrace is how long after an ending a worker that has not had its last word may still send entries.
+	// lastEntriesGrace is how long after an ending a worker that has sent no final report may still send entries.
 	lastEntriesGrace = 10 * time.Second
 	// A page waits while this much is queued for its reader, so that the answer to a cancel is never behind many.
 	pageBacklog = 256 << 10

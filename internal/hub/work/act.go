@@ -12,7 +12,7 @@ import (
 // maxUnanswered is how many decisions on one connection the hub waits for the answers to.
 const maxUnanswered = 1024
 
-// Order is an operator's act on a delegation.
+// Order is an operator's act, with who made it.
 type Order struct {
 	*wire.Act
 	Actor    wire.Actor
@@ -67,7 +67,7 @@ func (m *Machine) Decide(now time.Time, o *Order) (wire.Acted, *wire.Error) {
 	}
 	m.setHold(e, nil)
 	m.sendDecision(e, decision)
-	m.changed(e, first)
+	m.changed(e, urgently)
 	return acted, nil
 }
 
@@ -112,7 +112,7 @@ func (m *Machine) sendDecision(e *entry, decision wire.Decision) {
 	if len(worker.decisions) < maxUnanswered {
 		worker.decisions[call] = sentDecision{decision.Attempt, decision.Request}
 	}
-	m.send(worker, Message{Kind: Call, Frame: encodeCall(call, wire.MethodDecide, decision)})
+	m.send(worker, Outgoing{Kind: Call, Frame: encodeCall(call, wire.MethodDecide, decision)})
 	if e.Hold == nil {
 		e.LastActivity = m.stamp() // the time spent held is not silence
 		m.timeHold(e, nil)
@@ -142,7 +142,7 @@ func (m *Machine) Answered(now time.Time, worker *Peer, call wire.CallID, refusa
 	when := lazily
 	if refusal != nil && refusal.Code == wire.CodeTooLate && e.decision(sent.request) != nil {
 		e.Acts = slices.Clone(e.Acts)
-		amended, when = e.decision(sent.request), first
+		amended, when = e.decision(sent.request), urgently
 		amended.TooLate = true
 	}
 	m.changed(e, when)
@@ -184,7 +184,7 @@ func (e *entry) alreadyEnded() *wire.Error {
 	return wire.Errorf(wire.CodeTooLate, "%s already ended as %s at %s", e.Label(), e.State, e.Ended.Format(time.RFC3339))
 }
 
-// TooLate tells a second engineer who got there first.
+// TooLate refuses an act that someone else has already made, and says who and when.
 func TooLate(what string, first wire.Actor) *wire.Error {
 	return wire.Errorf(wire.CodeTooLate, "%s at %s by %s", what, first.At.Format(time.RFC3339), text.Actor(first))
 }

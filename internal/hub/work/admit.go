@@ -121,7 +121,7 @@ func (m *Machine) sendAdmitted(to *Peer, call wire.CallID, e *entry) {
 	if to.proven() {
 		ack.Boot = e.Boot
 	}
-	m.send(to, Message{Kind: Reply, Frame: encodeReply(call, ack), claim: claimAdmitted, about: e, call: call})
+	m.send(to, Outgoing{Kind: Reply, Frame: encodeReply(call, ack), claim: claimAdmitted, about: e, call: call})
 }
 
 func (m *Machine) parentOf(from *Peer, p *wire.Delegate) (*entry, *Refusal) {
@@ -250,7 +250,7 @@ func (m *Machine) start(from *Peer, call wire.CallID, e *entry, worker *Peer) *R
 	} else {
 		m.occupy(e, worker)
 	}
-	m.changed(e, first)
+	m.changed(e, urgently)
 	m.Host.Admitted(&e.Record)
 	if worker == nil {
 		m.sendAdmitted(from, call, e)

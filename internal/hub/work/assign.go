@@ -65,7 +65,7 @@ func (m *Machine) assignmentFrame(e *entry, worker *Peer) []byte {
 }
 
 func (m *Machine) sendAssignment(e *entry, frame []byte) {
-	m.send(e.worker, Message{Kind: Call, Frame: frame, claim: claimAssigned, about: e})
+	m.send(e.worker, Outgoing{Kind: Call, Frame: frame, claim: claimAssigned, about: e})
 	m.forward(e, e.Custody.Messages...)
 }
 

@@ -16,11 +16,11 @@ func (m *Machine) chargeAncestors(e *entry, before wire.Usage) {
 		return
 	}
 	was.Amount = -was.Amount
-	m.changed(e, first) // in one commit with the totals, so that a restart neither loses the cost nor counts it again
+	m.changed(e, urgently) // in one commit with the totals, so that a restart neither loses the cost nor counts it again
 	for _, admission := range e.Custody.Ancestors {
 		if ancestor := m.attempts[admission]; ancestor != nil {
 			ancestor.ChildCosts, ancestor.childCostsSentTo = budget.Add(budget.Add(ancestor.ChildCosts, was), is), nil
-			m.changed(ancestor, first)
+			m.changed(ancestor, urgently)
 			m.sendChildCosts(ancestor)
 		}
 	}
@@ -36,6 +36,6 @@ func (m *Machine) sendChildCosts(e *entry) {
 	if worker.connected && worker.has(wire.FeatureBudget) && m.Host.HasRoom(worker.row.Registration, 0) {
 		e.childCostsSentTo = worker
 		costs := peerwire.ChildCosts{Attempt: e.Attempt(), Costs: e.ChildCosts}
-		m.send(worker, Message{Kind: Call, Frame: encodeCall(m.NextCall(), peerwire.MethodChildCosts, costs)})
+		m.send(worker, Outgoing{Kind: Call, Frame: encodeCall(m.NextCall(), peerwire.MethodChildCosts, costs)})
 	}
 }

@@ -107,7 +107,7 @@ func (m *Machine) end(e *entry, how Ending) {
 	if worker != nil && !how.neverArrived {
 		m.awaitReport(e, worker, how)
 	}
-	m.changed(e, first)
+	m.changed(e, urgently)
 	m.Host.Ended(&e.Record, how)
 	m.keep(e)
 }
@@ -183,10 +183,10 @@ func (m *Machine) awaitReport(e *entry, worker *Peer, how Ending) {
 
 func (m *Machine) sendCancel(e *entry, reason string) {
 	frame := encodeCall(m.NextCall(), wire.MethodCancel, wire.Cancel{Attempt: e.Attempt(), Reason: reason})
-	m.send(e.worker, Message{Kind: Call, Frame: frame, claim: claimEnded, about: e})
+	m.send(e.worker, Outgoing{Kind: Call, Frame: frame, claim: claimEnded, about: e})
 }
 
-// settle records the worker's last word on whether any process of an ended attempt is left.
+// settle records the worker's final report, which says whether any process of an ended attempt is left.
 func (m *Machine) settle(e *entry, stopped bool) {
 	e.Custody.Reported = true
 	switch {
@@ -195,7 +195,7 @@ func (m *Machine) settle(e *entry, stopped bool) {
 	case e.Stop != "":
 		e.Stop = wire.StopConfirmed
 	}
-	m.unlinkWorker(e, first)
+	m.unlinkWorker(e, urgently)
 }
 
 // stopAwaitingReport gives up on the final report. One that comes later still counts.

@@ -15,12 +15,12 @@ const maxLazyRecords = 64
 type urgency uint8
 
 const (
-	saved  urgency = iota
-	lazily         // within a second or so: the worker can report it again
-	first          // before any frame that was decided after it
+	saved    urgency = iota
+	lazily           // within a second or so: the worker can report it again
+	urgently         // before any frame that was decided after it
 )
 
-// storage is how an entry stands with the store.
+// storage tracks what the store has of an entry, and what has yet to be written.
 type storage struct {
 	unsaved      urgency
 	wholeUnsaved bool
@@ -29,7 +29,8 @@ type storage struct {
 	promised     promise
 }
 
-// promise is a step that may be taken only if it is committed, and that is undone if the commit fails.
+// promise marks an admission or an assignment that is valid only if it is stored, as for detached and
+// queued work. If its commit fails it is undone, and no peer is told of it.
 type promise uint8
 
 const (
@@ -70,8 +71,8 @@ type journal struct {
 	urgent, lazy []*entry
 	lazyDue      int  // how many of lazy the next batches should take
 	hostUrgent   bool // the host has a change of its own that frames must wait for
-	waiting      []Message
-	ready        []Message
+	waiting      []Outgoing
+	ready        []Outgoing
 	bytes        int // of urgent and waiting
 	writing      *Batch
 
@@ -86,7 +87,7 @@ type Batch struct {
 
 	entries  []*entry
 	before   []storage
-	messages []Message
+	messages []Outgoing
 	bytes    int
 	urgent   bool
 }

@@ -151,7 +151,7 @@ func (m *Machine) SetRules(now time.Time, rules Rules) {
 // Drain refuses new work from now on, and leaves queued work in the queue.
 func (m *Machine) Drain() { m.draining = true }
 
-// Perishable counts the running delegations that would not outlive this hub.
+// Perishable counts the running delegations that the next hub could not resume, which a drain waits for.
 func (m *Machine) Perishable() (count int) {
 	for p := range m.peers {
 		for e := range p.serving {

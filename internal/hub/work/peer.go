@@ -115,7 +115,7 @@ func (m *Machine) Leave(now time.Time, p *Peer) {
 	m.endWorkOf(p, false)
 }
 
-// Disconnect follows the end of a peer's connection. It may count on the hub until heardUntil, when
+// Disconnect handles the end of a peer's connection. The peer may not notice until heardUntil, when
 // its next heartbeat was due, so its grace runs from then if that is later than now.
 func (m *Machine) Disconnect(now time.Time, p *Peer, heardUntil time.Time) {
 	defer m.begin(now)()

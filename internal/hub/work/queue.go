@@ -218,7 +218,7 @@ func (m *Machine) assignFromQueue(e *entry, worker *Peer) {
 		e.closeMessages(wire.DeliveryFailed)
 	}
 	m.occupy(e, worker)
-	m.changed(e, first)
+	m.changed(e, urgently)
 	m.Host.Assigned(&e.Record)
 	m.sendAssignment(e, m.assignmentFrame(e, worker))
 }
@@ -233,7 +233,7 @@ func (m *Machine) requeue(e *entry) {
 		e.Deadline = wire.Time{}
 	}
 	m.startWaiting(e)
-	m.changed(e, first)
+	m.changed(e, urgently)
 }
 
 // expireQueued ends the work that has waited as long as it may.

@@ -70,7 +70,7 @@ func (m *Machine) Reattach(now time.Time, r *Return) (*Peer, *wire.Error) {
 	reply := peerwire.Reattached{GraceSecs: uint64(p.grace / time.Second), Store: m.Store, Epoch: m.Epoch}
 	serving := m.claimed(r.Serving, r.Stored, &reply, func(r *Record) bool { return r.workerOwner() == p.owner })
 	awaiting := m.claimed(r.Awaiting, r.Stored, &reply, func(r *Record) bool { return r.initiatorOwner() == p.owner })
-	m.send(p, Message{Kind: Reply, Frame: encodeReply(r.Call, reply)})
+	m.send(p, Outgoing{Kind: Reply, Frame: encodeReply(r.Call, reply)})
 	m.resumeServing(p, serving)
 	m.resumeAwaiting(p, awaiting)
 	if r.Succeeds != "" && old == nil {
@@ -99,7 +99,7 @@ func (m *Machine) takeOver(p, old *Peer) {
 		e.worker, e.ServedBy, e.WorkerAwayUntil, e.quietSince = p, p.row.Registration, wire.Time{}, m.now
 		when := lazily
 		if promised := m.promisedGrace(p); promised != e.Custody.WorkerGrace {
-			e.Custody.WorkerGrace, when = promised, first
+			e.Custody.WorkerGrace, when = promised, urgently
 		}
 		m.changed(e, when)
 	}

@@ -47,7 +47,7 @@ type Custody struct {
 	Worker      Proof          `json:"worker,omitzero"`            // of the process To and ToInstance
 	WorkerGrace config.Seconds `json:"worker_grace_secs,omitzero"` // how long it was told that it may work on alone; 0 if it cannot
 	Begun       bool           `json:"begun,omitzero"`             // it has reported progress
-	Reported    bool           `json:"reported,omitzero"`          // it has had its last word
+	Reported    bool           `json:"reported,omitzero"`          // its final report has arrived
 
 	Decisions []wire.Decision `json:"decisions,omitzero"`  // that the worker has yet to answer
 	HeldSince wire.Time       `json:"held_since,omitzero"` // while a hold has stopped the clock of detached work

@@ -34,7 +34,7 @@ func (m *Machine) Recover(now time.Time, open, settled []Record, lastWritten wir
 		e.Abandon(lastWritten)
 		m.recent.recovered++
 		m.remember(e)
-		m.changed(e, first)
+		m.changed(e, urgently)
 		m.keep(e)
 	}
 	for _, p := range m.awayPeers() {

@@ -294,7 +294,7 @@ func (h *simHub) answer(l *simLink, call wire.CallID, refusal *wire.Error) {
 		frame, err = wire.EncodeError(call, refusal)
 	}
 	testkit.Must(h.t, err)
-	h.machine.Post(work.Message{To: l.row.Registration, Frame: frame})
+	h.machine.Post(work.Outgoing{To: l.row.Registration, Frame: frame})
 }
 
 func (h *simHub) act(l *simLink, call wire.CallID, act *wire.Act) {

@@ -36,7 +36,7 @@ func (m *Machine) Send(now time.Time, from wire.Actor, operator bool, send *wire
 	e.setMessages(appendKeepingLast(e.Messages, message, maxMessages))
 	e.Custody.Messages = appendKeepingLast(e.Custody.Messages, forwarded, peerwire.MaxWaitingMessages)
 	m.forward(e, forwarded)
-	m.changed(e, first)
+	m.changed(e, urgently)
 	return message, nil
 }
 
@@ -68,7 +68,7 @@ func (m *Machine) forward(e *entry, messages ...peerwire.Forwarded) {
 		return
 	}
 	for _, message := range messages {
-		m.send(e.worker, Message{Kind: Call, Frame: encodeCall(m.NextCall(), peerwire.MethodMessage, message)})
+		m.send(e.worker, Outgoing{Kind: Call, Frame: encodeCall(m.NextCall(), peerwire.MethodMessage, message)})
 	}
 }
 

@@ -13,8 +13,8 @@ const (
 	Event              // a cp/event, which may be dropped
 )
 
-// Message is a frame for one connection.
-type Message struct {
+// Outgoing is a frame for one connection.
+type Outgoing struct {
 	To    wire.Registration
 	Kind  Kind
 	Frame []byte
@@ -40,7 +40,7 @@ const (
 const messageBytes = 128
 
 // Post sends a frame of the host's in its turn, after everything that has been decided so far.
-func (m *Machine) Post(message Message) {
+func (m *Machine) Post(message Outgoing) {
 	if m.journal.fault != "" {
 		if message = m.unstored(message); message.Frame == nil {
 			return
@@ -51,7 +51,7 @@ func (m *Machine) Post(message Message) {
 }
 
 // Sendable appends the frames that may leave now, in order. The host calls it after every command.
-func (m *Machine) Sendable(into []Message) []Message {
+func (m *Machine) Sendable(into []Outgoing) []Outgoing {
 	j := &m.journal
 	into, j.ready = append(into, j.ready...), nil
 	if !m.Uncommitted() {
@@ -63,7 +63,7 @@ func (m *Machine) Sendable(into []Message) []Message {
 }
 
 // unstored returns the message as it must be when its commit has failed. A nil Frame means none.
-func (m *Machine) unstored(message Message) Message {
+func (m *Machine) unstored(message Outgoing) Outgoing {
 	e := message.about
 	switch {
 	case message.claim == claimAdmitted && e.promised == promisedAdmission:
@@ -100,7 +100,7 @@ func encodeError(id wire.CallID, refusal *wire.Error) []byte {
 }
 
 // send posts a message to a peer, unless it is away.
-func (m *Machine) send(to *Peer, message Message) {
+func (m *Machine) send(to *Peer, message Outgoing) {
 	if to.connected {
 		message.To = to.row.Registration
 		m.Post(message)
@@ -110,7 +110,7 @@ func (m *Machine) send(to *Peer, message Message) {
 // acknowledge answers a result or a final report. To a worker that can reattach, OK means
 // committed. e is nil when the attempt is not that worker's.
 func (m *Machine) acknowledge(worker *Peer, call wire.CallID, e *entry) {
-	message := Message{Kind: Reply, Frame: encodeReply(call, wire.OK{OK: true})}
+	message := Outgoing{Kind: Reply, Frame: encodeReply(call, wire.OK{OK: true})}
 	if e != nil && worker.proven() {
 		message.claim, message.about, message.call = claimReported, e, call
 	}
@@ -127,7 +127,7 @@ func (m *Machine) sendResult(to *Peer, e *entry, kind Kind) {
 	for call := m.NextCall(); ; {
 		frame := encodeCall(call, wire.MethodResult, r)
 		if len(frame) <= wire.MaxFrameBytes || limit == 0 {
-			m.send(to, Message{Kind: kind, Frame: frame, claim: claimEnded, about: e})
+			m.send(to, Outgoing{Kind: kind, Frame: frame, claim: claimEnded, about: e})
 			return
 		}
 		limit = int(float64(limit) * 0.95 * wire.MaxFrameBytes / float64(len(frame)))
