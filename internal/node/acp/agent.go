@@ -36,6 +36,8 @@ type Listener interface {
 	// Permit is given a permission request in its place among the updates. The function that it
 	// returns may wait for the verdict. ctx ends when the agent withdraws the request or is closed.
 	Permit(ctx context.Context, request Permission) (await func() Verdict)
+	// Ask is to questions what Permit is to permission requests.
+	Ask(ctx context.Context, question Question) (await func() Verdict)
 }
 
 // Control says what a session's mode is, and what the agent asks about in it.
@@ -50,10 +52,8 @@ type Control struct {
 type Options struct {
 	Process  proc.Spec
 	Listener Listener
-	// Ask is to questions what [Listener.Permit] is to permission requests. With nil, all are declined.
-	Ask   func(ctx context.Context, question Question) (await func() Verdict)
-	Clock clockwork.Clock // for the time limits on replies; nil means real
-	Log   *slog.Logger    // nil means none
+	Clock    clockwork.Clock // for the time limits on replies; nil means real
+	Log      *slog.Logger    // nil means none
 }
 
 // Agent is one session with one agent. [Agent.Open] comes first and [Agent.Close] last, and one

@@ -124,10 +124,12 @@ func (a *Agent) diagnose(err error, command string) *ProbeError {
 
 func safe(remote string) string { return text.Line(wire.Headline(remote)) }
 
+// deaf is the listener of a session that is never prompted.
 type deaf struct{}
 
-func (deaf) Update(acpupdate.Update) {}
-func (deaf) Control(Control)         {}
-func (deaf) Permit(context.Context, Permission) func() Verdict {
-	return func() Verdict { return Verdict{Choice: Reject} }
-}
+func (deaf) Update(acpupdate.Update)                           {}
+func (deaf) Control(Control)                                   {}
+func (deaf) Permit(context.Context, Permission) func() Verdict { return reject }
+func (deaf) Ask(context.Context, Question) func() Verdict      { return reject }
+
+func reject() Verdict { return Verdict{Choice: Reject} }

@@ -27,10 +27,7 @@ type Question struct {
 
 func (a *Agent) ask(ctx context.Context, params json.RawMessage) responder {
 	question := parseQuestion(params)
-	await := func() Verdict { return Verdict{Choice: Reject} }
-	if a.options.Ask != nil {
-		await = a.options.Ask(ctx, question)
-	}
+	await := a.options.Listener.Ask(ctx, question)
 	return func() any {
 		switch verdict := await(); {
 		case verdict.Choice == Withdraw:

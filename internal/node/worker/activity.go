@@ -34,8 +34,10 @@ func (p *progress) applyLocked(u acpupdate.Update) (changed bool) {
 		if u.Message != p.message {
 			p.endLineLocked()
 		}
-		p.message, p.denied.spokeSince = u.Message, p.denied.spokeSince || strings.TrimSpace(u.Text) != ""
-		p.allowance.spokeSinceCall = p.allowance.spokeSinceCall || strings.TrimSpace(u.Text) != ""
+		p.message = u.Message
+		if strings.TrimSpace(u.Text) != "" {
+			p.denied.spokeSince, p.allowance.spokeSinceCall = true, true
+		}
 		p.output.add(u.Text)
 		return u.Text != ""
 	case acpupdate.Thought:
@@ -57,7 +59,8 @@ func (p *progress) applyLocked(u acpupdate.Update) (changed bool) {
 		p.checkBudgetLocked()
 		return p.activity != before
 	}
-	// Kinds share a few slots, since the agent chooses how many there are.
+	// Any other kind is a change if it differs from the last of that kind. The agent can invent any
+	// number of kinds, so they are hashed into a fixed table.
 	last := &p.lastOther[maphash.String(hashSeed, string(u.Kind))%uint64(len(p.lastOther))]
 	before := *last
 	*last = maphash.Bytes(hashSeed, u.Raw)
@@ -73,7 +76,7 @@ func (p *progress) noteToolLocked(tool acpupdate.Tool, announced bool) (changed 
 		notify(p.toolEnded)
 	}
 	if c.held && c.over() { // the agent has stopped waiting for the answer
-		p.withdrawLocked(func(r *permissionRequest) bool { return r.call == c })
+		p.withdrawLocked(func(r *request) bool { return r.call == c })
 	}
 	p.watchForLoopLocked(c, tool)
 	p.countCallsLocked()
@@ -103,11 +106,10 @@ func (p *progress) endLineLocked() {
 	}
 }
 
-// supervise is called before the agent starts.
-func (p *progress) supervise(permissions config.Permissions, networkHint string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.permissions, p.networkHint = permissions, networkHint
+// remarkLocked adds a line of the worker's own to the output.
+func (p *progress) remarkLocked(line string) {
+	p.endLineLocked()
+	p.output.add(line + "\n")
 }
 
 // Control implements [acp.Listener].
@@ -137,7 +139,7 @@ func (p *progress) noteStderr(text string) {
 func (p *progress) noteProcesses(state wire.ProcessState) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.activity.Processes != state && p.hold == nil {
+	if p.activity.Processes != state && p.heldLocked() == nil {
 		p.activity.Processes = state
 		p.raiseLocked(routine)
 	}

@@ -26,9 +26,19 @@ func (w *Worker) Handle(session *hubclient.Session, frame wire.Frame) (handled b
 			return nil
 		})
 	case peerwire.MethodMessage:
-		answer(session, frame, func(f peerwire.Forwarded) *wire.Error { return w.forward(w.find(session, f.Attempt), f) })
+		answer(session, frame, func(f peerwire.Forwarded) *wire.Error {
+			if j := w.find(session, f.Attempt); j != nil {
+				return j.progress.receive(f)
+			}
+			return wire.Errorf(wire.CodeTooLate, "the delegation has ended") // and no report will have a receipt for it
+		})
 	case peerwire.MethodChildCosts:
-		answer(session, frame, func(c peerwire.ChildCosts) *wire.Error { return w.takeChildCosts(w.find(session, c.Attempt), c.Costs) })
+		answer(session, frame, func(c peerwire.ChildCosts) *wire.Error {
+			if j := w.find(session, c.Attempt); j != nil {
+				j.progress.noteChildCosts(c.Costs)
+			}
+			return nil
+		})
 	case wire.MethodDecide:
 		answer(session, frame, func(d wire.Decision) *wire.Error { return w.decide(session, d) })
 	default:

@@ -31,7 +31,6 @@ var networkVariables = []string{
 // runAgent starts the job's agent and runs its turns.
 func (j *job) runAgent(launch plugin.Launch) ending {
 	spec, session := j.worker.agentSpec(launch, j.lease.Dir, j.config), sessionFor(launch, j.config)
-	j.progress.inheritCost(j.Resume.Cost)
 	session.InviteQuestions, session.Resume = j.MayAsk, j.Resume.ID
 	if err := j.enterDirectory(&spec); errors.As(err, new(workplaceError)) {
 		return j.cannotResume(err)
@@ -40,10 +39,11 @@ func (j *job) runAgent(launch plugin.Launch) ending {
 	}
 	j.offerTools(&launch)
 	spec.OnStderr, session.MCPServers = j.progress.noteStderr, mcpServers(launch.MCPServers)
-	j.progress.supervise(launch.Permissions, networkHint(spec.Env))
-	gate := permissionGate{progress: j.progress, mode: launch.Permissions, canAsk: j.offer.Has(wire.MethodProgress) && j.offer.Has(wire.MethodAct)}
-	j.progress.limitTo(budget.Lowest(launch.Budget, j.Budget), gate.canAsk)
-	j.agent = acp.New(acp.Options{Process: spec, Listener: gate, Ask: j.ask, Clock: j.worker.options.Clock, Log: j.worker.options.Log})
+	j.progress.begin(terms{
+		permissions: launch.Permissions, budget: budget.Lowest(launch.Budget, j.Budget), canHold: j.canHold(), takesQuestions: j.MayAsk,
+		inheritedCost: j.Resume.Cost, networkHint: networkHint(spec.Env),
+	})
+	j.agent = acp.New(acp.Options{Process: spec, Listener: j.progress, Clock: j.worker.options.Clock, Log: j.worker.options.Log})
 
 	err := j.agent.Open(j.ctx, session)
 	if errors.As(err, new(*acp.ResumeError)) && j.agent.Diagnose(err).Fault != acp.NeedsLogin {
@@ -55,11 +55,14 @@ func (j *job) runAgent(launch plugin.Launch) ending {
 	if err != nil {
 		return j.explained(j.openFailure(err))
 	}
-	j.progress.beginConversation(j.agent.Steers(), j.resumableSession())
+	j.progress.beginConversation(j.agent.Steers(), j.resumableSession(spec.Dir))
 	j.progress.enter(wire.PhaseWorking)
 	defer j.meter(j.agent.Process().Meter())()
 	return j.explained(j.converse(senderContext(j.Assignment), instructions(launch.Instructions)))
 }
+
+// canHold reports whether the hub can show a hold to an operator, and bring the decision back.
+func (j *job) canHold() bool { return j.offer.Has(wire.MethodProgress) && j.offer.Has(wire.MethodAct) }
 
 func (w *Worker) agentSpec(launch plugin.Launch, dir string, c config.Runtime) proc.Spec {
 	return proc.Spec{Command: launch.Command, Args: launch.Args, Dir: dir, Env: w.withoutKeys(launch.Env, c)}
@@ -105,15 +108,6 @@ func (j *job) meter(m *proc.Meter) (stop func()) {
 		cancel()
 		running.Wait()
 	}
-}
-
-// failure is the ending of work that never got as far as an agent.
-func (j *job) failure(err error) ending {
-	e := ending{status: wire.Failed, text: err.Error()}
-	if typed, ok := errors.AsType[*plugin.Error](err); ok {
-		e.kind = typed.Kind
-	}
-	return e
 }
 
 func (j *job) openFailure(err error) ending {

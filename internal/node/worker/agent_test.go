@@ -63,9 +63,9 @@ func TestAllowNeverChangesTheMode(t *testing.T) {
 	r := newRig(t, agentWith(acptest.HasModes), option("mode", "plan"))
 	const toAuto, once, stay = `{"optionId":"auto","kind":"allow_once"}`, `{"optionId":"yes","kind":"allow_once"}`, `{"optionId":"plan","kind":"reject_once"}`
 	for line, want := range map[string]string{
-		request("p", "x", `,"options":[`+toAuto+`,`+once+`]`):                    "yes",
-		request("p", "x", `,"options":[`+toAuto+`,`+stay+`]`):                    "plan",
-		request("p", `x","kind":"switch_mode`, `,"options":[`+once+`,`+stay+`]`): "plan",
+		permissionLine("p", "x", `,"options":[`+toAuto+`,`+once+`]`):                    "yes",
+		permissionLine("p", "x", `,"options":[`+toAuto+`,`+stay+`]`):                    "plan",
+		permissionLine("p", `x","kind":"switch_mode`, `,"options":[`+once+`,`+stay+`]`): "plan",
 	} {
 		if got := r.run("@request " + line); !strings.Contains(got, `"optionId":"`+want+`"`) {
 			t.Errorf("%s: answered %s", line, got)

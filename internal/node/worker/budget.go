@@ -19,12 +19,9 @@ const (
 
 // allowance is what progress needs, beside [wire.BudgetUse], to enforce a budget. The progress's lock guards it.
 type allowance struct {
-	grant      wire.Budget   // what the work began with, and what each approval adds
-	canAsk     bool          // the hub can put a hold to an operator
-	reached    chan struct{} // holds a token when the budget may have been reached
-	childCosts []wire.Money
-
-	costBeforeTurn float64
+	sessionCost    float64 // as the agent last gave it, with what earlier attempts spent
+	costBeforeTurn float64 // this attempt's, when the running turn began
+	childCosts     []wire.Money
 	spokeSinceCall bool // the agent has said something since its last tool call began
 
 	// Of the latest hold.
@@ -32,29 +29,23 @@ type allowance struct {
 	cutShort bool        // the turn before it was interrupted before it was done
 }
 
-// limitTo is called before the agent starts.
-func (p *progress) limitTo(limit wire.Budget, canAsk bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.allowance.grant, p.allowance.canAsk, p.allowance.reached = limit, canAsk, make(chan struct{}, 1)
-	p.activity.Limit, p.activity.CostUnenforced = limit, limit.MaxCost > 0
-	p.checkBudgetLocked()
-	p.raiseLocked(routine)
+// ownCostLocked returns this attempt's part of what its agent says that the whole session has cost.
+func (p *progress) ownCostLocked(sessionCost float64) float64 {
+	if sessionCost < p.terms.inheritedCost { // this agent counts from zero again
+		p.terms.inheritedCost = 0
+	}
+	p.allowance.sessionCost = sessionCost
+	return sessionCost - p.terms.inheritedCost
 }
 
-func (w *Worker) takeChildCosts(j *job, costs []wire.Money) *wire.Error {
-	if j == nil { // it has just ended
-		return nil
-	}
-	var bounded []wire.Money
+func (p *progress) noteChildCosts(costs []wire.Money) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.allowance.childCosts = nil
 	for _, m := range costs {
-		bounded = budget.Add(bounded, wire.Money{Amount: m.Amount, Currency: shortened(m.Currency, maxWordBytes)})
+		p.allowance.childCosts = budget.Add(p.allowance.childCosts, wire.Money{Amount: m.Amount, Currency: shortened(m.Currency, maxWordBytes)})
 	}
-	j.progress.mu.Lock()
-	defer j.progress.mu.Unlock()
-	j.progress.allowance.childCosts = bounded
-	j.progress.checkBudgetLocked()
-	return nil
+	p.checkBudgetLocked()
 }
 
 // countCallsLocked follows any news of a tool call.
@@ -82,14 +73,14 @@ func (p *progress) costUsedUpLocked() bool {
 	return p.activity.Limit.MaxCost > 0 && p.costLocked().Amount >= p.activity.Limit.MaxCost
 }
 
-// checkBudgetLocked has the turn interrupted once a limit is reached. What the agent is asking for then gets no answer but that.
+// checkBudgetLocked has the turn interrupted once a limit is reached, and withdraws the requests that wait.
 func (p *progress) checkBudgetLocked() {
-	if p.activity.OverBudget || p.activity.Phase == wire.PhaseStopping || !p.callsUsedUpLocked() && !p.costUsedUpLocked() {
+	if p.activity.OverBudget || p.stoppingLocked() || !p.callsUsedUpLocked() && !p.costUsedUpLocked() {
 		return
 	}
 	p.activity.OverBudget = true
-	p.withdrawLocked(func(*permissionRequest) bool { return true })
-	notify(p.allowance.reached)
+	p.withdrawLocked(anyRequest)
+	notify(p.overspent)
 	p.raiseLocked(routine)
 }
 
@@ -102,7 +93,7 @@ func (p *progress) overBudget() bool {
 // guardBudget interrupts the turn when the budget is reached, and returns when running ends.
 func (j *job) guardBudget(running context.Context) {
 	for !j.progress.overBudget() {
-		if await(running, j.progress.allowance.reached) != nil {
+		if await(running, j.progress.overspent) != nil {
 			return
 		}
 	}
@@ -147,10 +138,10 @@ func both(a, b string) string {
 // grantDueLocked returns the part of the grant that is for limits which have been reached.
 func (p *progress) grantDueLocked() (due wire.Budget) {
 	if p.activity.ToolCalls >= p.activity.Limit.MaxToolCalls {
-		due.MaxToolCalls = p.allowance.grant.MaxToolCalls
+		due.MaxToolCalls = p.terms.budget.MaxToolCalls
 	}
 	if p.costUsedUpLocked() {
-		due.MaxCost = p.allowance.grant.MaxCost
+		due.MaxCost = p.terms.budget.MaxCost
 	}
 	return due
 }

@@ -16,7 +16,7 @@ import (
 func (j *job) settleBudget(last ending) (e ending, goOn bool) {
 	for j.progress.needsMoreBudget(last) {
 		used, why := j.progress.usedUp(), "this hub cannot ask an operator for more"
-		if j.progress.allowance.canAsk {
+		if j.canHold() {
 			verdict := j.progress.awaitVerdict(j.progress.holdAtBudget(j.ctx))
 			if verdict.Choice == acp.Allow {
 				continue // children may have reached the other limit meanwhile
@@ -45,7 +45,7 @@ func (p *progress) needsMoreBudget(last ending) bool {
 }
 
 // holdAtBudget asks an operator for more. Title and Input say it all, since older hubs and dashboards show only those.
-func (p *progress) holdAtBudget(wanted context.Context) *permissionRequest {
+func (p *progress) holdAtBudget(wanted context.Context) *request {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	due := p.grantDueLocked()
@@ -56,24 +56,21 @@ func (p *progress) holdAtBudget(wanted context.Context) *permissionRequest {
 	if due.MaxCost > 0 {
 		cost = "another " + text.Amount(due.MaxCost) + text.Prefixed(" ", p.costLocked().Currency)
 	}
-	r := &permissionRequest{wanted: wanted, settled: make(chan struct{})}
-	r.Request, r.Kind, r.Title = newRequestID(), wire.ToolBudget, "more budget: it has used "+p.usedUpLocked()
+	r := newRequest(wanted, wire.Hold{ToolCall: wire.ToolCall{Kind: wire.ToolBudget, Title: "more budget: it has used " + p.usedUpLocked()}})
 	r.Text = fmt.Sprintf("Approving grants %s, and the same session goes on. Denying fails it as %s.", cmp.Or(both(calls, cost), "what is left"), wire.ErrorOverBudget)
 	if loop := text.Loop(p.activity.Loop); loop != "" {
 		r.Text = "It is looping, " + loop + "\n" + r.Text
 	}
 	r.Input = r.Text
 	p.allowance.asked, p.activity.StopReason = due, "" // the turn's stop reason was our doing
-	p.waiting = append(p.waiting, r)
 	p.transcript.Add(wire.Entry{Kind: wire.EntryNotice, Text: "Held for " + r.Title})
-	p.showNextLocked()
+	p.holdLocked(r)
 	return r
 }
 
 // concludeBudgetLocked is the part of settling a request that is a budget hold's own. A grant counts
 // from what has been used, so work that overshot is not held again at once.
-func (p *progress) concludeBudgetLocked(r *permissionRequest, by wire.Actor) {
-	p.transcript.Add(decisionEntry(r.Request, r.verdict, by))
+func (p *progress) concludeBudgetLocked(r *request, by wire.Actor) {
 	if r.verdict.Choice != acp.Allow {
 		return
 	}

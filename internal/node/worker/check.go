@@ -54,7 +54,7 @@ type checkSubject struct {
 }
 
 func newAgentChecks(w *Worker) *agentChecks {
-	return &agentChecks{worker: w, wake: make(chan struct{}, 1), done: make(chan struct{}), results: map[wire.LocationName]*checkResult{}}
+	return &agentChecks{worker: w, wake: newSignal(), done: make(chan struct{}), results: map[wire.LocationName]*checkResult{}}
 }
 
 func (c *agentChecks) start() {

@@ -8,8 +8,8 @@ import (
 )
 
 // resumableSession is what a follow-up will need, or zero if the agent cannot take one.
-func (j *job) resumableSession() wire.AgentSession {
-	session := wire.AgentSession{ID: j.agent.ResumableSession(), Host: hostName(), Dir: j.progress.directory()}
+func (j *job) resumableSession(dir string) wire.AgentSession {
+	session := wire.AgentSession{ID: j.agent.ResumableSession(), Host: hostName(), Dir: dir}
 	if session.ID == "" {
 		return wire.AgentSession{}
 	}
@@ -17,27 +17,6 @@ func (j *job) resumableSession() wire.AgentSession {
 		session.Branch = j.isolation.tree.Branch
 	}
 	return session
-}
-
-func (p *progress) directory() string {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.dir
-}
-
-func (p *progress) inheritCost(cost float64) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.inbox.sessionCost, p.inbox.inheritedCost = cost, cost
-}
-
-// ownCostLocked returns this attempt's part of what its agent says that the whole session has cost.
-func (p *progress) ownCostLocked(sessionCost float64) float64 {
-	if sessionCost < p.inbox.inheritedCost { // this agent counts from zero again
-		p.inbox.inheritedCost = 0
-	}
-	p.inbox.sessionCost = sessionCost
-	return sessionCost - p.inbox.inheritedCost
 }
 
 // awaitPredecessor keeps a follow-up from starting while the agent whose session it takes is still

@@ -17,11 +17,12 @@ import (
 // asks holds a request for the call "c", after earlier updates of it.
 func asks(ctx context.Context, request string, earlier ...string) (*progress, func() acp.Verdict) {
 	p := newProgress(clockwork.NewFakeClock())
+	p.begin(terms{permissions: config.Ask, canHold: true})
 	for _, fields := range earlier {
 		p.Update(acpupdate.Parse(wire.Raw(`{"sessionUpdate":"tool_call_update","toolCallId":"c",` + fields + `}`)))
 	}
 	tool := acpupdate.ParseTool(wire.Raw(`{"toolCallId":"c",` + request + `}`))
-	return p, permissionGate{p, config.Ask, true}.Permit(ctx, acp.Permission{Tool: tool})
+	return p, p.Permit(ctx, acp.Permission{Tool: tool})
 }
 
 func TestHoldShowsAllOfARequestOnce(t *testing.T) {

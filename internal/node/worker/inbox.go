@@ -16,8 +16,6 @@ type inbox struct {
 	waiting      []*unheard    // oldest first
 	last         wire.MessageID
 	conversation wire.Conversation
-
-	sessionCost, inheritedCost float64 // the second is the part that earlier attempts spent
 }
 
 // unheard is a message that the agent has yet to get: an operator's, or with no id the worker's own.
@@ -27,14 +25,7 @@ type unheard struct {
 	actor wire.Actor
 }
 
-// forward takes a message from the hub. One that is too late gets no receipt, which tells the hub so.
-func (w *Worker) forward(j *job, f peerwire.Forwarded) *wire.Error {
-	if j == nil {
-		return wire.Errorf(wire.CodeTooLate, "the delegation has ended")
-	}
-	return j.progress.receive(f)
-}
-
+// receive takes a message from the hub.
 func (p *progress) receive(f peerwire.Forwarded) *wire.Error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -72,7 +63,7 @@ func (p *progress) beginConversation(steers bool, session wire.AgentSession) {
 func (p *progress) nextToSteer() *unheard {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.hold != nil || p.activity.OverBudget || len(p.inbox.waiting) == 0 {
+	if p.heldLocked() != nil || p.activity.OverBudget || len(p.inbox.waiting) == 0 {
 		return nil
 	}
 	return p.inbox.waiting[0]
@@ -111,13 +102,4 @@ func (p *progress) deliveredLocked(m *unheard, how wire.Delivery) {
 		p.activeLocked()
 	}
 	p.raiseLocked(vital)
-}
-
-func (i *inbox) report() wire.Conversation {
-	c := i.conversation
-	if c.Session.ID != "" {
-		c.Session.Cost = i.sessionCost
-	}
-	c.Receipts = slices.Clone(c.Receipts)
-	return c
 }

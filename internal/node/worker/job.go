@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -64,10 +65,7 @@ func (j *job) finish(e ending) {
 
 func (j *job) serve(ticket chan struct{}) {
 	stopWatching := j.watchDeadline()
-	e, err := j.work(ticket)
-	if err != nil {
-		e = j.failure(err)
-	}
+	e := j.work(ticket)
 	if j.isolation == nil { // otherwise the result waits for the commit, so that whoever has it finds the branch whole
 		j.worker.end(j, e)
 	}
@@ -89,8 +87,22 @@ func (j *job) serve(ticket chan struct{}) {
 	children.Wait()
 }
 
-// work runs until the turn or the job ends.
-func (j *job) work(ticket chan struct{}) (ending, error) {
+// work runs until the agent's last turn or the job ends.
+func (j *job) work(ticket chan struct{}) ending {
+	launch, err := j.prepare(ticket)
+	if err == nil {
+		return j.runAgent(launch)
+	}
+	e := ending{status: wire.Failed, text: err.Error()}
+	if typed, ok := errors.AsType[*plugin.Error](err); ok {
+		e.kind = typed.Kind
+	}
+	return e
+}
+
+// prepare waits for all that must come before an agent: a slot, the attempt that the job follows,
+// the location's plugins, and any cancel that is on its way.
+func (j *job) prepare(ticket chan struct{}) (launch plugin.Launch, err error) {
 	earliest := time.After(cancelWindow)
 	select {
 	case <-ticket:
@@ -98,30 +110,21 @@ func (j *job) work(ticket chan struct{}) (ending, error) {
 		j.progress.enter(wire.PhaseQueued)
 	}
 	if err := await(j.ctx, ticket); err != nil {
-		return ending{}, err
+		return launch, err
 	}
 	if err := j.awaitPredecessor(); err != nil {
-		return ending{}, err
+		return launch, err
 	}
-	launch, err := j.resolve()
-	if err == nil {
-		err = j.stillWanted(earliest)
-	}
-	if err != nil {
-		return ending{}, err
-	}
-	return j.runAgent(launch), nil
-}
-
-// resolve waits at the location's barrier.
-func (j *job) resolve() (launch plugin.Launch, err error) {
 	j.progress.enter(wire.PhasePlugins)
 	j.progress.waitOn(j.waitingOn)
 	if j.lease, err = j.worker.plugins.Acquire(j.ctx, j.Location, j.required); err != nil {
 		return launch, err
 	}
 	j.progress.enter(wire.PhaseStarting)
-	return j.lease.Resolve(j.Profile)
+	if launch, err = j.lease.Resolve(j.Profile); err != nil {
+		return launch, err
+	}
+	return launch, j.stillWanted(earliest)
 }
 
 func (j *job) waitingOn() string { return j.worker.plugins.WaitingOn(j.Location) }

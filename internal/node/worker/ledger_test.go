@@ -98,7 +98,8 @@ func TestAnEarlierCallNeverHidesWhatIsAsked(t *testing.T) {
 	for _, ids := range [][2]acpupdate.ToolID{{"", ""}, {"1", "2"}, {"1", "1"}} {
 		p := newProgress(clockwork.NewFakeClock())
 		p.Update(acpupdate.Update{Kind: acpupdate.ToolCalled, Tool: acpupdate.Tool{ID: ids[0], ToolCall: wire.ToolCall{Kind: wire.ToolExecute}, Command: "ls"}})
-		permissionGate{p, config.Ask, true}.Permit(t.Context(), acp.Permission{Tool: acpupdate.Tool{ID: ids[1], ToolCall: wire.ToolCall{Title: "drop the table"}}})
+		p.begin(terms{permissions: config.Ask, canHold: true})
+		p.Permit(t.Context(), acp.Permission{Tool: acpupdate.Tool{ID: ids[1], ToolCall: wire.ToolCall{Title: "drop the table"}}})
 		asked := p.report(wire.Attempt{}).Hold
 		if sameCall := ids[0] != "" && ids[0] == ids[1]; (asked.Title == "ls") != sameCall || !strings.Contains(asked.Title+asked.Text, "drop the table") {
 			t.Errorf("ids %q: %+v", ids, asked)

@@ -29,7 +29,7 @@ type link struct {
 }
 
 func newLink(session *hubclient.Session) *link {
-	l := &link{session: session, stale: make(chan struct{}, 1)}
+	l := &link{session: session, stale: newSignal()}
 	l.ctx, l.drop = context.WithCancel(context.Background())
 	l.newest, l.retire = context.WithCancel(context.Background())
 	return l

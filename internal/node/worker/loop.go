@@ -110,7 +110,7 @@ func (d *loopDetector) cycle(length, run uint64) string {
 func (p *progress) watchForLoopLocked(c *call, tool acpupdate.Tool) {
 	c.trace.merge(tool)
 	// A call that we cut off ends unlike the others, and does not show that the loop is over.
-	cutOff := p.activity.OverBudget || p.activity.Phase == wire.PhaseStopping
+	cutOff := p.activity.OverBudget || p.stoppingLocked()
 	if c.over() && !c.trace.counted && !cutOff {
 		c.trace.counted = true
 		p.activity.Loop = p.loops.add(signatureOf(c))

@@ -23,7 +23,7 @@ func (r *rig) decide(a wire.Attempt, request wire.RequestID, approve bool) error
 	return r.hub.Call(wire.MethodDecide, wire.Decision{Attempt: a, Request: request, Approve: approve, Actor: wire.Actor{By: "prod/oncall", Reason: "not tonight"}})
 }
 
-func request(id, title, options string) string {
+func permissionLine(id, title, options string) string {
 	return `{"jsonrpc":"2.0","id":"` + id + `","method":"session/request_permission","params":{"toolCall":{"toolCallId":"` + id + `","title":"` + title + `"}` + options + `}}`
 }
 
@@ -51,7 +51,7 @@ func TestAllowAndDenyPickTheirOption(t *testing.T) {
 		{deny, offering("allow_once", "custom"), `"outcome":"cancelled"`},
 		{deny, "", `"outcome":"cancelled"`},
 	} {
-		if got := c.r.run("@request " + request("p", "x", c.options)); !strings.Contains(got, c.want) {
+		if got := c.r.run("@request " + permissionLine("p", "x", c.options)); !strings.Contains(got, c.want) {
 			t.Errorf("%s: answered %s, want %s", c.options, got, c.want)
 		}
 	}
@@ -94,7 +94,7 @@ func TestAskHoldsForOneExactDecision(t *testing.T) {
 func TestRequestsAreHeldOneAtATime(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, mode(config.Ask))
-	a := r.assign("d", "@raw "+request("1", "one", offering("allow_once")), "@raw "+request("2", "two", offering("allow_always")), "@hang")
+	a := r.assign("d", "@raw "+permissionLine("1", "one", offering("allow_once")), "@raw "+permissionLine("2", "two", offering("allow_always")), "@hang")
 	earlier := r.report(a, func(got wire.Report) bool { return got.Hold != nil }).Hold
 	if err := r.decide(a, earlier.Request, true); err != nil {
 		t.Fatal(err)
@@ -108,7 +108,7 @@ func TestRequestsAreHeldOneAtATime(t *testing.T) {
 func TestWithdrawnRequestIsNoLongerHeld(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, mode(config.Ask))
-	a := r.assign("d", "@raw "+request("1", "one", ""), "@wait go", `@raw {"jsonrpc":"2.0","method":"$/cancel_request","params":{"requestId":"1"}}`, "@hang next")
+	a := r.assign("d", "@raw "+permissionLine("1", "one", ""), "@wait go", `@raw {"jsonrpc":"2.0","method":"$/cancel_request","params":{"requestId":"1"}}`, "@hang next")
 	r.held(a, "one")
 	r.touch("go")
 	r.report(a, func(got wire.Report) bool {
@@ -140,7 +140,7 @@ func TestAskOnAStockHubDeniesWithTheReason(t *testing.T) {
 func TestAgentThatEndsMutelyOnADenialIsExplained(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, mode(config.Deny))
-	got := r.run("@reply Starting.", "@raw "+request("1", "one", ""), "@raw "+request("2", "two", ""), "@empty")
+	got := r.run("@reply Starting.", "@raw "+permissionLine("1", "one", ""), "@raw "+permissionLine("2", "two", ""), "@empty")
 	if want := "Starting.\n\n" + `[permission denied for "two": this worker runs it with permissions = "deny"; 2 denied in all]`; got != want {
 		t.Errorf("result = %q", got)
 	}

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -28,40 +29,49 @@ const (
 	vital  // the ledger, which is all that the hub will have if this process dies
 )
 
-// progress is the state of one delegation, from which each report is cut.
+// terms are what an agent runs under. They are fixed before it starts.
+type terms struct {
+	permissions    config.Permissions
+	budget         wire.Budget // what the work begins with, and what each approval adds
+	canHold        bool        // the hub can put a request for permission or budget to an operator
+	takesQuestions bool        // it can put a question to one
+	inheritedCost  float64     // what earlier attempts spent in the session that this one resumes
+	networkHint    string      // added to a failure that the network may have caused
+}
+
+// progress is the state of one delegation, from which each report is cut. It is its agent's [acp.Listener].
 type progress struct {
 	clock      clockwork.Clock
 	changed    chan struct{}  // holds one token once the urgency has risen
 	toolEnded  chan struct{}  // holds one token once a tool call has ended
+	overspent  chan struct{}  // holds one token once the budget may have been reached
 	transcript *scribe.Scribe // is added to under the lock, so that it has the same order
 
 	mu       sync.Mutex
+	terms    terms
 	unsent   urgency
 	activity wire.Activity
-	plan     []wire.PlanStep
-	output   tail
-	message  acpupdate.MessageID // that the output ends with
-	stderr   tail
-	ledger   ledger
+	dir      string // the agent's
 
-	loops     loopDetector
-	allowance allowance
+	// What the agent has said and done.
+	plan       []wire.PlanStep
+	output     tail
+	message    acpupdate.MessageID // that the output ends with
+	stderr     tail
+	ledger     ledger
+	loops      loopDetector
+	activities uint64     // counts the signs of life
+	lastOther  [16]uint64 // hashes of the last updates of the kinds that are not read
 
-	activities  uint64     // counts the signs of life
-	lastOther   [16]uint64 // hashes of the last updates of the kinds that are not read
-	networkHint string
-	dir         string // the agent's
-
-	permissions  config.Permissions
 	control      acp.Control
 	opened       bool // control is known
 	actedUnasked bool
-	waiting      []*permissionRequest // oldest first; the connection bounds their number
-	hold         *permissionRequest   // the first of them
+	requests     []*request // oldest first; the connection bounds their number
 	holdTime     stopwatch
 	denied       denials
 
-	inbox inbox
+	allowance allowance
+	inbox     inbox
 }
 
 // tail keeps the end of a text.
@@ -88,21 +98,25 @@ func lastLine(text string) string {
 }
 
 func newProgress(clock clockwork.Clock) *progress {
-	return &progress{clock: clock, changed: make(chan struct{}, 1), toolEnded: make(chan struct{}, 1), inbox: inbox{changed: make(chan struct{}, 1)}}
+	return &progress{clock: clock, changed: newSignal(), toolEnded: newSignal(), overspent: newSignal(), inbox: inbox{changed: newSignal()}}
 }
 
+// begin is called before the agent starts.
+func (p *progress) begin(t terms) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.terms, p.allowance.sessionCost = t, t.inheritedCost
+	p.activity.Limit, p.activity.CostUnenforced = t.budget, t.budget.MaxCost > 0
+	p.checkBudgetLocked()
+	p.raiseLocked(routine)
+}
+
+func (p *progress) stoppingLocked() bool { return p.activity.Phase == wire.PhaseStopping }
+
 func (p *progress) raiseLocked(u urgency) {
-	p.holdTime.runWhile(p.hold != nil, p.clock) // every change of the hold passes here
 	if u > p.unsent {
 		p.unsent = u
 		notify(p.changed)
-	}
-}
-
-func notify(signal chan struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
 	}
 }
 
@@ -115,26 +129,32 @@ func (p *progress) urgency() urgency {
 func (p *progress) enter(phase wire.Phase) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.activity.Phase == wire.PhaseStopping {
+	if p.stoppingLocked() {
 		return
 	}
-	if p.ledger.ended = phase == wire.PhaseStopping; !p.ledger.ended { // being stopped is no sign of life
-		p.activeLocked()
-	}
 	p.activity.Phase, p.activity.WaitingOn = phase, ""
-	if phase == wire.PhaseStopping {
-		p.withdrawLocked(func(*permissionRequest) bool { return true })
+	if p.stoppingLocked() { // which is no sign of life
+		p.ledger.ended = true
+		p.withdrawLocked(anyRequest)
+	} else {
+		p.activeLocked()
 	}
 	p.raiseLocked(prompt)
 }
 
 // whereabouts completes "the deadline elapsed".
-func (p *progress) whereabouts() string {
+func (p *progress) whereabouts() (where string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	where := p.whereLocked()
-	if p.hold != nil {
-		return where
+	switch held := p.heldLocked(); {
+	case held != nil:
+		return " while held for a decision on: " + wire.Headline(held.Title)
+	case p.activity.Phase == wire.PhasePlugins:
+		where = " while waiting for plugins " + p.activity.WaitingOn
+	case p.activity.Phase != wire.PhaseWorking:
+		where = " before the agent was prompted"
+	default:
+		where = text.Prefixed(" during: ", p.ledger.current())
 	}
 	if state := p.activity.Processes; state != "" {
 		where += " (its processes were " + string(state) + ")"
@@ -152,23 +172,9 @@ func (p *progress) clues(networkMayBeAtFault bool) string {
 func (p *progress) cluesLocked(networkMayBeAtFault bool) string {
 	clues := text.Prefixed("\nThe end of its stderr:\n", strings.TrimSpace(p.stderr.String()))
 	if networkMayBeAtFault {
-		clues += text.Prefixed("\n", p.networkHint)
+		clues += text.Prefixed("\n", p.terms.networkHint)
 	}
 	return clues
-}
-
-func (p *progress) whereLocked() string {
-	switch tool := p.ledger.current(); {
-	case p.hold != nil:
-		return " while held for a decision on: " + wire.Headline(p.hold.Title)
-	case p.activity.Phase == wire.PhasePlugins:
-		return " while waiting for plugins " + p.activity.WaitingOn
-	case p.activity.Phase != wire.PhaseWorking:
-		return " before the agent was prompted"
-	case tool != "":
-		return " during: " + tool
-	}
-	return ""
 }
 
 // waitOn asks under the lock, so that an older answer cannot replace a newer one.
@@ -209,14 +215,18 @@ func (p *progress) report(attempt wire.Attempt) wire.Report {
 	if p.dir != "" {
 		r.Workplace = wire.Workplace{Host: hostName(), Dir: p.dir}
 	}
-	r.Conversation = p.inbox.report()
+	r.Conversation = p.inbox.conversation
+	r.Conversation.Receipts = slices.Clone(r.Conversation.Receipts)
+	if r.Conversation.Session.ID != "" {
+		r.Conversation.Session.Cost = p.allowance.sessionCost
+	}
 	if p.opened {
 		control := p.control
 		control.Asks = control.Asks && !p.actedUnasked
-		r.Supervision = supervision(p.permissions, control)
+		r.Supervision = supervision(p.terms.permissions, control)
 	}
-	if p.hold != nil {
-		r.Phase, r.Hold = wire.PhaseHeld, new(p.hold.Hold)
+	if held := p.heldLocked(); held != nil {
+		r.Phase, r.Hold = wire.PhaseHeld, new(held.Hold)
 	}
 	return r
 }

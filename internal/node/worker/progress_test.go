@@ -64,9 +64,9 @@ func TestReportCanSetEveryField(t *testing.T) {
 		update.Tool.Background = false
 		p.Update(update)
 	}
-	p.supervise(config.Ask, "")
+	p.begin(terms{permissions: config.Deny})
 	p.Control(acp.Control{Mode: "auto"})
-	permissionGate{p, config.Deny, true}.Permit(t.Context(), acp.Permission{})
+	p.Permit(t.Context(), acp.Permission{})
 	p.Update(acpupdate.Update{Kind: acpupdate.ToolCalled})
 	p.noteStderr("warning")
 	p.workIn("/src")
@@ -76,8 +76,8 @@ func TestReportCanSetEveryField(t *testing.T) {
 	p.takeMessages(wire.DeliveredAsTurn)
 	p.endTurn(fieldguard.Full[acp.Turn]())
 	p.noteProcesses(wire.ProcessesBusy)
-	p.limitTo(fieldguard.Full[wire.Budget](), true)
-	p.hold = &permissionRequest{Hold: fieldguard.Full[wire.Hold]()}
+	p.begin(terms{permissions: config.Ask, budget: fieldguard.Full[wire.Budget](), inheritedCost: 1})
+	p.requests = []*request{{Hold: fieldguard.Full[wire.Hold]()}}
 	p.ledger.calls[0].Background, p.ledger.calls[0].Denied = true, true // no one call has these and an exit code
 	setByTell := []string{"Final", "Stopped"}
 	if unset := fieldguard.Unset(p.report(fieldguard.Full[wire.Attempt]())); !slices.Equal(unset, setByTell) {

@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"context"
 	"slices"
 	"sync"
 )
@@ -48,12 +47,4 @@ func (s *slots) grantLocked() {
 		close(s.waiting[0])
 		s.waiting = slices.Delete(s.waiting, 0, 1)
 	}
-}
-
-func await[T any](ctx context.Context, event <-chan T) error {
-	select {
-	case <-event:
-	case <-ctx.Done():
-	}
-	return ctx.Err()
 }

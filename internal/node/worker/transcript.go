@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"inflight/internal/node/acp"
 	"inflight/internal/node/scribe"
 	"inflight/internal/text"
 	"inflight/internal/transport/hubclient"
@@ -55,22 +54,4 @@ func (j *job) transcribe(ctx context.Context, s *hubclient.Session) error {
 		j.log().Warn("the hub did not take the transcript", "error", text.Line(err.Error()))
 	}
 	return err
-}
-
-func decisionEntry(request wire.RequestID, verdict acp.Verdict, by wire.Actor) wire.Entry {
-	entry := wire.Entry{Kind: wire.EntryDecision, Request: request, Verdict: wire.VerdictWithdrawn, Actor: by}
-	switch verdict.Choice {
-	case acp.Allow:
-		entry.Verdict = wire.VerdictApproved
-	case acp.Reject:
-		entry.Verdict = wire.VerdictDenied
-	}
-	switch {
-	case by != wire.Actor{}:
-	case verdict == allowed:
-		entry.Text = `permissions = "allow"`
-	default:
-		entry.Text = verdict.Reason
-	}
-	return entry
 }
