@@ -80,7 +80,7 @@ func (w *Worker) admit(session *hubclient.Session, a wire.Assignment, acked <-ch
 	if refused {
 		j.finish(refusal)
 		j.stopped = true
-		close(j.gone)
+		j.markGone()
 	} else {
 		w.live[a.DelegationID] = j
 		ticket := w.slots.request()
@@ -88,11 +88,7 @@ func (w *Worker) admit(session *hubclient.Session, a wire.Assignment, acked <-ch
 	}
 	w.unreported.run(func() {
 		<-acked
-		j.sendTranscript()
 		j.tell()
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.held.remove(j)
 	})
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"inflight/internal/config"
@@ -12,6 +13,7 @@ import (
 	"inflight/internal/node/plugin"
 	"inflight/internal/node/scribe"
 	"inflight/internal/text"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -26,6 +28,8 @@ type job struct {
 	received   time.Time
 	progress   *progress
 	transcript *scribe.Scribe // nil on a hub that keeps none
+
+	lastRefusal atomic.Int64 // the code of the hub's last refusal of a call
 
 	ctx    context.Context // ends at the ending
 	cancel context.CancelFunc
@@ -44,11 +48,14 @@ type job struct {
 
 func (w *Worker) newJobLocked(l *link, a wire.Assignment, required wire.Revision) *job {
 	j := &job{
-		Assignment: a, worker: w, uplink: newUplink(w, l, a), offer: l.session.Offer, config: w.config, required: required,
+		Assignment: a, worker: w, uplink: w.newUplinkLocked(l, a), offer: l.session.Offer, config: w.config, required: required,
 		received: w.options.Clock.Now(), progress: newProgress(w.options.Clock), gone: make(chan struct{}),
 	}
 	j.ctx, j.cancel = context.WithCancel(context.Background())
-	j.beginTranscript()
+	if j.offer.Has(peerwire.MethodTranscribe) {
+		j.transcript = scribe.New(w.options.Clock, a.From, a.Prompt)
+		j.progress.transcript = j.transcript
+	}
 	return j
 }
 
@@ -83,8 +90,14 @@ func (j *job) serve(ticket chan struct{}) {
 		j.lease.Release()
 	}
 	j.worker.slots.giveBack(ticket)
-	close(j.gone)
+	j.markGone()
 	children.Wait()
+}
+
+// markGone ends the transcript, once the job has its ending and nothing of it runs.
+func (j *job) markGone() {
+	j.transcript.Add(wire.Entry{Kind: wire.EntryEnd, Status: j.ending.status, Text: j.ending.text + j.ending.cancelReason})
+	close(j.gone)
 }
 
 // work runs until the agent's last turn or the job ends.

@@ -93,7 +93,9 @@ func (w *Worker) carryOverLocked(old, next *link) {
 	for _, ref := range next.session.Reattached.Unknown {
 		if j := w.held.jobs[ref]; j != nil {
 			j.log().Warn("the hub came back with no record of this delegation")
-			w.abandonLocked(j)
+			j.uplink.abandon()
+			w.held.remove(j)
+			w.endLocked(j, ending{status: wire.Cancelled})
 		}
 	}
 	if len(w.held.jobs) > 0 {
@@ -108,16 +110,9 @@ func (w *Worker) Abandon() {
 	w.abandonAllLocked()
 }
 
-func (w *Worker) abandonLocked(j *job) {
-	j.uplink.abandon()
-	w.held.remove(j)
-	w.endLocked(j, ending{status: wire.Cancelled})
-}
-
 func (w *Worker) abandonAllLocked() {
-	for _, j := range w.held.jobs {
-		w.abandonLocked(j)
-	}
+	w.held.abandon()
+	w.held = newHoldings()
 	w.endAllLocked(ending{status: wire.Cancelled})
 }
 
@@ -152,6 +147,17 @@ func (w *Worker) Serving() []wire.Ref {
 type holdings struct {
 	jobs  map[wire.Ref]*job
 	bytes int // that they take in that list
+
+	// known is the parent of their uplinks' contexts. It also reaches a job that has left the list
+	// and is still sending its transcript.
+	known   context.Context
+	abandon context.CancelFunc
+}
+
+func newHoldings() holdings {
+	h := holdings{jobs: map[wire.Ref]*job{}}
+	h.known, h.abandon = context.WithCancel(context.Background())
+	return h
 }
 
 func (h *holdings) hasRoom(ref wire.Ref) bool {

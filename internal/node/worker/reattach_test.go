@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"context"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -11,16 +10,16 @@ import (
 	"inflight/internal/testkit"
 	"inflight/internal/testkit/acptest"
 	"inflight/internal/testkit/peertest"
-	"inflight/internal/transport/hubclient"
 	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
 // keepingHub is what the scripted hub answers when it offers x/reattach.
 type keepingHub struct {
-	graceSecs uint64
-	unknown   atomic.Pointer[[]wire.Ref]
-	diskFull  atomic.Bool
+	graceSecs   uint64
+	unknown     atomic.Pointer[[]wire.Ref]
+	diskFull    atomic.Bool
+	transcripts bool // it takes them, and never gets to store any
 }
 
 func (h *keepingHub) use(s *setup) { s.keeping = h }
@@ -29,9 +28,17 @@ func (h *keepingHub) use(s *setup) { s.keeping = h }
 func (h *keepingHub) respond(to wire.Frame) ([]byte, error) {
 	switch method := *to.Method; {
 	case method == wire.MethodDiscover:
-		return wire.EncodeResult(*to.ID, wire.Offer{Methods: []wire.OfferedMethod{
-			{Name: wire.MethodProgress}, {Name: wire.MethodReadiness}, {Name: wire.MethodAct}, {Name: peerwire.MethodReattach},
-		}})
+		methods := []wire.OfferedMethod{{Name: wire.MethodProgress}, {Name: wire.MethodReadiness}, {Name: wire.MethodAct}, {Name: peerwire.MethodReattach}}
+		if h.transcripts {
+			methods = append(methods, wire.OfferedMethod{Name: peerwire.MethodTranscribe})
+		}
+		return wire.EncodeResult(*to.ID, wire.Offer{Methods: methods})
+	case method == peerwire.MethodTranscribe:
+		var batch peerwire.EntryBatch
+		if err := wire.Unmarshal(to.Params, &batch); err != nil {
+			return nil, err
+		}
+		return wire.EncodeResult(*to.ID, peerwire.EntryReceipt{Received: batch.After + wire.Seq(len(batch.Entries)), MaxFrameBytes: wire.MaxFrameBytes})
 	case method == peerwire.MethodReattach:
 		answer := peerwire.Reattached{GraceSecs: h.graceSecs}
 		if unknown := h.unknown.Load(); unknown != nil {
@@ -214,30 +221,6 @@ func TestAHoldSurvivesADropAndUsesUpNoRunTime(t *testing.T) {
 	r.expect(a, wire.Timeout)
 }
 
-func TestAStreamResumesOnTheNextSessionAndGoesBeforeTheFinalReport(t *testing.T) {
-	t.Parallel()
-	const method wire.Method = "x/more"
-	r := newRig(t, withGrace)
-	a := r.assign("d", "@wait gate")
-	r.hub.Ignore(method)
-	r.worker.find(r.worker.link.session, a).uplink.stream(func(ctx context.Context, s *hubclient.Session) error {
-		_, err := hubclient.Call[wire.OK](ctx, s, method, a)
-		return err
-	})
-	r.touch("gate")
-	r.expect(a, wire.Completed)
-	<-r.worker.agents.none()
-	if slices.ContainsFunc(peertest.All[wire.Report](r.hub, wire.MethodProgress), func(got wire.Report) bool { return got.Final }) {
-		t.Error("the final report did not wait")
-	}
-	r.cut()
-	r.comeBack(a)
-	r.final(a)
-	if sent := peertest.All[wire.Attempt](r.hub, method); len(sent) != 1 {
-		t.Errorf("it was sent %d times on the new session", len(sent))
-	}
-}
-
 func TestADrainWaitsForAHubThatIsAwayToTakeItsResults(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, withGrace, func(s *setup) { s.Config.Pool.DrainSecs = 3600 })
@@ -255,4 +238,18 @@ func TestADrainWaitsForAHubThatIsAwayToTakeItsResults(t *testing.T) {
 	if first := peertest.All[wire.Readiness](r.hub, wire.MethodReadiness)[0]; !first.Draining {
 		t.Error("it came back as if it took work")
 	}
+}
+
+func TestATranscriptGoesOnAfterTheFinalReportAndDoesNotHoldUpClose(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, (&keepingHub{graceSecs: 120, transcripts: true}).use)
+	r.hub.Ignore(peerwire.MethodTranscribe)
+	r.final(r.assign("d", "hi"))
+	testkit.Eventually(t, "the final report is taken", func() bool { return len(r.worker.Serving()) == 0 })
+	r.cut()
+	r.comeBack()
+	peertest.First(r.hub, peerwire.MethodTranscribe, func(batch peerwire.EntryBatch) bool {
+		return slices.ContainsFunc(batch.Entries, func(e wire.Entry) bool { return e.Kind == wire.EntryEnd && e.Status == wire.Completed })
+	})
+	r.worker.Close()
 }

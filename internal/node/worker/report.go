@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -9,8 +8,10 @@ import (
 	"time"
 
 	"inflight/internal/node/proc"
+	"inflight/internal/node/scribe"
 	"inflight/internal/text"
 	"inflight/internal/transport/hubclient"
+	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
 
@@ -21,21 +22,41 @@ const (
 	routineGap  = 250 * time.Millisecond
 )
 
+// transcriptLead is how long a final report waits for the transcript's end to reach the hub. That
+// report confirms a stop, so a long backlog must not hold it up.
+const transcriptLead = time.Second
+
 const maxLoggedBytes = 8 << 10
 
 // tell sends all that the hub hears of a job, and returns when the hub has taken it or never will.
 func (j *job) tell() {
-	var logged sync.WaitGroup
-	defer logged.Wait()
-	logged.Go(func() {
+	defer j.uplink.abandon()
+	var alongside sync.WaitGroup
+	defer alongside.Wait()
+	alongside.Go(func() {
 		<-j.gone
 		j.logEnding()
 	})
+	if j.transcript != nil {
+		alongside.Go(func() { j.uplink.deliver(j.transcribe) })
+	}
 	again := false
 	j.uplink.deliver(func(ctx context.Context, s *hubclient.Session) error {
 		defer func() { again = true }()
 		return j.tellSession(ctx, s, again)
 	})
+	j.worker.mu.Lock()
+	defer j.worker.mu.Unlock()
+	j.worker.held.remove(j) // a long transcript may still be on its way
+}
+
+func (j *job) transcribe(ctx context.Context, s *hubclient.Session) error {
+	call := func(ctx context.Context, batch scribe.Batch) (peerwire.EntryReceipt, error) {
+		return hubclient.Call[peerwire.EntryReceipt](ctx, s, peerwire.MethodTranscribe, batch)
+	}
+	err := j.transcript.Send(ctx, j.uplink.ref, call, j.worker.window)
+	j.logRefusal(ctx, peerwire.MethodTranscribe, err)
+	return err
 }
 
 // tellSession sends, in order: progress, the result, the final report. again means that an earlier
@@ -55,8 +76,13 @@ func (j *job) tellSession(ctx context.Context, s *hubclient.Session, again bool)
 		j.send(ctx, s, wire.MethodProgress, j.progress.report(j.Attempt))
 	}
 	answers := []<-chan error{j.send(ctx, s, wire.MethodResult, j.ending.result(j.Attempt))}
-	if err := cmp.Or(await(ctx, j.gone), await(ctx, j.uplink.streams.none())); err != nil {
+	if err := await(ctx, j.gone); err != nil {
 		return err
+	}
+	if j.transcript != nil {
+		lead, stop := context.WithTimeout(ctx, transcriptLead)
+		_ = await(lead, j.transcript.Delivered())
+		stop()
 	}
 	if reports {
 		final := j.progress.report(j.Attempt)
@@ -110,9 +136,7 @@ func (j *job) reportProgress(ctx context.Context, s *hubclient.Session) {
 func (j *job) send(ctx context.Context, s *hubclient.Session, method wire.Method, params any) <-chan error {
 	answer := make(chan error, 1)
 	done := func(_ wire.OK, err error) {
-		if err != nil && ctx.Err() == nil && !errors.Is(err, hubclient.ErrDisconnected) && j.uplink.isNews(err) {
-			j.log().Warn("the hub did not take a call", "method", string(method), "error", text.Line(err.Error()))
-		}
+		j.logRefusal(ctx, method, err)
 		answer <- err
 	}
 	err := ctx.Err()
@@ -123,6 +147,16 @@ func (j *job) send(ctx context.Context, s *hubclient.Session, method wire.Method
 		done(wire.OK{}, err)
 	}
 	return answer
+}
+
+// logRefusal leaves out a dropped link, which is logged once for all jobs, and a refusal that is repeated at each try.
+func (j *job) logRefusal(ctx context.Context, method wire.Method, err error) {
+	if err == nil || ctx.Err() != nil || errors.Is(err, hubclient.ErrDisconnected) {
+		return
+	}
+	if code := int64(wire.CodeOf(err)); j.lastRefusal.Swap(code) != code || code == 0 {
+		j.log().Warn("the hub did not take a call", "method", string(method), "error", text.Line(err.Error()))
+	}
 }
 
 func (j *job) logEnding() {

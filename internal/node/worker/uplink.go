@@ -3,7 +3,6 @@ package worker
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 	"time"
 
 	"inflight/internal/transport/hubclient"
@@ -20,26 +19,22 @@ const (
 // uplink is a job's way to the hub, whichever connection that is now. The code that drives an agent
 // sees no connection, only this.
 type uplink struct {
-	worker  *Worker
-	first   *link // that assigned the job
-	ref     wire.Ref
-	streams tally // what must reach the hub before the final report; see [uplink.stream]
+	worker    *Worker
+	ref       wire.Ref
+	keepsWork bool // the hub that assigned the job will know it on a later connection
 
 	// ctx ends when the hub must hear no more of the job: no hub knows it, and its id and
 	// admission may have been given to other work.
 	ctx     context.Context
 	abandon context.CancelFunc
-
-	lastRefusal atomic.Int64 // its code
 }
 
-func newUplink(w *Worker, l *link, a wire.Assignment) *uplink {
-	u := &uplink{worker: w, first: l, ref: l.refOf(a)}
-	if l.keepsWork() {
-		u.ctx, u.abandon = context.WithCancel(context.Background())
-	} else {
-		u.ctx, u.abandon = l.ctx, func() {}
+func (w *Worker) newUplinkLocked(l *link, a wire.Assignment) *uplink {
+	u, known := &uplink{worker: w, ref: l.refOf(a), keepsWork: l.keepsWork()}, l.ctx
+	if u.keepsWork {
+		known = w.held.known
 	}
+	u.ctx, u.abandon = context.WithCancel(known)
 	return u
 }
 
@@ -48,18 +43,13 @@ func newUplink(w *Worker, l *link, a wire.Assignment) *uplink {
 // then called again, so it must start from what the hub has acknowledged.
 type sender func(ctx context.Context, s *hubclient.Session) error
 
-// stream runs send beside the job, through every reconnection, until it returns nil or the job is
-// abandoned. The final report waits for it, so the hub keeps the job open meanwhile; the result does
-// not. Call it before the job's teardown has ended.
-func (u *uplink) stream(send sender) { u.streams.run(func() { u.deliver(send) }) }
-
 // deliver calls send until it is done, fails for good, or the job is abandoned. After a dropped
 // link it goes on with the next session, and after a hub's passing failure, with the same one.
 func (u *uplink) deliver(send sender) {
 	pause := firstRetryPause
 	for l := u.linkNow(u.ctx); l != nil; l = u.linkNow(u.ctx) {
 		err := send(l.ctx, l.session)
-		if err == nil || !u.first.keepsWork() || l.ctx.Err() == nil && !mayYetBeTaken(err) {
+		if err == nil || !u.keepsWork || l.ctx.Err() == nil && !mayYetBeTaken(err) {
 			return
 		}
 		if await(l.ctx, time.After(pause)) == nil {
@@ -72,12 +62,6 @@ func (u *uplink) deliver(send sender) {
 func mayYetBeTaken(err error) bool {
 	return errors.Is(err, hubclient.ErrDisconnected) || errors.Is(err, hubclient.ErrNoReply) ||
 		errors.Is(err, context.Canceled) || wire.CodeOf(err) == wire.CodeInternal
-}
-
-// isNews keeps a refusal that is repeated at each try out of the log.
-func (u *uplink) isNews(err error) bool {
-	code := int64(wire.CodeOf(err))
-	return u.lastRefusal.Swap(code) != code || code == 0
 }
 
 // linkNow waits for a working link to a hub that knows the job. It returns nil once ctx has ended

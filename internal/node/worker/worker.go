@@ -1,9 +1,9 @@
 // Package worker serves delegations, each with an ACP agent process of its own.
 //
-// It promises one result for each assignment, sent before its agent is torn down (with isolate, once its work is committed), and on a hub that
-// takes reports one final report after that. Reports are conflated: a slow hub gets the latest state,
-// and never delays an agent or its teardown. A slot is free for new work at the ending, and that work
-// starts once the slot's last agent is gone.
+// It promises one result for each assignment, sent before its agent is torn down (with isolate, once
+// its work is committed), and on a hub that takes reports one final report after that. Reports are
+// conflated: a slow hub gets the latest state, and never delays an agent or its teardown. A slot is
+// free for new work at the ending, and that work starts once the slot's last agent is gone.
 //
 // On a hub that offers x/reattach, work outlives a connection. A result and a final report are kept,
 // and sent again, until the hub has taken them; an assignment that comes twice runs once; and a worker
@@ -77,8 +77,7 @@ type Worker struct {
 func New(o Options) *Worker {
 	o.Clock, o.Log = cmp.Or(o.Clock, clockwork.NewRealClock()), cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	w := &Worker{options: o, config: o.Config, catchUpLimit: catchUpLimit, relinked: make(chan struct{}), live: map[wire.DelegationID]*job{}}
-	w.held.jobs = map[wire.Ref]*job{}
-	w.window = scribe.NewWindow()
+	w.held, w.window = newHoldings(), scribe.NewWindow()
 	w.recovery.Go(func() { w.recoverWorktrees(o.Config) })
 	w.checkCommand(o.Config)
 	if o.CheckAgent {
