@@ -16,10 +16,7 @@ var errNotOperator = errors.New("this is a worker's socket, and only a primary c
 // Act performs an operator's act. Our hub judges it; on a stock hub, all that can be done is to
 // cancel what this primary initiated.
 func (p *Primary) Act(ctx context.Context, act wire.Act) (none wire.ActedReply, err error) {
-	if p.role != wire.Primary {
-		return none, errNotOperator
-	}
-	s, err := p.Session(ctx)
+	s, err := p.operatorSession(ctx)
 	if err != nil {
 		return none, err
 	}
@@ -30,6 +27,14 @@ func (p *Primary) Act(ctx context.Context, act wire.Act) (none wire.ActedReply, 
 		return wire.ActedReply{Acted: acted}, nil
 	})
 	return reply, plainly(err)
+}
+
+// operatorSession returns the session for a request that only a primary may make.
+func (p *Primary) operatorSession(ctx context.Context) (*hubclient.Session, error) {
+	if p.role != wire.Primary {
+		return nil, errNotOperator
+	}
+	return p.Session(ctx)
 }
 
 // plainly leaves our hub's refusal in its own words. Only v1's ops have scripts that expect more around them.

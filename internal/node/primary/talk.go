@@ -10,10 +10,7 @@ import (
 
 // Send gives the hub a message for live work. The hub judges who may send it.
 func (p *Primary) Send(ctx context.Context, send wire.Send) (none wire.SentReply, err error) {
-	if p.role != wire.Primary {
-		return none, errNotOperator
-	}
-	s, err := p.Session(ctx)
+	s, err := p.operatorSession(ctx)
 	if err != nil {
 		return none, err
 	}

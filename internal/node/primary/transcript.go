@@ -11,10 +11,7 @@ import (
 // Transcript returns one page of a delegation's transcript. The hub judges who may read it, and
 // bounds how many of a connection's calls may wait, so that readers never crowd out a cancel.
 func (p *Primary) Transcript(ctx context.Context, query wire.TranscriptQuery) (none wire.TranscriptReply, err error) {
-	if p.role != wire.Primary {
-		return none, errNotOperator
-	}
-	s, err := p.Session(ctx)
+	s, err := p.operatorSession(ctx)
 	if err != nil {
 		return none, err
 	}

@@ -22,12 +22,6 @@ const (
 	roleHelper = "helper"
 )
 
-// Check returns the error that [Start] would give for a missing command or directory, and runs nothing.
-func Check(spec Spec) error {
-	_, err := find(spec)
-	return err
-}
-
 // find resolves the command as the program's own shell would, which exec.LookPath cannot do.
 func find(spec Spec) (string, error) {
 	dir, err := filepath.Abs(spec.Dir)

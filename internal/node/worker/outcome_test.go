@@ -3,6 +3,7 @@ package worker
 import (
 	"fmt"
 	"log/slog"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -117,8 +118,12 @@ func TestMissingCommandOrDirectoryIsLoggedBeforeAnyWork(t *testing.T) {
 	var log strings.Builder
 	c := config.DefaultRuntime()
 	c.Agent.Command, c.Agent.WorkingDir = "no-such-agent --acp", t.TempDir()
-	c.Locations = map[wire.LocationName]config.Location{"api": {Dir: "/no/such/dir"}, "web": {Dir: t.TempDir()}}
-	New(Options{Config: c, Log: slog.New(slog.NewTextHandler(&log, nil))}).Close()
+	c.Locations = map[wire.LocationName]config.Location{"api": {Dir: "/no/such/dir"}}
+	w := New(Options{Config: c, CheckAgent: true, Log: slog.New(slog.NewTextHandler(&log, nil))})
+	testkit.Eventually(t, "both locations are checked", func() bool {
+		return !slices.ContainsFunc(w.Readiness().Locations, func(l wire.Location) bool { return l.State != wire.LocationFailed })
+	})
+	w.Close()
 	if strings.Count(log.String(), "its arguments go in args") != 1 || !strings.Contains(log.String(), "/no/such/dir does not exist") {
 		t.Errorf("logged: %s", &log)
 	}

@@ -16,7 +16,6 @@ import (
 	"context"
 	"log/slog"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -79,25 +78,12 @@ func New(o Options) *Worker {
 	w := &Worker{options: o, config: o.Config, catchUpLimit: catchUpLimit, relinked: make(chan struct{}), live: map[wire.DelegationID]*job{}}
 	w.held, w.window = newHoldings(), scribe.NewWindow()
 	w.recovery.Go(func() { w.recoverWorktrees(o.Config) })
-	w.checkCommand(o.Config)
 	if o.CheckAgent {
 		w.checks = newAgentChecks(w)
 	}
 	w.plugins = plugin.New(plugin.Options{Config: o.Config, Env: w.environment(o.Config), Clock: o.Clock, Log: o.Log, OnChange: w.locationsChanged})
 	w.checks.start()
 	return w
-}
-
-// checkCommand only warns: a plugin may yet install the command, or supply a profile with another.
-func (w *Worker) checkCommand(c config.Runtime) {
-	env, dirs := w.environment(c), c.Dirs()
-	var last string
-	for _, name := range slices.Sorted(maps.Keys(dirs)) {
-		if err := proc.Check(proc.Spec{Command: c.Agent.Command, Dir: dirs[name], Env: env}); err != nil && err.Error() != last {
-			last = err.Error()
-			w.options.Log.Warn("work that needs the [agent] command will fail", "error", err)
-		}
-	}
 }
 
 func (w *Worker) environment(c config.Runtime) []string {
@@ -146,7 +132,6 @@ func (w *Worker) Reload(c config.Runtime) {
 	w.config = c
 	w.slots.resize(w.capacityLocked())
 	w.mu.Unlock()
-	w.checkCommand(c)
 	w.plugins.SetFile(c, w.environment(c))
 	w.locationsChanged()
 }
