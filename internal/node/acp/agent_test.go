@@ -144,9 +144,9 @@ func FuzzStream(f *testing.F) {
 	f.Fuzz(func(t *testing.T, output string) {
 		var said answer
 		frames := newStream(nil, strings.NewReader(output))
-		handler := jsonrpc2.HandlerWithError(func(_ context.Context, _ *jsonrpc2.Conn, request *jsonrpc2.Request) (any, error) {
+		handler := jsonrpc2.HandlerWithError(func(_ context.Context, _ *jsonrpc2.Conn, _ *jsonrpc2.Request) (any, error) {
 			var params struct{ Update json.RawMessage }
-			if request.Params != nil && json.Unmarshal(*request.Params, &params) == nil {
+			if json.Unmarshal(frames.params, &params) == nil {
 				said.follow(acpupdate.Parse(wire.Raw(params.Update)))
 			}
 			return nil, nil

@@ -82,10 +82,7 @@ func connect(spec proc.Spec, receive receiver, clock clockwork.Clock) (*connecti
 
 // Handle implements [jsonrpc2.Handler]. It runs in the goroutine that reads.
 func (c *connection) Handle(_ context.Context, rpc *jsonrpc2.Conn, request *jsonrpc2.Request) {
-	var params json.RawMessage
-	if request.Params != nil {
-		params = *request.Params
-	}
+	params := c.stream.params
 	switch {
 	case request.Method == methodWithdraw:
 		var withdrawn struct{ RequestID jsonrpc2.ID }

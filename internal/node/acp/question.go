@@ -69,7 +69,7 @@ func parseForm(properties json.RawMessage, required []string) (form []wire.Input
 	if len(properties) == 0 || string(properties) == "null" {
 		return nil, nil
 	}
-	decoder := jsontext.NewDecoder(bytes.NewReader(properties))
+	decoder := jsontext.NewDecoder(bytes.NewReader(properties), jsontext.AllowInvalidUTF8(true))
 	if open, err := decoder.ReadToken(); err != nil || open.Kind() != '{' {
 		return nil, errors.New("its properties are not an object")
 	}

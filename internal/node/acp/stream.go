@@ -32,6 +32,9 @@ var leadingEscapes = regexp.MustCompile(`^(?:\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\
 type stream struct {
 	stdin *os.File
 	lines *bufio.Scanner
+	// params are those of the frame that was read last, as the agent wrote them. The connection would
+	// pass them through a map, which sorts a form's fields, so its handler takes them from here.
+	params json.RawMessage
 
 	mu      sync.Mutex
 	failure error    // the first, which the connection would report only as being closed
@@ -48,7 +51,8 @@ func newStream(stdin *os.File, stdout io.Reader) *stream {
 func (s *stream) ReadObject(frame any) error {
 	for s.lines.Scan() {
 		line := s.lines.Bytes()
-		if tidy, isFrame := tidyFrame(line); isFrame && json.Unmarshal(tidy, frame) == nil {
+		if tidy, params := tidyFrame(line); tidy != nil && json.Unmarshal(tidy, frame) == nil {
+			s.params = params
 			return nil
 		}
 		s.keepStray(wire.Headline(string(line)))
@@ -59,9 +63,9 @@ func (s *stream) ReadObject(frame any) error {
 	return s.fail(errors.New("closed its output"))
 }
 
-// tidyFrame writes a frame again in its strict form. A response that was skipped for one member of
-// the wrong type would be waited for until the deadline.
-func tidyFrame(line []byte) (tidy []byte, isFrame bool) {
+// tidyFrame writes a frame again in its strict form, with its params apart, or returns nil for a line
+// that is none. A response that was skipped for one member of the wrong type would be waited for until the deadline.
+func tidyFrame(line []byte) (tidy []byte, params json.RawMessage) {
 	var frame struct {
 		ID     json.RawMessage `json:"id,omitempty"`
 		Method string          `json:"method,omitempty"`
@@ -73,25 +77,29 @@ func tidyFrame(line []byte) (tidy []byte, isFrame bool) {
 		line = line[len(leadingEscapes.Find(line)):]
 	}
 	if json.NewDecoder(bytes.NewReader(line)).Decode(&frame) != nil {
-		return nil, false
+		return nil, nil
 	}
 	if frame.Method != "" {
 		frame.Result, frame.Error = nil, nil
 		if _, err := strconv.ParseInt(string(frame.ID), 10, 64); err != nil && frame.ID != nil && frame.ID[0] != '"' && string(frame.ID) != "null" {
-			return nil, false
+			return nil, nil
 		}
 	} else {
 		id, err := strconv.ParseFloat(string(bytes.Trim(frame.ID, `"`)), 64) // ours are numbers, and some agents echo them as text
 		if err != nil || frame.Result == nil && frame.Error == nil {
-			return nil, false
+			return nil, nil
 		}
 		frame.ID = strconv.AppendUint(nil, uint64(id), 10)
 		if frame.Error != nil && json.Unmarshal(frame.Error, new(*jsonrpc2.Error)) != nil {
 			frame.Error, _ = json.Marshal(jsonrpc2.Error{Code: jsonrpc2.CodeInternalError, Message: "an error that is not JSON-RPC's", Data: new(frame.Error)})
 		}
 	}
-	tidy, err := json.Marshal(frame)
-	return tidy, err == nil
+	params, frame.Params = frame.Params, nil
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false) // an error's data is quoted to people
+	_ = encoder.Encode(frame)    // every member was read as JSON
+	return out.Bytes(), params
 }
 
 // WriteObject gives each write a time limit.

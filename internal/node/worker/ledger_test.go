@@ -64,7 +64,8 @@ func TestLedgerFollowsCallsAsAgentsDescribeThem(t *testing.T) {
 			[]string{call(id, `"title":"t","kind":"edit","rawInput":{"path":"p"}`), change(id, `"kind":"other"`), change(id, `"kind":"read","status":"completed"`)},
 			[]string{"completed edit t @p"},
 		},
-		"no title": {[]string{call(id, `"kind":"execute","rawInput":{"command":["rm","x"]}`)}, []string{`pending execute {"command":["rm","x"]}`}},
+		"no title":                       {[]string{call(id, `"kind":"execute","rawInput":{"command":["rm","x"]}`)}, []string{`pending execute {"command":["rm","x"]}`}},
+		"arguments as they were written": {[]string{call(id, `"rawInput":{"z":"a && b","a":"<"}`)}, []string{`pending other {"z":"a && b","a":"<"}`}},
 		"odd fields": {
 			[]string{call(id, `"title":"odd","kind":"teleport","locations":7,"status":"dreaming","rawInput":{"file_path":"d"}`)},
 			[]string{"pending other odd @d"},
