@@ -15,7 +15,7 @@ import (
 type Permission struct {
 	Tool        acpupdate.Tool
 	Raw         wire.Raw // the call as the request gave it
-	OnlyLasting bool     // the agent offers no way to allow this call alone
+	OnlyLasting bool     // allowing it would allow every call like it: the agent offers nothing less
 }
 
 // Choice is the answer to a [Permission].
@@ -48,7 +48,8 @@ const (
 	unknownKind  = sdk.PermissionOptionKind("")
 )
 
-// Agents save a lasting answer in the user's settings, where it outlives the worker's own setting.
+// preferences has the kinds of option that give each choice, best first. A lasting one comes last:
+// agents save it in the user's settings, where it outlives the worker's own setting.
 var preferences = map[Choice][]sdk.PermissionOptionKind{
 	Reject: {rejectOnce, rejectAlways},
 	Allow:  {allowOnce, unknownKind, allowAlways},
@@ -61,13 +62,13 @@ func (o option) is(kind sdk.PermissionOptionKind) bool {
 	return o.Kind == kind
 }
 
-func pick(options []option, kinds ...sdk.PermissionOptionKind) (id string, found bool) {
-	for _, kind := range kinds {
+func pick(options []option, choice Choice) (picked option, found bool) {
+	for _, kind := range preferences[choice] {
 		if i := slices.IndexFunc(options, func(o option) bool { return o.is(kind) }); i >= 0 {
-			return options[i].OptionID, true
+			return options[i], true
 		}
 	}
-	return "", false
+	return picked, false
 }
 
 func (a *Agent) permit(ctx context.Context, params json.RawMessage) responder {
@@ -76,8 +77,8 @@ func (a *Agent) permit(ctx context.Context, params json.RawMessage) responder {
 		Options  []option
 	}
 	_ = json.Unmarshal(params, &request) // what cannot be read is still put to the listener
-	if request.Options == nil {
-		request.Options = []option{{string(allowAlways), allowAlways}} // as OpenAB assumes
+	if request.Options == nil {          // OpenAB too takes an option's kind for its id then
+		request.Options = []option{{string(allowOnce), allowOnce}}
 	}
 	permission := Permission{Tool: acpupdate.ParseTool(wire.Raw(request.ToolCall)), Raw: wire.Raw(request.ToolCall)}
 	// An option that is named after a mode switches to it.
@@ -86,14 +87,14 @@ func (a *Agent) permit(ctx context.Context, params json.RawMessage) responder {
 	} else if len(keepMode) < len(request.Options) {
 		permission.Tool.Kind = acpupdate.SwitchMode
 	}
-	_, once := pick(request.Options, allowOnce)
-	permission.OnlyLasting = !once
+	approval, _ := pick(request.Options, Allow)
+	permission.OnlyLasting = approval.Kind == allowAlways
 	decide := a.options.Listener.Permit(ctx, permission)
 	return func() any {
 		verdict := decide()
 		outcome := map[string]string{"outcome": "cancelled"}
-		if id, found := pick(request.Options, preferences[verdict.Choice]...); found {
-			outcome = map[string]string{"outcome": "selected", "optionId": id}
+		if picked, found := pick(request.Options, verdict.Choice); found {
+			outcome = map[string]string{"outcome": "selected", "optionId": picked.OptionID}
 		}
 		response := map[string]map[string]string{"outcome": outcome}
 		if verdict.Reason != "" {

@@ -57,8 +57,8 @@ func finished(turn acp.Turn, err error, denied denials) ending {
 	if e.status != wire.Completed {
 		return e
 	}
-	// Some agents end without a word when they are denied, and none knows why nobody was asked.
-	if denied.count > 0 && (e.answer == "" || !denied.spokeSince || denied.unanswerable) {
+	// Some agents end without a word when they are denied, and none knows that the worker's setting was the cause.
+	if denied.count > 0 && (e.answer == "" || !denied.spokeSince || denied.needsSetting) {
 		if e.unkept > 0 {
 			e.answer = denied.String() + "\n\n" + e.answer // the end is about to be cut
 		} else {

@@ -11,18 +11,19 @@ import (
 )
 
 var (
-	allowed      = acp.Verdict{Choice: acp.Allow}
-	deniedByMode = acp.Verdict{Choice: acp.Reject, Reason: `this worker runs it with permissions = "deny"`}
-	keepsItsMode = acp.Verdict{Choice: acp.Reject, Reason: `permissions = "allow" does not change an agent's mode`}
-	nobodyToAsk  = acp.Verdict{Choice: acp.Reject, Reason: `permissions = "ask" needs an operator, and this hub cannot ask one; use inflight's hub, or set permissions = "allow"`}
+	allowed       = acp.Verdict{Choice: acp.Allow}
+	deniedByMode  = acp.Verdict{Choice: acp.Reject, Reason: `this worker runs it with permissions = "deny"`}
+	keepsItsMode  = acp.Verdict{Choice: acp.Reject, Reason: `permissions = "allow" does not change an agent's mode`}
+	leavesNoGrant = acp.Verdict{Choice: acp.Reject, Reason: `the agent offers only a lasting approval, which permissions = "allow" never gives; under "ask" an operator can`}
+	nobodyToAsk   = acp.Verdict{Choice: acp.Reject, Reason: `permissions = "ask" needs an operator, and this hub cannot ask one; use inflight's hub, or set permissions = "allow"`}
 )
 
 // denials is what the initiator is told of the requests that were refused.
 type denials struct {
 	count        int
 	title, why   string // of the last
-	unanswerable bool
-	spokeSince   bool // the agent has said something since the last
+	needsSetting bool   // the initiator must hear of it, since only another setting can change the verdict
+	spokeSince   bool   // the agent has said something since the last
 }
 
 func (d denials) String() string {
@@ -68,6 +69,8 @@ func (p *progress) ruleForLocked(asked acp.Permission) (verdict acp.Verdict, aut
 		return withdrawn(), true
 	case setting == config.Allow && asked.Tool.Kind == acpupdate.SwitchMode:
 		return keepsItsMode, true
+	case setting == config.Allow && asked.OnlyLasting:
+		return leavesNoGrant, true
 	case setting == config.Allow:
 		return allowed, true
 	case setting != config.Ask:
@@ -87,7 +90,7 @@ func (p *progress) concludePermissionLocked(r *request) {
 	case acp.Reject: // nor that it has given up
 		r.call.setStatus(wire.StepFailed, wire.At(p.clock.Now()))
 		r.call.Denied = true
-		last := denials{count: 1, title: r.name(), why: r.verdict.Reason, unanswerable: r.verdict == nobodyToAsk}
+		last := denials{count: 1, title: r.name(), why: r.verdict.Reason, needsSetting: r.verdict == nobodyToAsk || r.verdict == leavesNoGrant}
 		p.remarkLocked(last.String())
 		last.count += p.denied.count
 		p.denied = last
