@@ -42,8 +42,10 @@ func (p *progress) applyLocked(u acpupdate.Update) (changed bool) {
 		return u.Text != ""
 	case acpupdate.Thought:
 		return u.Text != ""
-	case acpupdate.ToolCalled, acpupdate.ToolChanged:
-		return p.noteToolLocked(u.Tool, u.Kind == acpupdate.ToolCalled)
+	case acpupdate.ToolCalled:
+		return p.noteToolLocked(u.Tool, announced)
+	case acpupdate.ToolChanged:
+		return p.noteToolLocked(u.Tool, updated)
 	case acpupdate.Planned:
 		before := p.plan
 		p.plan = boundedPlan(u.Plan)
@@ -67,8 +69,8 @@ func (p *progress) applyLocked(u acpupdate.Update) (changed bool) {
 	return *last != before
 }
 
-func (p *progress) noteToolLocked(tool acpupdate.Tool, announced bool) (changed bool) {
-	c, change := p.ledger.note(tool, announced, wire.At(p.clock.Now()))
+func (p *progress) noteToolLocked(tool acpupdate.Tool, how news) (changed bool) {
+	c, change := p.ledger.note(tool, how, wire.At(p.clock.Now()))
 	if change == entriesChanged {
 		p.raiseLocked(vital)
 	}

@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	maxInputBytes = 4096
-	lastingOnly   = "(approving allows every call like this one: the agent offers no single approval)\n"
+	maxInputBytes     = 4096
+	maxFieldsCompared = 1000 // to find repeats, which takes quadratic time; far fewer are shown
+	lastingOnly       = "(approving allows every call like this one: the agent offers no single approval)\n"
 )
 
 // details is the unabridged content of a call, kept while the call may yet be held.
@@ -57,7 +58,7 @@ func (d *details) size() int {
 }
 
 // describe returns all that a call and its request hold, saying each thing once.
-func describe(c *call, asked acp.Permission) wire.Hold {
+func describe(c *call, asked acp.Permission, dir string) wire.Hold {
 	d := c.details
 	h := wire.Hold{ToolCall: c.ToolCall, Command: d.command, Text: d.text, Lasting: asked.OnlyLasting, Cut: d.lost}
 	switch {
@@ -66,7 +67,7 @@ func describe(c *call, asked acp.Permission) wire.Hold {
 	case d.title != c.Title && d.title != h.Command && !slices.Contains(d.paths, d.title):
 		h.Text = strings.TrimSpace(d.title + "\n" + h.Text) // the ledger's title is cut, or is the command
 	}
-	shown := append([]string{h.Command, h.Text}, c.Paths...)
+	shown := []string{h.Command, h.Text}
 	for _, edit := range d.edits {
 		file := diff.Created(edit.Path, edit.After)
 		if edit.Before != nil {
@@ -82,7 +83,8 @@ func describe(c *call, asked acp.Permission) wire.Hold {
 	}
 	for _, field := range append(fieldsOf(d.inputs[0]), fieldsOf(d.inputs[1])...) {
 		switch {
-		case field.Value != "" && slices.Contains(shown, field.Value), len(h.Fields) < 1000 && slices.Contains(h.Fields, field):
+		case field.Value != "" && slices.Contains(shown, field.Value), slices.Contains(c.Paths, relativePath(dir, field.Value)):
+		case len(h.Fields) < maxFieldsCompared && slices.Contains(h.Fields, field):
 		case field.Name == "diff" && h.Diff != "" && slices.Equal(changedLines(field.Value), changedLines(h.Diff)):
 		default:
 			h.Fields = append(h.Fields, field)

@@ -2,6 +2,8 @@ package worker
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,6 +20,7 @@ import (
 func asks(ctx context.Context, request string, earlier ...string) (*progress, func() acp.Verdict) {
 	p := newProgress(clockwork.NewFakeClock())
 	p.begin(terms{permissions: config.Ask, canHold: true})
+	p.workIn("/src")
 	for _, fields := range earlier {
 		p.Update(acpupdate.Parse(wire.Raw(`{"sessionUpdate":"tool_call_update","toolCallId":"c",` + fields + `}`)))
 	}
@@ -45,6 +48,7 @@ func TestHoldShowsAllOfARequestOnce(t *testing.T) {
 			edit + `,"rawInput":{"diff":"--- a\n+++ b\n@@ -1 +1 @@\n-old\n+new\n"}`,
 			shown{Changes: "+new -old", Fields: []wire.Field{{Name: "replace_all", Value: "true"}}},
 		},
+		"an id whose call has ended": {[]string{`"status":"completed"`}, edit, shown{Changes: "+new -old"}},
 		"a command and its reason": {
 			nil, `"kind":"execute","rawInput":{"command":"make","cwd":"/x"},"content":[{"type":"content","content":{"type":"text","text":"To build."}}]`,
 			shown{Command: "make", Text: "To build.", Fields: []wire.Field{{Name: "cwd", Value: "/x"}}},
@@ -91,5 +95,20 @@ func TestApprovalOfAWithdrawnRequestIsTooLate(t *testing.T) {
 			t.Errorf("%s: taken %v, and the agent got %+v", name, taken, verdict())
 		}
 		cancel()
+	}
+}
+
+func TestOnlyPathsWithinTheAgentsDirectoryAreRelative(t *testing.T) {
+	t.Parallel()
+	for path, want := range map[string]string{"/src/a.go": "a.go", "/home/src/a.go": "/home/src/a.go", "/srcs/a.go": "/srcs/a.go"} {
+		p, _ := asks(t.Context(), fmt.Sprintf(`"kind":"edit","title":"Edit %s","rawInput":{"file_path":%[1]q},"content":[{"type":"diff","path":%[1]q,"newText":"x"}]`, path))
+		h := p.report(wire.Attempt{}).Hold
+		if h.Title != "Edit "+want || !slices.Equal(h.Paths, []string{want}) || len(h.Fields) > 0 || strings.Contains(h.Diff, path) != (path == want) {
+			t.Errorf("%s is held as %+v", path, h)
+		}
+	}
+	p, _ := asks(t.Context(), `"kind":"execute","title":"rm /src/a.go","locations":[{"path":"/src/../etc/passwd"}]`)
+	if h := p.report(wire.Attempt{}).Hold; h.Command != "rm /src/a.go" || h.Paths[0] != "/src/../etc/passwd" {
+		t.Errorf("a command is held as %+v", h)
 	}
 }

@@ -238,7 +238,7 @@ func (j *job) commitMessage(status wire.Status) string {
 func (p *progress) workIn(dir string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.dir = dir
+	p.ledger.dir = dir
 }
 
 // onBranch raises the urgency so that no ending is seen without its branch.

@@ -70,8 +70,9 @@ func (c *call) mayBe(tool acpupdate.Tool) bool {
 
 // ledger follows a session's tool calls, oldest first.
 type ledger struct {
+	dir   string // the agent's; paths within it are kept relative
 	calls []*call
-	cut   int
+	cut   int    // how many were dropped from those that may have changed something
 	made  uint64 // all that there have been
 	// ended keeps what was running at the ending in progress. An agent that is cancelled calls such
 	// work failed, or even completed, which would hide that it was cut off half-way.
@@ -87,19 +88,30 @@ const (
 	entriesChanged
 )
 
+// news is how an agent tells of a call.
+type news int
+
+const (
+	updated   news = iota // tool_call_update
+	announced             // tool_call
+	requested             // session/request_permission
+)
+
 // note folds in news of a call.
-func (l *ledger) note(tool acpupdate.Tool, announced bool, now wire.Time) (*call, change) {
+func (l *ledger) note(tool acpupdate.Tool, how news, now wire.Time) (*call, change) {
 	id := maphash.String(hashSeed, string(tool.ID))
 	c := l.find(id)
-	isNew := c == nil || announced && !c.mayBe(tool)
+	// A call that has ended keeps no details, so a request that was taken for it would be approved unseen.
+	isNew := c == nil || how != updated && !c.mayBe(tool) || how == requested && c.over()
 	if isNew {
 		c = &call{id: id, LedgerEntry: wire.LedgerEntry{ToolCall: wire.ToolCall{Kind: wire.ToolOther}, Status: wire.StepPending, Started: now}}
 		l.calls = append(l.calls, c)
 		l.made++
-	} else if cutOff := l.ended && (tool.Status == wire.StepFailed || tool.Over() && c.Status == wire.StepInProgress); cutOff || announced && c.over() {
+	} else if cutOff := l.ended && (tool.Status == wire.StepFailed || tool.Over() && c.Status == wire.StepInProgress); cutOff || how == announced && c.over() {
 		tool.Status, tool.ExitCode = "", nil
 	}
 	before := *c
+	tool = relativeTo(l.dir, tool, cmp.Or(tool.Kind, c.Kind) == wire.ToolExecute)
 	detailsChanged := c.merge(tool, now)
 	if isNew || c.harmless != before.harmless {
 		l.trim(c.harmless)

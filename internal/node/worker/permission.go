@@ -42,7 +42,7 @@ func (p *progress) Permit(ctx context.Context, asked acp.Permission) func() acp.
 		return withdrawn
 	}
 	asked.Tool.Status = wire.StepPending // some agents call it running while they ask
-	c, _ := p.ledger.note(asked.Tool, true, p.activeLocked())
+	c, _ := p.ledger.note(asked.Tool, requested, p.activeLocked())
 	c.asked, c.held = true, true
 	p.watchForLoopLocked(c, asked.Tool)
 	p.countCallsLocked()
@@ -52,7 +52,7 @@ func (p *progress) Permit(ctx context.Context, asked acp.Permission) func() acp.
 	r.call = c
 	verdict, automatic := p.ruleForLocked(asked)
 	if !automatic {
-		r.Hold = describe(c, asked)
+		r.Hold = describe(c, asked, p.ledger.dir)
 		p.holdLocked(r)
 	}
 	p.transcript.Add(wire.Entry{Kind: wire.EntryPermission, Request: r.Request, Update: asked.Raw})

@@ -51,7 +51,6 @@ type progress struct {
 	terms    terms
 	unsent   urgency
 	activity wire.Activity
-	dir      string // the agent's
 
 	// What the agent has said and done.
 	plan       []wire.PlanStep
@@ -212,8 +211,8 @@ func (p *progress) report(attempt wire.Attempt) wire.Report {
 		Progress: wire.Progress{Plan: p.plan, Output: p.output.String(), Stderr: p.stderr.String(), Ledger: p.ledger.entries(), LedgerCut: p.ledger.cut},
 	}
 	r.Tool, r.Said, r.StderrLine, r.Denied = p.ledger.current(), lastLine(r.Output), lastLine(r.Stderr), p.denied.count
-	if p.dir != "" {
-		r.Workplace = wire.Workplace{Host: hostName(), Dir: p.dir}
+	if p.ledger.dir != "" {
+		r.Workplace = wire.Workplace{Host: hostName(), Dir: p.ledger.dir}
 	}
 	r.Conversation = p.inbox.conversation
 	r.Conversation.Receipts = slices.Clone(r.Conversation.Receipts)
