@@ -152,6 +152,10 @@ func (p *progress) endTurn(turn acp.Turn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.activity.Usage.Tokens += turn.Tokens
+	p.tokensUnknown = p.tokensUnknown || turn.Tokens == 0
+	if p.tokensUnknown {
+		p.activity.Usage.Tokens = 0
+	}
 	p.activity.StopReason, p.activity.Processes = wire.StopReason(shortened(string(turn.StopReason), maxWordBytes)), ""
 	p.raiseLocked(vital)
 }

@@ -12,8 +12,8 @@ import (
 )
 
 // settleBudget comes between turns, and waits for an operator for as long as the budget is used up.
-// last is how the turn ended. Unless the work may go on, it is turned into the failure.
-func (j *job) settleBudget(last ending) (e ending, goOn bool) {
+// last is how the turn ended. If no more is granted, it returns the failure, with last's answer.
+func (j *job) settleBudget(last ending) (e ending, overspent bool) {
 	for j.progress.needsMoreBudget(last) {
 		used, why := j.progress.usedUp(), "this hub cannot ask an operator for more"
 		if j.canHold() {
@@ -25,9 +25,9 @@ func (j *job) settleBudget(last ending) (e ending, goOn bool) {
 		}
 		e = failed(wire.ErrorOverBudget, "it has used "+used+", and "+why)
 		e.answer, e.unkept = last.answer, last.unkept
-		return e, false
+		return e, true
 	}
-	return last, true
+	return e, false
 }
 
 // needsMoreBudget is false for work that is done, such as that whose cost came with its answer. The

@@ -53,14 +53,15 @@ type progress struct {
 	activity wire.Activity
 
 	// What the agent has said and done.
-	plan       []wire.PlanStep
-	output     tail
-	message    acpupdate.MessageID // that the output ends with
-	stderr     tail
-	ledger     ledger
-	loops      loopDetector
-	activities uint64     // counts the signs of life
-	lastOther  [16]uint64 // hashes of the last updates of the kinds that are not read
+	plan          []wire.PlanStep
+	output        tail
+	message       acpupdate.MessageID // that the output ends with
+	stderr        tail
+	ledger        ledger
+	loops         loopDetector
+	tokensUnknown bool       // of some turn, so the sum of the others must not pass for the whole
+	activities    uint64     // counts the signs of life
+	lastOther     [16]uint64 // hashes of the last updates of the kinds that are not read
 
 	control      acp.Control
 	opened       bool // control is known

@@ -20,35 +20,61 @@ const steerAgain = 250 * time.Millisecond
 // last turn's, with the answers of all that were completed.
 func (j *job) converse(preamble ...string) ending {
 	prompt := joinParagraphs(j.Prompt, j.progress.takeMessages(wire.DeliveredInPrompt))
-	var earlier string
+	var earlier answers
 	for {
 		turn, err := j.runTurn(prompt, preamble)
 		j.progress.endTurn(turn)
-		e := finished(turn, err, j.progress.denials())
-		_, refused := errors.AsType[*acp.Refusal](err)
-		var forgotten string
-		if turn.StopReason == wire.StopCancelled && j.agent.ForgetsCancelledTurn() {
-			forgotten = prompt
-		} else {
-			preamble = nil
+		e, messages := j.afterTurn(finished(turn, err, j.progress.denials()), err)
+		if messages == "" {
+			return earlier.before(e)
 		}
-		prompt = ""
-		goOn := j.ctx.Err() == nil && (err == nil || refused) // the agent is still there
-		if goOn {
-			e, goOn = j.settleBudget(e)
-		}
-		if goOn {
-			prompt = j.progress.takeMessages(wire.DeliveredAsTurn)
-		}
-		if prompt == "" {
-			e.answer = joinParagraphs(earlier, e.answer)
-			return e
-		}
-		prompt = joinParagraphs(forgotten, prompt)
 		if e.status == wire.Completed {
-			earlier = wire.Clip(joinParagraphs(earlier, turn.Text), maxResultBytes/2)
+			earlier.add(turn)
+		}
+		if turn.StopReason == wire.StopCancelled && j.agent.ForgetsCancelledTurn() {
+			prompt = joinParagraphs(prompt, messages)
+		} else {
+			prompt, preamble = messages, nil
 		}
 	}
+}
+
+// afterTurn returns the messages that make the next turn. Without any, the work ends as e.
+func (j *job) afterTurn(last ending, err error) (e ending, messages string) {
+	if _, refused := errors.AsType[*acp.Refusal](err); j.ctx.Err() != nil || err != nil && !refused { // the agent is gone
+		return last, ""
+	}
+	if failure, overspent := j.settleBudget(last); overspent {
+		return failure, ""
+	}
+	return last, j.progress.takeMessages(wire.DeliveredAsTurn)
+}
+
+// answers gathers those of the turns before the last.
+type answers struct {
+	head   string // as much as a result can hold
+	unkept int    // bytes of the rest
+}
+
+func (a *answers) add(turn acp.Turn) {
+	joined := joinParagraphs(a.head, turn.Text)
+	if a.unkept == 0 {
+		a.head = wire.Clip(joined, maxResultBytes)
+	}
+	a.unkept += len(joined) - len(a.head) + turn.TextBytes - len(turn.Text)
+}
+
+// before puts the answers in front of the last turn's. If not all fits, they get half of the room at least.
+func (a *answers) before(e ending) ending {
+	if a.head == "" {
+		return e
+	}
+	if e.answer == noResponse {
+		e.answer = ""
+	}
+	_, lastBytes := fit("\n\n"+e.answer, maxResultBytes/2)
+	e.answer = joinParagraphs(capped(a.head, len(a.head)+a.unkept, maxResultBytes-lastBytes), e.answer)
+	return e
 }
 
 func joinParagraphs(paragraphs ...string) string {
