@@ -20,15 +20,18 @@ func (j *job) resumableSession(dir string) wire.AgentSession {
 }
 
 // awaitPredecessor keeps a follow-up from starting while the agent whose session it takes is still
-// being stopped, or its work committed.
+// being stopped, or its work committed. After a crash, it is the recovery of worktrees that commits it.
 func (j *job) awaitPredecessor() error {
 	j.worker.mu.Lock()
 	earlier := j.worker.held.jobs[j.Follows]
 	j.worker.mu.Unlock()
-	if earlier == nil || earlier == j {
-		return nil
+	switch {
+	case earlier != nil && earlier != j:
+		return await(j.ctx, earlier.gone)
+	case j.Resume.Branch != "":
+		return await(j.ctx, j.worker.recovery.none())
 	}
-	return await(j.ctx, earlier.gone)
+	return nil
 }
 
 // checkWorkplace refuses a follow-up that would go on somewhere other than where its session ran.

@@ -8,6 +8,7 @@ import (
 	"inflight/internal/config"
 	"inflight/internal/testkit"
 	"inflight/internal/testkit/acptest"
+	"inflight/internal/testkit/gittest"
 	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
@@ -117,4 +118,28 @@ func TestAMessageThatRacesTheEndingIsDeliveredOrSaidNotToBe(t *testing.T) {
 			t.Errorf("%s: heard %v, with the receipts %+v and the answer %v", name, heard, receipts, err)
 		}
 	}
+}
+
+func TestAFollowUpWaitsForTheRecoveryOfItsWorktree(t *testing.T) {
+	t.Parallel()
+	repo, worktrees := gittest.New(t, map[string]string{"README": "hello"}), t.TempDir()
+	r := newRig(t, agentWith(acptest.Resumes), func(s *setup) {
+		s.Worktrees, s.Config.Locations = worktrees, map[wire.LocationName]config.Location{"repo": {Dir: repo, Isolate: true}}
+	})
+	first := r.assignment("d", "@run echo kept > notes")
+	first.Location = "repo"
+	sequel := r.assignment("d", "@run cat notes")
+	sequel.Location, sequel.Follows, sequel.Resume = "repo", first.Ref(""), r.final(r.send(first)).Conversation.Session
+
+	// The worktree is there, and is finished only once the follow-up has arrived.
+	opened, err := r.worker.openRepository(t.Context(), repo, r.setup.Config)
+	testkit.Must(t, err)
+	left, err := opened.Continue(t.Context(), sequel.Resume.Branch)
+	testkit.Must(t, err)
+	r.worker.recovery.add(1)
+	r.send(sequel)
+	_, err = left.Finish(t.Context(), "", false)
+	r.worker.recovery.add(-1)
+	testkit.Must(t, err)
+	r.expect(sequel.Attempt, wire.Completed, "kept")
 }

@@ -56,7 +56,7 @@ type Worker struct {
 	agents     tally // jobs that may still have a process
 	unreported tally // jobs that still have something to tell the hub
 	links      sync.WaitGroup
-	recovery   sync.WaitGroup // of worktrees
+	recovery   tally // of the worktrees that a crash has left
 	window     scribe.Window
 	decided    recentDecisions
 
@@ -77,7 +77,7 @@ func New(o Options) *Worker {
 	o.Clock, o.Log = cmp.Or(o.Clock, clockwork.NewRealClock()), cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	w := &Worker{options: o, config: o.Config, catchUpLimit: catchUpLimit, relinked: make(chan struct{}), live: map[wire.DelegationID]*job{}}
 	w.held, w.window = newHoldings(), scribe.NewWindow()
-	w.recovery.Go(func() { w.recoverWorktrees(o.Config) })
+	w.recovery.run(func() { w.recoverWorktrees(o.Config) })
 	if o.CheckAgent {
 		w.checks = newAgentChecks(w)
 	}
@@ -127,7 +127,7 @@ func (w *Worker) Idle() bool { return w.agents.count() == 0 && w.unreported.coun
 func (w *Worker) Reload(c config.Runtime) {
 	w.mu.Lock()
 	if !w.closed && !maps.Equal(c.Locations, w.config.Locations) {
-		w.recovery.Go(func() { w.recoverWorktrees(c) })
+		w.recovery.run(func() { w.recoverWorktrees(c) })
 	}
 	w.config = c
 	w.slots.resize(w.capacityLocked())
@@ -184,7 +184,7 @@ func (w *Worker) Close() {
 	}
 	w.mu.Unlock()
 	w.links.Wait()
-	w.recovery.Wait()
+	<-w.recovery.none()
 	w.checks.close()
 	w.plugins.Close()
 	<-w.agents.none()
