@@ -72,7 +72,10 @@ func opencodeAgentList(ctx context.Context, spec proc.Spec) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, agentListTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, process.BeginStop)()
-	list, err := io.ReadAll(io.LimitReader(process.Stdout, maxAgentListBytes))
+	list, err := io.ReadAll(io.LimitReader(process.Stdout, maxAgentListBytes+1))
+	if len(list) > maxAgentListBytes {
+		return "", fmt.Errorf("`opencode agent list` printed more than %d MiB", maxAgentListBytes>>20)
+	}
 	if err = cmp.Or(err, ctx.Err(), process.Wait()); err != nil {
 		return "", fmt.Errorf("`opencode agent list` failed: %w: %s", err, wire.Headline(process.Stderr()))
 	}

@@ -2,6 +2,7 @@ package acp
 
 import (
 	"encoding/json"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -40,4 +41,11 @@ func FuzzOpencodeAgentList(f *testing.F) {
 			t.Errorf("overrides = %s", overrides)
 		}
 	})
+}
+
+func TestAnEndlessAgentListIsRefusedAtItsLimit(t *testing.T) {
+	_, err := opencodeAgentList(t.Context(), proc.Spec{Command: "/bin/sh", Args: []string{"-c", "cat /dev/zero", "sh", "acp"}, Env: os.Environ()})
+	if err == nil || !strings.Contains(err.Error(), "more than 8 MiB") {
+		t.Errorf("got %v", err)
+	}
 }
