@@ -4,6 +4,8 @@ package agents
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -75,4 +77,32 @@ func TestOpencodeCallsAToolThatAPluginSupplied(t *testing.T) {
 	id := f.spawn(`tool everything_get-sum {"a":19,"b":23}`)
 	f.finish(id)
 	f.expect(id, strings.Contains(f.model.Heard(), "The sum of 19 and 23 is 42"), "the tool's answer at the model")
+}
+
+func TestCodexRunsCommandsUnaskedOnlyWhereTheyChangeNothing(t *testing.T) {
+	f := newFleet(t, realagent.Codex)
+	f.writeFile("notes.txt", "marzipan")
+	f.startWorker("deny", "")
+	id := f.spawn("sh cat notes.txt", "sh touch made.txt", "say Tried.")
+	d := f.finish(id)
+	f.expect(id, strings.Contains(f.model.Heard(), "marzipan") && d.Denied == 0 && d.Mode == "read-only" && !d.NotEnforced, "a file read unasked")
+	_, err := os.Stat(filepath.Join(f.repo, "made.txt"))
+	f.expect(id, err != nil, "no file made")
+}
+
+func TestASavedGrantThatCannotBeOverriddenShowsAsNotEnforced(t *testing.T) {
+	for agent, grant := range map[realagent.Name]struct{ file, rule string }{
+		realagent.Codex:  {".codex/rules/default.rules", `prefix_rule(pattern=["git", "config"], decision="allow")`},
+		realagent.Gemini: {".gemini/policies/saved.toml", "[[rule]]\ntoolName = 'run_shell_command'\ncommandPrefix = 'git config'\ndecision = 'allow'\npriority = 100\n"},
+	} {
+		t.Run(string(agent), func(t *testing.T) {
+			f := newFleet(t, agent)
+			f.writeFile("../home/"+grant.file, grant.rule)
+			f.startWorker("deny", "")
+			id := f.spawn("sh git config a.b c")
+			d := f.finish(id)
+			f.expect(id, strings.Contains(f.file(".git/config"), "b = c"), "the command run unasked")
+			f.expect(id, d.NotEnforced, "the setting shown as not enforced")
+		})
+	}
 }

@@ -63,7 +63,6 @@ type Agent struct {
 	conn     *connection // nil until the process has started
 	survivor bool        // an earlier process of this agent was not seen to stop
 	hello    greeting
-	vendor   vendor
 	heard    chan struct{} // holds a token when the agent has said something, or sent what awaitNews waits for
 
 	invitesQuestions bool
@@ -73,9 +72,10 @@ type Agent struct {
 	session     sdk.SessionId
 	mode        wire.Mode
 	modes       []wire.Mode // all that it offers
-	askingModes []wire.Mode
-	commands    []string // nil until the agent has offered some
-	authKind    string   // as the agent last announced it
+	vendor      vendor      // set once, by Open
+	askingModes []wire.Mode // those in which this process is known to ask
+	commands    []string    // nil until the agent has offered some
+	authKind    string      // as the agent last announced it
 	answer      answer
 	turn        *pendingCall // the last prompt
 }
@@ -113,6 +113,9 @@ func (a *Agent) follow(session sdk.SessionId, u acpupdate.Update) {
 		return
 	}
 	a.mu.Lock()
+	if a.vendor.commandIsTitle && u.Tool.Kind == wire.ToolExecute {
+		u.Tool.Command = cmp.Or(u.Tool.Command, u.Tool.Title)
+	}
 	ours := session == "" || a.session == "" || session == a.session
 	if ours {
 		a.answer.follow(u)

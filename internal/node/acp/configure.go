@@ -41,7 +41,7 @@ func (a *Agent) configure(ctx context.Context, offered offer, s Session) error {
 		}
 	}
 	_, named := s.ConfigOptions[modeOption]
-	if !s.MustAsk || named || a.Control().Asks || len(a.vendor.askingModes) == 0 {
+	if asking := a.vendor.askingModes; !s.MustAsk || named || len(asking) == 0 || slices.Contains(asking, a.Control().Mode) {
 		return nil
 	}
 	err := a.setOption(ctx, offered, modeOption, string(a.vendor.askingModes[0]))

@@ -98,12 +98,17 @@ func (a *Agent) startAs(ctx context.Context, expected vendor, mustAsk bool) (err
 	if err := a.initialize(ctx); err != nil {
 		return err
 	}
+	actual := vendorNamed(a.hello.AgentInfo.Name)
+	asking := actual.askingModes
+	switch {
+	case actual.name == expected.name && madeToAsk != nil:
+		asking = madeToAsk
+	case actual.hasSavedGrant != nil && actual.hasSavedGrant(spec):
+		asking = nil
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.vendor = vendorNamed(a.hello.AgentInfo.Name)
-	if a.askingModes = a.vendor.askingModes; a.vendor.name == expected.name && madeToAsk != nil {
-		a.askingModes = madeToAsk
-	}
+	a.vendor, a.askingModes = actual, asking
 	return nil
 }
 

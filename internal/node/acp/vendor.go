@@ -21,8 +21,11 @@ type vendor struct {
 	askingModes []wire.Mode // those in which it changes nothing unasked; the first is the one to set
 	askByMeta   sdk.Meta    // the _meta of session/new that makes it ask
 	// askByEnv returns the environment that makes it ask, and the modes in which it then does.
-	askByEnv          func(context.Context, proc.Spec) (env []string, modes []wire.Mode, err error)
+	askByEnv func(context.Context, proc.Spec) (env []string, modes []wire.Mode, err error)
+	// hasSavedGrant is set for an agent whose saved approvals we cannot override. It reports whether there is one.
+	hasSavedGrant     func(proc.Spec) bool
 	sandboxesCommands bool // see [Control]
+	commandIsTitle    bool // it gives no arguments with a call, and a command only as the title
 	stopsWhenDenied   bool // see [Agent.StopsWhenDenied]
 
 	forgetsCancelledTurn bool      // it drops all of such a turn from the session, the prompt too
@@ -50,12 +53,15 @@ var vendors = []vendor{
 		name: "codex", login: "log in with `codex login`, or set OPENAI_API_KEY",
 		// Every other mode edits the workspace unasked. No mode asks before each command.
 		askingModes: []wire.Mode{"read-only"}, sandboxesCommands: true, stopsWhenDenied: true,
+		// A command that a saved rule allows runs outside the sandbox, and looks like one that ran inside.
+		hasSavedGrant: codexHasSavedGrant,
 	},
 	{
 		name: "gemini", login: "log in by running `gemini` once, or set GEMINI_API_KEY",
 		// It starts in "default" unless the user's settings or flags say otherwise.
 		askingModes:          []wire.Mode{"default", "plan"},
 		forgetsCancelledTurn: true,
+		commandIsTitle:       true,
 	},
 	{
 		name: "opencode", login: "log in with `opencode auth login`",

@@ -50,7 +50,8 @@ func TestEnforcementIsNotClaimedOnceTheAgentEscapesIt(t *testing.T) {
 	for prompt, want := range map[string]bool{
 		"@tool read x\n@ask rm x": false,
 		"@edit unasked.txt":       true,
-		rawUpdate(`"sessionUpdate":"current_mode_update","currentModeId":"auto"`): true,
+		rawUpdate(`"sessionUpdate":"tool_call","kind":"execute","title":"rm x","status":"completed"`): true,
+		rawUpdate(`"sessionUpdate":"current_mode_update","currentModeId":"auto"`):                     true,
 	} {
 		if final := r.final(r.assign("d", prompt)); final.NotEnforced != want {
 			t.Errorf("%q: %+v", prompt, final.Supervision)
