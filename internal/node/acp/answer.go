@@ -33,6 +33,9 @@ func (a *answer) follow(u acpupdate.Update) {
 	case acpupdate.Spent:
 		a.peakContext = max(a.peakContext, u.Context.Used)
 	case acpupdate.Said:
+		if u.Restarts {
+			a.forget()
+		}
 		a.say(u.Message, u.Text)
 	}
 	if u.Health != acpupdate.HealthUnsaid {
@@ -46,13 +49,15 @@ func (a *answer) say(message acpupdate.MessageID, text string) {
 	case a.toolEnded && !continued && strings.TrimSpace(text) == "":
 		return // it must not replace an answer
 	case a.toolEnded && !continued:
-		a.head, a.size, a.trimmed, a.newlines = a.head[:0], 0, 0, 0
+		a.forget()
 	case message != a.message && a.trimmed > 0:
 		a.write(strings.Repeat("\n", max(0, 2-a.newlines)))
 	}
 	a.message, a.toolEnded = message, false
 	a.write(text)
 }
+
+func (a *answer) forget() { a.head, a.size, a.trimmed, a.newlines = a.head[:0], 0, 0, 0 }
 
 func (a *answer) write(text string) {
 	if len(a.head) == a.size {

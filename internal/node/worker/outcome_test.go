@@ -38,6 +38,7 @@ func TestResultIsTheAnswerAndNothingElse(t *testing.T) {
 		"a last tool call":                  {"@reply thinking\n@tool read x\n@reply answer\n@tool edit notes\n@reply \"\\n\"", "answer"},
 		"a call that ends inside a message": {message("1", "do ") + "\n@tool read x\n" + message("1", "not"), "do not"},
 		"a chunk after the response":        {"@reply \"safe to \"\n" + endTurn + "\n@reply \"delete: nothing\"\n@exit 0", "safe to delete: nothing"},
+		"a model call that is retried":      {"@reply \"It is sa\"\n" + chunk(`"content":{"text":"It is not safe"},"_meta":{"retry":true,"reset":true}`), "It is not safe"},
 		"two messages":                      {message("1", "one") + "\n" + message("2", "two") + "\n" + message("2", "!"), "one\n\ntwo!"},
 		"another session":                   {"@reply ours\n" + strings.Replace(message("", "theirs"), "session-1", "other", 1), "ours"},
 		"other types of content": {

@@ -73,6 +73,7 @@ type rawTool struct {
 		ClaudeCode     struct {
 			ToolResponse struct{ BackgroundTaskID string }
 		}
+		Reset bool
 		Codex struct{ ThreadStatus struct{ Type string } }
 	} `json:"_meta"`
 }

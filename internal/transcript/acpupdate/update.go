@@ -50,6 +50,7 @@ type Update struct {
 
 	Text     string // a block of any type, as text
 	Message  MessageID
+	Restarts bool // the text replaces that of a model call which broke off, as Gemini marks it
 	Tool     Tool
 	Plan     []wire.PlanStep
 	Usage    wire.Usage // the cost so far
@@ -84,7 +85,7 @@ func Parse(raw wire.Raw) Update {
 	u := Update{Kind: r.SessionUpdate, Raw: raw}
 	switch u.Kind {
 	case Said, Thought:
-		u.Message = r.MessageID
+		u.Message, u.Restarts = r.MessageID, r.Meta.Reset
 		for _, item := range r.Content {
 			u.Text += item.text()
 		}
