@@ -46,7 +46,7 @@ func TestEveryDescribedOpIsServed(t *testing.T) {
 	client := sockettest.Dial(t, join(t, settingsOf(t, startHub(t), "heron")).Socket())
 	for _, op := range offer.Methods {
 		reply := client.Ask(`{"op":"` + string(op.Name) + `","delegation_id":"d","target":{},"prompt":"","deadline_secs":1,` +
-			`"handle":"","reason":"","act":"deny","ref":{},"name":"n","command":"true"}`)
+			`"handle":"","reason":"","act":"deny","ref":{},"name":"n","text":"","command":"true"}`)
 		if reply == "" || strings.Contains(reply, `"message":"malformed request`) || strings.Contains(reply, "not served") {
 			t.Errorf("%s: got %.200q", op.Name, reply)
 		}

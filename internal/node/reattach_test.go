@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -188,5 +189,20 @@ func TestAnErrorCrossesTheSocketWithItsCodeUnlessTheCallerIsV1(t *testing.T) {
 		if _, err := try[wire.SpawnedReply](t, desk, op); err == nil || wire.CodeOf(err) != want {
 			t.Errorf("extended %t: got %v with code %d", extended, err, wire.CodeOf(err))
 		}
+	}
+}
+
+func TestARuntimeNamesTheOneThatDiedOnItsSocket(t *testing.T) {
+	settings := settingsOf(t, startHub(t), "desk")
+	path := instancePath(settings.Socket.Path)
+	// This is the file's format at version 1.
+	testkit.Must(t, os.WriteFile(path, []byte(`{"version":1,"instance_id":"the-dead-one"}`), 0o600))
+	n := join(t, settings)
+	if written, _ := os.ReadFile(path); n.owner.Succeeds != "the-dead-one" || !strings.Contains(string(written), string(n.instance)) {
+		t.Errorf("it succeeds %q, and wrote %s", n.owner.Succeeds, written)
+	}
+	n.Close()
+	if next := join(t, settings); next.owner.Succeeds != "" {
+		t.Errorf("after a clean exit the next one succeeds %q", next.owner.Succeeds)
 	}
 }
