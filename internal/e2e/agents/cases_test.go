@@ -36,6 +36,7 @@ var cases = []struct {
 	{"transcript", leavesATranscript},
 	{"message", takesAMessageInMidRun},
 	{"follow-up", takesAFollowUp},
+	{"follow-up once cancelled", takesAFollowUpOnceCancelled},
 	{"reason", hearsWhyItWasDenied},
 	{"model error", failsWithItsModel},
 	{"cut off", failsWhenCutOff},
@@ -61,6 +62,14 @@ func TestAgents(t *testing.T) {
 	}
 }
 
+// tokensOf returns what is shown as spent on work with a tool call, and so many model calls.
+func (f *fleet) tokensOf(calls int) uint64 {
+	if !reports[f.agent].tokens {
+		return 0
+	}
+	return uint64(calls) * (modeltest.InputTokens + modeltest.OutputTokens)
+}
+
 func answers(f *fleet) {
 	id := f.spawn(`say It is safe.\n\nDo not deploy on Friday.`)
 	d := f.finish(id)
@@ -79,11 +88,7 @@ func editsOnceApproved(f *fleet) {
 	d = f.next(id)
 	f.expect(id, d.Result == "Written." && f.file("approved.txt") == "one\ntwo\n" && !d.NotEnforced, "the edit made")
 	f.expect(id, len(d.Ledger) == 1 && d.Ledger[0].Kind == wire.ToolEdit && d.Ledger[0].Status == wire.StepCompleted, "one edit in the ledger")
-	var tokens uint64
-	if reports[f.agent].tokens {
-		tokens = 2 * (modeltest.InputTokens + modeltest.OutputTokens)
-	}
-	f.expect(id, d.Usage.Tokens == tokens && (d.Usage.Cost > 0) == reports[f.agent].cost, "the spend of both model calls, or none")
+	f.expect(id, d.Usage.Tokens == f.tokensOf(2) && (d.Usage.Cost > 0) == reports[f.agent].cost, "the spend of both model calls, or none")
 }
 
 func doesNotEditWhenDenied(f *fleet) {

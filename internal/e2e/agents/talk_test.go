@@ -3,6 +3,7 @@
 package agents
 
 import (
+	"math"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -22,11 +23,12 @@ func takesAMessageInMidRun(f *fleet) {
 	f.inflight("send", id, "Use staging. [[say Staging it is.]]")
 	f.writeFile("go-on", "")
 	d := f.finish(id)
-	want := wire.DeliveredAsTurn
+	want, calls := wire.DeliveredAsTurn, 3
 	if steers[f.agent] {
-		want = wire.DeliveredInTurn
+		want, calls = wire.DeliveredInTurn, 2
 	}
 	f.expect(id, d.State == wire.StateCompleted && d.LastMessage.Delivery == want, "a message that is "+string(want))
+	f.expect(id, d.Usage.Tokens == f.tokensOf(calls), "the tokens of every model call, or none")
 	f.expect(id, strings.Contains(f.model.Heard(), "Use staging."), "the message heard by the model")
 	f.expect(id, strings.Contains(f.inflight("logs", id), "Staging it is."), "its reply in the transcript")
 }
@@ -39,7 +41,18 @@ func takesAFollowUp(f *fleet) {
 	d := f.finish(id)
 	f.expect(id, d.Follows == first.Ref && d.Result == "That is all." && len(d.Ledger) == 1, "a follow-up with only its own work")
 	f.expect(id, strings.Contains(f.model.Heard(), "Do it. [[say The code word is marzipan."), "the first conversation heard by the model")
-	f.expect(id, (d.Usage.Cost > 0) == reports[f.agent].cost && d.Usage.Cost <= 2.5*first.Usage.Cost, "only its own cost")
+	f.expect(id, (d.Usage.Cost > 0) == reports[f.agent].cost && math.Abs(d.Usage.Cost-2*first.Usage.Cost) < 1e-6, "the cost of its own two model calls")
+	f.expect(id, d.Usage.Tokens == f.tokensOf(2), "only its own tokens")
+}
+
+func takesAFollowUpOnceCancelled(f *fleet) {
+	id := f.spawn("escalate echo $$ >nougat.pid; sleep 600")
+	f.decide("approve", f.held(id))
+	acptest.Pid(f.t, filepath.Join(f.repo, "nougat.pid"))
+	f.inflight("cancel", id, "--yes")
+	f.inflight("send", id, "Go on. [[say I went on.]]")
+	d := f.finish(id)
+	f.expect(id, d.Result == "I went on." && strings.Contains(f.model.Heard(), "Do it. [[escalate echo $$ >nougat"), "the cancelled prompt heard by the model")
 }
 
 func hearsWhyItWasDenied(f *fleet) {
