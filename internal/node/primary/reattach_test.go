@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -227,4 +228,36 @@ func TestDetachedWorkGivesUpItsHandleSoThatTheListFitsAFrame(t *testing.T) {
 	r.wantState(spawned[11], "running")
 	r.drop()
 	r.reconnect(durable) // the scripted hub reads no frame over the limit
+}
+
+func TestASpawnJustAfterARestartWaitsForItsWorkerToReturn(t *testing.T) {
+	r := connected(t, wire.Primary, durable)
+	refused := func(id wire.DelegationID) func() (wire.SpawnedReply, error) {
+		wait, frame := r.startSpawn(t.Context(), spawnOp(id))
+		r.hub.Refuse(frame, wire.CodeNoTarget, "heron is offline")
+		return wait
+	}
+	_, err := refused("before")()
+	wantCode(t, err, wire.CodeNoTarget)
+	r.drop()
+	r.reconnect(durable)
+
+	wait := refused("d")
+	var admitted atomic.Bool
+	ticked := start(func() (struct{}, error) {
+		testkit.Eventually(t, "the spawn is sent again", func() bool {
+			r.clock.Advance(respawnPause / 25)
+			return admitted.Load()
+		})
+		return struct{}{}, nil
+	})
+	r.admit(r.hub.Expect(wire.MethodDelegate))
+	admitted.Store(true)
+	_, _ = ticked()
+	_, err = wait()
+	testkit.Must(t, err)
+
+	r.clock.Advance(redialWindow)
+	_, err = refused("later")()
+	wantCode(t, err, wire.CodeNoTarget)
 }

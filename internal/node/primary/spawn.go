@@ -16,6 +16,9 @@ import (
 const (
 	overdue     = time.Minute              // past its deadline, for the hub to end the work
 	longestSecs = 100 * 365 * 24 * 60 * 60 // whatever a hub allows, so that a deadline is a valid time
+
+	redialWindow = 5 * time.Second // in which other runtimes, which dial every second or two, come back as well
+	respawnPause = 250 * time.Millisecond
 )
 
 var (
@@ -46,6 +49,9 @@ func (p *Primary) Spawn(ctx context.Context, op wire.SpawnOp) (none wire.Spawned
 	var inDoubt error // of an earlier try that the hub may have admitted
 	for {
 		reply, err := p.sendSpawn(ctx, s, op, frame, parent)
+		if wire.CodeOf(err) == wire.CodeNoTarget && p.awaitReturningWorkers(ctx, s) {
+			continue // a refusal admits nothing
+		}
 		if !worthRepeating(ctx, s, err) {
 			return reply, err
 		}
@@ -56,6 +62,23 @@ func (p *Primary) Spawn(ctx context.Context, op wire.SpawnOp) (none wire.Spawned
 			return none, cmp.Or(inDoubt, err)
 		}
 		s, frame.Resent = next, true
+	}
+}
+
+// awaitReturningWorkers pauses, and reports true, in the first moments of a session that replaces a lost
+// one. Whatever cut this runtime off, such as a restart of the hub, may have cut its target off too.
+func (p *Primary) awaitReturningWorkers(ctx context.Context, s *hubclient.Session) bool {
+	p.mu.Lock()
+	justBack := p.connections > 1 && p.clock.Since(p.connectedAt) < redialWindow
+	p.mu.Unlock()
+	if !justBack || s.Grace() == 0 {
+		return false
+	}
+	select {
+	case <-p.clock.After(respawnPause):
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }
 
