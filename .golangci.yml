@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [postgres, interop]
+  build-tags: [postgres, interop, released]
   allow-parallel-runners: true
 linters:
   default: standard

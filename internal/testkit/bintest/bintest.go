@@ -28,9 +28,10 @@ type T interface {
 
 // Fleet is a directory and the processes started in it.
 type Fleet struct {
-	Dir   string
-	t     T
-	files atomic.Int64
+	Dir    string
+	t      T
+	files  *atomic.Int64
+	binary string // empty means this checkout's
 }
 
 // New makes an empty fleet, which t's clean-up stops and removes.
@@ -42,7 +43,22 @@ func New(t T) *Fleet {
 		t.Fatalf("making the fleet's directory: %v", err)
 	}
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	return &Fleet{Dir: dir, t: t}
+	return &Fleet{Dir: dir, t: t, files: new(atomic.Int64)}
+}
+
+// Using returns the same fleet, but starting and running another build of inflight.
+func (f *Fleet) Using(binary string) *Fleet {
+	other := *f
+	other.binary = binary
+	return &other
+}
+
+func (f *Fleet) program() string {
+	f.t.Helper()
+	if f.binary != "" {
+		return f.binary
+	}
+	return Binary(f.t)
 }
 
 // Env is the whole environment of the fleet's processes. Of the caller's it has only PATH and

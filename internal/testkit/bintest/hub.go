@@ -29,7 +29,7 @@ type Identity struct {
 
 // HubOptions describe a hub's process and file.
 type HubOptions struct {
-	Command    []string // nil means [OurHub]
+	Command    []string // nil means the hub of the fleet's build
 	Identities []Identity
 	TOML       string // more of the file: top-level keys, then tables
 }
@@ -58,7 +58,7 @@ func (f *Fleet) StartHub(options HubOptions) *Hub {
 	h.ConfigPath = f.Write(f.unique("hub")+".toml", fmt.Sprintf("listen = %q\n%s\n%s", h.Address, options.TOML, f.encode(file)))
 	command := options.Command
 	if command == nil {
-		command = OurHub(f.t)
+		command = []string{f.program(), "hub"}
 	}
 	argv := append(slices.Clip(command), "-c", h.ConfigPath)
 	h.Process = f.start("hub", argv, func() bool { return Healthy(h.Address) })

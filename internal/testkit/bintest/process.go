@@ -145,7 +145,7 @@ type Output struct {
 // Command returns inflight with args and the fleet's environment, not yet started.
 func (f *Fleet) Command(args ...string) *exec.Cmd {
 	f.t.Helper()
-	command := exec.Command(Binary(f.t), args...)
+	command := exec.Command(f.program(), args...)
 	command.Dir, command.Env = f.Dir, f.Env()
 	return command
 }
@@ -153,7 +153,7 @@ func (f *Fleet) Command(args ...string) *exec.Cmd {
 // Run runs inflight to its end, with env added to the fleet's environment.
 func (f *Fleet) Run(env []string, args ...string) Output {
 	f.t.Helper()
-	binary := Binary(f.t)
+	binary := f.program()
 	ctx, cancel := context.WithTimeout(context.Background(), Watchdog)
 	defer cancel()
 	var stdout, stderr strings.Builder

@@ -60,7 +60,7 @@ func (f *Fleet) StartRuntime(hub *Hub, options RuntimeOptions) *Runtime {
 		file.Agent.Command, file.Agent.Args = options.Agent[0], options.Agent[1:]
 	}
 	r.ConfigPath = f.Write(stem+".toml", f.encode(file)+options.TOML+"\n")
-	r.Process = f.start(string(options.Name), []string{Binary(f.t), "run", "-c", r.ConfigPath}, r.Connected)
+	r.Process = f.start(string(options.Name), []string{f.program(), "run", "-c", r.ConfigPath}, r.Connected)
 	return r
 }
 
