@@ -91,13 +91,13 @@ func (c JSONColumn[T]) Scan(value any) error {
 	case nil:
 		return nil
 	case string:
-		return decode(value, c.into)
+		return decode([]byte(value), c.into)
 	}
 	return fmt.Errorf("a column of JSON holds a %T", value)
 }
 
-func decode[T any](text string, into *T) error {
-	if err := wire.Unmarshal([]byte(text), into); err != nil {
+func decode[T any](encoded []byte, into *T) error {
+	if err := wire.Unmarshal(encoded, into); err != nil {
 		return fmt.Errorf("a record is corrupt: %w", err)
 	}
 	return nil

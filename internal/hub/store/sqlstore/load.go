@@ -85,21 +85,33 @@ func latest[T any](ctx context.Context, s *Store, query Statement) (values []T, 
 	return values, err
 }
 
-// loadOpen decodes on every processor while it reads: with a long queue, that is most of a hub's start.
+// loadOpen decodes on every processor while it reads: with a long queue, that is most of a hub's
+// start. Records are large, so it counts them first and decodes each into its final place.
 func (s *Store) loadOpen(ctx context.Context, keys Keys) ([]work.Record, error) {
-	const open = `SELECT record, coalesce(whole, '') FROM main.delegations LEFT JOIN main.wholes USING (key)
-		WHERE key IN (SELECT key FROM main.delegations WHERE stage = 0) AND key BETWEEN $1 AND $2 ORDER BY key`
-	const rowsInAPart = 1024
+	const (
+		openKeys    = " FROM main.delegations WHERE stage = 0 AND key BETWEEN $1 AND $2"
+		open        = "SELECT record, coalesce(whole, '') FROM main.delegations LEFT JOIN main.wholes USING (key) WHERE key IN (SELECT key" + openKeys + ") ORDER BY key"
+		rowsInAPart = 1024
+	)
+	var count int
+	err := s.each(ctx, SQL("SELECT count(*)"+openKeys, int64(keys.First), int64(keys.Last)), func(row Row) error { return row.Scan(&count) })
+	if err != nil {
+		return nil, err
+	}
 	var decoders errgroup.Group
 	decoders.SetLimit(runtime.GOMAXPROCS(0))
-	var parts [][]work.Record
+	records := make([]work.Record, 0, count)
 	var rows []encodedRecord
 	decodeRows := func() {
-		encoded, records := rows, make([]work.Record, len(rows))
-		parts, rows = append(parts, records), nil
-		decoders.Go(func() error { return decodeOpen(encoded, records) })
+		if len(records)+len(rows) > cap(records) { // a commit has added some, and the slice is about to move
+			_ = decoders.Wait() // the last Wait returns the same error
+		}
+		encoded, at := rows, len(records)
+		records, rows = slices.Grow(records, len(rows))[:at+len(rows)], nil
+		into := records[at:]
+		decoders.Go(func() error { return decodeOpen(encoded, into) })
 	}
-	err := s.each(ctx, SQL(open, int64(keys.First), int64(keys.Last)), func(row Row) error {
+	err = s.each(ctx, SQL(open, int64(keys.First), int64(keys.Last)), func(row Row) error {
 		if len(rows) == rowsInAPart {
 			decodeRows()
 		}
@@ -110,16 +122,19 @@ func (s *Store) loadOpen(ctx context.Context, keys Keys) ([]work.Record, error) 
 	if err = cmp.Or(err, decoders.Wait()); err != nil {
 		return nil, err
 	}
-	return slices.Concat(parts...), nil
+	return records, nil
 }
 
 type encodedRecord struct{ record, whole string }
 
 func decodeOpen(rows []encodedRecord, into []work.Record) error {
+	var buffer []byte
 	for i, row := range rows {
-		err := decode(row.record, &into[i])
+		buffer = append(buffer[:0], row.record...)
+		err := decode(buffer, &into[i])
 		if err == nil && row.whole != "" && !into[i].Withheld {
-			err = decode(row.whole, &into[i].Whole)
+			buffer = append(buffer[:0], row.whole...)
+			err = decode(buffer, &into[i].Whole)
 		}
 		if err != nil {
 			return err
