@@ -56,13 +56,11 @@ func TestExampleAgentIsHeld(t *testing.T) {
 	r := newRig(t, exampleAgent(t), mode(config.Ask), func(s *setup) { s.slots = 2 })
 	approved, denied := r.assign("yes", "Improve the project."), r.assign("no", "Improve the project.")
 	for _, a := range []wire.Attempt{approved, denied} {
-		hold := r.report(a, func(got wire.Report) bool { return got.Hold != nil }).Hold
-		if hold.Kind != wire.ToolEdit || len(hold.Paths) == 0 || hold.Input == "" {
-			t.Errorf("held as %+v", hold)
+		held := r.report(a, func(got wire.Report) bool { return got.Hold != nil })
+		if h := held.Hold; h.Kind != wire.ToolEdit || len(h.Paths) == 0 || h.Input == "" {
+			t.Errorf("held as %+v", h)
 		}
-		if err := r.decide(a, hold.Request, a == approved); err != nil {
-			t.Fatal(err)
-		}
+		r.answerHold(held, a == approved) // with no reason, which would be another turn
 	}
 	r.expect(approved, wire.Completed, "successfully updated")
 	r.expect(denied, wire.Completed, "skip the configuration update")
