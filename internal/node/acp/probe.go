@@ -95,7 +95,7 @@ func (a *Agent) Diagnose(err error) *ProbeError {
 	if stray := a.Stray(); stray != "" {
 		problem.Cause += fmt.Sprintf("; it printed %q", stray)
 	}
-	problem.Cause, problem.Stderr = text.Line(wire.Clip(problem.Cause, proc.MaxStderrBytes)), text.Block(a.Stderr())
+	problem.Cause, problem.Stderr = text.Line(wire.Clip(problem.Cause, wire.MaxOutputBytes)), text.Block(a.Stderr())
 	return problem
 }
 

@@ -1,7 +1,6 @@
 package proc
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -10,14 +9,13 @@ import (
 	"syscall"
 	"time"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"inflight/model/wire"
 )
 
-const (
-	// MaxStderrBytes is how much of the end of stderr is kept.
-	MaxStderrBytes = 4096
-
-	maxPipeBytes = 1 << 20 // the most that a pipe holds; more than that is a descendant's writing
-)
+const maxPipeBytes = 1 << 20 // the most that a pipe holds; more than that is a descendant's writing
 
 // output is a pipe that ends with the program, and not with the last descendant that inherited it.
 type output struct {
@@ -46,40 +44,35 @@ func (o *output) Read(p []byte) (int, error) {
 
 func (o *output) Close() error { return o.file.Close() }
 
-// tail keeps the end of a stream.
-type tail struct {
-	source   output
-	tap      func(text string) // may be nil
-	caughtUp chan struct{}
-	done     chan struct{}
+// Tail keeps the last [wire.MaxOutputBytes] of a text.
+type Tail []byte
 
-	mu   sync.Mutex
-	kept []byte
+// Add appends to the text.
+func (t *Tail) Add(text string) {
+	const kept = wire.MaxOutputBytes
+	*t = append(*t, text[max(0, len(text)-kept):]...)
+	if len(*t) > 2*kept {
+		*t = append((*t)[:0], (*t)[len(*t)-kept:]...)
+	}
 }
 
-func follow(file *os.File, tap func(string)) *tail {
-	t := &tail{source: output{file: file}, tap: tap, caughtUp: make(chan struct{}), done: make(chan struct{})}
-	go func() {
-		defer close(t.done)
-		t.copy(&t.source)
-		close(t.caughtUp)
-		_ = file.SetReadDeadline(time.Time{})
-		t.copy(file) // descendants must not block either
-	}()
-	return t
+// String starts at a whole character.
+func (t Tail) String() string {
+	t = t[max(0, len(t)-wire.MaxOutputBytes):]
+	for len(t) > 0 && !utf8.RuneStart(t[0]) {
+		t = t[1:]
+	}
+	return string(t)
 }
 
-func (t *tail) copy(from io.Reader) {
-	buffer := make([]byte, 1024)
+// ReadText gives a program's output to take as it comes, in pieces of whole characters, until it ends.
+func ReadText(output io.Reader, take func(text string)) {
+	decoded := unicode.UTF8.NewDecoder().Reader(output)
+	buffer := make([]byte, 4096) // the size of the decoder's own, so that nothing that it has decoded is split again
 	for {
-		n, err := from.Read(buffer)
-		t.mu.Lock()
-		if t.kept = append(t.kept, buffer[:n]...); len(t.kept) > 2*MaxStderrBytes {
-			t.kept = append(t.kept[:0], t.kept[len(t.kept)-MaxStderrBytes:]...)
-		}
-		t.mu.Unlock()
-		if n > 0 && t.tap != nil {
-			t.tap(string(buffer[:n]))
+		n, err := decoded.Read(buffer)
+		if n > 0 {
+			take(string(buffer[:n]))
 		}
 		if err != nil {
 			return
@@ -87,23 +80,50 @@ func (t *tail) copy(from io.Reader) {
 	}
 }
 
-// catchUp returns when everything written so far has been kept.
-func (t *tail) catchUp() {
-	t.source.finish()
-	<-t.caughtUp
+// stderrReader reads a program's stderr all the time, and keeps its end.
+type stderrReader struct {
+	source   output
+	caughtUp chan struct{}
+	done     chan struct{}
+
+	mu   sync.Mutex
+	kept Tail
 }
 
-func (t *tail) close() {
-	_ = t.source.Close()
-	<-t.done
-}
-
-func (t *tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	end := t.kept[max(0, len(t.kept)-MaxStderrBytes):]
-	for i := 0; i < utf8.UTFMax && len(end) > 0 && !utf8.RuneStart(end[0]); i++ {
-		end = end[1:]
+// readStderr also gives the text to tap, unless that is nil.
+func readStderr(file *os.File, tap func(text string)) *stderrReader {
+	r := &stderrReader{source: output{file: file}, caughtUp: make(chan struct{}), done: make(chan struct{})}
+	take := func(text string) {
+		r.mu.Lock()
+		r.kept.Add(text)
+		r.mu.Unlock()
+		if tap != nil {
+			tap(text)
+		}
 	}
-	return strings.ToValidUTF8(string(bytes.TrimSpace(end)), "?")
+	go func() {
+		defer close(r.done)
+		ReadText(&r.source, take)
+		close(r.caughtUp)
+		_ = file.SetReadDeadline(time.Time{})
+		ReadText(file, take) // descendants must not block either
+	}()
+	return r
+}
+
+// catchUp returns when everything written so far has been kept.
+func (r *stderrReader) catchUp() {
+	r.source.finish()
+	<-r.caughtUp
+}
+
+func (r *stderrReader) close() {
+	_ = r.source.Close()
+	<-r.done
+}
+
+func (r *stderrReader) String() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return strings.TrimSpace(r.kept.String())
 }

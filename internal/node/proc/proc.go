@@ -36,7 +36,7 @@ type Spec struct {
 	Env     []string      // the whole environment; nil is an empty one
 	Agent   bool          // [InAgentTree] is true of the program and its descendants
 	Grace   time.Duration // zero means DefaultGrace
-	// OnStderr, unless nil, is given the stderr as it comes, in pieces of any size. It must not block.
+	// OnStderr, unless nil, is given the stderr as it comes, in pieces of whole characters. It must not block.
 	OnStderr func(text string)
 }
 
@@ -52,7 +52,7 @@ type Process struct {
 	patience time.Duration
 	control  *os.File
 	stdout   *output
-	stderr   *tail
+	stderr   *stderrReader
 
 	exited  chan struct{}
 	err     error // set before exited closes
@@ -89,7 +89,7 @@ func Start(spec Spec) (*Process, error) {
 	}
 	p := &Process{
 		Stdin: ends.stdin, pid: int(notice.Value), patience: grace + killWait, control: ends.control,
-		stdout: &output{file: ends.stdout}, stderr: follow(ends.stderr, spec.OnStderr),
+		stdout: &output{file: ends.stdout}, stderr: readStderr(ends.stderr, spec.OnStderr),
 		exited: make(chan struct{}), gone: make(chan struct{}),
 	}
 	p.Stdout = p.stdout

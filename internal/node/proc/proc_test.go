@@ -9,11 +9,14 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
+	"unicode/utf8"
 
 	"go.uber.org/goleak"
 
 	"inflight/internal/node/proc"
+	"inflight/model/wire"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -72,8 +75,19 @@ func TestOutputEndsWithTheProgramThoughAChildHoldsThePipes(t *testing.T) {
 func TestStderrKeepsOnlyItsEnd(t *testing.T) {
 	p := start(t, shell(`yes ééé | head -n 50000 >&2; echo the end >&2`))
 	_ = p.Wait()
-	if got := p.Stderr(); len(got) > proc.MaxStderrBytes || !strings.HasSuffix(got, "ééé\nthe end") || strings.Contains(got, "?") {
+	if got := p.Stderr(); len(got) > wire.MaxOutputBytes || !strings.HasSuffix(got, "ééé\nthe end") || !utf8.ValidString(got) {
 		t.Errorf("kept %d bytes: %q", len(got), got)
+	}
+}
+
+func TestTextComesInWholeCharacters(t *testing.T) {
+	text := strings.Repeat("é審😀", 5000)
+	for _, output := range []io.Reader{strings.NewReader(text), iotest.OneByteReader(strings.NewReader(text))} {
+		var got strings.Builder
+		proc.ReadText(output, func(piece string) { got.WriteString(strings.ToValidUTF8(piece, "?")) })
+		if got.String() != text {
+			t.Errorf("%d characters were split", strings.Count(got.String(), "?"))
+		}
 	}
 }
 

@@ -38,7 +38,7 @@ func (p *progress) applyLocked(u acpupdate.Update) (changed bool) {
 		if strings.TrimSpace(u.Text) != "" {
 			p.denied.spokeSince, p.allowance.spokeSinceCall = true, true
 		}
-		p.output.add(u.Text)
+		p.output.Add(u.Text)
 		return u.Text != ""
 	case acpupdate.Thought:
 		return u.Text != ""
@@ -104,14 +104,14 @@ func (p *progress) activityCount() uint64 {
 
 func (p *progress) endLineLocked() {
 	if n := len(p.output); n > 0 && p.output[n-1] != '\n' {
-		p.output.add("\n")
+		p.output.Add("\n")
 	}
 }
 
 // remarkLocked adds a line of the worker's own to the output.
 func (p *progress) remarkLocked(line string) {
 	p.endLineLocked()
-	p.output.add(line + "\n")
+	p.output.Add(line + "\n")
 }
 
 // Control implements [acp.Listener].
@@ -134,7 +134,7 @@ func (p *progress) noteStderr(text string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.transcript.Add(wire.Entry{Kind: wire.EntryStderr, Text: text})
-	p.stderr.add(text)
+	p.stderr.Add(text)
 	p.raiseLocked(routine)
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -138,25 +137,17 @@ func (j *job) runSetup(command string, spec proc.Spec) (err error) {
 		return err
 	}
 	defer context.AfterFunc(j.ctx, process.BeginStop)()
-	output := setupOutput{job: j}
-	_, _ = io.Copy(&output, process.Stdout) // it ends with the process, whose status says more
+	var end proc.Tail
+	proc.ReadText(process.Stdout, func(output string) {
+		end.Add(output)
+		j.progress.noteSetup(output)
+	})
 	err = process.Wait()
 	j.setupSurvived = !process.Stop()
 	if err != nil {
-		return fmt.Errorf("the location's setup failed (%w)%s", err, text.Prefixed(". The end of its output:\n", strings.TrimSpace(output.end.String())))
+		return fmt.Errorf("the location's setup failed (%w)%s", err, text.Prefixed(". The end of its output:\n", strings.TrimSpace(end.String())))
 	}
 	return nil
-}
-
-type setupOutput struct {
-	job *job
-	end tail
-}
-
-func (o *setupOutput) Write(p []byte) (int, error) {
-	o.end.add(string(p))
-	o.job.progress.noteSetup(string(p))
-	return len(p), nil
 }
 
 // watchWorktree adds to the transcript each file whose patch is no longer what it was.
@@ -253,7 +244,7 @@ func (p *progress) noteSetup(output string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.transcript.Add(wire.Entry{Kind: wire.EntrySetup, Text: output})
-	p.output.add(output)
+	p.output.Add(output)
 	p.activeLocked()
 	p.raiseLocked(routine)
 }

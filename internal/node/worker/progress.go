@@ -5,12 +5,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"unicode/utf8"
 
 	"github.com/jonboulle/clockwork"
 
 	"inflight/internal/config"
 	"inflight/internal/node/acp"
+	"inflight/internal/node/proc"
 	"inflight/internal/node/scribe"
 	"inflight/internal/text"
 	"inflight/internal/transcript/acpupdate"
@@ -54,9 +54,9 @@ type progress struct {
 
 	// What the agent has said and done.
 	plan          []wire.PlanStep
-	output        tail
+	output        proc.Tail
 	message       acpupdate.MessageID // that the output ends with
-	stderr        tail
+	stderr        proc.Tail
 	ledger        ledger
 	loops         loopDetector
 	tokensUnknown bool       // of some turn, so the sum of the others must not pass for the whole
@@ -72,24 +72,6 @@ type progress struct {
 
 	allowance allowance
 	inbox     inbox
-}
-
-// tail keeps the end of a text.
-type tail []byte
-
-func (t *tail) add(text string) {
-	const kept = wire.MaxOutputBytes
-	if *t = append(*t, text[max(0, len(text)-kept):]...); len(*t) > 2*kept {
-		*t = append((*t)[:0], (*t)[len(*t)-kept:]...)
-	}
-}
-
-func (t tail) String() string {
-	t = t[max(0, len(t)-wire.MaxOutputBytes):]
-	for len(t) > 0 && !utf8.RuneStart(t[0]) {
-		t = t[1:]
-	}
-	return string(t)
 }
 
 func lastLine(text string) string {
