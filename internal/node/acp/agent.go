@@ -142,9 +142,9 @@ func (a *Agent) hear() {
 	}
 }
 
-// awaitNews returns when holds does, which it calls under the lock, or when it has waited long enough.
-func (a *Agent) awaitNews(ctx context.Context, holds func() bool) {
-	for limit := time.After(maxPause); ; {
+// awaitNews waits until holds returns true, or for patience at most. It calls holds under the lock.
+func (a *Agent) awaitNews(ctx context.Context, patience time.Duration, holds func() bool) {
+	for limit := time.After(patience); ; {
 		a.mu.Lock()
 		done := holds()
 		a.mu.Unlock()

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	sdk "github.com/coder/acp-go-sdk"
 
@@ -19,6 +20,7 @@ import (
 const (
 	codeAuthRequired = -32000
 	methodAuthStatus = "_auth/status_update"
+	authStatusWait   = 6 * time.Second // Claude's adapter asks another process, and gives that five seconds
 )
 
 var (
@@ -95,7 +97,7 @@ func (a *Agent) checkAnnouncedLogin(ctx context.Context) (err error) {
 	if a.vendor.hasToken == nil || a.vendor.hasToken(a.options.Process) {
 		return nil
 	}
-	a.awaitNews(ctx, func() bool {
+	a.awaitNews(ctx, authStatusWait, func() bool {
 		if a.authKind == "none" {
 			err = errors.New("it says that it is not logged in")
 		}
