@@ -112,10 +112,12 @@ func (a *Agent) isCommand(ctx context.Context, prompt string) bool {
 	return offered
 }
 
+// judge decides how a turn ended, from what the agent said during it and its reply to the prompt.
 func (v vendor) judge(said answer, end turnEnd, err error) Turn {
 	turn := said.turn()
 	turn.StopReason = end.StopReason
-	// Several model calls spend more than the context holds, so a smaller total covers only the last.
+	// A turn with tool calls makes several model calls, which together spend more tokens than the context
+	// ever holds. A total that is no larger covers only the last call, and is left unknown.
 	if !said.usedTools || !v.countsLastCallOnly && end.Usage.TotalTokens > said.peakContext {
 		turn.Tokens = end.Usage.TotalTokens
 	}

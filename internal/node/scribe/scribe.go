@@ -57,7 +57,7 @@ func (s *Scribe) Add(entry wire.Entry) {
 	if s == nil {
 		return
 	}
-	if entry.Update != nil && !travels(entry.Update) {
+	if entry.Update != nil && !embeddable(entry.Update) { // it goes as a string, which readers parse
 		entry.Text, entry.Update = string(entry.Update), nil
 	}
 	if entry.Kind == wire.EntryEnd { // the hub must be able to see it, so it is never in parts
@@ -81,9 +81,10 @@ func (s *Scribe) Add(entry wire.Entry) {
 	}
 }
 
-// travels reports whether an agent's JSON can be part of a frame. A repeated key, bad UTF-8 or
-// nesting near the decoder's limit would make the whole batch unreadable.
-func travels(update wire.Raw) bool {
+// embeddable reports whether an agent's JSON can be part of a frame. A repeated key, bad UTF-8 or
+// nesting near the decoder's limit would make the whole batch unreadable. The brackets stand for the
+// levels that a frame puts around it.
+func embeddable(update wire.Raw) bool {
 	return len(update) > 0 && jsontext.Value(slices.Concat([]byte("[[[[[[[["), update, []byte("]]]]]]]]"))).IsValid()
 }
 
@@ -105,7 +106,8 @@ func (s *Scribe) keepInPartsLocked(whole string, at wire.Time) {
 
 func (s *Scribe) keepLocked(encoded wire.Raw) {
 	s.last++
-	if s.written += len(encoded); s.written <= headBytes {
+	s.written += len(encoded)
+	if s.written <= headBytes {
 		s.head = append(s.head, line{s.last, encoded})
 		return
 	}

@@ -57,7 +57,8 @@ func (s *Scribe) Send(ctx context.Context, ref wire.Ref, hub Hub, window Window)
 		gap := batchGap
 		if s.endedAt(receipt.Received) {
 			s.markDelivered()
-			if gap = retryGap; delivered.IsZero() {
+			gap = retryGap
+			if delivered.IsZero() {
 				delivered = time.Now()
 			}
 		} else if len(batch.Entries) > 0 && receipt.Received == batch.After { // it took nothing

@@ -96,7 +96,8 @@ func (j *job) meter(m *proc.Meter) (stop func()) {
 				continue
 			}
 			state := m.Read()
-			if idle++; state != wire.ProcessesIdle {
+			idle++
+			if state != wire.ProcessesIdle {
 				idle = 0
 			}
 			if idle == 0 || idle >= idleReadings {

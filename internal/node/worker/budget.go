@@ -48,11 +48,11 @@ func (p *progress) noteChildCosts(costs []wire.Money) {
 	p.checkBudgetLocked()
 }
 
-// countCallsLocked follows any news of a tool call.
+// countCallsLocked is called after any news of a tool call. It counts a new one against the budget.
 func (p *progress) countCallsLocked() {
 	if p.ledger.made > p.activity.ToolCalls {
 		p.activity.ToolCalls, p.allowance.spokeSinceCall = p.ledger.made, false
-		if p.activity.Usage.Cost > p.allowance.costBeforeTurn { // the agent gave a cost, and its turn went on
+		if p.activity.Usage.Cost > p.allowance.costBeforeTurn { // a cost came in mid-turn, so a limit on cost can interrupt this agent
 			p.activity.CostUnenforced = false
 		}
 	}

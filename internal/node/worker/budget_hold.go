@@ -30,13 +30,15 @@ func (j *job) settleBudget(last ending) (e ending, overspent bool) {
 	return e, false
 }
 
-// needsMoreBudget is false for work that is done, such as that whose cost came with its answer. The
-// stop reason alone does not show that it is done: an agent may end a cancelled turn like any other.
+// needsMoreBudget reports whether the budget is used up and the agent has more to do. Work that reaches
+// its limit as it finishes needs none. An agent may end an interrupted turn with end_turn, so a turn
+// counts as finished only if the agent spoke after its last call, and that call was within the limit.
 func (p *progress) needsMoreBudget(last ending) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.allowance.costBeforeTurn = p.activity.Usage.Cost
-	if p.checkBudgetLocked(); !p.activity.OverBudget {
+	p.checkBudgetLocked()
+	if !p.activity.OverBudget {
 		return false
 	}
 	limit := p.activity.Limit.MaxToolCalls
@@ -68,7 +70,7 @@ func (p *progress) holdAtBudget(wanted context.Context) *request {
 	return r
 }
 
-// concludeBudgetLocked is the part of settling a request that is a budget hold's own. A grant counts
+// concludeBudgetLocked raises the limits if more was granted, and tells the agent to go on. A grant counts
 // from what has been used, so work that overshot is not held again at once.
 func (p *progress) concludeBudgetLocked(r *request, by wire.Actor) {
 	if r.verdict.Choice != acp.Allow {

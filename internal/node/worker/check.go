@@ -139,7 +139,8 @@ func (c *agentChecks) checkAll(ctx context.Context) (next time.Time) {
 		}
 		result := c.current(l, file)
 		if result == nil || !result.retryAt.IsZero() && !c.worker.options.Clock.Now().Before(result.retryAt) {
-			if result = c.check(ctx, l, file, result); ctx.Err() != nil {
+			result = c.check(ctx, l, file, result)
+			if ctx.Err() != nil {
 				break
 			}
 			c.mu.Lock()
@@ -168,7 +169,8 @@ func (c *agentChecks) check(ctx context.Context, l wire.Location, file config.Ru
 	result.AgentCheck = wire.AgentCheck{State: wire.PluginReady, Name: info.Name, Version: info.Version}
 	log := w.options.Log.With("location", string(l.Name))
 	if err == nil {
-		if result.Supervision = supervision(result.launch.Permissions, info.Control); result.NotEnforced {
+		result.Supervision = supervision(result.launch.Permissions, info.Control)
+		if result.NotEnforced {
 			log.Warn("permissions are not enforced: the agent may act without asking", "permissions", string(result.Permissions))
 		}
 		return result
@@ -202,7 +204,7 @@ func (c *agentChecks) explain(err error, launch plugin.Launch) (cause, fix strin
 	return shortened(cause, maxInputBytes), fix
 }
 
-// learn checks a location again at once when work contradicts its result.
+// learn is told how a job's session opened. If that contradicts the location's last check, it is checked again at once.
 func (c *agentChecks) learn(name wire.LocationName, launch plugin.Launch, opening error) {
 	if c == nil {
 		return

@@ -40,7 +40,7 @@ func (p *progress) receive(f peerwire.Forwarded) *wire.Error {
 	receipts := &p.inbox.conversation.Receipts
 	*receipts = append((*receipts)[max(0, len(*receipts)+1-maxReceipts):], wire.Receipt{ID: f.Message, Delivery: wire.DeliveryWaiting})
 	notify(p.inbox.changed)
-	p.raiseLocked(prompt)
+	p.raiseLocked(urgent)
 	return nil
 }
 

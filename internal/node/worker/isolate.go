@@ -20,7 +20,8 @@ import (
 )
 
 const (
-	// A worktree is looked at after a tool call, with a rest that keeps git to a small share of the time.
+	// A worktree is diffed after each tool call. The pause after a diff is restPerWork times as long as
+	// the diff took, and at least shortestRest, so that a large repository does not keep git running.
 	shortestRest = 500 * time.Millisecond
 	restPerWork  = 10
 	maxSubject   = 72
@@ -159,7 +160,8 @@ func (j *job) watchWorktree(ctx context.Context, tree *worktree.Tree) {
 			before := known
 			known = map[string]worktree.Change{}
 			for _, change := range changes.Files {
-				if known[change.Path] = change; change != before[change.Path] {
+				known[change.Path] = change
+				if change != before[change.Path] {
 					j.transcript.Add(fileEntry(change))
 				}
 				delete(before, change.Path)

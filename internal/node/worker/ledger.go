@@ -107,7 +107,7 @@ func (l *ledger) note(tool acpupdate.Tool, how news, now wire.Time) (*call, chan
 		c = &call{id: id, LedgerEntry: wire.LedgerEntry{ToolCall: wire.ToolCall{Kind: wire.ToolOther}, Status: wire.StepPending, Started: now}}
 		l.calls = append(l.calls, c)
 		l.made++
-	} else if cutOff := l.ended && (tool.Status == wire.StepFailed || tool.Over() && c.Status == wire.StepInProgress); cutOff || how == announced && c.over() {
+	} else if l.cutsOff(c, tool) || how == announced && c.over() { // a late announcement does not reopen a call
 		tool.Status, tool.ExitCode = "", nil
 	}
 	before := *c
@@ -127,6 +127,11 @@ func (l *ledger) note(tool acpupdate.Tool, how news, now wire.Time) (*call, chan
 		return c, callChanged
 	}
 	return c, nothingChanged
+}
+
+// cutsOff reports whether news of a call's end comes only from our stopping the agent.
+func (l *ledger) cutsOff(c *call, tool acpupdate.Tool) bool {
+	return l.ended && (tool.Status == wire.StepFailed || tool.Over() && c.Status == wire.StepInProgress)
 }
 
 // trimDetails keeps the details of the newest calls.
@@ -190,7 +195,8 @@ func (c *call) merge(tool acpupdate.Tool, now wire.Time) (detailsChanged bool) {
 }
 
 func (c *call) setStatus(status wire.StepStatus, now wire.Time) {
-	switch c.Status = status; {
+	c.Status = status
+	switch {
 	case status != wire.StepCompleted && status != wire.StepFailed:
 		c.Ended = wire.Time{}
 	case !c.over():
@@ -204,7 +210,8 @@ func (c *call) addPath(path string) {
 		return
 	}
 	_, size := fit(path, maxPathBytes)
-	if c.pathBytes += size; c.pathBytes > maxAllPathsBytes || len(c.Paths) == maxPaths-1 {
+	c.pathBytes += size
+	if c.pathBytes > maxAllPathsBytes || len(c.Paths) == maxPaths-1 {
 		path = morePaths
 	}
 	c.Paths = append(c.Paths, path)
@@ -215,10 +222,12 @@ func (c *call) addPath(path string) {
 func (l *ledger) trim(harmless bool) {
 	count, oldest, oldestOver := 0, -1, -1
 	for i, c := range slices.Backward(l.calls) {
-		if c.harmless == harmless {
-			if count, oldest = count+1, i; c.over() {
-				oldestOver = i
-			}
+		if c.harmless != harmless {
+			continue
+		}
+		count, oldest = count+1, i
+		if c.over() {
+			oldestOver = i
 		}
 	}
 	if count <= wire.MaxLedgerEntries {

@@ -65,7 +65,8 @@ func (w *Worker) Connected(session *hubclient.Session) {
 		_ = await(l.ctx, session.Done())
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if l.drop(); w.link == l {
+		l.drop()
+		if w.link == l {
 			w.endWithoutGraceLocked(l)
 		}
 	})
@@ -124,12 +125,14 @@ func (w *Worker) stopWhenCutOff(l *link) {
 	for wait := left(); wait > 0; wait = left() {
 		timer := clock.NewTimer(wait)
 		err := await(l.newest, timer.Chan())
-		if timer.Stop(); err != nil {
+		timer.Stop()
+		if err != nil {
 			return
 		}
 	}
 	w.mu.Lock()
-	if l.drop(); w.link == l { // dropped first, so that it admits nothing more
+	l.drop() // first, so that it admits nothing more
+	if w.link == l {
 		w.endAllLocked(endf(wire.TargetDisconnected, "the worker was cut off from the hub for its reattach_secs (%s), and stopped the agent", grace))
 	}
 	w.mu.Unlock()

@@ -84,7 +84,8 @@ type loopDetector struct {
 // add returns the loop that the call is the latest part of, or the zero one.
 func (d *loopDetector) add(s signature) wire.Loop {
 	for i, earlier := range d.recent {
-		if d.runs[i]++; s != earlier || s.unknown {
+		d.runs[i]++
+		if s != earlier || s.unknown {
 			d.runs[i] = 0
 		}
 	}

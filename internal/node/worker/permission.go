@@ -81,7 +81,7 @@ func (p *progress) ruleForLocked(asked acp.Permission) (verdict acp.Verdict, aut
 	return verdict, false
 }
 
-// concludePermissionLocked is the part of settling a request that is a permission's own.
+// concludePermissionLocked enters a verdict in the ledger, and counts a denial.
 func (p *progress) concludePermissionLocked(r *request) {
 	r.call.held = false
 	switch r.verdict.Choice {

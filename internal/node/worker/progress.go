@@ -24,9 +24,9 @@ type urgency int
 
 const (
 	nothingNew urgency = iota
-	routine
-	prompt // the phase or the hold
-	vital  // the ledger, which is all that the hub will have if this process dies
+	routine            // it can wait for routineGap
+	urgent             // the phase, the hold or a message's arrival
+	vital              // as urgent, and also sent before the result: the ledger, a verdict, a delivery, the stop reason
 )
 
 // terms are what an agent runs under. They are fixed before it starts.
@@ -121,7 +121,7 @@ func (p *progress) enter(phase wire.Phase) {
 	} else {
 		p.activeLocked()
 	}
-	p.raiseLocked(prompt)
+	p.raiseLocked(urgent)
 }
 
 // whereabouts completes "the deadline elapsed".
@@ -168,7 +168,7 @@ func (p *progress) waitOn(ask func() string) {
 	}
 	if plugin := wire.Headline(ask()); plugin != "" && plugin != p.activity.WaitingOn {
 		p.activity.WaitingOn = plugin
-		p.raiseLocked(prompt)
+		p.raiseLocked(urgent)
 	}
 }
 

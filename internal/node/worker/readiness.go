@@ -40,11 +40,12 @@ func (w *Worker) reportReadiness(l *link) {
 		for _, j := range jobs {
 			j.progress.waitOn(j.waitingOn)
 		}
-		pause := promptGap
+		pause := urgentGap
 		now := new(w.Readiness())
 		if l.session.Offer.Has(wire.MethodReadiness) && !reflect.DeepEqual(now, told) {
 			_, err := hubclient.Call[wire.OK](l.ctx, l.session, wire.MethodReadiness, now)
-			if told = now; errors.Is(err, hubclient.ErrNoReply) {
+			told = now
+			if errors.Is(err, hubclient.ErrNoReply) {
 				told, pause = nil, readinessRetry
 				notify(l.stale)
 			} else if err != nil && l.ctx.Err() == nil && !errors.Is(err, hubclient.ErrDisconnected) {

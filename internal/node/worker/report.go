@@ -17,7 +17,7 @@ import (
 
 // The least time from one report to the next. It paces I/O, so it is real time whatever the clock.
 const (
-	promptGap   = 20 * time.Millisecond
+	urgentGap   = 20 * time.Millisecond
 	gapPerEntry = time.Millisecond // a report carries the whole ledger
 	routineGap  = 250 * time.Millisecond
 )
@@ -105,7 +105,7 @@ func (j *job) tellSession(ctx context.Context, s *hubclient.Session, again bool)
 // reportProgress keeps at most one report unanswered, until the job or the session ends. The first
 // waits its gap too, so that a phase which passes at once is never shown.
 func (j *job) reportProgress(ctx context.Context, s *hubclient.Session) {
-	last, gap := time.Now(), promptGap
+	last, gap := time.Now(), urgentGap
 	for {
 		var due <-chan time.Time
 		switch j.progress.urgency() {
@@ -125,7 +125,7 @@ func (j *job) reportProgress(ctx context.Context, s *hubclient.Session) {
 		case <-due:
 		}
 		report := j.progress.report(j.Attempt)
-		last, gap = time.Now(), promptGap+time.Duration(len(report.Ledger))*gapPerEntry
+		last, gap = time.Now(), urgentGap+time.Duration(len(report.Ledger))*gapPerEntry
 		if await(j.ctx, j.send(ctx, s, wire.MethodProgress, report)) != nil {
 			return
 		}

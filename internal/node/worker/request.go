@@ -59,7 +59,7 @@ func (p *progress) holdChangedLocked() {
 			held.Since = now
 		}
 	}
-	p.raiseLocked(prompt)
+	p.raiseLocked(urgent)
 }
 
 func (p *progress) awaitVerdict(r *request) acp.Verdict {

@@ -21,7 +21,8 @@ func (t *tally) run(task func()) {
 func (t *tally) add(n int) (running int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.running += n; t.running == 0 {
+	t.running += n
+	if t.running == 0 {
 		for _, waiter := range t.waiters {
 			close(waiter)
 		}

@@ -94,7 +94,8 @@ func (j *job) stillWanted(earliest <-chan time.Time) error {
 	for l := j.uplink.linkNow(j.ctx); l != nil; l = j.uplink.linkNow(j.ctx) {
 		ctx, stop := context.WithTimeout(j.ctx, j.worker.catchUpLimit)
 		err := l.session.CatchUp(ctx)
-		if stop(); !errors.Is(err, hubclient.ErrDisconnected) {
+		stop()
+		if !errors.Is(err, hubclient.ErrDisconnected) {
 			return j.ctx.Err()
 		}
 		_ = await(j.ctx, l.ctx.Done())
