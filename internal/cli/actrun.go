@@ -11,11 +11,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"inflight/client"
 	"inflight/internal/export"
 	"inflight/internal/rules/bulk"
 	"inflight/internal/text"
-	"inflight/model"
 	"inflight/model/wire"
 )
 
@@ -23,15 +21,13 @@ import (
 const stopWait = 15 * time.Second
 
 type actFlags struct {
-	*readFlags
+	*connectFlags
 	yes, dryRun bool
 	reason      string
 }
 
 func addActFlags(c *cobra.Command) *actFlags {
-	f := &actFlags{readFlags: addReadFlags(c)}
-	c.ValidArgsFunction = cobra.NoFileCompletions
-	c.Flags().Lookup("output").Usage = "the output's format; csv is not offered here"
+	f := &actFlags{connectFlags: addConnectFlags(c, needs{socket: writes})}
 	c.Flags().BoolVarP(&f.yes, "yes", "y", false, "do not ask; needed when there is no terminal")
 	c.Flags().BoolVar(&f.dryRun, "dry-run", false, "check everything and change nothing")
 	c.Flags().StringVar(&f.reason, "reason", "", "why, for the audit trail")
@@ -53,51 +49,42 @@ type item struct {
 func (it *item) fail(err error) { it.OK, it.Error = false, err.Error() }
 
 // run picks the items from the fleet as it stands, asks, and then does exactly those.
-func (f *actFlags) run(c *cobra.Command, pick func(reading) ([]item, error)) error {
-	if f.format == export.CSV {
-		return usagef("the outcome of an act is a table or JSON")
-	}
+func (f *actFlags) run(c *cobra.Command, pick func(context.Context, *connection) ([]item, error)) error {
 	asks := !f.yes && !f.dryRun
 	if asks && !term.IsTerminal(int(os.Stdin.Fd())) {
 		return errors.New("there is no terminal to confirm on: add --yes, or --dry-run to see what would happen")
 	}
-	s, err := f.writingSettings()
-	if err != nil {
-		return err
-	}
-	ctx, stop := interruptible(c)
-	defer stop()
-	return s.write(ctx, func(r reading, operator *client.Operator, access model.Access) error {
-		items, err := pick(r)
+	return f.connect(c, func(ctx context.Context, conn *connection) error {
+		items, err := pick(ctx, conn)
 		if err != nil {
 			return err
 		}
 		for i := range items {
 			it := &items[i]
 			it.Reason, it.DryRun, it.OK = f.reason, f.dryRun, it.Error == ""
-			if err := r.CanAct(access, it.Act); it.OK && err != nil {
+			if err := conn.CanAct(conn.access, it.Act); it.OK && err != nil {
 				it.fail(err)
 			}
 		}
-		if asks && slices.ContainsFunc(items, func(it item) bool { return it.OK }) && !confirm(ctx, c, r, items) {
+		if asks && slices.ContainsFunc(items, func(it item) bool { return it.OK }) && !confirm(ctx, conn, items) {
 			return errors.New("not confirmed; nothing was changed")
 		}
-		perform(ctx, r, operator, items)
-		awaitStops(ctx, r, items)
+		perform(ctx, conn, items)
+		awaitStops(ctx, conn, items)
 		return report(c, f.format, items)
 	})
 }
 
-func perform(ctx context.Context, r reading, operator *client.Operator, items []item) {
+func perform(ctx context.Context, conn *connection, items []item) {
 	var run bulk.Run
 	sent := map[*item]*bulk.Item{}
 	for i := range items {
 		if it := &items[i]; it.OK {
-			row, _ := r.Delegation(it.Ref)
+			row, _ := conn.Delegation(it.Ref)
 			sent[it] = run.Add(it.Act, &row.Delegation)
 		}
 	}
-	run.Finish(ctx, operator.Act)
+	run.Finish(ctx, conn.writer.Act)
 	for it, answer := range sent {
 		it.Acted, it.Unknown = answer.Acted, answer.Outcome == bulk.Unknown
 		if answer.Err != nil {
@@ -107,7 +94,7 @@ func perform(ctx context.Context, r reading, operator *client.Operator, items []
 }
 
 // awaitStops follows each cancel until the workers of it and its children have said whether they stopped.
-func awaitStops(ctx context.Context, r reading, items []item) {
+func awaitStops(ctx context.Context, conn *connection, items []item) {
 	ctx, cancel := context.WithTimeout(ctx, stopWait)
 	defer cancel()
 	for i := range items {
@@ -115,12 +102,12 @@ func awaitStops(ctx context.Context, r reading, items []item) {
 		if !it.OK || it.Kind != wire.ActCancel || it.DryRun {
 			continue
 		}
-		if it.Stop = awaitStop(ctx, r, it.Ref); it.Stop == wire.StopRequested { // also for one that ended with its parent
-			row, _ := r.Delegation(it.Ref)
+		if it.Stop = awaitStop(ctx, conn, it.Ref); it.Stop == wire.StopRequested { // also for one that ended with its parent
+			row, _ := conn.Delegation(it.Ref)
 			it.StoredUntil = row.WorkerAwayUntil
 		}
 		for _, child := range it.Children {
-			if stop := awaitStop(ctx, r, child); stop != wire.StopConfirmed && stop != "" {
+			if stop := awaitStop(ctx, conn, child); stop != wire.StopConfirmed && stop != "" {
 				it.UnconfirmedChildren = append(it.UnconfirmedChildren, child)
 			}
 		}
@@ -128,15 +115,15 @@ func awaitStops(ctx context.Context, r reading, items []item) {
 }
 
 // awaitStop returns no stop for work that never had a worker, and does not wait for one that is away.
-func awaitStop(ctx context.Context, r reading, ref wire.Ref) wire.Stop {
-	for !r.Link().Stock {
-		switch row, found := r.Delegation(ref); {
+func awaitStop(ctx context.Context, conn *connection, ref wire.Ref) wire.Stop {
+	for !conn.Link().Stock {
+		switch row, found := conn.Delegation(ref); {
 		case found && !row.State.Live() && row.To == "":
 			return ""
 		case row.Stop == wire.StopConfirmed, row.Stop == wire.StopUnconfirmed, text.StoredStop(&row.Delegation) != "":
 			return row.Stop
 		}
-		if r.advance(ctx) != nil {
+		if conn.advance(ctx) != nil {
 			break
 		}
 	}
@@ -145,6 +132,7 @@ func awaitStop(ctx context.Context, r reading, ref wire.Ref) wire.Stop {
 
 func report(c *cobra.Command, format export.Format, items []item) error {
 	failed, unknown := 0, 0
+	var printErr error
 	for _, it := range items {
 		if it.Unknown {
 			unknown++
@@ -152,15 +140,11 @@ func report(c *cobra.Command, format export.Format, items []item) error {
 			failed++
 		}
 		if format == export.Table {
-			fmt.Fprintln(c.OutOrStdout(), text.Line(it.target()+": "+it.outcome()))
+			_, printErr = fmt.Fprintln(c.OutOrStdout(), text.Line(it.target()+": "+it.outcome()))
 		}
 	}
 	if format == export.JSON {
-		encoded, err := export.Marshal(items)
-		if err != nil {
-			return err
-		}
-		fmt.Fprintln(c.OutOrStdout(), encoded)
+		printErr = printJSON(c, items)
 	}
 	switch {
 	case len(items) == 0:
@@ -172,7 +156,7 @@ func report(c *cobra.Command, format export.Format, items []item) error {
 	case failed > 0:
 		return fmt.Errorf("%d of %d failed", failed, len(items))
 	}
-	return nil
+	return printErr
 }
 
 func (it item) target() string {
@@ -181,10 +165,8 @@ func (it item) target() string {
 		return withInstance(wire.AgentID(it.Agent), it.InstanceID)
 	case it.Agent != "":
 		return string(it.Agent)
-	case it.Ref.Admission == 0:
-		return string(it.Ref.ID)
 	}
-	return it.Ref.Label()
+	return refName(it.Ref)
 }
 
 func (it item) outcome() string {

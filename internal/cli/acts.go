@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -51,14 +52,14 @@ asked, so one that starts meanwhile is never touched.`,
 		if err != nil {
 			return err
 		}
-		return flags.run(c, func(r reading) (items []item, _ error) {
+		return flags.run(c, func(_ context.Context, conn *connection) (items []item, _ error) {
 			if !filtered {
-				return itemsFor(r, wire.Act{Kind: wire.ActCancel}, args), nil
+				return itemsFor(conn, wire.Act{Kind: wire.ActCancel}, args), nil
 			}
-			if earlier := r.Counts().Earlier; earlier > 0 { // finding none of it must not pass for having cancelled it
+			if earlier := conn.Counts().Earlier; earlier > 0 { // finding none of it must not pass for having cancelled it
 				return nil, fmt.Errorf("a stock hub cannot list the work in flight (%d), so no filter can select from it; name each id, or run inflight hub", earlier)
 			}
-			for _, row := range r.Delegations(filter, model.Sort{}).All() {
+			for _, row := range conn.Delegations(filter, model.Sort{}).All() {
 				if row.State.Live() {
 					items = append(items, item{Act: wire.Act{Kind: wire.ActCancel, Ref: row.Ref}})
 				}
@@ -76,17 +77,26 @@ func decideCommand(kind wire.ActKind, short string) *cobra.Command {
 		Example: fmt.Sprintf("  inflight %s deploy-91c0 --request ID --reason 'checked the diff'", kind),
 		Args:    cobra.MatchAll(cobra.ExactArgs(1), noneEmpty),
 	}
-	flags := addActFlags(command)
-	request := command.Flags().String("request", "", "the `id` of the request to decide")
+	flags, request := addActFlags(command), addRequestFlag(command, "the request to decide")
 	command.RunE = func(c *cobra.Command, args []string) error {
-		if *request == "" {
-			return usagef("--request is needed; \"inflight describe %s\" shows its id", args[0])
-		}
-		return flags.run(c, func(r reading) ([]item, error) {
-			return itemsFor(r, wire.Act{Kind: kind, Request: wire.RequestID(*request)}, args), nil
+		return flags.run(c, func(_ context.Context, conn *connection) ([]item, error) {
+			return itemsFor(conn, wire.Act{Kind: kind, Request: *request}, args), nil
 		})
 	}
 	return command
+}
+
+// addRequestFlag adds --request to a command whose first argument is a REF, and makes it required.
+func addRequestFlag(command *cobra.Command, what string) *wire.RequestID {
+	request := new(wire.RequestID)
+	command.Flags().StringVar((*string)(request), "request", "", "the `id` of "+what)
+	command.Args = cobra.MatchAll(command.Args, func(_ *cobra.Command, args []string) error {
+		if *request == "" {
+			return fmt.Errorf("--request is needed; \"inflight describe %s\" shows its id", pasteable(args[0]))
+		}
+		return nil
+	})
+	return request
 }
 
 func cordonCommand(kind wire.ActKind, short string) *cobra.Command {
@@ -98,9 +108,9 @@ func cordonCommand(kind wire.ActKind, short string) *cobra.Command {
 	flags := addActFlags(command)
 	instance := command.Flags().String("instance", "", "only the replica with this instance `id`")
 	command.RunE = func(c *cobra.Command, args []string) error {
-		return flags.run(c, func(r reading) (items []item, _ error) {
+		return flags.run(c, func(_ context.Context, conn *connection) (items []item, _ error) {
 			for _, name := range args {
-				agent := wire.AgentID(name).In(r.Link().Namespace)
+				agent := wire.AgentID(name).In(conn.Link().Namespace)
 				items = appendOnce(items, item{Act: wire.Act{Kind: kind, Agent: agent, InstanceID: wire.InstanceID(*instance)}})
 			}
 			return items, nil
@@ -110,13 +120,13 @@ func cordonCommand(kind wire.ActKind, short string) *cobra.Command {
 }
 
 // itemsFor fixes each typed name to one attempt.
-func itemsFor(r reading, act wire.Act, typed []string) (items []item) {
+func itemsFor(conn *connection, act wire.Act, typed []string) (items []item) {
 	for _, name := range typed {
 		it := item{Act: act}
 		it.Ref = parseRef(name)
-		if row, found := r.Find(it.Ref); found {
+		if row, found := conn.Find(it.Ref); found {
 			it.Ref = row.Ref
-		} else if !r.Link().Stock { // a stock hub lists nothing, and the socket may still know it
+		} else if !conn.Link().Stock { // a stock hub lists nothing, and the socket may still know it
 			it.fail(errors.New("the hub has no such live or recent delegation"))
 		}
 		items = appendOnce(items, it)

@@ -18,8 +18,10 @@ import (
 	"inflight/internal/testkit"
 	"inflight/internal/testkit/fieldguard"
 	"inflight/internal/testkit/hubtest"
+	"inflight/internal/testkit/sockettest"
 	"inflight/internal/testkit/stocktest"
 	"inflight/internal/transport/hubclient"
+	"inflight/internal/transport/socket"
 	"inflight/model/wire"
 )
 
@@ -136,6 +138,55 @@ func TestAConfirmationShowsWhatIsAtStake(t *testing.T) {
 	}}))
 	c.expect(c.answering("", "cancel", "job", "typo"), 1, "write  0042.sql", "and its child child#2", "typo is left out", "cancel 1 in", "nothing was changed")
 	c.expect(c.answering("y", "deny", "job", "--request", "r1"), 0, "asks: execute  tidy up", "rm -r ␛[2Jdata", "job#1: denied")
+}
+
+func TestALongRequestIsShownWholeOrNotApproved(t *testing.T) {
+	c := startCallout(t)
+	job := c.delegate(c.desk, "job", "ours", nil)
+	testkit.Must(c, c.report(wire.Report{Attempt: job, Activity: wire.Activity{Phase: wire.PhaseHeld}, Progress: wire.Progress{
+		Hold: &wire.Hold{Request: "r1", ToolCall: wire.ToolCall{Kind: "edit"}, Diff: strings.Repeat("+harmless\n", 1000) + "+the last line\n"},
+	}}))
+	c.expect(c.command("describe", "job"), 0, "+the last line")
+	asObserver := c.command("describe", "job")
+	asObserver.Env = append(asObserver.Env, "INFLIGHT_OPERATOR=")
+	if printed := c.expect(asObserver, 0, "only the start", "give --socket"); strings.Contains(printed, "the last line") {
+		t.Error("an observer was shown the whole request")
+	}
+	c.expect(c.answering("y", "approve", "job", "--request", "r1"), 0, "+the last line", "job#1: approved")
+}
+
+func TestAnActThatGetsNoAnswerIsUnknown(t *testing.T) {
+	c := startCallout(t)
+	c.delegate(c.desk, "job", "ours", nil)
+	// A runtime whose link to the hub drops each time that it has sent a write.
+	runtime := testkit.Value(socket.Listen(sockettest.Path(t), socket.Options{}))
+	t.Cleanup(runtime.Close)
+	identity := c.desk.Identity
+	runtime.Serve(func(_ context.Context, _ socket.Peer, request wire.SocketRequest) (wire.SocketReply, error) {
+		if request.Op() == wire.OpInfo {
+			return wire.InfoReply{Identity: identity, Connected: true}, nil
+		}
+		return nil, socket.WithCode(wire.CodeOutcomeUnknown, hubclient.ErrDisconnected)
+	})
+	through := func(args ...string) *exec.Cmd { return c.command(append(args, "--socket", runtime.Path())...) }
+	c.expect(through("cancel", "job", "--yes"), 1, "job#1: unknown; it may or may not have been cancelled", "check before trying again")
+	c.expect(through("cancel", "job", "--yes", "-o", "json"), 1, `"ok":false`, `"unknown":true`)
+	c.expect(through("spawn", "--id", "new", "--target", "ours", "--prompt", "hi"), 1, "it is unknown whether new was admitted", "inflight describe new")
+}
+
+func TestWholeTextsAreNotReadThroughASocketInAnotherNamespace(t *testing.T) {
+	c := startCallout(t)
+	c.delegate(c.desk, "job", "ours", nil)
+	runtime := testkit.Value(socket.Listen(sockettest.Path(t), socket.Options{}))
+	t.Cleanup(runtime.Close)
+	identity := c.desk.Identity
+	identity.Namespace = "other" // where job#1 would be other work
+	runtime.Serve(func(context.Context, socket.Peer, wire.SocketRequest) (wire.SocketReply, error) {
+		return wire.InfoReply{Identity: identity, Connected: true}, nil
+	})
+	for _, verb := range []string{"wait", "logs", "diff"} {
+		c.expect(c.command(verb, "job", "--socket", runtime.Path()), 1, "is in namespace other")
+	}
 }
 
 func TestABulkCancelHasAnOutcomeForEach(t *testing.T) {

@@ -12,17 +12,13 @@ import (
 )
 
 func addCommand() *cobra.Command {
-	command := &cobra.Command{
+	return withVerbs(&cobra.Command{
 		Use:   "add worker|oncall NAME [DIR]",
 		Short: "Add a worker or an on-call person to a fleet that init made",
 		Long: `Add a worker or an on-call person to the fleet in DIR, or the current directory: fresh keys, their
 files, and their entries in hub.toml. A running hub takes them within two seconds. Nothing is overwritten.`,
 		Example: "  inflight add worker reviewer fleet\n  inflight add oncall night-shift fleet",
-		Args:    cobra.NoArgs,
-		RunE:    func(*cobra.Command, []string) error { return usagef("say what to add: worker or oncall") },
-	}
-	command.AddCommand(addWorkerCommand(), addOnCallCommand())
-	return command
+	}, addWorkerCommand(), addOnCallCommand())
 }
 
 func addWorkerCommand() *cobra.Command {

@@ -58,7 +58,7 @@ func agentSpawnCommand(at *socketFlag) *cobra.Command {
 	}
 	f.register(command)
 	flags := command.Flags()
-	flags.Var((*secondsFlag)(&f.DeadlineSecs), "deadline-secs", "stop the work after this many `seconds`, from 1 to the hub's limit")
+	flags.Var(secondsFlag(&f.DeadlineSecs), "deadline-secs", "stop the work after this many `seconds`, from 1 to the hub's limit")
 	flags.BoolVar(&queue, "queue", false, "wait for a free slot, within the deadline, instead of being refused")
 	flags.BoolVar(&async, "async", false, "print a handle at once instead of waiting")
 	flags.StringVar(&parent, "parent", "", "the parent delegation's `handle`")

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -25,21 +26,20 @@ required field, or else to the first. Repeat a KEY to make several choices.`,
   inflight answer deploy-91c0 --request ID env=staging replicas=3`,
 		Args: cobra.MatchAll(cobra.MinimumNArgs(1), noneEmpty),
 	}
-	flags := addActFlags(command)
-	request := command.Flags().String("request", "", "the `id` of the question to answer")
+	flags, request := addActFlags(command), addRequestFlag(command, "the question to answer")
 	command.RunE = func(c *cobra.Command, args []string) error {
-		if *request == "" {
-			return usagef("--request is needed; \"inflight describe %s\" shows its id", args[0])
-		}
-		return flags.run(c, func(r reading) ([]item, error) {
-			act := wire.Act{Kind: wire.ActApprove, Request: wire.RequestID(*request), Answer: &wire.Answer{}}
-			items := itemsFor(r, act, args[:1])
-			if items[0].Error != "" || r.Link().Stock {
+		return flags.run(c, func(ctx context.Context, conn *connection) ([]item, error) {
+			act := wire.Act{Kind: wire.ActApprove, Request: *request, Answer: &wire.Answer{}}
+			items := itemsFor(conn, act, args[:1])
+			if items[0].Error != "" || conn.Link().Stock {
 				return items, nil
 			}
-			detail, err := r.describe(c.Context(), items[0].Ref)
+			detail, err := conn.describe(ctx, items[0].Ref)
+			if err == nil {
+				err = conn.completeHold(ctx, &detail)
+			}
 			if err != nil {
-				return nil, withoutCode(err)
+				return nil, err
 			}
 			// Anything other than that question is refused further on, with the reason.
 			if asked := detail.Hold; asked != nil && asked.Request == act.Request && asked.Kind == wire.ToolQuestion {

@@ -2,12 +2,11 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"strings"
-
-	"github.com/spf13/cobra"
 
 	"inflight/internal/rules/hold"
 	"inflight/internal/text"
@@ -17,25 +16,40 @@ import (
 // maxDetailedItems is the most targets whose ledgers a confirmation lists. More would scroll the targets away.
 const maxDetailedItems = 5
 
-// confirm shows what the items would do, and asks.
-func confirm(ctx context.Context, c *cobra.Command, r reading, items []item) bool {
-	count := 0
-	for _, it := range items {
+// confirm shows what the items would do, and asks. It fails an approval whose request it cannot
+// show, and does not ask if that leaves nothing to do.
+func confirm(ctx context.Context, conn *connection, items []item) bool {
+	c, count := conn.command, 0
+	for i := range items {
+		it := &items[i]
+		var details []string
+		if it.OK && len(items) <= maxDetailedItems {
+			var err error
+			details, err = previewDetail(ctx, conn, *it)
+			if err != nil && it.Kind == wire.ActApprove {
+				it.fail(fmt.Errorf("its request cannot be shown whole: %w", err))
+			} else if err != nil {
+				details = []string{"no details: " + err.Error()}
+			}
+		}
 		if !it.OK {
 			note(c, "  %s is left out: %s", it.target(), it.Error)
 			continue
 		}
 		count++
-		for _, line := range preview(ctx, r, it, len(items) <= maxDetailedItems) {
+		for _, line := range preview(conn, *it, details) {
 			note(c, "  %s", line)
 		}
+	}
+	if count == 0 {
+		return true
 	}
 	verb := string(items[0].Kind)
 	if answer := items[0].Answer; answer != nil {
 		verb = "answer"
 		note(c, "  with: %s", hold.AnswerText(*answer))
 	}
-	fmt.Fprintf(c.ErrOrStderr(), "%s %d in %s? [y/N] ", verb, count, text.Line(string(r.Link().Namespace)))
+	fmt.Fprintf(c.ErrOrStderr(), "%s %d in %s? [y/N] ", verb, count, text.Line(string(conn.Link().Namespace)))
 	answered := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(io.LimitReader(c.InOrStdin(), 256)).ReadString('\n')
@@ -49,19 +63,16 @@ func confirm(ctx context.Context, c *cobra.Command, r reading, items []item) boo
 	}
 }
 
-func preview(ctx context.Context, r reading, it item, detailed bool) []string {
-	row, found := r.Delegation(it.Ref)
+// preview is the line that names an item, and under it the details and the children that would end too.
+func preview(conn *connection, it item, under []string) []string {
+	row, found := conn.Delegation(it.Ref)
 	if !found {
 		return []string{it.target()}
 	}
 	lines := []string{fmt.Sprintf("%s  %s → %s  %s, %s  %s", it.target(),
-		row.From.In(row.Namespace), row.To.In(row.Namespace), row.State, text.Plural(uint64(row.Changes), "change"), row.Summary)}
-	var under []string
-	if detailed {
-		under = previewDetail(ctx, r, it)
-	}
+		row.From.In(row.Namespace), cmp.Or(string(row.To.In(row.Namespace)), row.Target.String()), row.State, text.Plural(uint64(row.Changes), "change"), row.Summary)}
 	if it.Kind == wire.ActCancel {
-		for _, child := range r.Descendants(it.Ref) {
+		for _, child := range conn.Descendants(it.Ref) {
 			under = append(under, fmt.Sprintf("and its child %s  %s", child.Label(), child.Summary))
 		}
 	}
@@ -72,17 +83,23 @@ func preview(ctx context.Context, r reading, it item, detailed bool) []string {
 }
 
 // previewDetail is the ledger that a cancel leaves behind, or the whole of what a decision answers.
-func previewDetail(ctx context.Context, r reading, it item) []string {
-	switch detail, err := r.describe(ctx, it.Ref); {
-	case err != nil:
-		return []string{"no details: " + err.Error()}
-	case it.Kind == wire.ActCancel:
-		return ledgerLines(detail.Detail)
-	case detail.Hold == nil || detail.Hold.Request != it.Request:
-		return []string{"it no longer asks that"}
-	default:
-		lines := holdLines(detail.Hold)
-		lines[0] = "asks: " + lines[0]
-		return lines
+func previewDetail(ctx context.Context, conn *connection, it item) ([]string, error) {
+	if it.Agent != "" {
+		return nil, nil
 	}
+	detail, err := conn.describe(ctx, it.Ref)
+	switch {
+	case err != nil:
+		return nil, err
+	case it.Kind == wire.ActCancel:
+		return ledgerLines(detail.Detail), nil
+	case detail.Hold == nil || detail.Hold.Request != it.Request:
+		return nil, errNoLongerAsked
+	}
+	if err := conn.completeHold(ctx, &detail); err != nil {
+		return nil, err
+	}
+	lines := holdLines(detail.Hold)
+	lines[0] = "asks: " + lines[0]
+	return lines, nil
 }

@@ -78,10 +78,11 @@ func dashboardCommand() *cobra.Command {
 
 // session does not wait for the network.
 func (s settings) session(ctx context.Context) (ui.Session, error) {
-	observer, err := s.observe()
+	endpoint, err := s.observerEndpoint()
 	if err != nil {
 		return ui.Session{}, err
 	}
+	observer := observe(endpoint, s.Namespace, s.Name)
 	session := ui.Session{Source: observer, ReadOnly: s.ReadOnly, Close: observer.Close}
 	if s.ReadOnly {
 		if s.Socket != "" { // reading a transcript writes nothing

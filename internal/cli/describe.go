@@ -14,6 +14,7 @@ import (
 	"inflight/client"
 	"inflight/internal/export"
 	"inflight/internal/rules/hold"
+	"inflight/internal/rules/talk"
 	"inflight/internal/text"
 	"inflight/model"
 	"inflight/model/wire"
@@ -26,53 +27,35 @@ func describeCommand() *cobra.Command {
 		Long:  "Show one delegation. REF is id#admission, or an id alone for its latest attempt.",
 		Example: `  inflight describe migrate-7f3a
   inflight describe 'migrate-7f3a#412' -o json`,
-		Args:              cobra.MatchAll(cobra.ExactArgs(1), noneEmpty),
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Args: cobra.MatchAll(cobra.ExactArgs(1), noneEmpty),
 	}
-	flags := addReadFlags(command)
+	flags := addConnectFlags(command, needs{afterUp: true})
 	command.RunE = func(c *cobra.Command, args []string) error {
-		return flags.read(c.Context(), func(r reading) error {
-			detail, err := r.describe(c.Context(), parseRef(args[0]))
+		return flags.connect(c, func(ctx context.Context, conn *connection) error {
+			detail, err := conn.describe(ctx, parseRef(args[0]))
 			if errors.Is(err, client.ErrStockHub) {
 				return fmt.Errorf("cannot describe %s: a stock hub tells of work only as it happens; "+
 					"keep the dashboard or \"inflight events\" open, ask its initiator with \"inflight agent status\", or run inflight hub", args[0])
 			} else if err != nil {
 				return err
 			}
-			return printDetail(c.OutOrStdout(), flags.format, detail, r.Now())
+			if err := conn.completeHold(ctx, &detail); err != nil {
+				note(c, "only the start of its request is shown: %v", err)
+			}
+			switch conn.format {
+			case export.CSV:
+				return export.Write(c.OutOrStdout(), conn.format, []model.Delegation{detail.Row()}, conn.Now())
+			case export.JSON:
+				return printJSON(c, detail)
+			}
+			var s sheet
+			s.facts(detail, conn.Now())
+			s.sections(detail)
+			_, err = io.WriteString(c.OutOrStdout(), s.String())
+			return err
 		})
 	}
-	flags.alsoAfterUp(command)
 	return command
-}
-
-// describe returns one moment's record, whole. The fleet's row is older, and lends only its standing.
-func (r reading) describe(ctx context.Context, ref wire.Ref) (model.Detail, error) {
-	described, err := r.observer.Describe(ctx, ref)
-	detail := model.Detail{Detail: described, Loaded: true}
-	if row, found := r.Delegation(described.Ref); found && row.State == described.State && row.Request == described.Request {
-		detail.Standing = row.Standing
-	}
-	return detail, withoutCode(err)
-}
-
-func printDetail(out io.Writer, format export.Format, d model.Detail, now time.Time) (err error) {
-	var printed string
-	switch format {
-	case export.CSV:
-		return export.Write(out, format, []model.Delegation{d.Row()}, now)
-	case export.JSON:
-		if printed, err = export.Marshal(d); err != nil {
-			return err
-		}
-	default:
-		var s sheet
-		s.facts(d, now)
-		s.sections(d)
-		printed = strings.TrimRight(s.String(), "\n")
-	}
-	_, err = fmt.Fprintln(out, printed)
-	return err
 }
 
 // sheet is a detail as text. What is empty is left out.
@@ -156,7 +139,9 @@ func (s *sheet) sections(d model.Detail) {
 	s.section("Ledger", ledgerLines(d.Detail)...)
 	s.section("Output", d.Output)
 	s.section("Result", d.Result)
-	s.section("Error", d.Error)
+	if d.State != wire.StateCancelled || d.CancelledBy.By == "" { // "Cancelled by" has said it
+		s.section("Error", d.Error)
+	}
 	if d.State != wire.StateCompleted && !strings.Contains(d.Error, strings.TrimSpace(d.Stderr)) {
 		s.section("Stderr", d.Stderr)
 	}
@@ -253,4 +238,19 @@ func labels(refs ...wire.Ref) string {
 		}
 	}
 	return strings.Join(all, ", ")
+}
+
+// messageLines are an attempt's messages, for `describe`.
+func messageLines(d *wire.Detail) (lines []string) {
+	for _, m := range d.Messages {
+		status := talk.Status(&d.Delegation, m.Delivery)
+		if !m.Delivered.IsZero() {
+			status += " at " + m.Delivered.Local().Format(time.TimeOnly)
+		}
+		lines = append(lines, text.Line(fmt.Sprintf("%s  by %s, %s", m.Actor.At.Local().Format(time.DateTime), text.Actor(m.Actor), status)))
+		if m.Text != "" {
+			lines = append(lines, "  "+strings.ReplaceAll(strings.TrimSpace(m.Text), "\n", "\n  "))
+		}
+	}
+	return lines
 }

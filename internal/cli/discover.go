@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"io"
 
@@ -50,10 +49,18 @@ func (f *hubFlags) hubDocument(c *cobra.Command) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	session, err := s.dial(c.Context(), c.Name())
+	endpoint, err := s.observerEndpoint()
 	if err != nil {
 		return "", err
 	}
+	session, err := hubclient.Dial(c.Context(), hubclient.Options{
+		Endpoint: endpoint,
+		Register: wire.Register{Namespace: s.Namespace, Name: s.Name, Type: wire.Observer, InstanceID: "inflight-discover"},
+	})
+	if err != nil {
+		return "", err
+	}
+	session.Close() // the document came with the handshake
 	if session.Document == nil {
 		return "", errors.New("the hub refuses rpc.discover: it is a stock OpenAB hub, which speaks v1 only")
 	}
@@ -69,20 +76,4 @@ func (f *hubFlags) socketDocument(c *cobra.Command) (string, error) {
 		return "", errors.New("the context has no socket; give --socket")
 	}
 	return socket.Discover(c.Context(), s.Socket)
-}
-
-// dial registers as the observer and leaves again, to learn what the hub says on the way in.
-func (s settings) dial(ctx context.Context, purpose string) (*hubclient.Session, error) {
-	endpoint, err := s.observerEndpoint()
-	if err != nil {
-		return nil, err
-	}
-	session, err := hubclient.Dial(ctx, hubclient.Options{
-		Endpoint: endpoint,
-		Register: wire.Register{Namespace: s.Namespace, Name: s.Name, Type: wire.Observer, InstanceID: wire.InstanceID("inflight-" + purpose)},
-	})
-	if err == nil {
-		session.Close()
-	}
-	return session, err
 }

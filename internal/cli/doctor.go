@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"inflight/client"
 	"inflight/internal/config"
 	"inflight/internal/text"
 	"inflight/internal/transport/hubclient"
@@ -33,8 +32,8 @@ identity, the hub's features, the socket and what you may do through it. It exit
 			ctx, stop := interruptible(c)
 			defer stop()
 			d := doctor{command: c}
-			if s, ok := d.checkConfig(&flags); ok && d.checkKey(s) && d.checkHub(ctx, s) {
-				d.checkSocket(ctx, s)
+			if s, ok := d.checkConfig(&flags); ok && d.checkKey(s) {
+				d.checkHub(ctx, s)
 			}
 			if d.failed {
 				return errors.New("a check failed; those that depend on it were not run")
@@ -122,29 +121,34 @@ func (d *doctor) checkKey(s settings) bool {
 	return d.say(passes, "key", "from "+cmp.Or(s.KeyFile, "INFLIGHT_KEY"), "")
 }
 
-func (d *doctor) checkHub(ctx context.Context, s settings) bool {
-	session, err := s.dial(ctx, d.command.Name())
+func (d *doctor) checkHub(ctx context.Context, s settings) {
+	conn, err := s.open(ctx, noSocket)
 	if err != nil {
 		stage, answered := map[hubclient.ProblemKind]string{hubclient.WrongKey: "key", hubclient.Mismatch: "identity"}[hubclient.ProblemOf(err).Kind]
 		if answered {
 			d.say(passes, "hub", s.URL+" answers", "")
 		}
-		return d.fail(cmp.Or(stage, "hub"), err)
+		if ctx.Err() != nil {
+			err = errors.New("interrupted before it answered")
+		}
+		d.fail(cmp.Or(stage, "hub"), err)
+		return
 	}
-	d.say(passes, "hub", session.URL+" answers", "")
+	defer conn.close()
+	d.say(passes, "hub", conn.Link().URL+" answers", "")
 	d.say(passes, "identity", "the observer "+string(s.Namespace.Agent(s.Name)), "")
-	if !session.Offer.Has(wire.MethodWatch) {
-		return d.say(limits, "features", "a stock hub: no earlier work, progress, readiness, history or operator acts", "run inflight hub on the same file")
+	if conn.Link().Stock {
+		d.say(limits, "features", "a stock hub: no earlier work, progress, readiness, history or operator acts", "run inflight hub on the same file")
+	} else {
+		d.checkFeatures(conn)
+		d.checkAgents(conn)
 	}
-	if err := s.read(ctx, d.checkFeatures); err != nil {
-		return d.fail("features", err)
-	}
-	return true
+	d.checkSocket(ctx, conn)
 }
 
-func (d *doctor) checkFeatures(r reading) error {
-	d.say(passes, "features", "inflight hub "+r.Link().Version+": earlier work, progress, readiness and operator acts", "")
-	status := r.Status()
+func (d *doctor) checkFeatures(conn *connection) {
+	d.say(passes, "features", "inflight hub "+conn.Link().Version+": earlier work, progress, readiness and operator acts", "")
+	status := conn.Status()
 	if status.ConfigError != "" {
 		d.say(limits, "features", "the hub refused the last edit of its file: "+status.ConfigError, "correct the file")
 	}
@@ -159,18 +163,16 @@ func (d *doctor) checkFeatures(r reading) error {
 	} else if !status.History.Persistent {
 		d.say(limits, "features", "history lasts only until the hub stops", "set [history] path in the hub's file")
 	}
-	if stock := r.Counts().Unreported; stock > 0 {
+	if stock := conn.Counts().Unreported; stock > 0 {
 		d.say(limits, "features", fmt.Sprintf("%d workers report no readiness or progress", stock), "run them with inflight run")
 	}
-	d.checkAgents(r)
-	return nil
 }
 
 // checkAgents passes on what the workers found when they opened a session with their agents.
-func (d *doctor) checkAgents(r reading) {
+func (d *doctor) checkAgents(conn *connection) {
 	const maxListed = 10
 	found := 0
-	for _, worker := range r.Candidates(wire.Request{}) {
+	for _, worker := range conn.Candidates(wire.Request{}) {
 		if !worker.Online || worker.Readiness == nil {
 			continue
 		}
@@ -194,27 +196,30 @@ func (d *doctor) checkAgents(r reading) {
 	}
 }
 
-func (d *doctor) checkSocket(ctx context.Context, s settings) {
-	err := s.write(ctx, func(_ reading, operator *client.Operator, access model.Access) error {
-		if access.Socket == model.SocketStock {
-			d.say(passes, "socket", s.Socket+" is a stock runtime's", "")
-			d.say(limits, "permissions", "you can spawn, and cancel what your dashboard spawned", "for more, use --operator or the socket of inflight run")
-			return operator.HandlesProblem()
-		}
-		d.say(passes, "socket", fmt.Sprintf("%s belongs to %q, a primary on this hub", cmp.Or(s.Socket, "a private socket"), access.Info.Name), "")
-		switch {
-		case s.ReadOnly:
-			d.say(limits, "permissions", "read-only was asked for", "drop --read-only, or read_only in the context")
-		case access.Info.Operator:
-			d.say(passes, "permissions", "you can act on anything in "+string(s.Namespace), "")
-		default:
-			d.say(limits, "permissions", "you can act only on what that primary initiated", "set operator = true on its [[agents]] entry, on inflight hub")
-		}
-		return nil
-	})
-	if errors.Is(err, errNoSocket) {
+func (d *doctor) checkSocket(ctx context.Context, conn *connection) {
+	s := conn.settings
+	switch err := conn.openSocket(ctx); {
+	case errors.Is(err, errNoSocket):
 		d.say(limits, "socket", "none, so the dashboard is read-only", "give --socket, or --operator with a primary's name and key")
-	} else if err != nil {
+		return
+	case err != nil:
 		d.fail("socket", err)
+		return
+	case conn.access.Socket == model.SocketStock:
+		d.say(passes, "socket", s.Socket+" is a stock runtime's", "")
+		d.say(limits, "permissions", "you can spawn, and cancel what your dashboard spawned", "for more, use --operator or the socket of inflight run")
+		if err := conn.writer.HandlesProblem(); err != nil {
+			d.fail("socket", err)
+		}
+		return
+	}
+	d.say(passes, "socket", fmt.Sprintf("%s belongs to %q, a primary on this hub", cmp.Or(s.Socket, "a private socket"), conn.access.Info.Name), "")
+	switch {
+	case s.ReadOnly:
+		d.say(limits, "permissions", "read-only was asked for", "drop --read-only, or read_only in the context")
+	case conn.access.Info.Operator:
+		d.say(passes, "permissions", "you can act on anything in "+string(s.Namespace), "")
+	default:
+		d.say(limits, "permissions", "you can act only on what that primary initiated", "set operator = true on its [[agents]] entry, on inflight hub")
 	}
 }

@@ -22,47 +22,38 @@ prints a "gap" event wherever some may be missing.`,
   inflight events event:operator_act --earlier -o json`,
 		ValidArgsFunction: completeFilter[model.Event],
 	}
-	flags := addReadFlags(command)
+	flags := addConnectFlags(command, needs{})
 	earlier := command.Flags().Bool("earlier", false, "start with the recent events that the hub remembers")
 	command.RunE = func(c *cobra.Command, args []string) error {
 		filter, err := parseFilter[model.Event](args)
 		if err != nil {
 			return err
 		}
-		ctx, stop := interruptible(c)
-		defer stop()
-		return flags.read(ctx, func(r reading) error {
+		return flags.connect(c, func(_ context.Context, conn *connection) error {
+			ctx, stop := interruptible(c) // which is how it is meant to end
+			defer stop()
 			stream := export.NewStream[model.Event](c.OutOrStdout(), flags.format)
-			events := r.EventsAfter(0)
+			events := conn.EventsAfter(0)
 			if !*earlier {
 				events = slices.DeleteFunc(events, func(e model.Event) bool { return e.Earlier })
 			}
 			for {
-				events = slices.DeleteFunc(events, func(e model.Event) bool { return e.Kind != model.EventGap && !filter.Match(&e, r.Now()) })
-				if err := stream.Write(events, r.Now()); err != nil {
+				events = slices.DeleteFunc(events, func(e model.Event) bool { return e.Kind != model.EventGap && !filter.Match(&e, conn.Now()) })
+				if err := stream.Write(events, conn.Now()); err != nil {
 					return err
 				}
-				printed, before := r.LastEvent(), r.Link()
-				if r.advanceOrTick(ctx) != nil {
+				printed, before := conn.LastEvent(), conn.Link()
+				if err := conn.advanceFor(ctx, time.Second); ctx.Err() != nil {
 					return stream.Close()
+				} else if err != nil {
+					return err
 				}
-				if link := r.Link(); link.Cause != "" && link.Cause != before.Cause {
+				if link := conn.Link(); link.Cause != "" && link.Cause != before.Cause {
 					note(c, "%s; reconnecting", link.Cause)
 				}
-				events = r.EventsAfter(printed)
+				events = conn.EventsAfter(printed)
 			}
 		})
 	}
 	return command
-}
-
-// advanceOrTick waits at most a second for changes, since time alone can make a row need attention.
-func (r reading) advanceOrTick(ctx context.Context) error {
-	second, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	if err := r.advance(second); second.Err() == nil || ctx.Err() != nil {
-		return err
-	}
-	r.Tick(time.Now())
-	return nil
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -35,7 +36,7 @@ func listCommand[K comparable, R listable](noun, short string, list func(*model.
 		Long:              short + ".\n\nA filter that starts with a minus goes after --.",
 		ValidArgsFunction: completeFilter[R],
 	}
-	flags := addReadFlags(command)
+	flags := addConnectFlags(command, needs{})
 	sortBy := command.Flags().String("sort", "", "sort by this `field`; -field is descending")
 	_ = command.RegisterFlagCompletionFunc("sort", cobra.FixedCompletions(model.SortFields[R](), cobra.ShellCompDirectiveNoFileComp))
 	command.RunE = func(c *cobra.Command, args []string) error {
@@ -48,15 +49,15 @@ func listCommand[K comparable, R listable](noun, short string, list func(*model.
 		if *sortBy != "" && !slices.Contains(model.SortFields[R](), order.By) {
 			return usagef("cannot sort by %q: use one of %s", order.By, strings.Join(model.SortFields[R](), ", "))
 		}
-		return flags.read(c.Context(), func(r reading) error {
-			rows := list(r.Fleet, filter, order).All()
-			if _, ok := any(rows).([]model.Delegation); ok {
-				r.noteUnlisted(c)
+		return flags.connect(c, func(_ context.Context, conn *connection) error {
+			rows := list(conn.Fleet, filter, order).All()
+			if _, ok := any(rows).([]model.Delegation); ok && conn.Link().Stock { // its short list must not pass for the whole
+				note(c, "%d earlier, details unavailable: a stock hub cannot list work that began before we connected; inflight hub can", conn.Counts().Earlier)
 			}
-			if fault := r.Status().History.Error; fault != "" {
+			if fault := conn.Status().History.Error; fault != "" {
 				note(c, "the hub is not durable, so a restart would lose work: %s", fault)
 			}
-			return export.Write(c.OutOrStdout(), flags.format, rows, r.Now())
+			return export.Write(c.OutOrStdout(), flags.format, rows, conn.Now())
 		})
 	}
 	return command

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"strings"
 	"time"
 
@@ -18,7 +19,7 @@ const (
 )
 
 type historyFlags struct {
-	*readFlags
+	*connectFlags
 	since, until string
 	limit        uint
 	stats, notes bool
@@ -37,7 +38,7 @@ A time is an age (90m, 2d), a local time (03:00, 2027-03-04, "2027-03-04 03:00")
   inflight history --notes`,
 		ValidArgsFunction: completeFilter[model.Delegation],
 	}
-	f := historyFlags{readFlags: addReadFlags(command)}
+	f := historyFlags{connectFlags: addConnectFlags(command, needs{afterUp: true})}
 	flags := command.Flags()
 	flags.StringVar(&f.since, "since", "", "only what started at or after this `time`")
 	flags.StringVar(&f.until, "until", "", "only what started before this `time`")
@@ -61,9 +62,8 @@ A time is an age (90m, 2d), a local time (03:00, 2027-03-04, "2027-03-04 03:00")
 		if _, err := f.query(args, time.Now()); err != nil { // a mistake is a mistake with no hub in reach too
 			return err
 		}
-		return f.read(c.Context(), func(r reading) error { return f.print(c, r, args) })
+		return f.connect(c, func(ctx context.Context, conn *connection) error { return f.print(ctx, conn, args) })
 	}
-	f.alsoAfterUp(command)
 	return command
 }
 
@@ -87,34 +87,34 @@ func (f historyFlags) query(filter []string, now time.Time) (q wire.HistoryQuery
 	return q, nil
 }
 
-func (f historyFlags) print(c *cobra.Command, r reading, filter []string) error {
-	q, err := f.query(filter, r.Now())
+func (f historyFlags) print(ctx context.Context, conn *connection, filter []string) error {
+	q, err := f.query(filter, conn.Now())
 	if err != nil {
 		return err
 	}
-	switch health := r.Status().History; {
-	case r.Link().Stock: // the query's own error says it
+	switch health := conn.Status().History; {
+	case conn.Link().Stock: // the query's own error says it
 	case !health.Persistent:
-		note(c, "this hub remembers only recent endings, until it stops; set [history] path in its file to keep them")
+		note(conn.command, "this hub remembers only recent endings, until it stops; set [history] path in its file to keep them")
 	case health.Error != "":
-		note(c, "history is not being written, and lacks the latest records (%d dropped): %s", health.Dropped, health.Error)
+		note(conn.command, "history is not being written, and lacks the latest records (%d dropped): %s", health.Dropped, health.Error)
 	case health.Dropped > 0:
-		note(c, "history is incomplete: %d records were dropped", health.Dropped)
+		note(conn.command, "history is incomplete: %d records were dropped", health.Dropped)
 	}
 	switch {
 	case f.stats:
 		q.View = wire.HistoryStats
-		return printPages(c, f, r, q, func(page wire.HistoryPage) []wire.AgentStats { return page.Stats })
+		return printPages(ctx, f, conn, q, func(page wire.HistoryPage) []wire.AgentStats { return page.Stats })
 	case f.notes:
 		q.View = wire.HistoryNotes
-		return printPages(c, f, r, q, func(page wire.HistoryPage) (events []model.Event) {
+		return printPages(ctx, f, conn, q, func(page wire.HistoryPage) (events []model.Event) {
 			for _, n := range page.Notes {
 				events = append(events, model.EventOf(n))
 			}
 			return events
 		})
 	}
-	return printPages(c, f, r, q, func(page wire.HistoryPage) (rows []export.Past) {
+	return printPages(ctx, f, conn, q, func(page wire.HistoryPage) (rows []export.Past) {
 		for _, d := range page.Delegations {
 			rows = append(rows, export.Past{Delegation: model.Delegation{Delegation: d}})
 		}
@@ -123,19 +123,19 @@ func (f historyFlags) print(c *cobra.Command, r reading, filter []string) error 
 }
 
 // printPages holds one page at a time, however many there are.
-func printPages[R export.Row](c *cobra.Command, f historyFlags, r reading, q wire.HistoryQuery, rowsOf func(wire.HistoryPage) []R) error {
-	out := export.NewWriter[R](c.OutOrStdout(), f.format)
+func printPages[R export.Row](ctx context.Context, f historyFlags, conn *connection, q wire.HistoryQuery, rowsOf func(wire.HistoryPage) []R) error {
+	out := export.NewWriter[R](conn.command.OutOrStdout(), f.format)
 	for printed := uint(0); ; {
 		q.Limit = historyPageRows
 		if f.limit > 0 {
 			q.Limit = int(min(f.limit-printed, historyPageRows))
 		}
-		page, err := r.observer.History(c.Context(), q)
+		page, err := conn.observer.History(ctx, q)
 		if err != nil {
 			return withoutCode(err)
 		}
 		rows := rowsOf(page)
-		if err := out.Write(rows, r.Now()); err != nil {
+		if err := out.Write(rows, conn.Now()); err != nil {
 			return err
 		}
 		q.Cursor = page.Next
@@ -144,7 +144,7 @@ func printPages[R export.Row](c *cobra.Command, f historyFlags, r reading, q wir
 		}
 		printed += uint(len(rows))
 		if f.limit > 0 && printed >= f.limit {
-			defer note(c, "stopped after %d rows; --limit 0 lists them all", printed)
+			defer note(conn.command, "stopped after %d rows; --limit 0 lists them all", printed)
 			return out.Close()
 		}
 	}

@@ -18,7 +18,7 @@ import (
 // A hub's live heap is small and turns over fast, so Go's default of 100 would have it collecting all the time.
 const hubGCPercent = 200
 
-func hubCommands() []*cobra.Command {
+func hubCommand() *cobra.Command {
 	var path string
 	command := &cobra.Command{
 		Use:   "hub",
@@ -37,7 +37,7 @@ others stand by to take over.`,
 	command.PersistentFlags().StringVarP(&path, "config", "c", "cp.toml", "the hub's `file`")
 	_ = command.MarkPersistentFlagFilename("config", "toml") // fails only for an unknown flag
 	command.AddCommand(testNotifyCommand(&path), backupCommand(&path), importCommand(&path))
-	return []*cobra.Command{command}
+	return command
 }
 
 // server is a hub on its own, or a member of several that share a database.
@@ -69,7 +69,7 @@ func runHub(command *cobra.Command, path string) error {
 	stop, reload := make(chan os.Signal, 2), make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT)
 	signal.Notify(reload, syscall.SIGHUP)
-	signal.Ignore(syscall.SIGPIPE) // a log reader that goes away must not end the fleet's work
+	surviveClosedOutput() // a log reader that goes away must not end the fleet's work
 
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(hubGCPercent)

@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,7 +14,7 @@ import (
 	"inflight/internal/text"
 )
 
-func initCommands() []*cobra.Command {
+func initCommand() *cobra.Command {
 	var options starter.Options
 	var observer bool
 	command := &cobra.Command{
@@ -46,7 +45,7 @@ With --observer, write only a dashboard context, and print the entry to add to a
 	flags.StringVar(&options.URL, "url", "ws://"+listen+"/cp", "with --observer: the hub's URL")
 	flags.StringVar(&options.CAFile, "ca-file", "", "with --observer: the `file` of the CA that signed the hub's certificate")
 	flags.BoolVar(&options.AllowInsecure, "allow-insecure-transport", false, "with --observer: allow ws:// to another machine")
-	return []*cobra.Command{command, addCommand()}
+	return command
 }
 
 // initArguments completes options, and returns the directory as it was typed.
@@ -119,7 +118,7 @@ func usualAgent() []string {
 	if words := strings.Fields(os.Getenv("OPENAB_AGENT_COMMAND")); len(words) > 0 {
 		return words
 	}
-	known := [][]string{{"opencode", "acp"}, {"claude-agent-acp"}, {"claude-code-acp"}, {"gemini", "--experimental-acp"}}
+	known := [][]string{{"opencode", "acp"}, {"claude-agent-acp"}, {"claude-code-acp"}, {"gemini", "--acp"}, {"codex-acp"}}
 	for _, agent := range known {
 		if _, err := exec.LookPath(agent[0]); err == nil {
 			return agent
@@ -142,18 +141,4 @@ An inflight hub takes it within two seconds. Then run:
   inflight --config %s
 `, starter.DashboardFile, starter.KeyFile, text.Line(options.Dir), pasteable(filepath.Join(dir, starter.DashboardFile)))
 	return nil
-}
-
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// pasteable returns words as a shell must be given them.
-func pasteable(words ...string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = word
-		if !plainWord.MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(text.Line(word), "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
 }

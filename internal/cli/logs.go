@@ -1,18 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"inflight/internal/export"
-	"inflight/internal/text"
 	"inflight/internal/transcript"
 	"inflight/model/wire"
 )
@@ -20,44 +19,28 @@ import (
 const (
 	// An ending is known a moment before the worker has stopped the agent and sent the last entries.
 	lastEntriesWait = 15 * time.Second
-	followRetry     = time.Second
 	followPatience  = 10 * time.Minute
 )
 
 // transcriptCommand makes a command that reads the transcript of the delegation that its argument names.
 func transcriptCommand(command *cobra.Command, run func(ctx context.Context, t *openTranscript) error) *cobra.Command {
-	command.Args, command.ValidArgsFunction = cobra.MatchAll(cobra.ExactArgs(1), noneEmpty), cobra.NoFileCompletions
-	flags := addReadFlags(command)
+	command.Args = cobra.MatchAll(cobra.ExactArgs(1), noneEmpty)
+	flags := addConnectFlags(command, needs{socket: readsWhole, afterUp: true})
 	command.RunE = func(c *cobra.Command, args []string) error {
-		if flags.format == export.CSV {
-			return usagef("%s has no CSV form; use -o json", c.Name())
-		}
-		ctx, stop := interruptible(c)
-		defer stop()
-		s, err := flags.settings()
-		if err != nil {
-			return err
-		}
-		t := &openTranscript{command: c, json: flags.format == export.JSON}
-		if err := s.read(ctx, func(r reading) error { return t.find(ctx, r, args[0]) }); err != nil {
-			return err
-		}
-		w, err := s.writer(ctx)
-		if errors.Is(err, errNoSocket) {
-			return errors.New("transcripts are for a delegation's initiator and operators, not observers; give --socket with a primary's socket, or --operator with a primary's name and key")
-		} else if err != nil {
-			return err
-		}
-		defer w.close()
-		if w.private != nil {
-			if err := w.private.Connected(ctx); err != nil {
+		return flags.connect(c, func(ctx context.Context, conn *connection) error {
+			if conn.Link().Stock {
+				return errors.New("a stock hub keeps no transcripts; inflight hub does")
+			}
+			// This pins an id to one attempt, so that a later one with the same id is never mixed in.
+			detail, err := conn.describe(ctx, parseRef(args[0]))
+			if err != nil {
 				return err
 			}
-		}
-		t.Source = w.Operator
-		return run(ctx, t)
+			_ = conn.observer.Close() // following can take hours, and an observer has few connections
+			reader := transcript.Reader{Source: conn.writer, Ref: detail.Ref}
+			return run(ctx, &openTranscript{Reader: reader, command: c, json: conn.format == export.JSON, ended: !detail.State.Live()})
+		})
 	}
-	flags.alsoAfterUp(command)
 	return command
 }
 
@@ -67,16 +50,6 @@ type openTranscript struct {
 	command *cobra.Command
 	json    bool
 	ended   bool // when the command began
-}
-
-// find pins an id to one attempt, so that a later one with the same id is never mixed in.
-func (t *openTranscript) find(ctx context.Context, r reading, typed string) error {
-	if r.Link().Stock {
-		return errors.New("a stock hub keeps no transcripts; inflight hub does")
-	}
-	detail, err := r.describe(ctx, parseRef(typed))
-	t.Ref, t.ended = detail.Ref, !detail.State.Live()
-	return err
 }
 
 // read gives each what there is now, and for ended work whatever is still on its way.
@@ -96,39 +69,23 @@ func (t *openTranscript) read(ctx context.Context, each func([]wire.Entry) error
 
 // follow reads to the end. It goes on from the same entry after a dropped link or a restart of the hub.
 func (t *openTranscript) follow(ctx context.Context, each func([]wire.Entry) error) error {
-	var failingSince time.Time
 	for !t.Over {
-		entries, err := t.Next(ctx)
-		switch {
-		case err == nil:
-			failingSince = time.Time{}
-			if err := each(entries); err != nil {
-				return err
-			}
-			continue
-		case ctx.Err() != nil, isFinal(err):
+		var entries []wire.Entry
+		err := retry(ctx, t.command, followPatience, isTransient, func() (err error) {
+			entries, err = t.Next(ctx)
 			return err
-		case failingSince.IsZero():
-			failingSince = time.Now()
-			note(t.command, "Waiting to go on: %s", wire.Headline(err.Error()))
-		case time.Since(failingSince) > followPatience:
-			return err
+		})
+		if err == nil {
+			err = each(entries)
 		}
-		select {
-		case <-time.After(followRetry):
-		case <-ctx.Done():
+		if err != nil {
+			return err
 		}
 	}
 	if t.After == 0 {
 		return fmt.Errorf("%s has no transcript: %s", t.Ref.Label(), transcript.WhyNone)
 	}
 	return nil
-}
-
-// isFinal tells a refusal from a link that may come back. A socket that is gone belonged to a runtime that has quit.
-func isFinal(err error) bool {
-	code := wire.CodeOf(err)
-	return code == wire.CodeNotFound || code == wire.CodePolicyDenied || code == wire.CodeMethodNotFound || errors.Is(err, os.ErrNotExist)
 }
 
 func logsCommand() *cobra.Command {
@@ -172,7 +129,7 @@ func (t *openTranscript) printLogs(ctx context.Context, follow bool) error {
 		err = nil
 	}
 	_, writeErr := io.WriteString(out, printer.Print(&fold, true))
-	return errors.Join(err, writeErr)
+	return cmp.Or(err, writeErr)
 }
 
 func diffCommand() *cobra.Command {
@@ -197,7 +154,7 @@ func (t *openTranscript) printDiff(changes transcript.Changes) error {
 		return export.Lines(t.command.OutOrStdout(), changes.Records())
 	}
 	patch := changes.Unified()
-	safe := safePatch(patch)
+	safe := safeSource(patch)
 	notes := append([]string{changes.Source()}, changes.Caveats...)
 	if len(changes.Files) == 0 {
 		notes[0] = changes.Nothing() + ". " + notes[0]
@@ -208,18 +165,4 @@ func (t *openTranscript) printDiff(changes transcript.Changes) error {
 	note(t.command, "%s", strings.Join(notes, " "))
 	_, err := io.WriteString(t.command.OutOrStdout(), safe)
 	return err
-}
-
-// safePatch keeps tabs and CRLF, without which a patch would not apply.
-func safePatch(patch string) string {
-	var out strings.Builder
-	for line := range strings.Lines(patch) {
-		content := strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
-		cells := strings.Split(content, "\t")
-		for i := range cells {
-			cells[i] = text.Line(cells[i])
-		}
-		out.WriteString(strings.Join(cells, "\t") + line[len(content):])
-	}
-	return out.String()
 }

@@ -51,7 +51,7 @@ func pluginAddCommand(at *socketFlag) *cobra.Command {
 		},
 	}
 	command.Flags().StringVar((*string)(&spec.Kind), "kind", string(wire.PluginExec), "exec, a set-up program, or mcp, an MCP server")
-	command.Flags().Var((*secondsFlag)(&spec.TimeoutSecs), "timeout-secs", "fail the plugin after this many `seconds` (default 60)")
+	command.Flags().Var(secondsFlag(&spec.TimeoutSecs), "timeout-secs", "fail the plugin after this many `seconds` (default 60)")
 	command.Flags().BoolVar(&spec.Optional, "optional", false, "never hold work back for it")
 	return command
 }

@@ -8,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"inflight/internal/rules/budget"
 	"inflight/internal/text"
@@ -30,7 +32,7 @@ func (f *requestFlags) register(c *cobra.Command) {
 	flags.StringArrayVar(&f.labels, "label", nil, "any worker with this `key=value`; repeat to require more")
 	flags.StringVar((*string)(&f.Profile), "profile", "", "run the agent with the worker's profile of this `name`")
 	flags.StringVar((*string)(&f.Location), "location", "", "run the agent in the worker's location of this `name`")
-	flags.Uint64Var(&f.MaxToolCalls, "max-tool-calls", 0, "hold it for an operator after this `many` tool calls; a worker's lower limit wins")
+	flags.Var(decimal(&f.MaxToolCalls, "of calls, such as 300"), "max-tool-calls", "hold it for an operator after this `many` tool calls; a worker's lower limit wins")
 	flags.Float64Var(&f.MaxCost, "max-cost", 0, "hold it once it and its children have cost this `amount`, if the agent reports its cost in time")
 	c.MarkFlagsOneRequired("prompt", "prompt-file")
 	c.MarkFlagsMutuallyExclusive("prompt", "prompt-file")
@@ -41,19 +43,24 @@ func (f *requestFlags) request(c *cobra.Command) (request wire.Request, err erro
 	if err := f.checkBudget(c); err != nil {
 		return request, err
 	}
-	named := c.Flags().Changed("target")
-	if named == (len(f.labels) > 0) {
-		return request, fmt.Errorf("%w\nFix: pass either --target NAME or --label KEY=VALUE", socket.ValidateTarget(request.Target))
-	}
-	if named {
-		request.Target = wire.ByName(wire.AgentName(f.target))
-	} else if request.Target.Labels, err = labelSelector(f.labels); err != nil {
+	if request.Target, err = f.selector(c); err != nil {
 		return request, err
 	}
 	if c.Flags().Changed("prompt-file") {
 		request.Prompt, err = readPrompt(f.promptFile, c.InOrStdin())
 	}
 	return request, err
+}
+
+func (f *requestFlags) selector(c *cobra.Command) (target wire.Target, err error) {
+	switch named := c.Flags().Changed("target"); {
+	case named == (len(f.labels) > 0):
+		return target, fmt.Errorf("%w\nFix: pass either --target NAME or --label KEY=VALUE", socket.ValidateTarget(target))
+	case named:
+		return wire.ByName(wire.AgentName(f.target)), nil
+	}
+	target.Labels, err = labelSelector(f.labels)
+	return target, err
 }
 
 // checkBudget refuses an explicit zero, which on the wire would mean no limit.
@@ -90,7 +97,7 @@ func readPrompt(path string, input io.Reader) (string, error) {
 		defer file.Close()
 		input = file
 	}
-	prompt, err := io.ReadAll(io.LimitReader(input, wire.MaxFrameBytes+1))
+	prompt, err := io.ReadAll(io.LimitReader(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), wire.MaxFrameBytes+1))
 	switch {
 	case err != nil:
 		return "", fmt.Errorf("cannot read the prompt: %w", err)
@@ -99,5 +106,5 @@ func readPrompt(path string, input io.Reader) (string, error) {
 	case !utf8.Valid(prompt):
 		return "", fmt.Errorf("the prompt in %s is not UTF-8 text: save it as UTF-8", path)
 	}
-	return strings.TrimPrefix(string(prompt), "\ufeff"), nil
+	return string(prompt), nil
 }

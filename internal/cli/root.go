@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -62,7 +61,7 @@ func newRoot() *cobra.Command {
 		{"Watch:", []*cobra.Command{demoCommand(), upCommand(), replayCommand()}},
 		{"Read:", []*cobra.Command{getCommand(), describeCommand(), logsCommand(), diffCommand(), eventsCommand(), historyCommand()}},
 		{"Act:", append([]*cobra.Command{spawnCommand(), waitCommand(), sendCommand()}, actCommands()...)},
-		{"Run a fleet:", slices.Concat(initCommands(), hubCommands(), runtimeCommands())},
+		{"Run a fleet:", []*cobra.Command{initCommand(), addCommand(), hubCommand(), runCommand(), agentCommand(), mcpCommand(), pluginCommand()}},
 		{"Check:", []*cobra.Command{doctorCommand(), discoverCommand(), versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

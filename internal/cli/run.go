@@ -44,8 +44,7 @@ func runNode(ctx context.Context, file, socketPath string, log *slog.Logger) err
 	stops, hangups := make(chan os.Signal, 2), make(chan os.Signal, 1)
 	signal.Notify(stops, syscall.SIGTERM, syscall.SIGINT)
 	signal.Notify(hangups, syscall.SIGHUP)
-	// A log reader that goes away must not end the work. Ignoring the signal would pass that on to agents.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	surviveClosedOutput() // a log reader that goes away must not end the work
 
 	memo := config.NewMemo(file, config.LoadRuntime)
 	settings, warnings, err := memo.Get()

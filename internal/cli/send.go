@@ -4,18 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"inflight/client"
-	"inflight/internal/export"
 	"inflight/internal/rules/talk"
-	"inflight/internal/text"
-	"inflight/model"
 	"inflight/model/wire"
 )
 
@@ -32,40 +27,27 @@ Live work gets it at once if its agent takes messages in mid-turn, and otherwise
 For ended work it starts a follow-up, which resumes the agent's session, and prints its id#admission.`,
 		Example: `  inflight send migrate-7f3a 'Use staging, not prod.'
   inflight wait "$(inflight send 'fix-tests#412' 'Now add a test for it.')"`,
-		Args:              cobra.MatchAll(cobra.ExactArgs(2), noneEmpty),
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Args: cobra.MatchAll(cobra.ExactArgs(2), noneEmpty),
 	}
-	flags := addReadFlags(command)
-	command.Flags().Lookup("output").Usage = "the output's format; csv is not offered here"
+	flags := addConnectFlags(command, needs{socket: writes})
 	command.Flags().BoolP("yes", "y", false, "accepted as by the other acts; send never asks")
 	command.RunE = func(c *cobra.Command, args []string) error {
-		if flags.format == export.CSV {
-			return usagef("send prints a line or JSON")
-		}
 		message, err := messageText(c, args[1])
 		if err != nil {
 			return err
 		}
-		s, err := flags.writingSettings()
-		if err != nil {
-			return err
-		}
-		ctx, stop := interruptible(c)
-		defer stop()
-		return s.write(ctx, func(r reading, operator *client.Operator, access model.Access) error {
-			return (&sender{r, c, flags.format, operator, access, s.Operator != ""}).send(ctx, parseRef(args[0]), message)
+		return flags.connect(c, func(ctx context.Context, conn *connection) error {
+			return conn.send(ctx, parseRef(args[0]), message)
 		})
 	}
 	return command
 }
 
-func messageText(c *cobra.Command, typed string) (string, error) {
+func messageText(c *cobra.Command, typed string) (_ string, err error) {
 	if typed == "-" {
-		read, err := io.ReadAll(io.LimitReader(c.InOrStdin(), wire.MaxPromptBytes+1))
-		if err != nil {
-			return "", fmt.Errorf("cannot read the message from stdin: %w", err)
+		if typed, err = readPrompt(typed, c.InOrStdin()); err != nil {
+			return "", err
 		}
-		typed = string(read)
 	}
 	if strings.TrimSpace(typed) == "" {
 		return "", errors.New("the message is empty; is a shell variable unset?")
@@ -73,125 +55,78 @@ func messageText(c *cobra.Command, typed string) (string, error) {
 	return typed, nil
 }
 
-// sender is one run of `inflight send`.
-type sender struct {
-	reading
-	command  *cobra.Command
-	format   export.Format
-	operator *client.Operator
-	access   model.Access
-	private  bool // the primary behind the socket ends with this command
-}
-
-func (s *sender) send(ctx context.Context, ref wire.Ref, message string) error {
-	if err := talk.CanSend(s.Fleet, s.access, nil); err != nil {
+func (conn *connection) send(ctx context.Context, ref wire.Ref, message string) error {
+	if err := talk.CanSend(conn.Fleet, conn.access, nil); err != nil {
 		return err
 	}
-	detail, err := s.describe(ctx, ref)
+	detail, err := conn.describe(ctx, ref)
 	if err != nil {
-		return withoutCode(err)
+		return err
 	}
 	row := detail.Delegation
-	if err := talk.CanSend(s.Fleet, s.access, &row); err != nil {
+	if err := talk.CanSend(conn.Fleet, conn.access, &row); err != nil {
 		return err
 	}
 	if !row.State.Live() {
-		return s.followUp(ctx, &row, message)
+		return conn.followUp(ctx, &row, message)
 	}
 	if err := talk.CheckText(message); err != nil {
 		return err
 	}
-	sent, err := s.operator.Send(ctx, row.Ref, message)
-	switch code := wire.CodeOf(err); {
-	case code == wire.CodeOutcomeUnknown:
-		cause, _, _ := strings.Cut(err.Error(), "\n")
-		return fmt.Errorf("it is unknown whether the message was taken: %s\nFix: look with \"inflight describe %s\" before you send it again", cause, pasteable(row.Label()))
-	case err != nil && code != wire.CodeTooLate:
-		return err
+	sent, err := conn.writer.Send(ctx, row.Ref, message)
+	if err != nil && wire.CodeOf(err) != wire.CodeTooLate {
+		return explainUnknown(err, "the message was taken", row.Ref)
 	}
 	receipt := wire.Receipt{ID: sent.Message, Delivery: wire.DeliveryStored}
 	if err != nil {
 		receipt.Delivery = wire.DeliveryFailed
 	}
-	row, receipt = s.awaitReceipt(ctx, row, receipt)
+	row, receipt = conn.awaitReceipt(ctx, row, receipt)
 	switch {
 	case receipt.Delivery == wire.DeliveryFailed && row.State == wire.StateCompleted:
-		note(s.command, "%s completed before the message reached it, so the message starts a follow-up", row.Label())
-		return s.followUp(ctx, &row, message)
+		note(conn.command, "%s completed before the message reached it, so the message starts a follow-up", row.Label())
+		return conn.followUp(ctx, &row, message)
 	case receipt.Delivery == wire.DeliveryFailed, receipt.Delivery == wire.DeliveryUnconfirmed: // whoever cancelled it must not find it running again
 		return fmt.Errorf("the message is %s (%s)\nFix: send it again to start a follow-up", talk.Status(&row, receipt.Delivery), row.State)
 	}
-	return s.print(row.Label()+": the message is "+talk.Status(&row, receipt.Delivery), struct {
+	return printResult(conn, row.Label()+": the message is "+talk.Status(&row, receipt.Delivery), struct {
 		wire.Ref
 		Message wire.Receipt `json:"message"`
 	}{row.Ref, receipt})
 }
 
 // awaitReceipt returns the latest that is known of a message, and of its work, once that is worth telling.
-func (s *sender) awaitReceipt(ctx context.Context, row wire.Delegation, receipt wire.Receipt) (wire.Delegation, wire.Receipt) {
+func (conn *connection) awaitReceipt(ctx context.Context, row wire.Delegation, receipt wire.Receipt) (wire.Delegation, wire.Receipt) {
 	ctx, cancel := context.WithTimeout(ctx, receiptWait)
 	defer cancel()
 	for {
-		if detail, err := s.describe(ctx, row.Ref); err == nil {
+		if detail, err := conn.describe(ctx, row.Ref); err == nil {
 			row = detail.Delegation
 			if i := slices.IndexFunc(detail.Messages, func(m wire.Message) bool { return m.ID == receipt.ID }); i >= 0 {
 				receipt = detail.Messages[i].Receipt
 			}
 		}
+		// The row and the receipt change in separate steps. Until they agree, neither is the last word.
 		inStep := row.State.Live() == receipt.Delivery.Pending() || receipt.Delivery.Delivered()
-		if inStep && talk.AtRest(&row, receipt.Delivery) || s.advance(ctx) != nil {
+		if inStep && talk.AtRest(&row, receipt.Delivery) || conn.advance(ctx) != nil {
 			return row, receipt
 		}
 	}
 }
 
-func (s *sender) followUp(ctx context.Context, row *wire.Delegation, message string) error {
+func (conn *connection) followUp(ctx context.Context, row *wire.Delegation, message string) error {
 	if !row.Resumable {
 		return fmt.Errorf("%s cannot be followed up: %s\nFix: retry it, with R on the dashboard or \"inflight spawn\", which starts a new session",
 			row.Label(), talk.WhyNotResumable(row))
 	}
-	cannotDetach := s.CanDetach(s.access)
-	if cannotDetach != nil && s.private {
+	cannotDetach := conn.CanDetach(conn.access)
+	if cannotDetach != nil && conn.writer.private != nil {
 		return fmt.Errorf("a follow-up would end with this command: %w\nFix: send it through a running primary, with --socket", cannotDetach)
 	}
-	request, detached := talk.FollowUp(s.Fleet, s.access, row, message), cannotDetach == nil
-	if err := s.CanSpawn(s.access, request); err != nil {
-		return err
-	}
-	spawned, err := s.operator.SpawnWith(ctx, talk.FollowUpID(s.Fleet, row), request, wire.Ref{}, wire.Scheduling{Detached: detached})
+	request := talk.FollowUp(conn.Fleet, conn.access, row, message)
+	work, err := conn.spawn(ctx, talk.FollowUpID(conn.Fleet, row), request, wire.Scheduling{Detached: cannotDetach == nil})
 	if err != nil {
 		return err
 	}
-	return s.print(spawned.Ref.Label(), struct {
-		wire.Ref
-		To       wire.AgentID `json:"to"`
-		Follows  wire.Ref     `json:"follows"`
-		Detached bool         `json:"detached,omitzero"`
-		Queued   bool         `json:"queued,omitzero"`
-	}{spawned.Ref, spawned.AssignedTo, row.Ref, detached, spawned.AssignedTo == ""})
-}
-
-func (s *sender) print(line string, document any) (err error) {
-	if line = text.Line(line); s.format == export.JSON {
-		line, err = export.Marshal(document)
-	}
-	if err == nil {
-		_, err = fmt.Fprintln(s.command.OutOrStdout(), line)
-	}
-	return err
-}
-
-// messageLines are an attempt's messages, for `describe`.
-func messageLines(d *wire.Detail) (lines []string) {
-	for _, m := range d.Messages {
-		status := talk.Status(&d.Delegation, m.Delivery)
-		if !m.Delivered.IsZero() {
-			status += " at " + m.Delivered.Local().Format(time.TimeOnly)
-		}
-		lines = append(lines, text.Line(fmt.Sprintf("%s  by %s, %s", m.Actor.At.Local().Format(time.DateTime), text.Actor(m.Actor), status)))
-		if m.Text != "" {
-			lines = append(lines, "  "+strings.ReplaceAll(strings.TrimSpace(m.Text), "\n", "\n  "))
-		}
-	}
-	return lines
+	return printResult(conn, work.Label(), work)
 }

@@ -18,10 +18,9 @@ import (
 
 // hubFlags say which hub to read and how to write to it. The dashboard, the reads and the acts share them.
 type hubFlags struct {
-	file     string
-	context  string
-	given    config.Context
-	resolved *resolution // see [hubFlags.alsoAfterUp]
+	file    string
+	context string
+	given   config.Context
 }
 
 func (f *hubFlags) register(c *cobra.Command) {
@@ -114,9 +113,6 @@ func (s settings) under(top settings) settings {
 
 // settings reads the file and resolves the context, for a command that needs no other.
 func (f *hubFlags) settings() (settings, error) {
-	if f.resolved != nil {
-		return f.resolved.settings, f.resolved.err
-	}
 	file, _, err := f.load()
 	if err != nil {
 		return settings{}, err

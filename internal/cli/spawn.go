@@ -10,20 +10,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"inflight/client"
 	"inflight/internal/export"
 	"inflight/internal/text"
 	"inflight/internal/transport/socket"
-	"inflight/model"
 	"inflight/model/wire"
 )
 
 // detachedFlags are those of `inflight spawn`.
 type detachedFlags struct {
-	*readFlags
+	*connectFlags
 	request  requestFlags
 	id       string
-	deadline time.Duration
+	deadline durationFlag
 	wait     bool
 }
 
@@ -37,15 +35,13 @@ queue for a free slot, and runs on whether or not this machine stays connected.
 "inflight wait" gives its result later, from any operator's machine.`,
 		Example: `  inflight spawn --target builder --deadline 2h --prompt-file task.md
   inflight spawn --label lang=go --priority 5 --wait --prompt 'Fix the failing test.'`,
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Args: cobra.NoArgs,
 	}
-	f, flags := &detachedFlags{readFlags: addReadFlags(command)}, command.Flags()
-	flags.Lookup("output").Usage = "the output's format; csv is not offered here"
+	f, flags := &detachedFlags{connectFlags: addConnectFlags(command, needs{socket: writes})}, command.Flags()
 	f.request.register(command)
 	flags.StringVar(&f.id, "id", "", "a `name` for the work, unique while it is in flight (default: a random one)")
-	flags.DurationVar(&f.deadline, "deadline", 0, "how long it may run, such as 90m; time queued or held does not count (default: the hub's)")
-	flags.Int32Var((*int32)(&f.request.Priority), "priority", 0, "its place in the queue: higher goes first")
+	flags.Var(&f.deadline, "deadline", "how long it may run, such as 90m; time queued or held does not count (default: the hub's)")
+	flags.Var(decimal(&f.request.Priority, "such as 5 or -1"), "priority", "its place in the queue: higher goes first")
 	flags.BoolVar(&f.wait, "wait", false, `go on as "inflight wait" does`)
 	command.MarkFlagsOneRequired("target", "label")
 	command.MarkFlagsMutuallyExclusive("target", "label")
@@ -58,29 +54,27 @@ func (f *detachedFlags) run(c *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	s, err := f.writingSettings()
-	if err != nil {
-		return err
-	}
-	ctx, stop := interruptible(c)
-	defer stop()
-	return s.write(ctx, func(r reading, operator *client.Operator, access model.Access) error {
-		spawned, err := f.spawn(ctx, r, operator, access, request)
+	return f.connect(c, func(ctx context.Context, conn *connection) error {
+		work, err := f.spawn(ctx, conn, request)
 		if err != nil {
 			return err
 		}
-		if err := f.print(c, spawned); err != nil || !f.wait {
+		if f.wait && f.format == export.JSON { // the one document is that of the ending
+			note(c, "waiting for %s", work.Label())
+		} else if err := printResult(conn, work.Label(), work); err != nil || !f.wait {
 			return err
 		}
-		return (&waiter{reading: r, command: c, operator: operator}).run(ctx, f.format, []wire.Ref{spawned.Ref})
+		return waitFor(ctx, conn, []wire.Ref{work.Ref})
 	})
 }
 
 func (f *detachedFlags) authored(c *cobra.Command) (request wire.Request, err error) {
-	switch {
-	case f.format == export.CSV:
-		return request, usagef("spawn prints a name or JSON")
-	case c.Flags().Changed("deadline") && f.deadline < time.Second:
+	deadline := time.Duration(f.deadline)
+	target, err := f.request.selector(c)
+	switch err = cmp.Or(err, socket.ValidateTarget(target)); {
+	case err != nil:
+		return request, usageError{err}
+	case c.Flags().Changed("deadline") && deadline < time.Second:
 		return request, usagef("--deadline must be at least 1s")
 	case c.Flags().Changed("id") && (f.id == "" || f.id != strings.TrimSpace(f.id) || f.id != text.Line(f.id)):
 		return request, usagef("--id must not be empty, start or end with a space, or hold a control character")
@@ -91,48 +85,40 @@ func (f *detachedFlags) authored(c *cobra.Command) (request wire.Request, err er
 	if strings.TrimSpace(request.Prompt) == "" {
 		return request, errors.New("the prompt is empty; is a shell variable unset?")
 	}
-	request.DeadlineSecs = uint64(f.deadline.Round(time.Second) / time.Second)
-	return request, socket.ValidateTarget(request.Target)
+	request.DeadlineSecs = uint64(deadline.Round(time.Second) / time.Second)
+	return request, nil
 }
 
-func (f *detachedFlags) spawn(ctx context.Context, r reading, operator *client.Operator, access model.Access, request wire.Request) (model.Spawned, error) {
-	if err := r.CanDetach(access); err != nil {
-		return model.Spawned{}, fmt.Errorf("cannot detach: %w\nFor work that ends with its primary, use \"inflight agent spawn\"", err)
+func (f *detachedFlags) spawn(ctx context.Context, conn *connection, request wire.Request) (admitted, error) {
+	if err := conn.CanDetach(conn.access); err != nil {
+		return admitted{}, fmt.Errorf("cannot detach: %w\nFor work that ends with its primary, use \"inflight agent spawn\"", err)
 	}
-	usual, limit := r.Deadlines(access)
+	usual, limit := conn.Deadlines(conn.access)
 	if request.DeadlineSecs = cmp.Or(request.DeadlineSecs, usual); request.DeadlineSecs > limit {
-		return model.Spawned{}, fmt.Errorf("--deadline is over the hub's limit of %s; shorten it, or raise max_deadline_secs in the hub's file",
+		return admitted{}, fmt.Errorf("--deadline is over the hub's limit of %s; shorten it, or raise max_deadline_secs in the hub's file",
 			text.Span(time.Duration(limit)*time.Second))
 	}
-	if err := r.CanSpawn(access, request); err != nil {
-		return model.Spawned{}, err
-	}
-	id := cmp.Or(wire.DelegationID(f.id), socket.NewDelegationID())
-	spawned, err := operator.SpawnWith(ctx, id, request, wire.Ref{}, wire.Scheduling{Detached: true})
-	if wire.CodeOf(err) == wire.CodeOutcomeUnknown {
-		cause, _, _ := strings.Cut(err.Error(), "\n")
-		err = fmt.Errorf("it is unknown whether %s was admitted: %s\nFix: look with \"inflight describe %s\" before you spawn it again", id, cause, pasteable(string(id)))
-	}
-	return spawned, err
+	return conn.spawn(ctx, wire.DelegationID(f.id), request, wire.Scheduling{Detached: true})
 }
 
-// print writes the work's name at once. Under --wait, JSON's one document is that of the ending.
-func (f *detachedFlags) print(c *cobra.Command, spawned model.Spawned) (err error) {
-	printed := text.Line(spawned.Ref.Label())
-	if f.format == export.JSON && f.wait {
-		note(c, "waiting for %s", printed)
-		return nil
+// admitted is new work, as `spawn` and `send` print it.
+type admitted struct {
+	wire.Ref
+	To       wire.AgentID `json:"to"`
+	Follows  wire.Ref     `json:"follows,omitzero"`
+	Detached bool         `json:"detached,omitzero"`
+	Queued   bool         `json:"queued,omitzero"`
+}
+
+// spawn starts work under id, or under a new one if that is empty.
+func (conn *connection) spawn(ctx context.Context, id wire.DelegationID, request wire.Request, how wire.Scheduling) (admitted, error) {
+	if err := conn.CanSpawn(conn.access, request); err != nil {
+		return admitted{}, err
 	}
-	if f.format == export.JSON {
-		printed, err = export.Marshal(struct {
-			wire.Ref
-			To       wire.AgentID `json:"to"`
-			Detached bool         `json:"detached"`
-			Queued   bool         `json:"queued,omitzero"`
-		}{spawned.Ref, spawned.AssignedTo, true, spawned.AssignedTo == ""})
+	id = cmp.Or(id, socket.NewDelegationID()) // chosen here, so that an unknown outcome can name it
+	spawned, err := conn.writer.SpawnWith(ctx, id, request, wire.Ref{}, how)
+	if err != nil {
+		return admitted{}, explainUnknown(err, string(id)+" was admitted", wire.Ref{ID: id})
 	}
-	if err == nil {
-		_, err = fmt.Fprintln(c.OutOrStdout(), printed)
-	}
-	return err
+	return admitted{spawned.Ref, spawned.AssignedTo, request.Follows, how.Detached, spawned.AssignedTo == ""}, nil
 }

@@ -42,7 +42,7 @@ type upFlags struct {
 
 func upCommand() *cobra.Command {
 	var flags hubFlags
-	var up upFlags
+	up := upFlags{maxToolCalls: budget.Usual.MaxToolCalls}
 	command := &cobra.Command{
 		Use:   "up [--workers N] -- COMMAND...",
 		Short: "Open the dashboard on a local fleet of your own ACP agent",
@@ -61,7 +61,7 @@ the next "up" here.`,
 	screen := addScreenFlags(command)
 	command.Flags().SetInterspersed(false)
 	command.Flags().IntVar(&up.workers, "workers", 2, fmt.Sprintf("how many workers, of %d slots each", upSlots))
-	command.Flags().Uint64Var(&up.maxToolCalls, "max-tool-calls", budget.Usual.MaxToolCalls, "hold each delegation for you after this `many` tool calls; 0 means no limit")
+	command.Flags().Var(decimal(&up.maxToolCalls, "of calls, such as 300"), "max-tool-calls", "hold each delegation for you after this `many` tool calls; 0 means no limit")
 	command.Flags().StringVar(&up.permissions, "permissions", string(config.Ask), "the `mode` in which permission requests are answered: ask, allow or deny")
 	command.Flags().BoolVar(&up.headless, "headless", false, "open no dashboard: run until interrupted")
 	command.Flags().StringVar(&up.script, "exec", "", "open no dashboard: run this shell `script` once the fleet is ready, then quit, and fail if it did")
@@ -134,10 +134,12 @@ func upHub() config.Hub {
 	return hub
 }
 
+func upWorker(index int) wire.AgentName { return wire.AgentName(fmt.Sprint("worker-", index+1)) }
+
 func (f upFlags) plan(agent config.Agent) local.Plan {
 	plan := local.Plan{Namespace: upNamespace, Hub: upHub(), Env: proc.WithoutKeys(os.Environ()), EndsAllWork: true}
 	for n := range f.workers {
-		worker := local.Runtime(wire.AgentName(fmt.Sprint("worker-", n+1)), wire.Worker)
+		worker := local.Runtime(upWorker(n), wire.Worker)
 		worker.ControlPlane.Labels, worker.ControlPlane.MaxDelegatedSessions = wire.Labels{"pool": "local"}, upSlots
 		worker.Agent, worker.Pool.PromptHardTimeoutSecs = agent, upLongestWork
 		worker.Locations = map[wire.LocationName]config.Location{wire.DefaultLocation: f.isolation.Location}

@@ -2,20 +2,16 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"strings"
-	"syscall"
-
-	"github.com/spf13/cobra"
 
 	"inflight/internal/config"
 	"inflight/internal/local"
 	"inflight/internal/secret"
 	"inflight/internal/text"
+	"inflight/model/wire"
 )
 
 // namesDirectory tells a directory of "up" from the name of a context in the file.
@@ -84,39 +80,7 @@ func errUpHasQuit(dir string) error {
 	return fmt.Errorf("'inflight up' is not running in %s; start it, or see what it did with 'inflight history'", text.Line(dir))
 }
 
-// alsoAfterUp lets a command that only reads work in a directory whose fleet has quit, by running a
-// hub on a copy of its history for as long as the command takes. Call it once RunE is set.
-func (f *hubFlags) alsoAfterUp(command *cobra.Command) {
-	run := command.RunE
-	command.RunE = func(c *cobra.Command, args []string) error {
-		s, err := f.settings()
-		if err != nil || !s.upHasQuit() {
-			f.resolved = &resolution{s, err}
-			return run(c, args)
-		}
-		// The copy must be removed however the command ends, also when its output goes to head.
-		ctx, stop := signal.NotifyContext(c.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
-		defer stop()
-		fleet, err := startPastFleet(ctx, s.upDir)
-		if err != nil {
-			return err
-		}
-		defer fleet.Close()
-		f.resolved = &resolution{settings: settingsAt(fleet.Address())}
-		c.SetContext(ctx)
-		if err := run(c, args); !errors.Is(err, syscall.EPIPE) {
-			return err
-		}
-		return nil
-	}
-}
-
-// resolution is an answer of [hubFlags.settings] that was fixed before the command ran.
-type resolution struct {
-	settings settings
-	err      error
-}
-
+// startPastFleet runs a hub on a copy of the history of a directory whose fleet has quit.
 func startPastFleet(ctx context.Context, path string) (*local.Fleet, error) {
 	dir, err := local.DirectoryAt(path)
 	if err != nil {
@@ -125,8 +89,13 @@ func startPastFleet(ctx context.Context, path string) (*local.Fleet, error) {
 	if !dir.HasHistory() {
 		return nil, fmt.Errorf("'inflight up' has kept no history for %s", text.Line(path))
 	}
-	plan := local.Plan{Namespace: upNamespace, Hub: upHub()}
-	plan.Hub.History.Path = dir.History
+	// Work that a killed fleet left will never go on. The copy shows what was running as disconnected,
+	// and what was queued as the next "up" will: cancelled, not failed for want of its worker.
+	plan := local.Plan{Namespace: upNamespace, Hub: upHub(), EndsAllWork: true}
+	plan.Hub.History.Path, plan.Hub.ReattachSecs = dir.History, 0
+	for n := range maxUpWorkers {
+		plan.Hub.Agents = append(plan.Hub.Agents, config.Identity{Key: secret.NewKey(), Namespace: upNamespace, Name: upWorker(n), Type: wire.Worker})
+	}
 	fleet, err := local.StartOnCopy(ctx, plan)
 	if err != nil {
 		return nil, err

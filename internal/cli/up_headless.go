@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
-	"os/signal"
 	"syscall"
 	"time"
 
@@ -38,8 +37,7 @@ func (f upFlags) checkHeadless(c *cobra.Command) error {
 
 // runHeadless runs the fleet until a signal comes, or its script ends.
 func (f upFlags) runHeadless(ctx context.Context, c *cobra.Command, agent config.Agent) error {
-	// A log reader that goes away must not end the work. Ignoring the signal would pass that on to agents.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	surviveClosedOutput()            // a log reader that goes away must not end the work
 	log := newLog(c, slog.LevelWarn) // every command would add an arrival and a departure
 	defer log.Close()
 	dir, err := prepareDirectory(agent.WorkingDir)

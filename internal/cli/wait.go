@@ -5,24 +5,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"inflight/client"
 	"inflight/internal/export"
 	"inflight/internal/text"
-	"inflight/internal/transport/hubclient"
 	"inflight/model"
 	"inflight/model/wire"
 )
 
 const (
-	firstContactWait = 30 * time.Second // for a hub that is restarting just as the wait begins
-	recallWait       = 2 * time.Minute  // for the socket's runtime to be back on the hub that we already see
-	waitPace         = time.Second      // between questions that no change has prompted
+	recallWait = 2 * time.Minute // for the socket's runtime to be back on the hub that we already see
+	waitPace   = time.Second     // between questions that no change has prompted
 )
 
 func waitCommand() *cobra.Command {
@@ -36,42 +34,15 @@ REF is id#admission, or an id alone for its latest attempt. Work that has alread
 at once. A whole result is for its initiator and operators, so this needs --socket or --operator.`,
 		Example: `  inflight wait "$(inflight spawn --target builder --prompt 'Run the tests.')"
   inflight wait lint 'build#12' -o json | jq -r '.[].state'`,
-		Args:              cobra.MatchAll(cobra.MinimumNArgs(1), noneEmpty),
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Args: cobra.MatchAll(cobra.MinimumNArgs(1), noneEmpty),
 	}
-	flags := addReadFlags(command)
-	command.Flags().Lookup("output").Usage = "the output's format; csv is not offered here"
+	flags := addConnectFlags(command, needs{socket: readsWhole, afterUp: true, patient: true})
 	command.RunE = func(c *cobra.Command, args []string) error {
-		if flags.format == export.CSV {
-			return usagef("wait prints text or JSON")
-		}
-		s, err := flags.settings()
-		if err != nil {
-			return err
-		}
-		observer, err := s.observe()
-		if err != nil {
-			return err
-		}
-		defer observer.Close()
-		ctx, stop := interruptible(c)
-		defer stop()
-		through, err := s.writer(ctx)
-		if errors.Is(err, errNoSocket) {
-			return errors.New("a whole result is read through a socket; give --socket with a primary's socket, or --operator with a primary's name and key")
-		} else if err != nil {
-			return err
-		}
-		defer through.close()
 		var refs []wire.Ref
 		for _, typed := range args {
 			refs = append(refs, parseRef(typed))
 		}
-		w := &waiter{reading: reading{model.New(), observer}, command: c, operator: through.Operator}
-		if err := w.checkAccess(ctx, through, refs[0]); err != nil {
-			return err
-		}
-		return w.run(ctx, flags.format, refs)
+		return flags.connect(c, func(ctx context.Context, conn *connection) error { return waitFor(ctx, conn, refs) })
 	}
 	return command
 }
@@ -85,82 +56,36 @@ type awaited struct {
 	Unread string `json:"unread,omitzero"`
 }
 
-func (a awaited) name() string {
-	if a.Admission == 0 {
-		return string(a.ID)
-	}
-	return a.Label()
-}
-
 // failure is empty for work that completed, and whose result was read.
 func (a awaited) failure() string {
 	switch {
 	case a.Unread != "" && (a.State == "" || a.State.Live()):
-		return a.name() + ": " + a.Unread
+		return refName(a.Ref) + ": " + a.Unread
 	case a.Unread != "":
-		return fmt.Sprintf("%s: %s, but its whole text cannot be read: %s", a.name(), a.State, a.Unread)
+		return fmt.Sprintf("%s: %s, but its whole text cannot be read: %s", refName(a.Ref), a.State, a.Unread)
 	case a.State == wire.StateCompleted:
 		return ""
 	}
-	return fmt.Sprintf("%s: %s%s", a.name(), a.State, text.Prefixed(": ", cmp.Or(a.Error, a.Conclusion)))
+	return fmt.Sprintf("%s: %s%s", refName(a.Ref), a.State, text.Prefixed(": ", cmp.Or(a.Error, a.Conclusion)))
 }
 
 // waiter follows delegations to their ends. The watch only says when to ask: the hub's own record
 // decides, because work may end while we are not connected.
 type waiter struct {
-	reading
-	command  *cobra.Command
-	operator *client.Operator
-
+	*connection
 	items []awaited
-	away  bool                        // the user has been told that the hub is
+	away  bool                        // the user has been told that the hub is away
 	held  map[wire.Ref]wire.RequestID // the last hold of each that the user was told of
 }
 
-// checkAccess fails now, and not hours from now, if the hub or the socket will never do.
-func (w *waiter) checkAccess(ctx context.Context, through writer, ref wire.Ref) error {
-	for giveUp := time.Now().Add(firstContactWait); ; {
-		_, err := w.observer.Describe(ctx, ref)
-		if errors.Is(err, client.ErrStockHub) {
-			return errors.New("a stock hub keeps no endings to wait for; use \"inflight agent status\" on the initiator's socket, or run inflight hub")
-		}
-		if !isPassing(err) {
-			break
-		}
-		if shutsOut(err) || time.Now().After(giveUp) || w.pause(ctx, nil) != nil {
-			return err
-		}
+func waitFor(ctx context.Context, conn *connection, refs []wire.Ref) error {
+	switch {
+	case conn.Link().Stock:
+		return errors.New("a stock hub keeps no endings to wait for; use \"inflight agent status\" on the initiator's socket, or run inflight hub")
+	case conn.access.Socket == model.SocketStock:
+		return errors.New("a stock runtime cannot read a whole result; use --operator, or the socket of inflight run")
 	}
-	if through.private != nil {
-		if err := through.private.Connected(ctx); shutsOut(err) {
-			return fmt.Errorf("--operator: %w", err)
-		}
-	}
-	if access := w.operator.Access(ctx); access.Problem != "" {
-		return errors.New(access.Problem)
-	}
-	return nil
-}
-
-// shutsOut reports whether a dial failed for a reason that waiting will not mend.
-func shutsOut(err error) bool {
-	lasting := []hubclient.ProblemKind{hubclient.BadSetting, hubclient.WrongKey, hubclient.Mismatch, hubclient.Full}
-	return err != nil && slices.Contains(lasting, hubclient.ProblemOf(err).Kind)
-}
-
-// isPassing tells a question that the hub did not get, or could not look into, from one that it answered.
-func isPassing(err error) bool {
-	switch wire.CodeOf(err) {
-	case 0:
-		return err != nil && !errors.Is(err, client.ErrStockHub)
-	case wire.CodeInternal, wire.CodeSaturated, wire.CodeNotSent, wire.CodeOutcomeUnknown:
-		return true
-	}
-	return false
-}
-
-func (w *waiter) run(ctx context.Context, format export.Format, refs []wire.Ref) error {
-	w.held = map[wire.Ref]wire.RequestID{}
+	w := &waiter{connection: conn, held: map[wire.Ref]wire.RequestID{}}
 	for _, ref := range refs { // each is fixed to one attempt before any is waited for
 		item := awaited{Delegation: wire.Delegation{Ref: ref}}
 		if err := w.ask(ctx, &item, func(wire.State) bool { return true }); err != nil {
@@ -170,8 +95,13 @@ func (w *waiter) run(ctx context.Context, format export.Format, refs []wire.Ref)
 			w.items = append(w.items, item)
 		}
 	}
-	w.noteUnreadable(ctx)
+	w.noteUnreadable()
+	return w.run(ctx)
+}
+
+func (w *waiter) run(ctx context.Context) error {
 	var failures []string
+	var printErr error
 	for i := range w.items {
 		item := &w.items[i]
 		if err := w.finish(ctx, item); err != nil {
@@ -180,21 +110,17 @@ func (w *waiter) run(ctx context.Context, format export.Format, refs []wire.Ref)
 		if failure := item.failure(); failure != "" {
 			failures = append(failures, failure)
 		}
-		if format == export.Table {
-			w.print(*item, i)
-			item.Result = nil
+		if w.format == export.Table {
+			printErr = cmp.Or(printErr, w.print(*item, i))
+			item.Result = nil // so that many long results are not held at once
 		}
 	}
-	if format == export.JSON {
-		encoded, err := export.Marshal(w.items)
-		if err != nil {
-			return err
-		}
-		fmt.Fprintln(w.command.OutOrStdout(), encoded)
+	if w.format == export.JSON {
+		printErr = printJSON(w.command, w.items)
 	}
 	switch {
 	case len(failures) == 0:
-		return nil
+		return printErr
 	case len(w.items) == 1:
 		return errors.New(failures[0])
 	}
@@ -202,14 +128,14 @@ func (w *waiter) run(ctx context.Context, format export.Format, refs []wire.Ref)
 }
 
 // noteUnreadable warns at the start of a wait that will end in a failure whatever the work does.
-func (w *waiter) noteUnreadable(ctx context.Context) {
-	me := w.operator.Access(ctx).Info
+func (w *waiter) noteUnreadable() {
+	me := w.access.Info
 	for _, item := range w.items {
 		switch {
 		case item.Unread != "" && len(w.items) > 1:
 			note(w.command, "%s", item.failure())
-		case item.State.Live() && me.Connected && !me.Operator && item.From != me.Namespace.Agent(me.Name):
-			note(w.command, "%s lacks the operator grant, so it will not be able to read the result of %s", me.Name, item.name())
+		case item.State.Live() && !me.Operator && item.From != me.Namespace.Agent(me.Name):
+			note(w.command, "%s lacks the operator grant, so it will not be able to read the result of %s", me.Name, refName(item.Ref))
 		}
 	}
 }
@@ -222,7 +148,7 @@ func (w *waiter) ask(ctx context.Context, item *awaited, enough func(wire.State)
 		detail, err := w.observer.Describe(ctx, item.Ref)
 		if err == nil {
 			item.Delegation = detail.Delegation
-		} else if !isPassing(err) {
+		} else if !isTransient(err) {
 			item.Unread = withoutCode(err).Error()
 			if item.State.Live() {
 				item.State, item.Unread = wire.StateLost, ""
@@ -239,31 +165,20 @@ func (w *waiter) ask(ctx context.Context, item *awaited, enough func(wire.State)
 	}
 }
 
-// awaitNews returns when the watch no longer shows the attempt going on.
+// awaitNews follows the watch for as long as it shows the attempt as live. Otherwise it returns at
+// the next change, or after one pace, so that the hub is asked again.
 func (w *waiter) awaitNews(ctx context.Context, ref wire.Ref) error {
 	for {
-		err := w.pause(ctx, func() bool {
-			row, found := w.Delegation(ref)
-			return found && !row.State.Live()
-		})
+		err := w.advanceFor(ctx, waitPace)
+		if ctx.Err() != nil {
+			return errWaitInterrupted
+		}
+		w.noteLink()
+		w.noteHolds()
 		if row, found := w.Delegation(ref); err != nil || !found || !row.State.Live() {
 			return err
 		}
 	}
-}
-
-// pause follows the watch for one pace, or until a change makes over true. over may be nil.
-func (w *waiter) pause(ctx context.Context, over func() bool) error {
-	pace, stop := context.WithTimeout(ctx, waitPace)
-	defer stop()
-	for w.advance(pace) == nil && (over == nil || !over()) {
-		w.noteLink()
-	}
-	if ctx.Err() != nil {
-		return errWaitInterrupted
-	}
-	w.noteHolds()
-	return nil
 }
 
 func (w *waiter) noteLink() {
@@ -297,42 +212,37 @@ func (w *waiter) finish(ctx context.Context, item *awaited) error {
 	if item.Unread != "" || item.State == wire.StateLost {
 		return nil
 	}
-	for giveUp := time.Now().Add(recallWait); ; {
-		whole, err := w.operator.Recall(ctx, item.Ref)
+	err := retry(ctx, w.command, recallWait, isTransient, func() error {
+		whole, err := w.writer.Recall(ctx, item.Ref)
 		switch {
-		case err == nil && whole.Outcome != nil:
-			item.Result, item.Error = whole.Outcome.Result, wire.Text(whole.Outcome.Error)
-			return nil
-		case err == nil: // the runtime answered from its own memory, which is behind the hub's
-			err = errors.New("the socket's runtime has not seen it end")
-		case wire.CodeOf(err) == 0 && ctx.Err() == nil, !isPassing(err):
-			giveUp = time.Time{}
-		}
-		if time.Now().After(giveUp) {
-			item.Unread = err.Error()
-			return nil
-		}
-		if err := w.pause(ctx, nil); err != nil {
+		case err != nil:
 			return err
+		case whole.Outcome == nil: // the runtime answered from its own memory, which is behind the hub's
+			return errors.New("the socket's runtime has not seen it end")
 		}
+		item.Result, item.Error = whole.Outcome.Result, wire.Text(whole.Outcome.Error)
+		return nil
+	})
+	if ctx.Err() != nil {
+		return errWaitInterrupted
+	} else if err != nil {
+		item.Unread = err.Error()
 	}
+	return nil
 }
 
 // print writes a lone result bare, for a pipe, and each of several under a heading.
-func (w *waiter) print(item awaited, index int) {
-	out := w.command.OutOrStdout()
+func (w *waiter) print(item awaited, index int) error {
+	var out strings.Builder
 	if len(w.items) > 1 {
 		if index > 0 {
-			fmt.Fprintln(out)
+			out.WriteString("\n")
 		}
-		fmt.Fprintf(out, "==> %s: %s <==\n", text.Line(item.name()), cmp.Or(item.State, "unknown"))
+		fmt.Fprintf(&out, "==> %s: %s <==\n", text.Line(refName(item.Ref)), cmp.Or(item.State, "unknown"))
 	}
-	if item.Result == nil {
-		return
+	if item.Result != nil {
+		out.WriteString(strings.TrimSuffix(safeSource(*item.Result), "\n") + "\n")
 	}
-	cells := strings.Split(*item.Result, "\t") // tabs are harmless, and a patch or a Makefile needs them
-	for i, cell := range cells {
-		cells[i] = text.Block(cell)
-	}
-	fmt.Fprintln(out, strings.TrimSuffix(strings.Join(cells, "\t"), "\n"))
+	_, err := io.WriteString(w.command.OutOrStdout(), out.String())
+	return err
 }

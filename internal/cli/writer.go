@@ -6,10 +6,14 @@ import (
 
 	"inflight/client"
 	"inflight/internal/local"
-	"inflight/model"
 )
 
-var errNoSocket = errors.New("there is no socket to write through; give --socket with a primary's socket, or --operator with a primary's name and key")
+const giveSocket = "give --socket with a primary's socket, or --operator with a primary's name and key"
+
+var (
+	errNoSocket             = errors.New("there is no socket to write through; " + giveSocket)
+	errObserversGetExcerpts = errors.New("whole texts and transcripts are for a delegation's initiator and operators, not observers; " + giveSocket)
+)
 
 // writer is the one path for writes: a socket, which a private primary may stand behind.
 type writer struct {
@@ -40,37 +44,4 @@ func (w writer) close() {
 	if w.private != nil {
 		w.private.Close()
 	}
-}
-
-// writingSettings are the settings of a command that writes.
-func (f *hubFlags) writingSettings() (settings, error) {
-	s, err := f.settings()
-	if err == nil && s.ReadOnly {
-		err = errors.New("read-only: --read-only, or read_only in the context, forbids this")
-	}
-	return s, err
-}
-
-// write loads the fleet and hands it to use, with a socket that is known to lead to the same hub.
-func (s settings) write(ctx context.Context, use func(reading, *client.Operator, model.Access) error) error {
-	if _, err := s.observerEndpoint(); err != nil {
-		return err
-	}
-	w, err := s.writer(ctx)
-	if err != nil {
-		return err
-	}
-	defer w.close()
-	if w.private != nil {
-		if err := w.private.Connected(ctx); err != nil {
-			return err
-		}
-	}
-	return s.read(ctx, func(r reading) error {
-		access := w.Access(ctx)
-		if err := r.CanWrite(access); err != nil {
-			return err
-		}
-		return use(r, w.Operator, access)
-	})
 }

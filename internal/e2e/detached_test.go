@@ -122,6 +122,12 @@ func TestSpawnSaysWhatIsWrong(t *testing.T) {
 	}
 	f.want(2, spawn(), "target")
 	f.want(2, spawn("--target", "db-1", "--deadline", "0s"), "at least 1s")
+	f.want(2, spawn("--target", "db-1", "--deadline", "300"), "with its unit")
+	f.want(1, spawn("--target", "db-1", "--deadline", "1d"), "over the hub's limit")
+	f.want(2, spawn("--label", "go"), "KEY=VALUE")
+	f.want(2, spawn("--target", ""), "is empty")
+	f.want(2, spawn("--target", "db-1", "--max-tool-calls", "-1"), "a whole number")
+	f.want(0, spawn("--target", "db-1", "--priority", "010", "--wait", "-o", "json"), `"priority":10`)
 	f.want(2, spawn("--target", "db-1", "--id", ""), "--id must not be empty")
 	f.want(1, spawn("--target", "db-1", "--deadline", "3h"), "over the hub's limit of 2h", "max_deadline_secs")
 	f.want(1, spawn("--target", "nobody"), "nobody")

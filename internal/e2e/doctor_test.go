@@ -17,5 +17,5 @@ func TestCtrlCInterruptsDoctorOnAHubThatNeverAnswers(t *testing.T) {
 	s := open(t, bintest.New(t), []string{"INFLIGHT_KEY=k"}, "doctor", "--url", mute.Addr().String(), "--namespace", "a", "--name", "b")
 	s.See(`ok +key`)
 	s.Type("\x03")
-	s.See(`FAIL +hub +context canceled`)
+	s.See(`FAIL +hub +interrupted`)
 }

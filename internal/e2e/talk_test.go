@@ -108,6 +108,19 @@ func TestMessagesToQueuedAndAwayWorkArriveOnceThroughAKilledHub(t *testing.T) {
 	f.do(0, "describe", waiting)("delivered with the prompt")
 }
 
+func TestActsOnWorkWhoseWorkerIsAwaySayThatTheyAreStored(t *testing.T) {
+	f := startTalking(t, "", "")
+	ref := f.spawn("@ask drop the table\n@hang")
+	request := string(f.held(ref).Request)
+	f.worker.Signal(syscall.SIGSTOP) // so that it cannot dial again
+	f.link.Cut()
+	f.await(ref, "is away", func(d wire.Detail) bool { return !d.WorkerAwayUntil.IsZero() })
+	f.do(0, "approve", ref, "--request", request, "--yes")("approved; stored until its worker returns")
+	f.do(0, "cancel", ref, "--yes")("cancelled; stored", "regardless")
+	f.worker.Signal(syscall.SIGCONT)
+	f.await(ref, "has stopped", func(d wire.Detail) bool { return d.Stop == wire.StopConfirmed })
+}
+
 func TestAMessageThatACancelOvertakesIsShownAsNotDelivered(t *testing.T) {
 	f := startTalking(t, "", "")
 	ref := f.working("@reply begun\n@hang")

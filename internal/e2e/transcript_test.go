@@ -182,8 +182,12 @@ func TestLogsShowsHoldsAndOnlyToTheInitiatorAndOperators(t *testing.T) {
 	if out := r.run(r.author, "logs", "mine"); out.Code != 0 || !strings.Contains(out.Stdout, "rm -r build") {
 		t.Errorf("the initiator got %+v", out)
 	}
-	for _, out := range []bintest.Output{r.run(r.author, "logs", "theirs"), r.run(r.worker, "diff", "mine"), r.Run(nil, append([]string{"logs", "mine"}, r.hub.ObserverFlags("eyes")...)...)} {
-		if out.Code != 1 || out.Stdout != "" || !strings.Contains(out.Stderr, "operator") {
+	for reason, out := range map[string]bintest.Output{
+		"operator":           r.run(r.author, "logs", "theirs"),
+		"a primary's socket": r.run(r.worker, "diff", "mine"),
+		"not observers":      r.Run(nil, append([]string{"logs", "mine"}, r.hub.ObserverFlags("eyes")...)...),
+	} {
+		if out.Code != 1 || out.Stdout != "" || !strings.Contains(out.Stderr, reason) {
 			t.Errorf("got %+v", out)
 		}
 	}

@@ -27,7 +27,7 @@ const (
 	Operator wire.AgentName = "operator"
 )
 
-// Plan describes a fleet. Addresses, keys and identities are filled in.
+// Plan describes a fleet. Addresses, and its members' keys and identities, are filled in.
 type Plan struct {
 	Namespace wire.Namespace
 	Hub       config.Hub
@@ -77,7 +77,7 @@ func startIn(ctx context.Context, dir string, plan Plan) (_ *Fleet, err error) {
 	}()
 	runtimes := append([]config.Runtime{Runtime(Operator, wire.Primary)}, plan.Runtimes...)
 	plan.Hub.Listen = "127.0.0.1:0"
-	plan.Hub.Agents = []config.Identity{{Key: f.Endpoint.Key, Namespace: plan.Namespace, Name: Observer, Type: wire.Observer}}
+	plan.Hub.Agents = append(slices.Clip(plan.Hub.Agents), config.Identity{Key: f.Endpoint.Key, Namespace: plan.Namespace, Name: Observer, Type: wire.Observer})
 	for i := range runtimes {
 		plane := &runtimes[i].ControlPlane
 		plane.AuthKey, plane.Namespace = secret.NewKey(), plan.Namespace
@@ -134,7 +134,8 @@ func (f *Fleet) add(ctx context.Context, options node.Options) error {
 	if options.Socket == "" {
 		options.Socket = f.Socket(plane.Name)
 	}
-	options.Config.Pool.DrainSecs = 5                               // only until the hub's cancels arrive, once the primaries have left
+	// Close stops the primaries first, so a worker need only wait for the hub's cancels to arrive.
+	options.Config.Pool.DrainSecs = 5
 	started, err := node.Start(context.WithoutCancel(ctx), options) // Close stops it, in order
 	switch {
 	case err != nil:
