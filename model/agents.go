@@ -54,10 +54,30 @@ func (f *Fleet) putAgent(row *Agent) {
 	}
 	row.Namespace = f.link.Namespace
 	row.State, row.Note = stateOf(&row.Agent)
+	if !row.Online && f.awaitsReturn(row.Name) {
+		row.Note = "its work waits for it to return"
+	}
 	f.replaceAgent(at, old, row)
 	f.syncPlugins(old, row)
 	if old == nil || old.Online != row.Online {
 		f.touchReplicas(row.Name)
+	}
+}
+
+// awaitsReturn reports whether a worker has live work, and its link is down.
+func (f *Fleet) awaitsReturn(name wire.AgentName) bool {
+	for at := range f.delegations.byWorker.members(name) {
+		if f.delegations.rows[at].workerAway() {
+			return true
+		}
+	}
+	return false
+}
+
+// renoteOffline is for when [Fleet.awaitsReturn] may have changed.
+func (f *Fleet) renoteOffline(name wire.AgentName) {
+	if _, offline := f.agents.find(wire.AgentKey{Name: name}); offline != nil && !offline.Online {
+		f.putAgent(&Agent{Agent: offline.Agent})
 	}
 }
 

@@ -116,6 +116,9 @@ func (f *Fleet) replace(at slot, old, row *Delegation) {
 	if row == nil || !row.State.Live() {
 		f.stock.expiries.set(at, never)
 	}
+	if old.workerAway() != row.workerAway() {
+		f.renoteOffline(cmp.Or(from.worker, to.worker))
+	}
 	if from.barrier != to.barrier {
 		f.touchBarrier(from.barrier)
 		f.touchBarrier(to.barrier)

@@ -85,7 +85,7 @@ var agentKind = kind[Agent]{
 
 func rankAgent(a *Agent, key sortKey) sortKey {
 	switch {
-	case a.Cause != "":
+	case a.Cause != "", !a.Online && a.Note != "": // the work of that one needs attention
 	case !a.Online:
 		key.group = 4
 	case a.Type == wire.Worker:

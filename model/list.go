@@ -72,8 +72,8 @@ func (f *Fleet) DelegationTree(filter Filter[Delegation], by Sort) *List[wire.Re
 	return l
 }
 
-// Agents lists agents. The default order is those that need attention, then workers, primaries,
-// observers and offline ones, each by name.
+// Agents lists agents. The default order is those that need attention or are away with work,
+// then workers, primaries, observers and offline ones, each by name.
 func (f *Fleet) Agents(filter Filter[Agent], by Sort) *List[wire.AgentKey, Agent] {
 	from := source[wire.AgentKey, Agent]{store: &f.agents.store, find: finder(f.agents.find), show: f.showAgent}
 	if filter.matcher != nil && filter.matcher.Timed() || agentKind.reader.Quantity[query.Name(by.By)] != nil {

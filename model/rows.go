@@ -80,6 +80,10 @@ func (d *Delegation) clockStopped() bool {
 	return d.Detached && (d.State == wire.StateHeld || !d.WorkerAwayUntil.IsZero())
 }
 
+func (d *Delegation) workerAway() bool {
+	return d != nil && d.State.Live() && !d.WorkerAwayUntil.IsZero()
+}
+
 func (d *Delegation) queued() bool { return d.Queued && d.State.Live() }
 
 func (d *Delegation) worker() wire.AgentName { return d.To.In(d.Namespace) }
@@ -109,7 +113,7 @@ type Agent struct {
 	wire.Agent
 	Namespace wire.Namespace `json:"namespace"`
 	State     AgentState     `json:"state"`
-	Note      string         `json:"note,omitzero"` // on the state: "2/3: catalog", or the plugin that failed
+	Note      string         `json:"note,omitzero"` // on the state: "2/3: catalog", the plugin that failed, or that an offline worker is awaited
 	Standing
 	Replicas int   `json:"replicas"`         // connections with its name
 	Earlier  int   `json:"earlier,omitzero"` // on a stock hub: work of its name that has no row

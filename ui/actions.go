@@ -85,7 +85,7 @@ func lookActions() []action {
 			scope: session.InAgents, why: page.WhyNoRow, run: page.OpenWork},
 		{name: "inspect", keys: keys("i"), help: "open this agent's details", hint: "details",
 			scope: session.InAgents, why: page.WhyNoRow, run: page.OpenRow},
-		{name: "parent", keys: keys("enter"), help: "open the parent, or the original of a retry", hint: "parent",
+		{name: "parent", keys: keys("enter"), help: "open the parent, or what it retries or follows", hint: "parent",
 			scope: session.InDetail, offered: page.HasParent, why: page.WhyNoParent, run: page.OpenParent},
 		{name: "transcript", keys: keys("L"), help: "read the transcript: what the agent said and did", hint: "transcript", yields: true,
 			scope: session.OnWork &^ session.InTranscript, choosesRow: true, offered: page.OffersTranscript, why: page.WhyNoTranscript, run: page.OpenTranscript},

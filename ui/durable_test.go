@@ -189,3 +189,26 @@ func TestLiveOutputIsAboveTheFold(t *testing.T) {
 		d.see("Applying it to staging now", "Changed so far")
 	})
 }
+
+func TestAWorkerThatIsAwayWithWorkComesFirstAndSaysSo(t *testing.T) {
+	screenTest(t, func(d *driver) {
+		gone, row := worker("edge-1", 0, 0), job("export", 1, "edge-1", 0)
+		gone.Online, gone.Registration = false, 0
+		d.feed(snapshot([]wire.Agent{worker("build-3", 0, 1), gone}, row)...)
+		d.see(`(?s)│ build-3.*│ edge-1 +○ offline`)
+		row.WorkerAwayUntil = ago(-time.Minute)
+		d.put(row)
+		d.see(`(?s)│ edge-1 +▲ away.*│ build-3`)
+		d.put(ended(row, wire.StateDisconnected, ""))
+		d.see(`(?s)│ build-3.*│ edge-1 +○ offline`)
+	})
+}
+
+func TestAGapInHistoryIsMarkedInEvents(t *testing.T) {
+	screenTest(t, func(d *driver) {
+		d.connect()
+		d.feed(model.Change{Changes: &wire.Changes{Notes: []wire.Note{{Boot: boot, Seq: 1, At: ago(0), Kind: wire.EventGap, Text: "12 records were dropped"}}}})
+		d.press("5")
+		d.see("▲ gap .*12 records were dropped")
+	})
+}

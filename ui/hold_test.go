@@ -85,3 +85,16 @@ func TestADecisionSaysWhatItDecides(t *testing.T) {
 		d.see("Decline the question")
 	})
 }
+
+func TestTheAskedCallIsNotListedAsAChange(t *testing.T) {
+	call := wire.ToolCall{Kind: wire.ToolEdit, Title: "Edit billing.py"}
+	asking := func() wire.Detail {
+		d := holding(wire.Hold{Request: "r1", ToolCall: call})()
+		d.Ledger, d.Changes = []wire.LedgerEntry{{ToolCall: call, Status: wire.StepPending}}, 1
+		return d
+	}
+	talkTest(t, asking, func(d *driver, _ *talkingHub, _ wire.Delegation) {
+		d.press("1", "a")
+		d.see("Approve this", "nothing reported")
+	})
+}

@@ -224,3 +224,15 @@ func TestEnterOpensWhatAFollowUpFollows(t *testing.T) {
 		d.see("─ first #3")
 	})
 }
+
+func TestThePreviewRendersAResult(t *testing.T) {
+	done := func() wire.Detail {
+		d := answered()
+		d.Result = "All **412** pass.\n\n## Cause\n\nIn `skipTo`."
+		return d
+	}
+	talkTest(t, done, func(d *driver, _ *talkingHub, _ wire.Delegation) {
+		d.press("1")
+		d.see(`✓ done  All 412 pass\. +│\n.* Cause`)
+	})
+}

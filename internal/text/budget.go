@@ -27,7 +27,7 @@ func Budget(d *wire.Delegation) string {
 	case limit.MaxToolCalls > 0:
 		calls = Count(d.ToolCalls) + " of " + Plural(limit.MaxToolCalls, "tool call")
 	case d.ToolCalls > 0:
-		calls = Plural(d.ToolCalls, "tool call") + ", no limit"
+		calls = "no limit on tool calls, " + Count(d.ToolCalls) + " made"
 	}
 	if limit.MaxCost > 0 {
 		cost = "cost limit " + Amount(limit.MaxCost)

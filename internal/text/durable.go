@@ -12,7 +12,15 @@ func InQueue(position int, waitsFor string) string {
 	if position == 0 {
 		return ""
 	}
-	return "#" + Count(position) + ", waits for " + waitsFor
+	return ordinal(position) + ", waits for " + waitsFor
+}
+
+// ordinal returns "1st" or "112th". A number after # would read as an admission.
+func ordinal(n int) string {
+	if last := n % 10; last >= 1 && last <= 3 && n%100/10 != 1 {
+		return Count(n) + [...]string{1: "st", 2: "nd", 3: "rd"}[last]
+	}
+	return Count(n) + "th"
 }
 
 // Stored says what becomes of a stop that cannot reach its worker yet.

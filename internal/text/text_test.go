@@ -34,3 +34,11 @@ func FuzzClean(f *testing.F) {
 		}
 	})
 }
+
+func TestAPlaceInTheQueueIsAnOrdinal(t *testing.T) {
+	for position, want := range map[int]string{1: "1st", 2: "2nd", 4: "4th", 11: "11th", 23: "23rd", 112: "112th", 1001: "1,001st"} {
+		if got := InQueue(position, "a slot"); got != want+", waits for a slot" {
+			t.Errorf("%d: %q", position, got)
+		}
+	}
+}

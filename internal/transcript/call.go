@@ -160,7 +160,7 @@ func diffOf(edit acpupdate.Edit, dir string) diff.File {
 type Field struct{ Name, Value string }
 
 // Arguments that a call's diff already shows.
-var editArguments = []string{"content", "old_string", "new_string", "oldString", "newString", "diff", "file_path", "filePath", "filepath"}
+var editArguments = []string{"content", "old_string", "new_string", "oldString", "newString", "diff", "path", "file_path", "filePath", "filepath"}
 
 // Input returns the arguments that its heading and its diffs do not show, by name.
 func (c *Call) Input() (fields []Field) {
@@ -174,7 +174,7 @@ func (c *Call) Input() (fields []Field) {
 		if relative, within := strings.CutPrefix(value, c.dir+"/"); within && c.dir != "" {
 			value = relative
 		}
-		shown := value == c.Heading() || value == c.dir || len(c.edits) > 0 && slices.Contains(editArguments, name)
+		shown := strings.HasSuffix(" "+c.Heading(), " "+value) || value == c.dir || len(c.edits) > 0 && slices.Contains(editArguments, name)
 		if !shown && value != "" {
 			fields = append(fields, Field{name, value})
 		}

@@ -41,7 +41,7 @@ func AgentNote(s *session.Session, agent *model.Agent) (theme.Style, string) {
 		return theme.Plain, "by " + Actor(s, *agent.Cordon)
 	case agent.Earlier > 0:
 		return theme.Muted, text.Count(agent.Earlier) + " earlier, details unavailable"
-	case !agent.Online && !agent.Since.IsZero():
+	case !agent.Online && agent.Note == "" && !agent.Since.IsZero():
 		return theme.Muted, "last seen " + text.Span(s.Now().Sub(agent.Since.Time)) + " ago"
 	}
 	return theme.Muted, agent.Note

@@ -23,7 +23,7 @@ var (
 	away       = Badge{theme.Warn | theme.Bold, "▲ away", "its worker's or initiator's link is down; it may return"}
 	looping    = Badge{theme.Warn | theme.Bold, "▲ looping", "repeats a tool call, or the same request keeps failing"}
 	overlap    = Badge{theme.Warn | theme.Bold, "▲ overlap", "other live work changed the same file"}
-	held       = Badge{theme.Held | theme.Bold, "◆ held", "asks for a permission; unless detached, its time runs on"}
+	held       = Badge{theme.Held | theme.Bold, "◆ held", "asks for a permission, an answer or more budget"}
 	Queued     = Badge{theme.Muted, "○ queued", "has no worker yet"}
 	waiting    = Badge{theme.Active, "◌ waiting", "for a slot, or for its worker's plugins"}
 	running    = Badge{theme.Active, "● running", ""}
@@ -206,6 +206,8 @@ func AgentBadge(agent *model.Agent) Badge {
 	switch {
 	case agent.Unverified:
 		return Unverified
+	case !agent.Online && agent.Note != "": // the model notes only that it is awaited
+		return away
 	case agent.Cause == model.CauseUnresponsive:
 		return Badge{Style: theme.Warn | theme.Bold, Label: "▲ silent"}
 	case agent.Cause == model.CauseFailing && agent.Cordon == nil:

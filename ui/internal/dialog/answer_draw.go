@@ -29,7 +29,7 @@ func (f *answerForm) Hints(session.Host) []widget.Hint {
 		enter = "choose, " + enter
 	}
 	hints := []widget.Hint{{Key: "enter", Does: enter}, {Key: "esc", Does: "close"}, {Key: "↑↓", Does: "move"}}
-	if entry.typed == nil {
+	if entry.Type == wire.InputChoices {
 		hints = append(hints, widget.Hint{Key: "space", Does: "tick"})
 	}
 	if enter != "send" {

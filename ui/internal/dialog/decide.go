@@ -63,7 +63,7 @@ func Decide(kind wire.ActKind) func(session.Host) tea.Cmd {
 			d.Fact("Route", theme.Plain, describe.Route(&target.Delegation))
 			d.Fact("Prompt", theme.Plain, target.Summary)
 			d.Gap()
-			describe.Ledger(s, d, &detail, decisionLedgerLines, "")
+			describe.Ledger(s, d, withoutAskedCall(detail), decisionLedgerLines, "")
 		}
 		c.Confirm = func(_ session.Host, reason string) tea.Cmd {
 			act.Reason = reason
@@ -77,6 +77,14 @@ const (
 	decisionLedgerLines = 3 // the request needs the room
 	onlyOnce            = ", once"
 )
+
+// withoutAskedCall takes the held call out of the ledger: it has changed nothing yet.
+func withoutAskedCall(detail model.Detail) *model.Detail {
+	if n := len(detail.Ledger); n > 0 && detail.Hold != nil && detail.Ledger[n-1].Status == wire.StepPending && detail.Ledger[n-1].Title == detail.Hold.Title {
+		detail.Ledger, detail.Changes = detail.Ledger[:n-1], detail.Changes-1
+	}
+	return &detail
+}
 
 // decisionWords are a confirmation's title and what y does, and then "<subject> is <done>".
 type decisionWords struct{ question, verb, subject, done string }

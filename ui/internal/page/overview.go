@@ -2,6 +2,7 @@ package page
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"inflight/internal/text"
@@ -10,6 +11,7 @@ import (
 	"inflight/theme"
 	"inflight/ui/internal/describe"
 	"inflight/ui/internal/draw"
+	"inflight/ui/internal/markdown"
 	"inflight/ui/internal/session"
 	"inflight/ui/internal/widget"
 )
@@ -120,11 +122,7 @@ func (o *overview) writePreview(d *widget.Document, detail *model.Detail, row *m
 		d.Excerpt(nil, cmp.Or(detail.Prompt, row.Summary), 1+height/8)
 	}
 	if !row.State.Live() && (roomy || row.Stop == "") {
-		ending := describe.Conclusion(o.s, row)
-		if row.State != wire.StateCancelled {
-			ending = cmp.Or(detail.Error, detail.Result, ending)
-		}
-		d.Excerpt(draw.Styled(b.Style, b.Label+"  "), ending, 1+height/5)
+		o.writeEnding(d, detail, row, 1+height/5)
 	}
 	if roomy {
 		d.Gap()
@@ -143,4 +141,22 @@ func (o *overview) writePreview(d *widget.Document, detail *model.Detail, row *m
 		d.Heading("Output", "")
 	}
 	d.Tail(draw.Styled(theme.Active, "› "), output, height-len(d.Lines))
+}
+
+// writeEnding shows the start of the result, which is Markdown, or else why there is none.
+func (o *overview) writeEnding(d *widget.Document, detail *model.Detail, row *model.Delegation, limit int) {
+	b := describe.BadgeOf(o.s, row)
+	lead := draw.Styled(b.Style, b.Label+"  ")
+	switch {
+	case row.State == wire.StateCancelled:
+		d.Excerpt(lead, describe.Conclusion(o.s, row), limit)
+	case detail.Error != "" || detail.Result == "":
+		d.Excerpt(lead, cmp.Or(detail.Error, row.Conclusion), limit)
+	default:
+		lines := markdown.Lines(wire.Clip(detail.Result, 4*d.Width*(limit+1)), theme.Plain, d.Width-lead.Width()-2)
+		for _, line := range widget.Clipped(slices.DeleteFunc(lines, func(line draw.Line) bool { return len(line) == 0 }), limit) {
+			d.Line(slices.Concat(lead, line))
+			lead = lead.Blank()
+		}
+	}
 }
