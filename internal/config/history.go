@@ -13,7 +13,8 @@ func (h History) Secrets() []secret.Key {
 	if parsed, err := url.Parse(string(h.URL)); err == nil {
 		password, _ := parsed.User.Password()
 		escaped := url.UserPassword("", password).String()[len(":"):]
-		secrets = append(secrets, secret.Key(password), secret.Key(escaped), secret.Key(parsed.Query().Get("password")))
+		query := parsed.Query()
+		secrets = append(secrets, secret.Key(password), secret.Key(escaped), secret.Key(query.Get("password")), secret.Key(query.Get("sslpassword")))
 	}
 	return slices.DeleteFunc(secrets, func(s secret.Key) bool { return s == "" })
 }

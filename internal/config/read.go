@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const maxFileBytes = 16 << 20
@@ -46,12 +47,9 @@ func readUpTo(path string, limit int64) ([]byte, error) {
 }
 
 func decodeText(path string, data []byte) (string, error) {
-	if order, wide := utf16Order(data); wide {
-		narrow, err := unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data)
-		if err != nil || len(data)%2 != 0 {
-			return "", &Problem{File: path, Cause: "it is cut-off or damaged UTF-16; save it as UTF-8"}
-		}
-		data = narrow
+	data, _, err := transform.Bytes(unicode.BOMOverride(unmarkedEncoding(data)), data)
+	if err != nil {
+		return "", &Problem{File: path, Cause: "it is not text; save it as UTF-8"}
 	}
 	content := strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(string(data))
 	content = strings.TrimSuffix(content, "\x1a") // the end mark that some Windows tools append
@@ -65,15 +63,14 @@ func decodeText(path string, data []byte) (string, error) {
 	return strings.Join(lines, "\n"), nil
 }
 
-// utf16Order goes by the byte order mark, or else by the zero half of a first ASCII character.
-func utf16Order(data []byte) (order unicode.Endianness, wide bool) {
-	switch {
-	case len(data) < 2:
-		return order, false
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), data[0] != 0 && data[1] == 0:
-		return unicode.LittleEndian, true
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}), data[0] == 0 && data[1] != 0:
-		return unicode.BigEndian, true
+// unmarkedEncoding decodes a file that has no byte order mark. That is UTF-8, but the first release
+// also read UTF-16, which shows in the zero half of a first ASCII character.
+func unmarkedEncoding(data []byte) transform.Transformer {
+	switch bytes.IndexByte(data, 0) {
+	case 0:
+		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
+	case 1:
+		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
 	}
-	return order, false
+	return transform.Nop
 }

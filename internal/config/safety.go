@@ -1,6 +1,7 @@
 package config
 
 import (
+	"iter"
 	"maps"
 	"slices"
 
@@ -43,7 +44,7 @@ func (d *document) meantForSafety(name string, value any, siblings []string) (sa
 }
 
 // entriesOf returns the keys and values of a table, or of every table in a list, in a fixed order.
-func entriesOf(value any) func(yield func(string, any) bool) {
+func entriesOf(value any) iter.Seq2[string, any] {
 	tables, isList := value.([]any)
 	if !isList {
 		tables = []any{value}

@@ -3,8 +3,11 @@ package config
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
+
+	"inflight/internal/secret"
 )
 
 func TestASlipThatWouldLoosenSafetyRefusesTheFile(t *testing.T) {
@@ -16,7 +19,7 @@ func TestASlipThatWouldLoosenSafetyRefusesTheFile(t *testing.T) {
 		{aWorker + "[agent]\nworkingdir = '/srv'", 8, "did you mean working_dir?"},
 		{"permissions = 'deny'\n" + aWorker, 1, "it belongs under [agent]"},
 		{aWorker + "[pool]\npermissions = 'deny'", 8, "it belongs under [agent]"},
-		{aWorker + "[pool]\npermissons = 'deny'", 8, "permissions"},
+		{aWorker + "[pool]\npermisisons = 'deny'", 8, "permissions"},
 		{aWorker + "[agnet]\npermissions = 'deny'", 7, "did you mean agent?"},
 		{aWorker + "[agent.env]\nA = 'b'\npermissions = 'deny'", 9, "it belongs under [agent]"},
 		{aWorker + "[discord]\npermissions = 'ask'", 8, "it belongs under [agent]"},
@@ -59,4 +62,13 @@ func TestAHugeTableIsRefusedBeforeItIsDecoded(t *testing.T) {
 	})
 	identities := many("[[agents]]\nkey = 'k%[1]d'\nnamespace = 'n'\nname = 'w%[1]d'\ntype = 'worker'\n")
 	same(t, len(mustLoad(t, LoadHub, save(t, identities)).Agents), 40_000)
+}
+
+func TestEveryPasswordInADatabaseURLIsASecret(t *testing.T) {
+	secrets := History{URL: "postgres://me:p%40ss@db/work?password=second&sslpassword=third"}.Secrets()
+	for _, want := range []secret.Key{"p@ss", "p%40ss", "second", "third"} {
+		if !slices.Contains(secrets, want) {
+			t.Errorf("%s is missing", string(want))
+		}
+	}
 }

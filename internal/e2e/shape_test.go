@@ -3,6 +3,7 @@ package e2e
 import (
 	"go/build"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -54,9 +55,11 @@ func matches(pattern, name string) bool {
 
 func TestImportsRunOneWay(t *testing.T) {
 	var (
-		screen  = []string{"ui/...", "theme", "github.com/charmbracelet/..."}
-		network = []string{"net", "net/http", "client", "internal/transport/...", "github.com/gorilla/..."}
-		servers = []string{"internal/hub/...", "internal/node/...", "internal/cli"}
+		screen   = []string{"ui/...", "theme", "github.com/charmbracelet/..."}
+		network  = []string{"net", "net/http", "client", "internal/transport/...", "github.com/gorilla/..."}
+		servers  = []string{"internal/hub/...", "internal/node/...", "internal/local/...", "internal/cli/..."}
+		pure     = slices.Concat(screen, network, servers, []string{"os"})
+		testOnly = []string{"testing", "internal/testkit/...", "internal/e2e/..."}
 	)
 	graph := imports(t)
 	var packages []string
@@ -71,16 +74,40 @@ func TestImportsRunOneWay(t *testing.T) {
 		slices.Sort(found)
 		return slices.Compact(found)
 	}
-	for from, forbidden := range map[string][]string{
-		"model/wire":        slices.Concat(screen, network, []string{"model", "internal/...", "os"}),
-		"model":             slices.Concat(screen, network, servers, []string{"os"}),
-		"theme":             slices.Concat(network, servers, []string{"ui/...", "model/..."}),
-		"ui/...":            slices.Concat(network, servers, []string{"internal/config/...", "internal/recording", "internal/secret", "internal/statedir"}),
-		"client":            slices.Concat(screen, servers),
-		"internal/hub/...":  slices.Concat(screen, []string{"client", "internal/node/..."}),
-		"internal/node/...": slices.Concat(screen, []string{"client", "internal/hub/..."}),
-		".":                 {"testing", "internal/testkit/...", "internal/e2e/..."},
-	} {
+	rules := map[string][]string{
+		"model/wire":                  slices.Concat(screen, network, []string{"model", "internal/...", "os"}),
+		"model":                       pure,
+		"internal/query":              pure,
+		"internal/rules/...":          pure,
+		"internal/text":               pure,
+		"internal/transcript/...":     pure,
+		"internal/transport/peerwire": slices.Concat(screen, servers, []string{"net", "os", "model"}),
+		"internal/export":             slices.Concat(network, servers, []string{"ui/...", "theme"}),
+		"theme":                       slices.Concat(network, servers, []string{"ui/...", "model/..."}),
+		"ui/...":                      slices.Concat(network, servers, []string{"internal/config/...", "internal/recording", "internal/secret", "internal/statedir"}),
+		"client":                      slices.Concat(screen, servers),
+		"internal/config/...":         slices.Concat(screen, servers, []string{"client"}),
+		"internal/mcp":                slices.Concat(screen, servers, []string{"client"}),
+		"internal/transport/...":      slices.Concat(screen, servers, []string{"client", "internal/config/..."}),
+		"internal/recording":          slices.Concat(screen, network, servers),
+		"internal/statedir":           slices.Concat(screen, network, servers),
+		"internal/secret":             {"model/...", "internal/..."},
+		"internal/termquiet":          slices.Concat(screen, []string{"model/...", "internal/..."}),
+		"internal/version":            {"model/...", "internal/..."},
+		"internal/hub/...":            slices.Concat(screen, []string{"client", "internal/node/...", "internal/local/...", "internal/cli/..."}),
+		"internal/hub/work":           {"internal/hub", "internal/hub/link", "internal/hub/store/sqlstore"},
+		"internal/node/...":           slices.Concat(screen, []string{"client", "internal/hub/...", "internal/local/...", "internal/cli/..."}),
+		"internal/local/...":          slices.Concat(screen, []string{"internal/cli/..."}),
+		"internal/cli/...":            testOnly,
+		".":                           testOnly,
+	}
+	for name := range graph {
+		covers := func(pattern string) bool { return matches(pattern, name) }
+		if !slices.ContainsFunc(slices.AppendSeq(slices.Clone(testOnly), maps.Keys(rules)), covers) {
+			t.Errorf("no rule says what %s may not import; add one", name)
+		}
+	}
+	for from, forbidden := range rules {
 		var banned []string
 		for _, pattern := range forbidden {
 			banned = append(banned, named(pattern)...)

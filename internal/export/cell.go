@@ -16,14 +16,20 @@ type cell struct{ exact, shown string }
 type column[R any] struct {
 	name, heading string
 	cell          func(row *R, now time.Time) cell
+	// Its cells are always numbers, so a minus sign needs no guard against being read as a formula.
+	signed bool
 }
 
 func plain[R any, S ~string](name, heading string, read func(*R) S) column[R] {
-	return column[R]{name, heading, func(row *R, _ time.Time) cell { return same(string(read(row))) }}
+	return timeless(name, heading, func(row *R) cell { return same(string(read(row))) })
 }
 
 func timeless[R any](name, heading string, read func(*R) cell) column[R] {
-	return column[R]{name, heading, func(row *R, _ time.Time) cell { return read(row) }}
+	return timed(name, heading, func(row *R, _ time.Time) cell { return read(row) })
+}
+
+func timed[R any](name, heading string, read func(*R, time.Time) cell) column[R] {
+	return column[R]{name: name, heading: heading, cell: read}
 }
 
 func same(s string) cell { return cell{s, s} }

@@ -30,15 +30,15 @@ var delegationColumns = []column[delegation]{
 	timeless("to", "TO", func(d *delegation) cell {
 		return cell{string(d.To), cmp.Or(string(d.To.In(d.Namespace)), d.Target.String())}
 	}),
-	{"started", "AGE", func(d *delegation, now time.Time) cell { return age(d.Started, now) }},
-	{"duration_ms", "DURATION", func(d *delegation, now time.Time) cell {
-		length, known := d.Duration(now)
-		return when(known, millis(length.Milliseconds()))
-	}},
-	{"deadline", "LEFT", func(d *delegation, now time.Time) cell {
+	timed("started", "AGE", func(d *delegation, now time.Time) cell { return age(d.Started, now) }),
+	timed("duration_ms", "DURATION", func(d *delegation, now time.Time) cell {
+		length, known := d.Duration(now) // work that has had no worker has not run
+		return when(known && d.To != "", millis(length.Milliseconds()))
+	}),
+	timed("deadline", "LEFT", func(d *delegation, now time.Time) cell {
 		left, _, known := d.TimeLeft(now)
 		return cell{moment(d.Deadline).exact, when(known, same(text.Span(left))).shown}
-	}},
+	}),
 	timeless("ended", "", func(d *delegation) cell { return moment(d.Ended) }),
 	plain("attention", "", func(d *delegation) string { return d.Attention }),
 	timeless("activity", "NOW", func(d *delegation) cell {
@@ -63,12 +63,15 @@ var delegationColumns = []column[delegation]{
 	timeless("unverified", "", func(d *delegation) cell { return flag(d.Unverified) }),
 	plain("boot", "", func(d *delegation) wire.BootID { return d.Boot }),
 	timeless("detached", "", func(d *delegation) cell { return flag(d.Detached) }),
-	timeless("priority", "", func(d *delegation) cell { return number(int(d.Priority)) }),
+	{name: "priority", signed: true, cell: func(d *delegation, _ time.Time) cell { return number(int(d.Priority)) }},
 	timeless("queue_position", "", func(d *delegation) cell { return when(d.Position > 0, number(d.Position)) }),
 	plain("stop_reason", "", func(d *delegation) wire.StopReason { return d.StopReason }),
 	plain("mode", "", func(d *delegation) wire.Mode { return d.Mode }),
 	timeless("denied", "", func(d *delegation) cell { return when(d.Denied > 0, number(d.Denied)) }),
 	timeless("context_tokens", "", func(d *delegation) cell { return when(d.Context.Used > 0, number(d.Context.Used)) }),
+	timeless("tool_calls", "", func(d *delegation) cell { return when(d.ToolCalls > 0, number(d.ToolCalls)) }),
+	timeless("follows", "", func(d *delegation) cell { return reference(d.Follows) }),
+	plain("branch", "", func(d *delegation) string { return d.Branch }),
 }
 
 func delegationState(d *delegation) cell {
@@ -96,7 +99,7 @@ var agentColumns = []column[model.Agent]{
 	timeless("max_delegated_sessions", "MAX", func(a *model.Agent) cell { return when(!a.Unsized, number(a.MaxSessions)) }),
 	plain("instance_id", "INSTANCE", func(a *model.Agent) wire.InstanceID { return a.InstanceID }),
 	plain("labels", "LABELS", func(a *model.Agent) string { return a.Labels.String() }),
-	{"last_heartbeat", "HEARTBEAT", func(a *model.Agent, now time.Time) cell { return age(a.LastHeartbeat, now) }},
+	timed("last_heartbeat", "HEARTBEAT", func(a *model.Agent, now time.Time) cell { return age(a.LastHeartbeat, now) }),
 	timeless("since", "", func(a *model.Agent) cell { return moment(a.Since) }),
 	timeless("replicas", "", func(a *model.Agent) cell { return number(a.Replicas) }),
 	timeless("ended", "", func(a *model.Agent) cell { return number(a.Recent.Ended) }),

@@ -156,6 +156,20 @@ func Marshal[T any](value T) (string, error) {
 	return safe.String(), err
 }
 
+// Lines writes each value as [Marshal] does, on a line of its own.
+func Lines[T any](out io.Writer, values []T) error {
+	var lines strings.Builder
+	for _, value := range values {
+		line, err := Marshal(value)
+		if err != nil {
+			return err
+		}
+		lines.WriteString(line + "\n")
+	}
+	_, err := io.WriteString(out, lines.String())
+	return err
+}
+
 func (w *Writer[R]) writeCSV(rows []R, now time.Time) error {
 	out := csv.NewWriter(w.out)
 	record := make([]string, len(w.columns))
@@ -167,7 +181,10 @@ func (w *Writer[R]) writeCSV(rows []R, now time.Time) error {
 	}
 	for r := range rows {
 		for i, c := range w.columns {
-			record[i] = safeForSpreadsheets(c.cell(&rows[r], now).exact)
+			record[i] = c.cell(&rows[r], now).exact
+			if !c.signed {
+				record[i] = safeForSpreadsheets(record[i])
+			}
 		}
 		_ = out.Write(record)
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -74,6 +75,18 @@ func TestASpreadsheetRunsNoCell(t *testing.T) {
 		row := records(t, written(t, CSV, model.Event{Text: source}))[1]
 		if got := row[len(row)-1]; got != want {
 			t.Errorf("%q became %q, want %q", source, got, want)
+		}
+	}
+}
+
+func TestAQueuedRowKeepsItsNegativePriorityAndHasNoDuration(t *testing.T) {
+	row := model.Delegation{Delegation: wire.Delegation{
+		State: wire.StateWaiting, Started: wire.At(now.Add(-time.Minute)), Durability: wire.Durability{Queued: true, Priority: -5},
+	}}
+	file := records(t, written(t, CSV, Past{row}))
+	for name, want := range map[string]string{"priority": "-5", "duration_ms": ""} {
+		if got := file[1][slices.Index(file[0], name)]; got != want {
+			t.Errorf("%s is %q, want %q", name, got, want)
 		}
 	}
 }

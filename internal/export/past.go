@@ -24,7 +24,7 @@ func pastColumns() (columns []column[Past]) {
 		case "activity":
 			heading = "RESULT"
 		}
-		columns = append(columns, column[Past]{live.name, heading, func(p *Past, now time.Time) cell {
+		columns = append(columns, column[Past]{name: live.name, heading: heading, signed: live.signed, cell: func(p *Past, now time.Time) cell {
 			c := live.cell(&p.Delegation, now)
 			return cell{c.exact, cmp.Or(shown(p), c.shown)}
 		}})

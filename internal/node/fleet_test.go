@@ -55,7 +55,7 @@ func join(t *testing.T, c config.Runtime) *Node {
 }
 
 func try[R wire.SocketReply](t *testing.T, n *Node, request wire.SocketRequest) (R, error) {
-	ctx, stop := context.WithTimeout(t.Context(), sockettest.Watchdog)
+	ctx, stop := context.WithTimeout(t.Context(), testkit.Watchdog)
 	defer stop()
 	return socket.Call[R](ctx, n.Socket(), request)
 }

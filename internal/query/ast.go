@@ -3,7 +3,7 @@
 // [Parse] lowers every shorthand (free text, is:, lists, id#admission) to the six kinds of [Node],
 // so that a filter run in memory by [Compile] and one translated to SQL share one meaning.
 // Logic has two values: a test on a value that a row lacks is false, and its negation is true.
-// Text is compared after folding ASCII letters only, as SQLite's lower and LIKE do.
+// Text is compared after [Fold], so case does not matter in any script.
 package query
 
 import "fmt"

@@ -1,6 +1,5 @@
 // Package starter writes the files that a new user starts from, and those of each later member of the fleet.
-// It writes all of a set or none of
-// it, readable by the user alone, and never replaces a file.
+// It writes all of a set or none of it, readable by the user alone, and never replaces a file.
 package starter
 
 import (

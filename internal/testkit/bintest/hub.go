@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"inflight/internal/testkit"
 	"inflight/model/wire"
 )
 
@@ -78,6 +80,15 @@ func (h *Hub) Identity(name wire.AgentName) Identity {
 	return identity
 }
 
+// Identities returns the hub's, with their keys, for another hub that shares its database.
+func (h *Hub) Identities() (identities []Identity) {
+	for _, identity := range h.identities {
+		identities = append(identities, identity)
+	}
+	slices.SortFunc(identities, func(a, b Identity) int { return strings.Compare(string(a.Name), string(b.Name)) })
+	return identities
+}
+
 // ObserverFlags are the flags with which the dashboard or a read command connects as name.
 func (h *Hub) ObserverFlags(name wire.AgentName) []string {
 	identity := h.Identity(name)
@@ -89,12 +100,35 @@ var prober = http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{Di
 
 // Healthy reports whether a hub answers at address.
 func Healthy(address string) bool {
-	response, err := prober.Get("http://" + address + "/health")
+	status, _ := Get("http://" + address + "/health")
+	return status == http.StatusOK
+}
+
+// Get returns the status and the body of a page, or 0 and the error.
+func Get(url string) (status int, body string) {
+	response, err := prober.Get(url)
 	if err != nil {
-		return false
+		return 0, err.Error()
 	}
 	defer response.Body.Close()
-	return response.StatusCode == http.StatusOK
+	content, _ := io.ReadAll(response.Body) // a body that is cut off fails the caller's check
+	return response.StatusCode, string(content)
+}
+
+// Ready reports whether the hub takes work, which a standby does not.
+func (h *Hub) Ready() bool {
+	status, _ := Get("http://" + h.Address + "/ready")
+	return status == http.StatusOK
+}
+
+// AwaitActive returns the index of the first of some hubs that is found to be ready.
+func AwaitActive(t T, hubs ...*Hub) (index int) {
+	t.Helper()
+	testkit.Eventually(t, "a hub is active", func() bool {
+		index = slices.IndexFunc(hubs, (*Hub).Ready)
+		return index >= 0
+	})
+	return index
 }
 
 func (f *Fleet) encode(file any) string {

@@ -12,11 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"inflight/internal/testkit"
 	"inflight/model/wire"
 )
-
-// Watchdog ends a wait that only a fault could make this long.
-const Watchdog = 90 * time.Second
 
 // Path returns a path in a private directory that is short enough for a socket on any system.
 func Path(t testing.TB) string {
@@ -44,7 +42,7 @@ func Dial(t testing.TB, path string) *Client {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = conn.Close() })
-	_ = conn.SetDeadline(time.Now().Add(Watchdog))
+	_ = conn.SetDeadline(time.Now().Add(testkit.Watchdog))
 	return &Client{conn, t, bufio.NewReader(conn)}
 }
 

@@ -29,9 +29,9 @@ type call struct {
 }
 
 // Send queues a call and returns. Unless it returns an error, done is called exactly once, whatever
-// becomes of ctx; for a reply, in order with the frames around it, but for [ErrNoReply] beside them.
-// Like a handler, done must not wait
-// for another reply. Send waits while [MaxPendingCalls] are unanswered.
+// becomes of ctx. For a reply it runs in order with the frames around it; for [ErrNoReply] it may run
+// at the same time as them. Like a handler, done must not wait for another reply.
+// Send waits while [MaxPendingCalls] are unanswered.
 func Send[P, R any](ctx context.Context, s *Session, method wire.Method, params P, done func(R, error)) error {
 	id := s.nextID()
 	request, err := wire.EncodeRequest(id, method, params)

@@ -88,7 +88,7 @@ func Dial(ctx context.Context, o Options) (*Session, error) {
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	return nil, mostTelling(problems)
+	return nil, combineProblems(problems)
 }
 
 // dialOne registers only while it holds the one place in registering, and keeps that place if it

@@ -35,9 +35,10 @@ func (s *Session) LastAnswered() time.Time {
 	return s.renewed
 }
 
-// keepAlive ends the session once the hub has answered no heartbeat for a lease: by then the hub
-// has dropped this runtime. An observer's ends when a whole interval brings not a byte, and
-// a primary's when a lease does: its answers may be behind a burst of results, and it has no agents to stop.
+// keepAlive sends heartbeats, and ends the session when the hub has gone silent. That means:
+//   - for a worker, no heartbeat answered for a lease, by when the hub has dropped it;
+//   - for a primary, not a byte for a lease, since the answers may be behind a burst of results;
+//   - for an observer, not a byte for one interval after a heartbeat.
 func (s *Session) keepAlive(ticks <-chan time.Time) {
 	interval := s.HeartbeatInterval()
 	lease := max(ackedDuration(s.Registered.LeaseSecs), interval+tick)

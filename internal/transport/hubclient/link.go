@@ -61,7 +61,7 @@ func (l *Link) Run(ctx context.Context, h Handler) {
 		}
 		backoff = min(backoff, l.ceiling(why))
 		wait := backoff/2 + rand.N(backoff/2)
-		if l.options.Owner.inAHurry(clock.Now()) && lasted >= maxUrgentBackoff {
+		if l.options.Owner.redialsUrgently(clock.Now()) && lasted >= maxUrgentBackoff {
 			wait = time.Millisecond + rand.N(firstBackoff/4) // most drops are over at once
 			backoff = firstBackoff / 2
 		}
@@ -82,7 +82,7 @@ func (l *Link) Run(ctx context.Context, h Handler) {
 
 func (l *Link) ceiling(why *Problem) time.Duration {
 	switch {
-	case why.Kind == Standby, l.options.Owner.inAHurry(l.options.Clock.Now()):
+	case why.Kind == Standby, l.options.Owner.redialsUrgently(l.options.Clock.Now()):
 		return maxUrgentBackoff
 	case l.options.Register.Type == wire.Observer:
 		return maxObserverBackoff

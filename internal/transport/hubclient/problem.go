@@ -63,9 +63,9 @@ func ProblemOf(err error) *Problem {
 	return &Problem{Kind: Closed, Cause: "the connection to the hub failed: " + remote(err.Error())}
 }
 
-// mostTelling makes one problem of those of several addresses. A hub that judged the client is the
-// active one, so its word stands alone.
-func mostTelling(problems []*Problem) *Problem {
+// combineProblems makes one problem of those of several addresses. Only the active hub checks a key
+// or an identity, so such a refusal is returned alone.
+func combineProblems(problems []*Problem) *Problem {
 	all := *problems[0]
 	for i, p := range problems {
 		switch p.Kind {

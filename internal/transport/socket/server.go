@@ -128,8 +128,9 @@ func (s *Server) accept(handle Handler) {
 	}
 }
 
-// takeSlot may wait a moment. After a burst of answers, clients come back before their last
-// connections have been seen to close. It is not patient twice running, so that refusals stay prompt.
+// takeSlot reports whether a connection may be served. If patient, it waits a moment for a slot,
+// because a client can reconnect before we have seen its last connection close. The caller is not
+// patient straight after a refusal, so that a flood is refused promptly.
 func (s *Server) takeSlot(patient bool) bool {
 	select {
 	case s.slots <- struct{}{}:

@@ -65,7 +65,7 @@ func receive(t *testing.T, from <-chan struct{}) {
 	t.Helper()
 	select {
 	case <-from:
-	case <-time.After(sockettest.Watchdog):
+	case <-time.After(testkit.Watchdog):
 		t.Fatal("nothing happened")
 	}
 }
