@@ -1,4 +1,4 @@
-# Example Prometheus rules for a hub that is scraped as the job "inflight". See metrics.md.
+# Example Prometheus rules for a hub that is scraped as the job "inflight". See reference/metrics.md.
 # Under Kubernetes, "namespace" is the pod's, and Prometheus renames ours "exported_namespace". The rules take either.
 groups:
   - name: inflight-hub
