@@ -9,7 +9,7 @@ import (
 )
 
 // Bounds on what a peer can make the hub hold. Escaping can make text six times longer, and even
-// so each record fits a frame. docs/reference/protocol.md lists them with their policies.
+// so each record fits a frame. docs/reference/limits.md lists them with their policies.
 const (
 	maxIDBytes      = 1024
 	maxNameBytes    = 256

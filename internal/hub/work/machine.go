@@ -9,7 +9,7 @@ import (
 	"inflight/model/wire"
 )
 
-// Bounds on what a machine holds. docs/protocol.md lists them with their policies.
+// Bounds on what a machine holds. docs/reference/limits.md lists them with their policies.
 const (
 	MaxRecent      = 2000
 	maxRecentBytes = 32 << 20
