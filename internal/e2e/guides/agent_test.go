@@ -88,8 +88,10 @@ func (a *agent) turn(prompt string) (any, *acp.RequestError) {
 		return nil, acp.NewInvalidParams(fmt.Sprintf("no job is scripted for %q", prompt))
 	}
 	job(a)
-	if a.cancelled.Err() != nil {
+	select {
+	case <-a.cancelled.Done():
 		return object{"stopReason": "cancelled"}, nil
+	default:
 	}
 	a.update("usage_update", object{"used": 18_000, "size": 200_000, "cost": object{"amount": 0.12, "currency": "USD"}})
 	return object{"stopReason": "end_turn", "usage": object{"inputTokens": 17_000, "outputTokens": 1_000, "totalTokens": 18_000}}, nil

@@ -2,6 +2,7 @@ package guides
 
 import (
 	"context"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -104,9 +105,7 @@ func (r *reader) expect(command, shown string) {
 		output, err = r.shell(ctx, command).CombinedOutput()
 		printed = r.asShown(string(output))
 		ids, ok := matchOutput(shown, printed)
-		for shown, real := range ids {
-			r.ids[shown] = real
-		}
+		maps.Copy(r.ids, ids)
 		return ok && err == nil
 	}
 	if onlyReads.MatchString(command) {
