@@ -13,6 +13,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -60,9 +62,13 @@ func Open(url secret.Key) (*Database, error) {
 	return &Database{config: conn, pool: pool}, nil
 }
 
-// String names the database, without its password.
+// String names the database and each of its servers, without the password.
 func (d *Database) String() string {
-	return fmt.Sprintf("%s at %s:%d", d.config.Database, d.config.Host, d.config.Port)
+	servers := []string{fmt.Sprintf("%s:%d", d.config.Host, d.config.Port)}
+	for _, other := range d.config.Fallbacks { // which repeat a server to try it without TLS
+		servers = append(servers, fmt.Sprintf("%s:%d", other.Host, other.Port))
+	}
+	return d.config.Database + " at " + strings.Join(slices.Compact(servers), " or ")
 }
 
 // Close does not wait long for connections to a server that has gone silent.

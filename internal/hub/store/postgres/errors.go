@@ -85,6 +85,8 @@ func (d *Database) explain(err error) error {
 		return &SetupError{"PostgreSQL's certificate is not trusted for that host name", "set sslrootcert in [history] url to its authority's file, and use a name that it is for"}
 	case strings.Contains(err.Error(), "server refused TLS") && !errors.Is(err, syscall.ECONNREFUSED) && len(d.config.Fallbacks) == 0:
 		return &SetupError{"PostgreSQL does not offer TLS, which sslmode asks for", "turn ssl on in its settings, or lower sslmode in [history] url"}
+	case errors.Is(err, pgconn.ErrReadOnlyConnection): // not a fault of set-up: a replica may be about to be promoted
+		return errors.New("no PostgreSQL server in [history] url takes writes; start the primary, promote a replica, or add the primary to the list")
 	case unresolved:
 		return errors.New("PostgreSQL's host name cannot be resolved; check it in [history] url")
 	case errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, syscall.ENOENT):
@@ -113,6 +115,8 @@ func (d *Database) explainRefusal(failure *pgconn.PgError) error {
 		return &SetupError{says, fmt.Sprintf("create it with: CREATE DATABASE %q OWNER %q", database, user)}
 	case "42501":
 		return &SetupError{says, fmt.Sprintf("connect as the owner of the schema inflight or, if there is none yet: GRANT CONNECT, CREATE ON DATABASE %q TO %q", database, user)}
+	case "42704", "22023": // a parameter that pgx does not know is passed on to the server
+		return &SetupError{says, "correct that parameter in [history] url, or in PGOPTIONS"}
 	case "25006":
 		d.pool.Reset()
 		return errReadOnly

@@ -301,6 +301,7 @@ func TestEachFaultOfSetupGetsItsCauseAndFixAndNeverThePassword(t *testing.T) {
 		strings.Replace(good, pgtest.Password, pgtest.Password+"%zz", 1):       {"not a valid URL", "percent-encoded"},
 		strings.Replace(good, pgtest.Password, "12/"+pgtest.Password, 1):       {"@ after its host", "percent-encoded"},
 		strings.Replace(good, "disable", "sometimes", 1):                       {"sslmode"},
+		good + "&sslmod=disable":                                               {`"sslmod"`, "correct that parameter"},
 		strings.Replace(good, "disable", "require", 1):                         {"does not offer TLS", "sslmode"},
 		strings.Replace(good, pgtest.Password, pgtest.Password+"x", 1):         {"refused the password", ".pgpass"},
 		string(pgtest.URL(server.Address, name, "missing")):                    {"does not exist", `CREATE DATABASE "missing"`},
@@ -321,6 +322,18 @@ func TestEachFaultOfSetupGetsItsCauseAndFixAndNeverThePassword(t *testing.T) {
 			t.Errorf("%s: %#v", url, err)
 		}
 	}
+}
+
+func TestAListOfServersIsNamedWholeAndWaitedForWhileNoneTakesWrites(t *testing.T) {
+	name, relay := server.Create(t), pgtest.NewRelay(t, server.Address)
+	url := pgtest.URL(server.Address+","+relay.Address, name, name) + "&target_session_attrs=read-write&default_transaction_read_only=on"
+	d := testkit.Value(Open(url))
+	defer d.Close()
+	storetest.Same(t, name+" at "+server.Address+" or "+relay.Address, d.String())
+	_, err := d.Take(t.Context(), "hub", store.Options{})
+	storetest.Mentions(t, err, "takes writes", "promote a replica")
+	_, setup := errors.AsType[*SetupError](err)
+	storetest.Same(t, false, setup)
 }
 
 func TestThePasswordMayComeFromAPasswordFile(t *testing.T) {
