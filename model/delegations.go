@@ -197,7 +197,7 @@ func endedSize(d *Delegation) int {
 	size := int(reflect.TypeFor[Delegation]().Size()) + len(d.ID) + len(d.From) + len(d.To) + len(d.FromInstance) + len(d.ToInstance) +
 		len(d.Parent.ID) + len(d.RetryOf.ID) + len(d.Profile) + len(d.Location) + len(d.Fingerprint) + len(d.Summary) +
 		len(d.Tool) + len(d.Loop.Calls) + len(d.Said) + len(d.WaitingOn) + len(d.Asks) + len(d.Conclusion) + len(d.ErrorKind) + len(d.CancelledBy.Reason) +
-		len(d.Mode) + len(d.Permissions) + len(d.StderrLine) + len(d.StopReason)
+		len(d.Mode) + len(d.Permissions) + len(d.StderrLine) + len(d.StopReason) + len(d.Branch) + len(d.Follows.ID) + len(d.Overlap.Path)
 	for _, agent := range d.Chain {
 		size += stringOverhead + len(agent)
 	}

@@ -48,11 +48,16 @@ func (f *Fleet) countEnding(at slot, d *Delegation) {
 			f.setStreak(d.Fingerprint, next(f.delegations.streaks[d.Fingerprint]))
 		}
 		key := f.streakKey(wire.AgentKey{Name: d.worker(), Registration: d.ServedBy})
-		if d.State != wire.StateDisconnected && f.servedUnderThisHub(d) {
+		if reflectsOnWorker(d) && f.servedUnderThisHub(d) {
 			f.setAgentStreak(key, next(f.agents.streaks[key]))
 		}
 	}
 	f.touchReplicas(d.worker())
+}
+
+// reflectsOnWorker is false for an ending that a healthy worker gives too, because it comes from the link or from the task.
+func reflectsOnWorker(d *Delegation) bool {
+	return d.State != wire.StateDisconnected && d.ErrorKind != wire.ErrorOverBudget && d.ErrorKind != wire.ErrorRefused && d.ErrorKind != wire.ErrorCutOff
 }
 
 // servedUnderThisHub reports whether ServedBy is one of this hub's registrations. Each hub numbers them afresh.

@@ -94,3 +94,20 @@ func TestSilenceAndAnAgentThatCannotServeAreExplained(t *testing.T) {
 		d.see("✗ its agent", "Fix: codex login")
 	})
 }
+
+func TestAShortLedgerKeepsWhatRanAndItsCommand(t *testing.T) {
+	working := func() wire.Detail {
+		d := steering()
+		d.Changes, d.Ledger = 3, []wire.LedgerEntry{
+			{ToolCall: wire.ToolCall{Kind: wire.ToolEdit, Paths: []string{"billing.py"}}, Status: wire.StepCompleted},
+			{ToolCall: wire.ToolCall{Kind: wire.ToolExecute, Title: "git push"}, Status: wire.StepFailed, Denied: true},
+			{ToolCall: wire.ToolCall{Kind: wire.ToolExecute, Title: "npm start"}, Status: wire.StepInProgress, Background: true},
+		}
+		return d
+	}
+	talkTest(t, working, func(d *driver, _ *talkingHub, _ wire.Delegation) {
+		d.resize(80, 21)
+		d.press("1")
+		d.see("2 of 3 shown", "billing.py", "npm start +still")
+	})
+}

@@ -52,3 +52,21 @@ func TestTheFormSendsABudgetAndARetryKeepsIt(t *testing.T) {
 		same(d, h.scheduled[0].Request.Budget, row.Budget)
 	})
 }
+
+func TestATasksOwnFailuresDoNotMakeItsWorkerFailing(t *testing.T) {
+	screenTest(t, func(d *driver) {
+		d.connect()
+		fail := func(admission int, kinds ...wire.ErrorKind) {
+			for i, kind := range kinds {
+				row := ended(job("task", admission+i, "build-3", 0), wire.StateFailed, "")
+				row.ErrorKind = kind
+				d.put(row)
+			}
+		}
+		fail(1, wire.ErrorOverBudget, wire.ErrorRefused, wire.ErrorCutOff, wire.ErrorModel)
+		d.see("build-3 .*✓ ready")
+		fail(5, wire.ErrorModel, wire.ErrorAgent)
+		d.see("build-3 .*▲ failing")
+		d.seeNo("failing +fail")
+	})
+}

@@ -3,6 +3,7 @@ package ui
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -210,5 +211,25 @@ func TestAGapInHistoryIsMarkedInEvents(t *testing.T) {
 		d.feed(model.Change{Changes: &wire.Changes{Notes: []wire.Note{{Boot: boot, Seq: 1, At: ago(0), Kind: wire.EventGap, Text: "12 records were dropped"}}}})
 		d.press("5")
 		d.see("▲ gap .*12 records were dropped")
+	})
+}
+
+func TestTheViewStaysWhenTheSelectedRowEndsUnderALongQueue(t *testing.T) {
+	durableTest(t, func(d *driver, h *durableHub) {
+		rows := []wire.Delegation{detached("first", 31, ""), detached("second", 30, "")}
+		for n := range 20 {
+			rows = append(rows, queued(fmt.Sprint("later-", n), n+1, "", 0))
+		}
+		d.connectDurable(h, boot, rows...)
+		d.press("x", "y")
+		d.put(ended(rows[0], wire.StateCancelled, ""))
+		d.wait(time.Minute)
+		d.see("running +second", "has ended, and is now 22 of 22", "─ first #31")
+		d.press("R")
+		d.see("Retry first#31")
+		d.press("esc", "j")
+		d.see("▌ ● running +second")
+		d.press("G")
+		d.see("▌ .*first")
 	})
 }

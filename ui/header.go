@@ -169,9 +169,6 @@ func (a *app) linkSummary() string {
 	return text.Joined(" · ", s.Fleet.Link().URL, string(s.Fleet.Link().Namespace), writer)
 }
 
-// roomForSettings is the height below which a dialog or a drilled-in page takes the settings' lines.
-const roomForSettings = 30
-
 // banners are the conditions that hold for the whole screen, the gravest first.
 func (a *app) banners(width int) (lines []draw.Line) {
 	add := func(style theme.Style, glyph, message string, limit int) {
@@ -196,10 +193,22 @@ func (a *app) banners(width int) (lines []draw.Line) {
 	if s.Fleet.Link().Stock {
 		add(theme.Muted, "○", "Stock hub: readiness, progress and ledgers are not reported.", 1)
 	}
-	if busy := a.dialog != nil || len(a.pages.stack) > 0; !busy || a.height >= roomForSettings {
-		add(theme.Muted, "›", strings.Join(s.Settings, " · "), 3)
-	}
+	add(theme.Muted, "›", strings.Join(s.Settings, " · "), a.settingsLines())
 	return lines
+}
+
+// settingsLines is the most that the session's settings may take. In a short window they give way
+// to the work, and the status page has them whole.
+func (a *app) settingsLines() int {
+	const tall = 30
+	switch counts := a.session.Fleet.Counts(); {
+	case a.height >= tall:
+	case a.dialog != nil, len(a.pages.stack) > 0:
+		return 0
+	case counts.Live+counts.Ended > 0:
+		return 1
+	}
+	return 3
 }
 
 func readOnlyBanner(why string) string {

@@ -108,7 +108,7 @@ func Standing(s *session.Session, d *widget.Document, row *model.Delegation) {
 		phrase = Conclusion(s, row)
 	}
 	if row.Attention != "" && row.Cause != model.CauseUnstopped { // the facts say that one
-		style, phrase = AttentionStyle(b, row), row.Attention
+		style, phrase = AttentionStyle(b, row), strings.TrimPrefix(row.Attention, "held ") // the badge has said that
 	}
 	d.Item(draw.Styled(b.Style|theme.Bold, draw.Pad(b.Label+"  ", widget.LabelWidth)), style, phrase)
 }

@@ -20,7 +20,7 @@ func Ledger(s *session.Session, d *widget.Document, detail *model.Detail, limit 
 		title = "Changed so far"
 	}
 	if total := len(entries) + detail.LedgerCut; limit > 0 && total > min(limit, len(entries)) {
-		entries = entries[max(len(entries)-limit, 0):]
+		entries = latestEntries(entries, limit)
 		note = text.Joined("; ", text.Count(len(entries))+" of "+text.Count(total)+" shown", note)
 	}
 	d.Line(draw.Styled(theme.Bold, title).Add(theme.Muted, "  "+note))
@@ -35,7 +35,8 @@ func Ledger(s *session.Session, d *widget.Document, detail *model.Detail, limit 
 		lead := draw.Styled(b.Style, "  "+b.Label+" ").Add(theme.Muted, draw.Pad(string(entry.Kind), 8)+" ")
 		note := ledgerNote(s, detail, entry)
 		if limit > 0 {
-			d.Line(lead.Add(theme.Plain, widget.Shortened(what, d.Width-lead.Width()-len(note))).Add(b.Style, note))
+			room := d.Width - lead.Width()
+			d.Line(lead.Add(theme.Plain, widget.Shortened(what, max(room-len(note), room/2))).Add(b.Style, note)) // a long note is cut in turn
 			continue
 		}
 		d.Item(lead, theme.Plain, what)
@@ -45,6 +46,19 @@ func Ledger(s *session.Session, d *widget.Document, detail *model.Detail, limit 
 			d.Line(draw.Styled(b.Style, draw.Pad("", lead.Width())+strings.TrimSpace(note)))
 		}
 	}
+}
+
+// latestEntries keeps limit of them. Denied calls changed nothing, so they are the first to go.
+func latestEntries(entries []wire.LedgerEntry, limit int) []wire.LedgerEntry {
+	excess := len(entries) - limit
+	entries = slices.DeleteFunc(slices.Clone(entries), func(entry wire.LedgerEntry) bool {
+		drop := entry.Denied && excess > 0
+		if drop {
+			excess--
+		}
+		return drop
+	})
+	return entries[max(excess, 0):]
 }
 
 // entryBadge gives no tick to a call whose effect is not known.

@@ -72,7 +72,7 @@ func (f *answerForm) load() {
 			entry.Options = []wire.Option{{Value: "true", Title: "Yes"}, {Value: "false", Title: "No"}}
 		}
 		if len(entry.Options) == 0 {
-			entry.typed = widget.NewField(strings.Join(input.Default, ""), hold.Takes(input))
+			entry.typed = widget.NewField(strings.Join(input.Default, ""), "type "+hold.Takes(input)+" here")
 			f.stops = append(f.stops, answerStop{entry: i})
 		}
 		for option := range entry.Options {

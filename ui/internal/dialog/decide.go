@@ -42,6 +42,9 @@ func Decide(kind wire.ActKind) func(session.Host) tea.Cmd {
 		}
 		act, words := wire.Act{Kind: kind, Ref: target.Ref, Request: target.Request}, wordDecision(kind, &target)
 		c := &Confirmation{Title: words.question, Verb: words.verb, About: target.Ref, reason: reasonField()}
+		if kind == wire.ActDeny && !target.Asking && !target.OverBudget {
+			c.reason = widget.NewField("", "optional, and the agent is told it; tab to type one")
+		}
 		c.blocked = func() string {
 			if why := s.WhyNotAct(act); why != "" || kind == wire.ActDeny {
 				return why

@@ -29,6 +29,8 @@ type workPage struct {
 	tree  bool
 
 	overSince time.Time // when the cursor's row was first seen to have ended, gone or sunk
+	liveRow   wire.Ref  // the cursor's row, while that is live
+	liveAt    int
 }
 
 func refOf(d *model.Delegation) wire.Ref { return d.Ref }
@@ -50,6 +52,11 @@ func (p *workPage) Scope() session.Scope { return session.InDelegations }
 
 func (p *workPage) Settle(session.Host) tea.Cmd {
 	d, why := p.selected()
+	if why == "" && d.State.Live() {
+		p.liveRow, p.liveAt = d.Ref, p.at
+	} else if why == "" && d.Ref == p.liveRow {
+		p.sank, p.sankFrom, p.liveRow = p.at >= p.top+p.height, p.liveAt, wire.Ref{}
+	}
 	switch now := p.s.Clock.Now(); {
 	case p.moved, p.state == unplaced, why == "" && p.top == 0 && (d.State.Live() || d.Stop == wire.StopRequested):
 		p.overSince = time.Time{}

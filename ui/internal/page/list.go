@@ -49,6 +49,10 @@ type list[K comparable, R any] struct {
 	state           cursorState
 	moved           bool // by the user, other than to the top; or they have acted on its row
 	at, top, height int
+
+	// When the cursor's row ends and sinks out of view, the view stays, and the next move starts from where the row was.
+	sank     bool
+	sankFrom int
 }
 
 // fleetQuery adapts one of a fleet's list methods.
@@ -69,7 +73,7 @@ func (l *list[K, R]) reload() {
 	if _, listed := l.rows.Index(l.cursor); !listed || !l.moved {
 		l.state, l.moved = unplaced, false
 	}
-	l.top = 0
+	l.top, l.sank = 0, false
 }
 
 // locate finds the cursor's row again.
@@ -95,8 +99,12 @@ func (l *list[K, R]) Settle(session.Host) tea.Cmd {
 }
 
 func (l *list[K, R]) Move(m widget.Motion) {
-	if l.locate(); l.state == orphaned && m.Lines > 0 {
+	l.locate()
+	if (l.state == orphaned || l.sank) && m.Lines > 0 {
 		m.Lines-- // the row that took its place is the next one down
+	}
+	if l.sank {
+		l.at, l.sank = l.sankFrom, false
 	}
 	l.place(m.From(l.at, l.height, l.rows.Len()))
 	l.moved = l.state == holding && m.Ends >= 0
@@ -157,7 +165,8 @@ func (l *list[K, R]) show(host session.Host, area draw.Area, look listLook[R]) {
 	l.locate()
 	total := l.rows.Len()
 	l.height = max(area.H-3, 0)
-	if l.state == holding {
+	l.sank = l.sank && l.at >= l.top+l.height
+	if l.state == holding && !l.sank {
 		l.top = min(max(l.top, l.at-l.height+1), l.at)
 	}
 	l.top = max(min(l.top, total-l.height), 0)
@@ -199,6 +208,8 @@ func (l *list[K, R]) decorate(frame draw.Frame, total int) draw.Frame {
 	switch {
 	case l.state == orphaned && total > 0:
 		frame.Foot = draw.Styled(theme.Warn, "the selected "+l.noun+" has left this list")
+	case l.sank && l.state == holding:
+		frame.Foot = draw.Styled(theme.Warn, "the selected "+l.noun+" has ended, and is now "+text.Count(l.at+1)+" of "+text.Count(total))
 	case total > l.height && l.state == holding && frame.Foot == nil:
 		frame.Foot = draw.Styled(theme.Muted, text.Count(l.at+1)+" of "+text.Count(total))
 	}

@@ -76,7 +76,7 @@ func (o *overview) drawWorkers(area draw.Area) {
 		row.CutLeft(loadWidth + 1).Right(draw.Styled(theme.Muted, describe.Slots(agent)))
 		b := describe.AgentBadge(agent)
 		if x := row.Text(gap, b.Style, b.Label); row.W-x > 5 {
-			row.Text(x+gap, theme.Muted, cmp.Or(agent.Note, agent.Attention))
+			row.Text(x+gap, theme.Muted, cmp.Or(agent.Note, strings.TrimPrefix(agent.Attention, "failing everything: "))) // the badge has said that
 		}
 	}
 }
