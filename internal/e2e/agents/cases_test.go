@@ -43,6 +43,7 @@ var cases = []struct {
 	{"silent model", isIdleWhileItsModelIsSilent},
 	{"loop", isFlaggedAndHeldWhenItLoops},
 	{"poll", isNotFlaggedWhenItPolls},
+	{"hub restart", outlivesItsHubInMidCommand},
 	{"cancel", leavesNoProcessWhenCancelled},
 }
 
@@ -131,6 +132,17 @@ func failsWhenCutOff(f *fleet) {
 
 func isIdleWhileItsModelIsSilent(f *fleet) {
 	f.await(f.spawn("hang"), "is seen to be idle", func(d wire.Detail) bool { return d.Processes == wire.ProcessesIdle })
+}
+
+func outlivesItsHubInMidCommand(f *fleet) {
+	id := f.spawn("escalate echo $$ >>once.pid; until test -e hub-is-back; do sleep 0.1; done", "say Finished.")
+	f.decide("approve", f.held(id))
+	acptest.Pid(f.t, filepath.Join(f.repo, "once.pid"))
+	f.hub.Restart()
+	f.await(id, "has its worker back", func(d wire.Detail) bool { return d.WorkerAwayUntil.IsZero() })
+	f.writeFile("hub-is-back", "")
+	d := f.finish(id)
+	f.expect(id, d.Result == "Finished." && strings.Count(f.file("once.pid"), "\n") == 1, "the command run once, to its end")
 }
 
 func leavesNoProcessWhenCancelled(f *fleet) {

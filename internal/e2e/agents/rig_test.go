@@ -43,7 +43,7 @@ func newFleet(t *testing.T, agent realagent.Name) *fleet {
 	f := &fleet{Fleet: bintest.New(t), t: t, agent: agent, model: new(modeltest.Model)}
 	f.repo = f.Path("repo")
 	testkit.Must(t, exec.Command("git", "init", "-q", f.repo).Run())
-	f.hub = f.StartHub(bintest.HubOptions{Identities: []bintest.Identity{
+	f.hub = f.StartHub(bintest.HubOptions{TOML: "[history]\npath = 'work.db'\n", Identities: []bintest.Identity{
 		{Name: "oncall", Type: wire.Primary, Operator: true}, {Name: "eye", Type: wire.Observer}, {Name: "worker", Type: wire.Worker},
 	}})
 	f.primary = f.StartRuntime(f.hub, bintest.RuntimeOptions{Name: "oncall"})
