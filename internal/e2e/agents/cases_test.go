@@ -4,6 +4,7 @@ package agents
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -31,6 +32,7 @@ var cases = []struct {
 }{
 	{"answer", answers},
 	{"edit approved", editsOnceApproved},
+	{"overwrite", showsWhatAWriteReplaces},
 	{"edit denied", doesNotEditWhenDenied},
 	{"failing command", reportsAFailingCommand},
 	{"transcript", leavesATranscript},
@@ -90,6 +92,13 @@ func editsOnceApproved(f *fleet) {
 	f.expect(id, d.Result == "Written." && f.file("approved.txt") == "one\ntwo\n" && !d.NotEnforced, "the edit made")
 	f.expect(id, len(d.Ledger) == 1 && d.Ledger[0].Kind == wire.ToolEdit && d.Ledger[0].Status == wire.StepCompleted, "one edit in the ledger")
 	f.expect(id, d.Usage.Tokens == f.tokensOf(2) && (d.Usage.Cost > 0) == reports[f.agent].cost, "the spend of both model calls, or none")
+}
+
+func showsWhatAWriteReplaces(f *fleet) {
+	f.writeFile("mine.txt", "precious\n")
+	id := f.spawn("write mine.txt theirs")
+	d := f.held(id)
+	f.expect(id, strings.Contains(d.Hold.Diff, "-precious\n+theirs\n") && slices.Equal(d.Hold.Paths, []string{"mine.txt"}), "the lines that would be lost, under a relative path")
 }
 
 func doesNotEditWhenDenied(f *fleet) {

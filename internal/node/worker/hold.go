@@ -69,6 +69,12 @@ func describe(c *call, asked acp.Permission, dir string) wire.Hold {
 	}
 	shown := []string{h.Command, h.Text}
 	for _, edit := range d.edits {
+		if edit.Before == nil { // Claude says so of every file that it writes whole, new or not
+			var unread bool
+			if edit.Before, unread = existingContent(dir, edit.Path); unread {
+				h.Text = strings.TrimSpace(edit.Path + " already exists. What it holds now would be replaced, and is not shown.\n" + h.Text)
+			}
+		}
 		file := diff.Created(edit.Path, edit.After)
 		if edit.Before != nil {
 			file = diff.Between(edit.Path, *edit.Before, edit.After)

@@ -3,6 +3,8 @@ package worker
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +14,7 @@ import (
 
 	"inflight/internal/config"
 	"inflight/internal/node/acp"
+	"inflight/internal/testkit"
 	"inflight/internal/transcript/acpupdate"
 	"inflight/model/wire"
 )
@@ -110,5 +113,22 @@ func TestOnlyPathsWithinTheAgentsDirectoryAreRelative(t *testing.T) {
 	p, _ := asks(t.Context(), `"kind":"execute","title":"rm /src/a.go","locations":[{"path":"/src/../etc/passwd"}]`)
 	if h := p.report(wire.Attempt{}).Hold; h.Command != "rm /src/a.go" || h.Paths[0] != "/src/../etc/passwd" {
 		t.Errorf("a command is held as %+v", h)
+	}
+}
+
+func TestAWriteOverAFileShowsWhatWouldBeLost(t *testing.T) {
+	t.Parallel()
+	r, outside := newRig(t, mode(config.Ask)), filepath.Join(t.TempDir(), "theirs")
+	testkit.Must(t, os.WriteFile(r.path("mine"), []byte("old\n"), 0o600), os.WriteFile(outside, []byte("old\n"), 0o600), os.Symlink(outside, r.path("link")))
+	for path, want := range map[string]struct {
+		changes string
+		warns   bool
+	}{r.path("mine"): {"+new -old", false}, r.path("fresh"): {"+new", false}, outside: {"+new", true}, r.path("link"): {"+new", true}} {
+		a := r.assign("d", "@request "+permissionLine("p", `Write","content":[{"type":"diff","path":"`+path+`","oldText":null,"newText":"new\n"}],"kind":"edit`, ""))
+		h := r.held(a, "Write").Hold
+		if strings.Join(changedLines(h.Diff), " ") != want.changes || strings.Contains(h.Text, "already exists") != want.warns {
+			t.Errorf("%s is held as %+v", path, h)
+		}
+		r.cancel(a)
 	}
 }

@@ -31,8 +31,9 @@ func TestAQuestionOnAStockHubIsDeclinedAtOnce(t *testing.T) {
 	r.expect(r.assign("d", question), wire.Completed, `{"action":"decline"}`)
 }
 
-func (r *rig) tell(a wire.Attempt, id wire.MessageID, lines ...string) error {
-	return r.hub.Call(peerwire.MethodMessage, peerwire.Forwarded{Attempt: a, Message: id, Text: strings.Join(lines, "\n")})
+// tell sends the first message of an attempt.
+func (r *rig) tell(a wire.Attempt, text string) error {
+	return r.hub.Call(peerwire.MethodMessage, peerwire.Forwarded{Attempt: a, Message: 1, Text: text})
 }
 
 // inTwoTurns gives the second script to the agent as a message while it waits to play the first.
@@ -40,7 +41,7 @@ func (r *rig) inTwoTurns(first, second string) wire.Attempt {
 	r.t.Helper()
 	a := r.assign("d", "@pid agent", "@wait gate", first)
 	r.pid("agent")
-	testkit.Must(r.t, r.tell(a, 1, second))
+	testkit.Must(r.t, r.tell(a, second))
 	r.touch("gate")
 	return a
 }
@@ -81,7 +82,7 @@ func TestAMessageToHeldWorkIsSteeredOnceTheHoldIsDecided(t *testing.T) {
 	r := newRig(t, mode(config.Ask), agentWith(acptest.Steers))
 	a := r.assign("d", "@ask deploy", "@steered")
 	r.held(a, "deploy")
-	testkit.Must(t, r.tell(a, 1, "use staging"), r.tell(a, 1, "use staging")) // as a hub repeats one after a drop
+	testkit.Must(t, r.tell(a, "use staging"), r.tell(a, "use staging")) // as a hub repeats one after a drop
 	r.answerHold(r.report(a, hasReceipt(wire.DeliveryWaiting)), true)
 	r.expect(a, wire.Completed, "permission: once", "steered: use staging")
 	if delivered := r.report(a, hasReceipt(wire.DeliveredInTurn)); delivered.Hold != nil || len(delivered.Conversation.Receipts) != 1 {
@@ -94,7 +95,7 @@ func TestAMessageToWorkHeldAtItsBudgetGoesWithTheGrant(t *testing.T) {
 	r := newRig(t, agentWith(acptest.Steers))
 	a := r.assignWithin(wire.Budget{MaxToolCalls: 1}, sameCall(1, "@hang")...)
 	held := r.heldAtBudget(a)
-	testkit.Must(t, r.tell(a, 1, "try the other test"))
+	testkit.Must(t, r.tell(a, "try the other test"))
 	r.answerHold(held, true)
 	r.expect(a, wire.Completed, "try the other test", "go on from where you stopped")
 	r.report(a, hasReceipt(wire.DeliveredAsTurn))
@@ -111,7 +112,7 @@ func TestAMessageThatRacesTheEndingIsDeliveredOrSaidNotToBe(t *testing.T) {
 		r := newRig(t, agentWith(acptest.LogTo+"heard"))
 		a := r.assign("d", "@reply done")
 		wait(r, a)
-		err := r.tell(a, 1, "one more thing")
+		err := r.tell(a, "one more thing")
 		receipts := r.final(a).Conversation.Receipts
 		delivered := len(receipts) == 1 && receipts[0].Delivery.Delivered()
 		if heard := strings.Contains(r.read("heard"), "one more thing"); heard != delivered || err != nil && (heard || wire.CodeOf(err) != wire.CodeTooLate) {
