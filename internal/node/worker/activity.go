@@ -108,12 +108,6 @@ func (p *progress) endLineLocked() {
 	}
 }
 
-// remarkLocked adds a line of the worker's own to the output.
-func (p *progress) remarkLocked(line string) {
-	p.endLineLocked()
-	p.output.Add(line + "\n")
-}
-
 // Control implements [acp.Listener].
 func (p *progress) Control(control acp.Control) {
 	p.mu.Lock()

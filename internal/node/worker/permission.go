@@ -90,10 +90,7 @@ func (p *progress) concludePermissionLocked(r *request) {
 	case acp.Reject: // nor that it has given up
 		r.call.setStatus(wire.StepFailed, wire.At(p.clock.Now()))
 		r.call.Denied = true
-		last := denials{count: 1, title: r.name(), why: r.verdict.Reason, needsSetting: r.verdict == nobodyToAsk || r.verdict == leavesNoGrant}
-		p.remarkLocked(last.String())
-		last.count += p.denied.count
-		p.denied = last
+		p.denied = denials{count: p.denied.count + 1, title: r.name(), why: r.verdict.Reason, needsSetting: r.verdict == nobodyToAsk || r.verdict == leavesNoGrant}
 	}
 }
 

@@ -87,9 +87,9 @@ func TestAskHoldsForOneExactDecision(t *testing.T) {
 	if err := r.decide(a, remove.Hold.Request, false); err != nil {
 		t.Fatal(err)
 	}
-	r.expect(a, wire.Completed, "permission: reject")
+	r.expect(a, wire.Completed, "permission: reject", "and said: not tonight")
 	want := []string{"completed edit Edit plan.md @plan.md", "completed execute kubectl apply", "failed execute kubectl delete"}
-	if final := r.final(a); !slices.Equal(lines(final.Ledger), want) || final.Hold != nil || !strings.Contains(final.Output, "denied by prod/oncall: not tonight") {
+	if final := r.final(a); !slices.Equal(lines(final.Ledger), want) || final.Hold != nil || final.Denied != 1 || strings.Contains(final.Output, "[permission denied") {
 		t.Errorf("final report: %+v", final)
 	}
 }

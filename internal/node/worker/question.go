@@ -46,10 +46,3 @@ func questionText(text string, form []wire.Input) string {
 	}
 	return text
 }
-
-// concludeQuestionLocked shows in the output that the worker has declined a question by itself.
-func (p *progress) concludeQuestionLocked(r *request, by wire.Actor) {
-	if r.verdict.Choice == acp.Reject && by == (wire.Actor{}) {
-		p.remarkLocked("[declined the question \"" + r.Title + "\": " + r.verdict.Reason + "]")
-	}
-}

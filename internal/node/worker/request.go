@@ -122,13 +122,10 @@ func (p *progress) settleLocked(r *request, verdict acp.Verdict, by wire.Actor) 
 	r.verdict = verdict
 	close(r.settled)
 	p.transcript.Add(r.decisionEntry(by))
-	switch r.Kind {
-	case wire.ToolBudget:
-		p.concludeBudgetLocked(r, by)
-	case wire.ToolQuestion:
-		p.concludeQuestionLocked(r, by)
-	default:
+	if r.call != nil {
 		p.concludePermissionLocked(r)
+	} else if r.Kind == wire.ToolBudget {
+		p.concludeBudgetLocked(r, by)
 	}
 	wasHeld := p.heldLocked() == r
 	p.requests = slices.DeleteFunc(p.requests, func(other *request) bool { return other == r })
