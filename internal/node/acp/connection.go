@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,12 +33,15 @@ type Refusal struct {
 	Data    json.RawMessage
 }
 
-func (r *Refusal) Error() string {
-	message := fmt.Sprintf("the agent failed %s: %s (code %d)", r.Method, r.Message, r.Code)
+func (r *Refusal) Error() string { return "the agent failed " + r.Method + ": " + r.Cause() }
+
+// Cause starts with the agent's own words, less the name that its JSON-RPC library gives every failure.
+func (r *Refusal) Cause() string {
+	cause := fmt.Sprintf("%s (code %d)", strings.TrimPrefix(r.Message, "Internal error: "), r.Code)
 	if data := string(r.Data); data != "" && data != "null" && data != "{}" {
-		message += ": " + data
+		cause += ": " + data
 	}
-	return message
+	return cause
 }
 
 // responder answers one request, in a goroutine of its own.

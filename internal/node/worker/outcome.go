@@ -2,6 +2,7 @@ package worker
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -70,6 +71,9 @@ func finished(turn acp.Turn, err error, denied denials) ending {
 }
 
 func causeOf(turn acp.Turn, err error) string {
+	if refusal, ok := errors.AsType[*acp.Refusal](err); ok {
+		return refusal.Cause()
+	}
 	if err != nil {
 		return err.Error()
 	}

@@ -78,7 +78,7 @@ func TestOnlyANormalEndingIsCompleted(t *testing.T) {
 		{"@stop error", "error", wire.ErrorAgent, []string{"stop reason error"}},
 		{`@raw {"id":3,"result":{}}` + "\n@hang", "", wire.ErrorAgent, []string{"not given"}},
 		{modelFailed, "error", wire.ErrorModel, []string{"the model failed: partial"}},
-		{"@fail model overloaded", "error", wire.ErrorAgent, []string{"model overloaded", "-32603"}},
+		{"@fail Internal error: model overloaded", "error", wire.ErrorAgent, []string{"agent_error: model overloaded", "-32603"}},
 		{"@fail Invalid API key", "error", wire.ErrorNeedsLogin, []string{"Fix: log in"}},
 		{"@stderr out of memory\n@raw core dumped\n@exit 3", "", wire.ErrorAgent, []string{"exit status 3", "out of memory", "core dumped"}},
 		{"@exit 0", "", wire.ErrorAgent, []string{"exited", "exit status 0"}},
@@ -183,7 +183,7 @@ func TestHugeTextsAreCappedAndTheLinkSurvives(t *testing.T) {
 		{"@repeat 11000000 x", wire.Completed, 11_000_000, maxResultBytes},
 		{`@repeat 200000 "\x01"`, wire.Completed, 200_000, maxResultBytes},
 		{"@repeat 100000 審\n@repeat 100000 審\n@reply \"  \"", wire.Completed, 600_000, maxResultBytes},
-		{"@fail " + strings.Repeat(`\`, 100_000), wire.Failed, 100_000 + len("agent_error: the agent failed session/prompt:  (code -32603)"), maxErrorBytes},
+		{"@fail " + strings.Repeat(`\`, 100_000), wire.Failed, 100_000 + len("agent_error:  (code -32603)"), maxErrorBytes},
 	} {
 		got := r.expect(r.assign("d", c.prompt), c.status)
 		marker := fmt.Sprintf("\n...[truncated by worker: %d bytes total exceeded the transport budget]", c.raw)
