@@ -75,4 +75,5 @@ func TestClaudeAsksAQuestion(t *testing.T) {
 	f.inflight("answer", id, "--request", string(d.Request), "staging", "--yes")
 	d = f.finish(id)
 	f.expect(id, d.Result == "Deployed." && strings.Contains(f.model.Heard(), `"Staging or prod?"="staging"`), "the answer heard by the model")
+	f.expect(id, len(d.Ledger) == 0, "no change in the ledger")
 }

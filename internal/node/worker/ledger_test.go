@@ -82,6 +82,7 @@ func TestLedgerFollowsCallsAsAgentsDescribeThem(t *testing.T) {
 			[]string{call(id, `"title":"task","kind":"think"`), change(id, `"rawInput":{"subagent_type":"general"}`), change(id, `"kind":"think","status":"completed"`)},
 			[]string{"completed subagent task"},
 		},
+		"a question":         {[]string{call(id, `"title":"Which?","kind":"other","_meta":{"claudeCode":{"toolName":"AskUserQuestion"}}`)}, nil},
 		"many reads at once": {manyReads, nil},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -71,6 +71,7 @@ type rawTool struct {
 		TerminalOutput struct{ Data string } `json:"terminal_output"`
 		TerminalExit   exitStatus            `json:"terminal_exit"`
 		ClaudeCode     struct {
+			ToolName     string
 			ToolResponse struct{ BackgroundTaskID string }
 		}
 		Reset bool
@@ -116,6 +117,9 @@ func (r *rawTool) tool() Tool {
 	}
 	if args.SubagentType != "" {
 		t.Kind = wire.ToolSubagent // agents class it as thinking, although it may do anything
+	}
+	if r.Meta.ClaudeCode.ToolName == "AskUserQuestion" {
+		t.Kind = "think" // Claude classes it as "other", which may have changed something
 	}
 	if input := strings.TrimSpace(string(r.RawInput)); input != "null" && input != "{}" {
 		t.Input = input
