@@ -29,6 +29,7 @@ func takesAMessageInMidRun(f *fleet) {
 	f.expect(id, d.State == wire.StateCompleted && d.LastMessage.Delivery == want, "a message that is "+string(want))
 	f.expect(id, d.Usage.Tokens == f.tokensOf(calls), "the tokens of every model call, or none")
 	f.expect(id, strings.Contains(f.model.Heard(), "Use staging."), "the message heard by the model")
+	f.expect(id, strings.Contains(f.model.Heard(), "wait for that command") == (f.agent == realagent.Claude), "a warning for the agent that leaves its command behind")
 	f.expect(id, strings.Contains(f.inflight("logs", id), "Staging it is."), "its reply in the transcript")
 }
 

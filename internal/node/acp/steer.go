@@ -20,9 +20,13 @@ func (a *Agent) StopsWhenDenied() bool { return a.vendor.stopsWhenDenied }
 // Steer gives text to the turn that is running, and reports whether the agent took it. If it did
 // not, the text is still the caller's to give as a prompt.
 func (a *Agent) Steer(ctx context.Context, text string) (taken bool, err error) {
+	prompt := []sdk.ContentBlock{sdk.TextBlock(text)}
+	if note := a.vendor.steeringNote; note != "" {
+		prompt = append(prompt, sdk.TextBlock(note))
+	}
 	params := map[string]any{
 		"sessionId": a.sessionID(),
-		"prompt":    []sdk.ContentBlock{sdk.TextBlock(text)},
+		"prompt":    prompt,
 		// Otherwise an agent that has just finished starts a turn of its own, whose end we would not be told.
 		"_meta": map[string]any{"steering": map[string]string{"idleBehavior": "promptRequired"}},
 	}

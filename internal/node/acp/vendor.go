@@ -24,9 +24,10 @@ type vendor struct {
 	askByEnv func(context.Context, proc.Spec) (env []string, modes []wire.Mode, err error)
 	// hasSavedGrant is set for an agent whose saved approvals we cannot override. It reports whether there is one.
 	hasSavedGrant     func(proc.Spec) bool
-	sandboxesCommands bool // see [Control]
-	commandIsTitle    bool // it gives no arguments with a call, and a command only as the title
-	stopsWhenDenied   bool // see [Agent.StopsWhenDenied]
+	sandboxesCommands bool   // see [Control]
+	commandIsTitle    bool   // it gives no arguments with a call, and a command only as the title
+	stopsWhenDenied   bool   // see [Agent.StopsWhenDenied]
+	steeringNote      string // follows each message in mid-turn
 
 	forgetsCancelledTurn bool      // it drops all of such a turn from the session, the prompt too
 	countsLastCallOnly   bool      // the usage of a turn covers only its last model call
@@ -46,6 +47,9 @@ var vendors = []vendor{
 		askingModes: []wire.Mode{"default", "plan", "dontAsk"},
 		// A saved allow rule skips the question in any mode. An ask rule beats it, and a deny rule beats both.
 		askByMeta: sdk.Meta{"claudeCode": []byte(`{"options":{"settings":{"permissions":{"ask":["Bash","Edit","Write","NotebookEdit"]}}}}`)},
+		// A message moves its running command to the background, and its model is told that it will be notified.
+		steeringNote: "(If this message has moved a command to the background, wait for that command before you end your turn, " +
+			"unless it is no longer wanted: every process is stopped when the turn ends.)",
 		// A turn that fails or is cut off ends with an error, never with a stop reason.
 		failures: []failure{{`"max_output_tokens"`, wire.ErrorCutOff}, {`"errorKind"`, wire.ErrorModel}},
 	},
