@@ -1,8 +1,6 @@
 package model
 
 import (
-	"slices"
-
 	"inflight/model/wire"
 )
 
@@ -20,16 +18,6 @@ func (d *delegations) requeue(at slot, row *Delegation) {
 	} else {
 		d.queue.remove(at)
 	}
-}
-
-func (r *ranking) clone() ranking {
-	c := ranking{descending: r.descending, keys: slices.Clone(r.keys)}
-	var slots []slot
-	for _, home := range r.runs {
-		slots = append(slots, home.slots...)
-	}
-	c.reset(slots)
-	return c
 }
 
 // waitsFor says what must happen before a queued row can start, going by the workers that suit it best.

@@ -117,3 +117,13 @@ func (r *ranking) slotAt(position int) slot {
 	})
 	return r.runs[i].slots[position-r.runs[i].start]
 }
+
+func (r *ranking) clone() ranking {
+	c := ranking{descending: r.descending, keys: slices.Clone(r.keys)}
+	var slots []slot
+	for _, home := range r.runs {
+		slots = append(slots, home.slots...)
+	}
+	c.reset(slots)
+	return c
+}

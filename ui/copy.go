@@ -58,17 +58,17 @@ func (a *app) copy(c page.Clip) tea.Cmd {
 	return nil
 }
 
-func (a *app) canSave() bool { return page.Saveable(a.Page()) }
+func (a *app) canSave() bool { return a.whyNoSave() == "" }
 
 func (a *app) whyNoSave() string {
-	if !a.canSave() {
+	if _, saves := a.Page().(page.Saver); !saves {
 		return "only lists and a delegation's details can be saved"
 	}
 	return ""
 }
 
 func (a *app) pickSave() tea.Cmd {
-	name, files := page.Files(a.Page(), a.session.Now())
+	name, files := a.Page().(page.Saver).Files()
 	stem := filepath.Join(a.opts.saveDir, "inflight-"+name+"-"+a.clock.Now().Local().Format("20060102-150405"))
 	p := &dialog.Picker{Title: "Save " + name + " as"}
 	for _, file := range files {

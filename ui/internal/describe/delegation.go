@@ -48,10 +48,7 @@ func labelsOf(refs []wire.Ref) string {
 
 // Actor says who acted, when and why.
 func Actor(s *session.Session, by wire.Actor) string {
-	who := s.Short(by.By)
-	if by.User != "" {
-		who += " (" + by.User + ")"
-	}
+	who := text.Actor(wire.Actor{By: wire.AgentID(s.Short(by.By)), User: by.User})
 	if !by.At.IsZero() {
 		who += " at " + widget.ClockTime(by.At.Time)
 	}

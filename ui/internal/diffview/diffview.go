@@ -26,7 +26,9 @@ func Patch(patch string, width int) []draw.Line {
 	var lines []draw.Line
 	for _, f := range files {
 		lines = append(lines, draw.Flow(nil, nil, Title(f), width)...)
-		lines = append(lines, Hunks(f, width, false)...)
+		for _, row := range Rows(f, false) {
+			lines = append(lines, row.Lines(width)...)
+		}
 	}
 	return lines
 }
@@ -59,17 +61,6 @@ func Counts(added, removed int) (counts draw.Line) {
 	return counts
 }
 
-// Hunks lays out a file's hunks. Ask for line numbers only when the diff is of the whole file: an
-// agent often gives just the passage that it replaced.
-func Hunks(f diff.File, width int, numbered bool) []draw.Line {
-	rows := Rows(f, numbered)
-	var lines []draw.Line
-	for _, row := range rows {
-		lines = append(lines, row.Lines(width)...)
-	}
-	return lines
-}
-
 // Row is one line of a diff before it is wrapped.
 type Row struct {
 	Gutter, Content draw.Line
@@ -80,7 +71,8 @@ func (r Row) Lines(width int) []draw.Line {
 	return draw.Flow(r.Gutter, r.Gutter.Blank(), r.Content, width)
 }
 
-// Rows is [Hunks] for a caller that wraps only what is in view.
+// Rows returns a file's hunks, to be wrapped as they come into view. Ask for line numbers only when
+// the diff is of the whole file: an agent often gives just the passage that it replaced.
 func Rows(f diff.File, numbered bool) (rows []Row) {
 	digits := 0
 	if last := len(f.TextFragments) - 1; numbered && last >= 0 {

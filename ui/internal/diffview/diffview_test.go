@@ -20,7 +20,10 @@ func plain(lines []draw.Line) string {
 
 func TestHunksAreNumberedWrappedAndMarked(t *testing.T) {
 	f := diff.Between("a.py", "import os\nrate = price * 19\nend\n", "import os\nrate = price * 21\nend\none two three four five\n")
-	lines := Hunks(f, 24, true)
+	var lines []draw.Line
+	for _, row := range Rows(f, true) {
+		lines = append(lines, row.Lines(24)...)
+	}
 	want := `  1   import os
   2 - rate = price * 19
   2 + rate = price * 21

@@ -35,7 +35,7 @@ func (p *agentsPage) Scope() session.Scope { return session.InAgents }
 
 func (p *agentsPage) Agent() (model.Agent, string) { return p.selected() }
 
-func (p *agentsPage) Save() (string, saver) { return "agents", saveRows(p.all()) }
+func (p *agentsPage) Files() (string, []File) { return "agents", rowFiles(p.all(), p.s.Now()) }
 
 func (p *agentsPage) Copies() []Clip { return agentClips(p.selected()) }
 

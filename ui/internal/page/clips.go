@@ -49,64 +49,23 @@ func workClips(s *session.Session, p session.WorkSelector) []Clip {
 	return slices.Concat(nameClips(row.Ref, jsonClip(row)), textClips(&detail))
 }
 
-// saver writes rows that were taken from the screen, and may run off the event loop.
-type saver func(out io.Writer, format export.Format, now time.Time) error
-
 // File is one form in which a page can be saved. Write runs off the event loop.
 type File struct {
 	Format, Extension string
 	Write             func(io.Writer) error
 }
 
-// A page of rows is saved as JSON or CSV. Any other names its own forms.
-type (
-	rowSaver interface {
-		Save() (name string, write saver)
-	}
-	fileSaver interface {
-		Files() (name string, files []File)
-	}
-)
-
-// Saveable reports whether [Files] has any for a page.
-func Saveable(p session.Page) bool {
-	switch p.(type) {
-	case rowSaver, fileSaver:
-		return true
-	}
-	return false
+// Saver is a page that can be saved. name stands for it in a file's name.
+type Saver interface {
+	Files() (name string, files []File)
 }
 
-// Files returns what a [Saveable] page is called in a file's name, and its forms.
-func Files(p session.Page, now time.Time) (name string, files []File) {
-	rows, ok := p.(rowSaver)
-	if !ok {
-		return p.(fileSaver).Files()
+// rowFiles saves rows that were taken from the screen as JSON or CSV.
+func rowFiles[R export.Row](rows []R, now time.Time) []File {
+	as := func(name string, format export.Format) File {
+		return File{name, string(format), func(out io.Writer) error { return export.Write(out, format, rows, now) }}
 	}
-	name, write := rows.Save()
-	return name, []File{
-		{"JSON", string(export.JSON), func(out io.Writer) error { return write(out, export.JSON, now) }},
-		{"CSV", string(export.CSV), func(out io.Writer) error { return write(out, export.CSV, now) }},
-	}
-}
-
-func saveRows[R export.Row](rows []R) saver {
-	return func(out io.Writer, format export.Format, now time.Time) error {
-		return export.Write(out, format, rows, now)
-	}
-}
-
-func saveDetail(detail model.Detail) saver {
-	return func(out io.Writer, format export.Format, now time.Time) error {
-		if format == export.CSV {
-			return export.Write(out, format, []model.Delegation{detail.Row()}, now)
-		}
-		line, err := export.Marshal(detail)
-		if err == nil {
-			_, err = io.WriteString(out, line+"\n")
-		}
-		return err
-	}
+	return []File{as("JSON", export.JSON), as("CSV", export.CSV)}
 }
 
 // Clips returns what can be copied from a page. The first is what the copy key takes.

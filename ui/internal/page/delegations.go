@@ -87,7 +87,7 @@ func (p *workPage) Open(host session.Host) tea.Cmd {
 
 func (p *workPage) Copies() []Clip { return workClips(p.s, p) }
 
-func (p *workPage) Save() (string, saver) { return "delegations", saveRows(p.all()) }
+func (p *workPage) Files() (string, []File) { return "delegations", rowFiles(p.all(), p.s.Now()) }
 
 func (p *workPage) Draw(host session.Host, area draw.Area) {
 	look := listLook[model.Delegation]{Frame: widget.Titled(p.title), empty: "Nothing is in flight", advice: "Work appears here as soon as the hub admits it."}

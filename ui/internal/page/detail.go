@@ -3,9 +3,11 @@ package page
 import (
 	"cmp"
 	"context"
+	"io"
 
 	tea "github.com/charmbracelet/bubbletea"
 
+	"inflight/internal/export"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/theme"
@@ -131,8 +133,12 @@ func (p *detailPage) Copies() []Clip {
 	return append(textClips(&detail), nameClips(detail.Ref, jsonClip(detail))...)
 }
 
-func (p *detailPage) Save() (string, saver) {
-	return "delegation", saveDetail(p.detail())
+// Files has the whole detail as JSON, and its row as CSV.
+func (p *detailPage) Files() (string, []File) {
+	detail := p.detail()
+	files := rowFiles([]model.Delegation{detail.Row()}, p.s.Now())
+	files[0].Write = func(out io.Writer) error { return export.Lines(out, []model.Detail{detail}) }
+	return "delegation", files
 }
 
 func (p *detailPage) Draw(_ session.Host, area draw.Area) {

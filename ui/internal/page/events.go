@@ -63,7 +63,7 @@ func ToggleFollow(host session.Host) tea.Cmd {
 	return nil
 }
 
-func (p *eventsPage) Save() (string, saver) { return "events", saveRows(p.all()) }
+func (p *eventsPage) Files() (string, []File) { return "events", rowFiles(p.all(), p.s.Now()) }
 
 func (p *eventsPage) Copies() []Clip { return eventClips(p.selected()) }
 

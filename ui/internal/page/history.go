@@ -255,14 +255,14 @@ func (p *historyPage) Copies() []Clip {
 	return workClips(p.s, p)
 }
 
-func (p *historyPage) Save() (string, saver) {
+func (p *historyPage) Files() (string, []File) {
 	switch p.view {
 	case wire.HistoryNotes:
-		return "history-notes", saveRows(p.notes.all())
+		return "history-notes", rowFiles(p.notes.all(), p.s.Now())
 	case wire.HistoryStats:
-		return "history-stats", saveRows(p.stats.all())
+		return "history-stats", rowFiles(p.stats.all(), p.s.Now())
 	}
-	return "history-page", saveRows(p.delegations.all())
+	return "history-page", rowFiles(p.delegations.all(), p.s.Now())
 }
 
 func (p *historyPage) Draw(host session.Host, area draw.Area) {

@@ -31,7 +31,7 @@ func NewPlugins(s *session.Session) session.Page {
 
 func (p *pluginsPage) Scope() session.Scope { return session.InPlugins }
 
-func (p *pluginsPage) Save() (string, saver) { return "plugins", saveRows(p.all()) }
+func (p *pluginsPage) Files() (string, []File) { return "plugins", rowFiles(p.all(), p.s.Now()) }
 
 func (p *pluginsPage) Agent() (model.Agent, string) {
 	row, why := p.selected()
