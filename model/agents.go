@@ -111,7 +111,8 @@ func (f *Fleet) replaceAgent(at slot, old, row *Agent) {
 	f.noteAgentCause(old, row)
 	f.agents.reviews.set(at, review)
 	f.agents.set(at, row)
-	if f.agents.unresponsive += unresponsive; unresponsive != 0 {
+	f.agents.unresponsive += unresponsive
+	if unresponsive != 0 {
 		for work := range f.delegations.byWorker.members(cmp.Or(row, old).Name) {
 			f.review(work)
 		}

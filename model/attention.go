@@ -28,13 +28,15 @@ func (v *verdict) when(holds bool, cause Cause) {
 }
 
 func (v *verdict) from(start millis, cause Cause) {
-	if v.when(v.now >= start, cause); v.now < start {
+	v.when(v.now >= start, cause)
+	if v.now < start {
 		v.next = min(v.next, start)
 	}
 }
 
 func (v *verdict) before(end millis, cause Cause) {
-	if v.when(v.now < end, cause); v.now < end {
+	v.when(v.now < end, cause)
+	if v.now < end {
 		v.next = min(v.next, end)
 	}
 }

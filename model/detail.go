@@ -20,7 +20,8 @@ type Detail struct {
 
 func (f *Fleet) applyDetail(detail *wire.Detail) {
 	f.details = slices.DeleteFunc(f.details, func(d *wire.Detail) bool { return d.Ref == detail.Ref })
-	if f.details = append(f.details, detail); len(f.details) > maxDetails {
+	f.details = append(f.details, detail)
+	if len(f.details) > maxDetails {
 		f.details = slices.Delete(f.details, 0, 1)
 	}
 }

@@ -194,7 +194,8 @@ func (f *Fleet) logTransition(old, d *Delegation) {
 		})
 	}
 	if old == nil {
-		if old = (&Delegation{}); !d.Started.IsZero() {
+		old = (&Delegation{})
+		if !d.Started.IsZero() {
 			state := wire.StateRunning
 			if d.Queued || d.To == "" || !d.Assigned.IsZero() {
 				state = wire.StateWaiting

@@ -155,7 +155,10 @@ func (k *kind[R]) keyFor(by Sort) (key func(*R) sortKey, descending bool) {
 func (k *sortKey) setQuantity(q query.Quantity) {
 	if !q.Set {
 		k.group = groupLacking
-	} else if k.setNumber(q.Base); q.Rate == 0 {
+		return
+	}
+	k.setNumber(q.Base)
+	if q.Rate == 0 {
 		k.group = groupFixed
 	}
 }

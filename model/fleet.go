@@ -90,7 +90,8 @@ func (f *Fleet) settle() {
 
 func (f *Fleet) setJudged() {
 	before := f.judged
-	if f.judged = cmp.Or(f.pausedAt, f.clock.now().UnixMilli()); f.judged < before {
+	f.judged = cmp.Or(f.pausedAt, f.clock.now().UnixMilli())
+	if f.judged < before {
 		f.reviewAll() // the clock went back, and no alarm is set for a time that had passed
 	}
 }

@@ -180,7 +180,8 @@ func (l *List[K, R]) rebuild() {
 }
 
 func (l *List[K, R]) revisit(at slot) {
-	if l.visited = grown(l.visited, at); l.visited[at] == l.pass {
+	l.visited = grown(l.visited, at)
+	if l.visited[at] == l.pass {
 		return
 	}
 	l.visited[at] = l.pass
@@ -208,7 +209,8 @@ func (l *List[K, R]) place(at slot) (key sortKey, listed bool) {
 	if l.filter.matcher != nil {
 		l.rechecks.set(at, l.filter.matcher.Until(row, l.now))
 	}
-	if listed = l.filter.match(row, l.now); listed {
+	listed = l.filter.match(row, l.now)
+	if listed {
 		key = l.key(row)
 		key.at = at
 	}

@@ -64,7 +64,8 @@ func (f *Fleet) Descendants(ref wire.Ref) (found []Delegation) {
 	for pending := []wire.Ref{ref}; len(pending) > 0; pending = pending[1:] {
 		for at := range f.delegations.byParent.members(pending[0]) {
 			row := f.delegations.rows[at]
-			if pending = append(pending, row.Ref); row.State.Live() {
+			pending = append(pending, row.Ref)
+			if row.State.Live() {
 				found = append(found, f.showDelegation(row))
 			}
 		}

@@ -20,7 +20,8 @@ type sortKey struct {
 }
 
 func (k *sortKey) setNumber(n float64) {
-	if k.high = math.Float64bits(n); n < 0 {
+	k.high = math.Float64bits(n)
+	if n < 0 {
 		k.high = ^k.high
 	} else {
 		k.high |= 1 << 63

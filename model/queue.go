@@ -37,7 +37,8 @@ func (f *Fleet) waitsFor(d *Delegation) string {
 	} else {
 		worker = "a worker with " + worker
 		for _, agent := range f.agents.all() {
-			if best = better(best, FitOf(&agent.Agent, &request)); best < FitFailing || best == FitFull {
+			best = better(best, FitOf(&agent.Agent, &request))
+			if best < FitFailing || best == FitFull {
 				break
 			}
 		}

@@ -49,7 +49,8 @@ func (r *ranking) put(at slot, key sortKey) {
 	r.remove(at)
 	r.keys, r.homes = grown(r.keys, at), grown(r.homes, at)
 	r.keys[at], r.counted = key, false
-	if r.size++; r.size == 1 {
+	r.size++
+	if r.size == 1 {
 		r.runs = append(r.runs, r.newRun([]slot{at}))
 		return
 	}

@@ -163,10 +163,12 @@ func (f *Fleet) countEarlier(active map[wire.AgentName]int) {
 			w.ceiling = min(w.ceiling, before[name].ceiling)
 		}
 		_, rows := f.liveRows(name)
-		if w.earlier = min(max(w.active-rows, 0), w.ceiling); w.active > 0 {
+		w.earlier = min(max(w.active-rows, 0), w.ceiling)
+		if w.active > 0 {
 			f.stock.workers[name] = w
 		}
-		if f.counts.Earlier += w.earlier; w.earlier != before[name].earlier {
+		f.counts.Earlier += w.earlier
+		if w.earlier != before[name].earlier {
 			f.touchReplicas(name)
 		}
 	}

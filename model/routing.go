@@ -78,7 +78,8 @@ func locationFor(a *wire.Agent, r *wire.Request) (location *wire.Location, liste
 		return nil, true
 	}
 	for i := range a.Readiness.Locations {
-		if location = &a.Readiness.Locations[i]; location.Name == cmp.Or(r.Location, wire.DefaultLocation) {
+		location = &a.Readiness.Locations[i]
+		if location.Name == cmp.Or(r.Location, wire.DefaultLocation) {
 			return location, true
 		}
 	}

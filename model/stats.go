@@ -71,7 +71,8 @@ func (s *series) add(d *Delegation, maxSamples int) {
 		s.buckets = slices.Insert(s.buckets, i, bucket{step: step})
 	}
 	b := &s.buckets[i]
-	if b.ended++; d.State == wire.StateCompleted {
+	b.ended++
+	if d.State == wire.StateCompleted {
 		b.completed++
 	} else if Failed(d.State) {
 		b.failed++
@@ -85,7 +86,8 @@ func (s *series) add(d *Delegation, maxSamples int) {
 }
 
 func (s *series) addSample(latest sample, maxSamples int) {
-	if s.ranked = false; len(s.samples) < maxSamples {
+	s.ranked = false
+	if len(s.samples) < maxSamples {
 		s.samples = append(s.samples, latest)
 	} else {
 		s.samples[s.next], s.next = latest, (s.next+1)%maxSamples

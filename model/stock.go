@@ -195,7 +195,8 @@ func (f *Fleet) applyEnding(e *wire.Event) {
 	}
 	o.result, o.failure, o.ended = excerpt(wire.Text(e.ResultExcerpt)), excerpt(wire.Text(e.Error)), true
 	row.State, row.Ended = wire.State(e.Status), e.At
-	if row.Conclusion = wire.Headline(o.failure); row.Conclusion == "" {
+	row.Conclusion = wire.Headline(o.failure)
+	if row.Conclusion == "" {
 		row.Conclusion = wire.Headline(o.result)
 	}
 	if e.Kind == wire.EventCancelled {

@@ -44,7 +44,8 @@ func (t *tree) update(at slot, key sortKey, listed bool) {
 		return
 	}
 	t.takeApart(at)
-	if *node = (treeNode{key: key, ref: ref, parent: parent, listed: listed}); listed {
+	*node = (treeNode{key: key, ref: ref, parent: parent, listed: listed})
+	if listed {
 		t.changed = append(t.changed, at)
 	}
 }

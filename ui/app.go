@@ -95,7 +95,8 @@ func (a *app) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	var cmd tea.Cmd
 	switch msg := msg.(type) {
 	case readMsg:
-		if a.pastes = msg.pastes; !msg.continued {
+		a.pastes = msg.pastes
+		if !msg.continued {
 			a.reads++
 		}
 		return a, nil

@@ -69,7 +69,8 @@ func (a *app) watchTheme(last theme.Scheme, lastProblem string) tea.Cmd {
 				continue
 			}
 			return session.Step(func(session.Host) tea.Cmd {
-				if a.look.problem = problem; a.look.name == "" {
+				a.look.problem = problem
+				if a.look.name == "" {
 					a.look.use(scheme)
 				}
 				return a.watchTheme(scheme, problem)

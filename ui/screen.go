@@ -64,7 +64,8 @@ func (a *app) drawTabs(row draw.Area) {
 		}
 		end := row.Text(x+1, theme.Muted, name) + 1
 		tab := row.Sub(x, 0, end-x, 1)
-		if x = end + gap; i == a.pages.view {
+		x = end + gap
+		if i == a.pages.view {
 			current = tab
 		}
 		a.Clickable(tab, func(session.Host) tea.Cmd { return a.showView(i) })

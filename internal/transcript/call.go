@@ -149,7 +149,8 @@ func diffOf(edit acpupdate.Edit, dir string) diff.File {
 	before, after := *edit.Before, edit.After
 	// A passage stops in mid-line, which a patch would take for the end of the file.
 	if before != "" && !strings.HasSuffix(before, "\n") && !strings.HasSuffix(after, "\n") {
-		if before += "\n"; after != "" {
+		before += "\n"
+		if after != "" {
 			after += "\n"
 		}
 	}

@@ -105,7 +105,8 @@ func (w *worktree) changes() Changes {
 			file.Diffs, err = diff.Parse(file.patch)
 			file.Omitted = file.Omitted || err != nil
 		}
-		if c.Files = append(c.Files, *file); file.Omitted {
+		c.Files = append(c.Files, *file)
+		if file.Omitted {
 			omitted++
 		}
 	}
@@ -173,7 +174,8 @@ func (c Changes) Records() []Record {
 	records := make([]Record, len(c.Files))
 	for i, file := range c.Files {
 		r := Record{Path: file.Path, Source: "agent", Branch: c.Branch, Omitted: file.Omitted, Patch: file.unified()}
-		if r.Added, r.Removed = diff.Counts(file.Diffs...); c.Branch != "" {
+		r.Added, r.Removed = diff.Counts(file.Diffs...)
+		if c.Branch != "" {
 			r.Source = "git"
 		}
 		records[i] = r

@@ -110,7 +110,8 @@ func (f *Fold) join(e wire.Entry) (whole wire.Entry, ok bool) {
 		return e, e.Kind != wire.EntryPart
 	}
 	f.parts.WriteString(e.Text)
-	if f.partsSeen++; e.Part < e.Parts {
+	f.partsSeen++
+	if e.Part < e.Parts {
 		return whole, false
 	}
 	err := wire.Unmarshal([]byte(f.parts.String()), &whole)

@@ -60,7 +60,8 @@ func (p *Printer) Print(f *Fold, final bool) string {
 		}
 		p.block(b, p.open[b], final)
 	}
-	if p.seen = f.Last; final {
+	p.seen = f.Last
+	if final {
 		p.endLine()
 	}
 	return p.out.String()
@@ -144,10 +145,12 @@ func (p *Printer) output(b *Block, done *printed, whole bool) {
 // grown writes what has been added to a text, or all of it if it was replaced.
 func (p *Printer) grown(b *Block, done *printed, now string, prepare func(string) string) {
 	added, extended := strings.CutPrefix(now, done.text)
-	if done.text = now; added == "" {
+	done.text = now
+	if added == "" {
 		return
 	}
-	if p.turnTo(b, done); !extended {
+	p.turnTo(b, done)
+	if !extended {
 		p.endLine()
 	}
 	p.indented(prepare(added))

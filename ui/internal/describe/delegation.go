@@ -85,7 +85,8 @@ func Detail(s *session.Session, d *widget.Document, detail *model.Detail) {
 	Messages(s, d, &row.Delegation, detail.Messages)
 	d.Gap()
 	Facts(s, d, detail, &row)
-	if d.Gap(); !row.Queued {
+	d.Gap()
+	if !row.Queued {
 		Ledger(s, d, detail, 0, "")
 	}
 	Plan(d, detail.Plan)

@@ -111,7 +111,8 @@ func (f *answerForm) Key(host session.Host, press tea.KeyMsg) tea.Cmd {
 	if press.Type == tea.KeyEsc {
 		return f.PutAside(host)
 	}
-	if f.load(); f.sending || f.asked == nil || host.TypedAhead() {
+	f.load()
+	if f.sending || f.asked == nil || host.TypedAhead() {
 		return nil
 	}
 	f.problem = ""
@@ -191,7 +192,8 @@ func (f *answerForm) send(host session.Host) tea.Cmd {
 	} else if len(act.Answer.Values) == 0 && len(f.entries) > 0 {
 		err = errors.New("give an answer; to decline, close this and press " + host.Keys().Key("deny"))
 	}
-	if f.problem = widget.Sentence(cmp.Or(f.s.WhyNotAct(act), widget.ErrorText(err))); f.problem != "" {
+	f.problem = widget.Sentence(cmp.Or(f.s.WhyNotAct(act), widget.ErrorText(err)))
+	if f.problem != "" {
 		return nil
 	}
 	f.sending = true
@@ -199,7 +201,8 @@ func (f *answerForm) send(host session.Host) tea.Cmd {
 		acted, err := f.s.Commands.Act(ctx, act)
 		return func(host session.Host) tea.Cmd {
 			subject, open := "The question of "+f.target.Label(), host.Dialog() == f
-			if f.sending = false; err != nil && open {
+			f.sending = false
+			if err != nil && open {
 				f.problem = session.WasNot("It", "answered", err) + ": " + session.Unanswered(err).Error()
 				return nil
 			}

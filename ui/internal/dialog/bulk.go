@@ -57,7 +57,8 @@ func (b *bulkCancel) send(item *bulk.Item) tea.Cmd {
 			acted, err = b.s.Commands.Act(ctx, item.Act)
 		}
 		return func(host session.Host) tea.Cmd {
-			if b.run.Answer(item, acted, session.Unanswered(err)); err != nil {
+			b.run.Answer(item, acted, session.Unanswered(err))
+			if err != nil {
 				delete(b.s.Cancelling, item.Act.Ref)
 			}
 			return b.sendDue(host)

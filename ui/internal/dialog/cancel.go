@@ -46,7 +46,8 @@ func Cancel(host session.Host) tea.Cmd {
 		Write: func(d *widget.Document) {
 			detail := writeTarget(s, d, target)
 			writeChildren(s, d, &detail)
-			if d.Gap(); detail.Queued {
+			d.Gap()
+			if detail.Queued {
 				d.Text(theme.Muted, "It has not started, so it has changed nothing.")
 				return
 			}

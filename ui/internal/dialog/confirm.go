@@ -51,7 +51,8 @@ func (c *Confirmation) whyNot() string {
 // Key implements [session.Dialog].
 func (c *Confirmation) Key(host session.Host, press tea.KeyMsg) tea.Cmd {
 	if c.typing {
-		if c.typing = press.Type != tea.KeyTab && press.Type != tea.KeyEnter && press.Type != tea.KeyEsc; c.typing {
+		c.typing = press.Type != tea.KeyTab && press.Type != tea.KeyEnter && press.Type != tea.KeyEsc
+		if c.typing {
 			c.reason.Key(press)
 		}
 		return nil
@@ -121,7 +122,8 @@ func (c *Confirmation) Draw(host session.Host, body draw.Area) {
 		if host.Session().Stale() {
 			d.Text(theme.Bad, "The link is stale: what follows is "+text.Span(host.Session().Fleet.StaleFor())+" old.")
 		}
-		if c.Write(d); len(d.Lines) > room { // what is at stake matters more than the air around it
+		c.Write(d)
+		if len(d.Lines) > room { // what is at stake matters more than the air around it
 			d.Lines = slices.DeleteFunc(d.Lines, func(line draw.Line) bool { return len(line) == 0 })
 		}
 	}

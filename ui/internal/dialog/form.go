@@ -140,7 +140,8 @@ func (f *spawnForm) request() (r wire.Request, at formField, err error) {
 	if r.Priority, err = parsePriority(priority); err != nil {
 		return r, priorityField, err
 	}
-	if r.Budget, at, err = f.budget(); err != nil {
+	r.Budget, at, err = f.budget()
+	if err != nil {
 		return r, at, err
 	}
 	if value, _ := edited(deadlineField); value != "" {
@@ -210,7 +211,8 @@ func (f *spawnForm) editField(press tea.KeyMsg) {
 		if f.chosen < 0 {
 			f.stem = field.Value()
 		}
-		if f.chosen++; press.Type == tea.KeyUp {
+		f.chosen++
+		if press.Type == tea.KeyUp {
 			f.chosen = max(f.chosen-2, -1) + len(offers)
 		}
 		f.chosen %= len(offers)
@@ -227,7 +229,8 @@ func (f *spawnForm) paste(press tea.KeyMsg) {
 		f.editField(press)
 		return
 	}
-	if f.focus = promptField; !f.prompt.Insert(text) {
+	f.focus = promptField
+	if !f.prompt.Insert(text) {
 		f.problem = fmt.Sprintf("Not pasted: it has %s, and a prompt may have %s.", widget.ByteSize(len(text)), widget.ByteSize(f.promptLimit()))
 	}
 }
@@ -277,7 +280,8 @@ func (f *spawnForm) rescuePrompt() bool {
 
 func (f *spawnForm) openEditor(host session.Host) tea.Cmd {
 	return host.Edit(f.prompt.Text(), func(edited string, err error) {
-		switch f.focus = promptField; {
+		f.focus = promptField
+		switch {
 		case err != nil:
 			f.problem = "The prompt is unchanged: " + err.Error()
 		case !f.prompt.Set(edited):

@@ -123,7 +123,8 @@ func (m *messageDialog) Key(host session.Host, press tea.KeyMsg) tea.Cmd {
 		return m.send(host)
 	case name == "ctrl+o":
 		return host.Edit(m.text.Text(), func(edited string, err error) {
-			if m.problem = widget.Sentence(widget.ErrorText(err)); err == nil && !m.text.Set(edited) {
+			m.problem = widget.Sentence(widget.ErrorText(err))
+			if err == nil && !m.text.Set(edited) {
 				m.problem = "The edited text is too long."
 			}
 		})
@@ -148,7 +149,8 @@ func (m *messageDialog) whyNotSend(row *model.Delegation) string {
 
 func (m *messageDialog) send(host session.Host) tea.Cmd {
 	s, row, message := m.s, m.row(), m.text.Text()
-	if m.problem = widget.Sentence(m.whyNotSend(&row)); m.problem != "" {
+	m.problem = widget.Sentence(m.whyNotSend(&row))
+	if m.problem != "" {
 		return nil
 	}
 	if !row.State.Live() && !m.followsUp {

@@ -125,7 +125,8 @@ func wholeRequest(ctx context.Context, s *session.Session, known model.Detail, o
 }
 
 func parseTarget(text string) (wire.Target, error) {
-	if text = strings.TrimSpace(text); text == "" {
+	text = strings.TrimSpace(text)
+	if text == "" {
 		return wire.Target{}, errors.New("give a worker's name, or labels such as role=review")
 	}
 	if !strings.Contains(text, "=") {
@@ -134,7 +135,8 @@ func parseTarget(text string) (wire.Target, error) {
 	labels := wire.Labels{}
 	for pair := range strings.SplitSeq(strings.TrimSuffix(text, ","), ",") {
 		key, value, ok := strings.Cut(pair, "=")
-		if key = strings.TrimSpace(key); !ok || key == "" {
+		key = strings.TrimSpace(key)
+		if !ok || key == "" {
 			return wire.Target{}, fmt.Errorf("%q is not a label; write key=value, with commas between", pair)
 		}
 		labels[key] = strings.TrimSpace(value)
@@ -181,7 +183,8 @@ func (f *spawnForm) send(host session.Host) tea.Cmd {
 	if err == nil {
 		at, err = f.focus, s.Fleet.CanSpawn(s.Access, request)
 	}
-	if f.focus, f.problem = at, widget.Sentence(widget.ErrorText(err)); err != nil {
+	f.focus, f.problem = at, widget.Sentence(widget.ErrorText(err))
+	if err != nil {
 		return nil
 	}
 	f.busy = "Sending…"
@@ -196,7 +199,8 @@ func (f *spawnForm) send(host session.Host) tea.Cmd {
 	return tea.Batch(f.keepHidden(host), host.Prompts().Remember(request.Prompt), s.Call(func(ctx context.Context) session.Step {
 		started, err := spawn(ctx, request, retryOf)
 		return func(host session.Host) tea.Cmd {
-			if f.busy = ""; err != nil {
+			f.busy = ""
+			if err != nil {
 				return f.refused(host, session.Unanswered(err))
 			}
 			return f.admitted(host, request, how, started)
@@ -253,7 +257,8 @@ func announceSpawn(host session.Host, request wire.Request, how wire.Scheduling,
 		outcome, err := s.Commands.Await(s.Ctx, started.Handle)
 		return func(session.Host) tea.Cmd {
 			s.Awaiting--
-			if mine.Problem = err; err == nil {
+			mine.Problem = err
+			if err == nil {
 				mine.Outcome = &outcome
 			}
 			return nil

@@ -85,7 +85,8 @@ func (a Area) Text(x int, style theme.Style, s string) int {
 			row[at] = cell{'…', style}
 			return a.W
 		}
-		if s = s[size:]; width == 0 {
+		s = s[size:]
+		if width == 0 {
 			continue
 		}
 		detach(row, at+width)

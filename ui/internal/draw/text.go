@@ -131,7 +131,8 @@ func Breaks(s string, width int) []Range {
 		default:
 			used += w
 		}
-		if at += size; space {
+		at += size
+		if space {
 			afterSpace, usedAtSpace = at, used
 		}
 	}

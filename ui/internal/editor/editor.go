@@ -149,7 +149,8 @@ func (e *Editor) moveRows(by int) bool {
 	wrapped := to+1 < len(e.rows) && e.rows[to+1].Start == row.End
 	for e.caret = row.Start; e.caret < row.End; {
 		size, width := draw.Next(e.text[e.caret:])
-		if left -= width; left < 0 || (wrapped && e.caret+size >= row.End) {
+		left -= width
+		if left < 0 || (wrapped && e.caret+size >= row.End) {
 			break
 		}
 		e.caret += size

@@ -133,7 +133,8 @@ func workListOf(host session.Host) *workPage {
 func ToggleTree(host session.Host) tea.Cmd {
 	p := workListOf(host)
 	p.tree = !p.tree
-	if p.reload(); p.tree {
+	p.reload()
+	if p.tree {
 		return host.Inform("Children are shown under their parents.")
 	}
 	return host.Inform("The list is flat.")
@@ -286,7 +287,8 @@ func paintDeadline(s *session.Session, cell draw.Area, d *model.Delegation) {
 	case used >= 0.8:
 		style, phrase[0].Style = theme.Warn, theme.Warn
 	}
-	if cell.Right(phrase); cell.W > 8 {
+	cell.Right(phrase)
+	if cell.W > 8 {
 		widget.Bar(cell.Sub(0, 0, cell.W-7, 1), used, style, '━', '─')
 	} else { // the bar stands upright, to leave room for the reason
 		cell.Text(0, style, widget.SparkLevels[int(min(max(used, 0), 1)*float64(len(widget.SparkLevels)-1))])

@@ -80,7 +80,8 @@ func (p *detailPage) describe() tea.Cmd {
 	return p.s.Call(func(ctx context.Context) session.Step {
 		detail, err := p.s.Source.Describe(ctx, ref)
 		return func(session.Host) tea.Cmd {
-			if p.problem = err; err == nil && !p.known.Loaded {
+			p.problem = err
+			if err == nil && !p.known.Loaded {
 				p.known.Detail, p.known.Loaded = detail, true
 			}
 			return nil

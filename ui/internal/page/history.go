@@ -233,7 +233,8 @@ func (p *historyPage) Open(host session.Host) tea.Cmd {
 		if p.workFilter != "" {
 			filter += " (" + p.workFilter + ")"
 		}
-		if work.period = p.period; work.SetFilter(filter) != nil {
+		work.period = p.period
+		if work.SetFilter(filter) != nil {
 			return host.Warn("the filter cannot be narrowed to this agent; shorten it")
 		}
 		return host.Push(work)

@@ -112,7 +112,8 @@ func (l *list[K, R]) Move(m widget.Motion) {
 
 // selected returns the row under the cursor, or says why there is none.
 func (l *list[K, R]) selected() (row R, why string) {
-	switch l.locate(); {
+	l.locate()
+	switch {
 	case l.state == holding:
 		return l.rows.Window(l.at, 1)[0], ""
 	case l.state == orphaned && l.rows.Len() > 0:

@@ -54,7 +54,8 @@ func PickRange(host session.Host) tea.Cmd {
 	p.Add("from … to …", "", !page.period.since.IsZero(), func(host session.Host) tea.Cmd {
 		before := page.period
 		return host.ReadLine("range ", "02:30..03:30, 3h..2h, or 2027-03-04 02:30..", func(text string) (err error) {
-			if page.period = before; text != "" {
+			page.period = before
+			if text != "" {
 				page.period, err = parsePeriod(text, host.Session().Now())
 			}
 			page.restart()
@@ -78,7 +79,8 @@ func parsePeriod(text string, now time.Time) (p period, err error) {
 		return periods[0], err
 	}
 	if sameDay, clock := query.OnDay(p.since, to); clock { // the first such time after the start
-		if p.until = sameDay; !p.until.After(p.since) {
+		p.until = sameDay
+		if !p.until.After(p.since) {
 			p.until = p.until.AddDate(0, 0, 1)
 		}
 	}

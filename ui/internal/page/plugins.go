@@ -71,7 +71,8 @@ func (p *pluginsPage) Draw(host session.Host, area draw.Area) {
 	if row, why := p.selected(); why == "" && area.H >= 15 {
 		lower, frame := area.CutBottom(area.H*9/20), widget.Titled(locationTitle(&row))
 		p.preview.Reset(lower.W - 4)
-		if p.writeRow(&p.preview, &row); len(p.preview.Lines) > lower.H-2 {
+		p.writeRow(&p.preview, &row)
+		if len(p.preview.Lines) > lower.H-2 {
 			frame.Foot = draw.Styled(theme.Muted, host.Keys().Key("open")+" shows the rest")
 		}
 		lower.Box(frame).Pad(1).Lines(p.preview.Lines)

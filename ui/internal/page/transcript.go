@@ -150,7 +150,8 @@ func (p *transcriptPage) Settle(host session.Host) tea.Cmd {
 		if old != nil && p.Top.Item < len(old.Blocks) {
 			seq := old.Blocks[p.Top.Item].Seq
 			item, same := slices.BinarySearchFunc(fold.Blocks, seq, func(b *transcript.Block, seq wire.Seq) int { return cmp.Compare(b.Seq, seq) })
-			if p.Top.Item = item; !same {
+			p.Top.Item = item
+			if !same {
 				p.Top = widget.Place{Item: max(item-1, 0)}
 			}
 			if p.wantsStart {

@@ -69,7 +69,8 @@ func (s *Session) followCancels(host Host) {
 		if listed && (d.State.Live() || d.Stop == wire.StopRequested && stored == "") {
 			continue
 		}
-		if delete(s.Cancelling, ref); !listed || kind == CancelledInBulk {
+		delete(s.Cancelling, ref)
+		if !listed || kind == CancelledInBulk {
 			continue
 		}
 		switch {

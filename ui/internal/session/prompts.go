@@ -38,7 +38,8 @@ func (p *Prompts) Remember(prompt string) tea.Cmd {
 	if prompt == "" || len(prompt) > wire.MaxPromptBytes {
 		return nil
 	}
-	if p.Earlier = withPrompt(p.Earlier, prompt); p.Save == nil {
+	p.Earlier = withPrompt(p.Earlier, prompt)
+	if p.Save == nil {
 		return nil
 	}
 	prompts, before, saved := p.Earlier, p.saved, make(chan struct{})
@@ -55,7 +56,8 @@ func (p *Prompts) Remember(prompt string) tea.Cmd {
 		err = p.Save(prompts)
 	}()
 	return func() tea.Msg {
-		if <-saved; err != nil {
+		<-saved
+		if err != nil {
 			return Step(func(host Host) tea.Cmd { return host.Fail("The prompt was not saved for recall", err) })
 		}
 		return nil

@@ -78,7 +78,8 @@ func (s *Session) Start() tea.Cmd { return tea.Batch(s.listen(0), s.CheckAccess(
 
 // Shut ends the session's background work, and then closes it.
 func (s *Session) Shut() error {
-	if s.cancel(); s.Close == nil {
+	s.cancel()
+	if s.Close == nil {
 		return nil
 	}
 	return s.Close()
@@ -222,7 +223,8 @@ func (s *Session) CheckAccess(after time.Duration) tea.Cmd {
 				return nil
 			}
 			s.AccessSettled = after > 3*accessSoon
-			if s.Access = access; s.Fleet.CanWrite(access) == nil {
+			s.Access = access
+			if s.Fleet.CanWrite(access) == nil {
 				return s.CheckAccess(AccessEvery)
 			}
 			return s.CheckAccess(min(max(after+after/2, accessSoon), AccessEvery))

@@ -70,7 +70,8 @@ func splitMarkdown(s string, from markdownCut) (parts []markdownPart) {
 			fence = ""
 		}
 		blankBefore = trimmed == ""
-		if at += len(line); at < len(s) && s[at] == '\n' {
+		at += len(line)
+		if at < len(s) && s[at] == '\n' {
 			at++
 		}
 	}

@@ -26,7 +26,8 @@ func Clipped(lines []draw.Line, limit int) []draw.Line {
 	if len(lines) <= limit {
 		return lines
 	}
-	if lines = lines[:max(limit, 0):max(limit, 0)]; limit > 0 {
+	lines = lines[:max(limit, 0):max(limit, 0)]
+	if limit > 0 {
 		lines[limit-1] = lines[limit-1].Add(theme.Muted, " …")
 	}
 	return lines
@@ -52,7 +53,8 @@ const LabelWidth = 11
 
 // Reset empties the document for another frame.
 func (d *Document) Reset(width int) {
-	if d.kept, d.wrapped = d.wrapped, nil; width != d.Width {
+	d.kept, d.wrapped = d.wrapped, nil
+	if width != d.Width {
 		d.kept = nil
 	}
 	d.Width, d.Lines = width, d.Lines[:0]
@@ -91,7 +93,8 @@ func (d *Document) Fact(label string, style theme.Style, value string) {
 
 // Excerpt adds at most limit lines from the start of s, run together.
 func (d *Document) Excerpt(lead draw.Line, s string, limit int) {
-	if s = strings.Join(strings.Fields(wire.Clip(s, 4*d.Width*(limit+1))), " "); s != "" {
+	s = strings.Join(strings.Fields(wire.Clip(s, 4*d.Width*(limit+1))), " ")
+	if s != "" {
 		d.Lines = append(d.Lines, Clipped(draw.Wrap(lead, theme.Plain, s, d.Width-2), limit)...)
 	}
 }
@@ -122,7 +125,8 @@ func (d *Document) Remembered(key string, layOut func() []draw.Line) {
 
 // Tail adds at most limit lines from the end of s, the first of them beside lead.
 func (d *Document) Tail(lead draw.Line, s string, limit int) {
-	if s = strings.TrimSpace(s); s == "" || limit <= 0 {
+	s = strings.TrimSpace(s)
+	if s == "" || limit <= 0 {
 		return
 	}
 	lines := draw.Wrap(nil, theme.Plain, lastLines(s, limit), d.Width-lead.Width())

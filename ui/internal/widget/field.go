@@ -75,7 +75,8 @@ func (f *Field) Draw(area draw.Area, focused bool, ghost string) {
 func ChoicesLine(choices []string, chosen, width int) (line draw.Line) {
 	first, used := max(chosen, 0), 0
 	for ; first > 0; first-- {
-		if used += draw.Width(choices[first]) + 2; used+draw.Width(choices[first-1])+2 > width {
+		used += draw.Width(choices[first]) + 2
+		if used+draw.Width(choices[first-1])+2 > width {
 			break
 		}
 	}

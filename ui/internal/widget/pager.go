@@ -58,7 +58,8 @@ func (p *Pager) NextMatch(direction int) {
 			found = append(found, line)
 		}
 	}
-	if p.matchCount = len(found); len(found) == 0 {
+	p.matchCount = len(found)
+	if len(found) == 0 {
 		return
 	}
 	at, exact := slices.BinarySearch(found, p.match)

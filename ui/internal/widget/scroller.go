@@ -55,7 +55,8 @@ func (s *Scroller) lines(at Place) []draw.Line {
 		s.laidOut[0].lines = nil
 		s.laidOut[0], s.laidOut = nil, s.laidOut[1:]
 	}
-	if piece.lines, piece.width = piece.Layout(s.width), s.width; len(piece.lines) == 0 {
+	piece.lines, piece.width = piece.Layout(s.width), s.width
+	if len(piece.lines) == 0 {
 		piece.lines = []draw.Line{nil}
 	}
 	s.laidOut = append(s.laidOut, piece)
@@ -116,7 +117,8 @@ func (s *Scroller) empty() bool { return s.Content == nil || s.Content.Len() == 
 
 func (s *Scroller) settle() {
 	last := s.lastTop()
-	if s.Top = s.valid(s.Top); s.Following || s.Top.compare(last) > 0 {
+	s.Top = s.valid(s.Top)
+	if s.Following || s.Top.compare(last) > 0 {
 		s.Top = last
 	}
 }
@@ -159,7 +161,8 @@ func (s *Scroller) Show(area draw.Area, frame draw.Frame) (inside draw.Area) {
 		if s.pattern != nil {
 			highlight(inside.Row(y), s.pattern, lines, at.Line, s.found && at == s.match)
 		}
-		if at.Line++; at.Line == len(lines) {
+		at.Line++
+		if at.Line == len(lines) {
 			at, more = s.neighbour(at, 1)
 		}
 	}

@@ -93,7 +93,8 @@ func (s *Scroller) seek(from Place, direction int) {
 			s.match, s.found = matches[i], true
 		}
 		var more bool
-		if at, more = s.neighbour(at, direction); !more && wrapped {
+		at, more = s.neighbour(at, direction)
+		if !more && wrapped {
 			break
 		} else if !more {
 			at, wrapped = s.edge(-direction), true
@@ -103,7 +104,8 @@ func (s *Scroller) seek(from Place, direction int) {
 		return
 	}
 	s.Following = false
-	if s.Top = s.valid(s.Top); s.match.compare(s.Top) < 0 || s.match.compare(s.advance(s.Top, s.height-1)) > 0 {
+	s.Top = s.valid(s.Top)
+	if s.match.compare(s.Top) < 0 || s.match.compare(s.advance(s.Top, s.height-1)) > 0 {
 		s.Top = s.advance(s.match, -s.height/3)
 	}
 	s.countMatches()
@@ -128,7 +130,8 @@ func (s *Scroller) countMatches() {
 			return
 		}
 		for _, match := range s.matchesAt(at) {
-			if s.count++; match == s.match {
+			s.count++
+			if match == s.match {
 				s.number = s.count
 			}
 		}
