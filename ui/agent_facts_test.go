@@ -74,7 +74,7 @@ func TestWhatAnAgentDidNotReportIsNotShownAsSuccess(t *testing.T) {
 		d.press("2")
 		d.see("auto, not enforced +5% ", "1 request denied; Done")
 		d.press("enter")
-		d.see("✓ execute +good", "✗ execute +bad +exit 3", `\? execute +unsaid +exit code not reported`, "serve +still running", "drop +denied",
+		d.see("✓ execute +good", "✗ execute +bad +exit 3", `\? execute +unsaid +exit code not reported`, "serve +left unfinished", "drop +denied",
 			`\? subagent +help +its changes may not be visible`, "52,500 tokens, cost not reported", "5% full", "permissions ask is not enforced")
 	})
 }

@@ -73,7 +73,7 @@ func CallOutcome(e wire.LedgerEntry, live bool) string {
 	case e.Background && e.Status == wire.StepInProgress && live:
 		return "still running, in the background"
 	case e.Background && e.Status == wire.StepInProgress:
-		return "still running in the background when the turn ended"
+		return "left unfinished in the background when the turn ended"
 	case e.Kind == wire.ToolSubagent && e.Status != wire.StepPending:
 		return "its changes may not be visible"
 	case ExitUnknown(e):

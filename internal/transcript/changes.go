@@ -85,7 +85,7 @@ func (f *Fold) Changes() Changes {
 		}
 	}
 	if commands > 0 {
-		c.Caveats = append(c.Caveats, "Whatever "+text.Plural(commands, "other tool call")+" changed is not in it.")
+		c.Caveats = append(c.Caveats, "It leaves out anything that "+text.Plural(commands, "other tool call")+" may have changed.")
 	}
 	if f.wasCut {
 		c.Caveats = append(c.Caveats, "Edits in the part of the transcript that was cut are missing.")

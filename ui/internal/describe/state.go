@@ -122,7 +122,7 @@ func Now(s *session.Session, d *model.Delegation) (theme.Style, string) {
 		return theme.Muted, text.Joined(" · ", d.Branch, cmp.Or(Conclusion(s, d), d.Summary))
 	case d.Doing() != "":
 		return theme.Plain, d.Doing()
-	case d.Phase == wire.PhaseQueued, d.Phase == wire.PhaseStarting, d.Phase == wire.PhaseStopping:
+	case d.Phase == wire.PhaseQueued, d.Phase == wire.PhaseStarting, d.Phase == wire.PhaseWorking, d.Phase == wire.PhaseStopping:
 		return theme.Muted, string(d.Phase) + "…"
 	}
 	return theme.Muted, d.Summary

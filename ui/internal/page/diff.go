@@ -27,6 +27,9 @@ func OpenDiff(host session.Host) tea.Cmd {
 	return host.Push(&diffPage{reading: newReading(host, false)})
 }
 
+// HasSeveralFiles reports whether [NextFile] has anywhere to go.
+func HasSeveralFiles(host session.Host) bool { return len(host.Page().(*diffPage).changes.Files) > 1 }
+
 // NextFile is the action that goes to the next file (1) or the previous (-1).
 func NextFile(direction int) func(session.Host) tea.Cmd {
 	return func(host session.Host) tea.Cmd {
