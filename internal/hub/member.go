@@ -16,6 +16,7 @@ import (
 	"inflight/internal/hub/metrics"
 	"inflight/internal/hub/store"
 	"inflight/internal/hub/store/postgres"
+	"inflight/model/wire"
 )
 
 const (
@@ -35,6 +36,7 @@ type Member struct {
 	database *postgres.Database
 	standby  *handlers
 	waiting  atomic.Pointer[error] // why it is a standby
+	since    wire.Time             // when it last took the store
 	stop     context.CancelFunc
 	running  sync.WaitGroup
 
@@ -44,7 +46,10 @@ type Member struct {
 	active  atomic.Pointer[Hub]
 }
 
-var errStarting = errors.New("it is starting")
+var (
+	errStarting = errors.New("it is starting")
+	errOwnLease = errors.New("no hub is active; one takes over when the lease that this hub lost has ended")
+)
 
 // Join binds the listeners and serves, as the active hub or a standby, until [Member.Shutdown]. It
 // fails if the database is set up wrongly, but not if it is away.
@@ -127,9 +132,12 @@ func (m *Member) takeOver(ctx context.Context) error {
 			}
 		},
 	})
-	if err != nil {
+	if other, ok := errors.AsType[*postgres.HeldError](err); ok && other.Since.Equal(m.since.Time) {
+		return errOwnLease // it could not reach the database to end it
+	} else if err != nil {
 		return err
 	}
+	m.since = held.Tenure().Since
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	o := m.options

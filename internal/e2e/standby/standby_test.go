@@ -182,6 +182,18 @@ func TestWhileTheDatabaseIsAwayClientsNameTheCauseAndWorkGoesOn(t *testing.T) {
 	f.says(f.hubs[0].Log() + f.hubs[1].Log())
 }
 
+func TestAHubThatLostItsLeaseDoesNotCallItselfActive(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	h := f.addHub(f.history)
+	// The lease lasts in the database, and the hub can neither renew nor end it.
+	testkit.Must(t, f.server.Exec(f.database, "UPDATE inflight.owners SET expires = 'infinity', epoch = epoch + 1"))
+	testkit.Eventually(t, "it says that no hub is active", func() bool {
+		_, body := bintest.Get("http://" + h.Address + "/ready")
+		return strings.HasPrefix(body, "standby: no hub is active")
+	})
+}
+
 func TestAQueuedRowThatIsCancelledDuringAFailoverNeverRuns(t *testing.T) {
 	t.Parallel()
 	f := startPair(t)
