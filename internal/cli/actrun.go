@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"inflight/internal/export"
 	"inflight/internal/rules/bulk"
@@ -51,7 +49,7 @@ func (it *item) fail(err error) { it.OK, it.Error = false, err.Error() }
 // run picks the items from the fleet as it stands, asks, and then does exactly those.
 func (f *actFlags) run(c *cobra.Command, pick func(context.Context, *connection) ([]item, error)) error {
 	asks := !f.yes && !f.dryRun
-	if asks && !term.IsTerminal(int(os.Stdin.Fd())) {
+	if asks && !stdinIsTerminal() {
 		return errors.New("there is no terminal to confirm on: add --yes, or --dry-run to see what would happen")
 	}
 	return f.connect(c, func(ctx context.Context, conn *connection) error {

@@ -52,9 +52,9 @@ asked, so one that starts meanwhile is never touched.`,
 		if err != nil {
 			return err
 		}
-		return flags.run(c, func(_ context.Context, conn *connection) (items []item, _ error) {
+		return flags.run(c, func(ctx context.Context, conn *connection) (items []item, _ error) {
 			if !filtered {
-				return itemsFor(conn, wire.Act{Kind: wire.ActCancel}, args), nil
+				return itemsFor(ctx, conn, wire.Act{Kind: wire.ActCancel}, args), nil
 			}
 			if earlier := conn.Counts().Earlier; earlier > 0 { // finding none of it must not pass for having cancelled it
 				return nil, fmt.Errorf("a stock hub cannot list the work in flight (%d), so no filter can select from it; name each id, or run inflight hub", earlier)
@@ -77,26 +77,28 @@ func decideCommand(kind wire.ActKind, short string) *cobra.Command {
 		Example: fmt.Sprintf("  inflight %s deploy-91c0 --request ID --reason 'checked the diff'", kind),
 		Args:    cobra.MatchAll(cobra.ExactArgs(1), noneEmpty),
 	}
-	flags, request := addActFlags(command), addRequestFlag(command, "the request to decide")
+	flags, request := addDecisionFlags(command, "the request to decide")
 	command.RunE = func(c *cobra.Command, args []string) error {
-		return flags.run(c, func(_ context.Context, conn *connection) ([]item, error) {
-			return itemsFor(conn, wire.Act{Kind: kind, Request: *request}, args), nil
+		return flags.run(c, func(ctx context.Context, conn *connection) ([]item, error) {
+			return itemsFor(ctx, conn, wire.Act{Kind: kind, Request: *request}, args), nil
 		})
 	}
 	return command
 }
 
-// addRequestFlag adds --request to a command whose first argument is a REF, and makes it required.
-func addRequestFlag(command *cobra.Command, what string) *wire.RequestID {
-	request := new(wire.RequestID)
-	command.Flags().StringVar((*string)(request), "request", "", "the `id` of "+what)
-	command.Args = cobra.MatchAll(command.Args, func(_ *cobra.Command, args []string) error {
-		if *request == "" {
+// addDecisionFlags adds the flags of an act, and --request, to a command whose first argument is a REF.
+// The id may be left out only when the request will be shown and confirmed.
+func addDecisionFlags(command *cobra.Command, what string) (*actFlags, *wire.RequestID) {
+	flags, request := addActFlags(command), new(wire.RequestID)
+	command.Flags().StringVar((*string)(request), "request", "", "the `id` of "+what+" (default, when you are asked to confirm: the present one)")
+	command.Args = cobra.MatchAll(command.Args, func(c *cobra.Command, args []string) error {
+		confirmed := !flags.yes && !flags.dryRun && stdinIsTerminal()
+		if *request == "" && (!confirmed || c.Flags().Changed("request")) {
 			return fmt.Errorf("--request is needed; \"inflight describe %s\" shows its id", pasteable(args[0]))
 		}
 		return nil
 	})
-	return request
+	return flags, request
 }
 
 func cordonCommand(kind wire.ActKind, short string) *cobra.Command {
@@ -119,14 +121,21 @@ func cordonCommand(kind wire.ActKind, short string) *cobra.Command {
 	return command
 }
 
-// itemsFor fixes each typed name to one attempt.
-func itemsFor(conn *connection, act wire.Act, typed []string) (items []item) {
+// itemsFor fixes each typed name to one attempt, and a decision with no request to the one that it asks now.
+func itemsFor(ctx context.Context, conn *connection, act wire.Act, typed []string) (items []item) {
 	for _, name := range typed {
 		it := item{Act: act}
-		it.Ref = parseRef(name)
-		if row, found := conn.Find(it.Ref); found {
+		var err error
+		it.Ref, err = conn.resolve(ctx, name)
+		switch row, found := conn.Find(it.Ref); {
+		case err != nil:
+			it.fail(err)
+		case found:
 			it.Ref = row.Ref
-		} else if !conn.Link().Stock { // a stock hub lists nothing, and the socket may still know it
+			if act.Kind != wire.ActCancel && act.Request == "" {
+				it.Request = row.Request
+			}
+		case !conn.Link().Stock: // a stock hub lists nothing, and the socket may still know it
 			it.fail(errors.New("the hub has no such live or recent delegation"))
 		}
 		items = appendOnce(items, it)

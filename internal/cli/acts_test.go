@@ -152,7 +152,26 @@ func TestALongRequestIsShownWholeOrNotApproved(t *testing.T) {
 	if printed := c.expect(asObserver, 0, "only the start", "give --socket"); strings.Contains(printed, "the last line") {
 		t.Error("an observer was shown the whole request")
 	}
-	c.expect(c.answering("y", "approve", "job", "--request", "r1"), 0, "+the last line", "job#1: approved")
+	c.expect(c.command("approve", "job", "--yes"), 2, "--request is needed")
+	c.expect(c.answering("y", "approve", "job"), 0, "+the last line", "job#1: approved")
+}
+
+func TestTheStartOfARandomIDNamesItOnlyWhenNothingElseCan(t *testing.T) {
+	c := startCallout(t)
+	for _, id := range []string{"d-67dedf555f76", "d-67de00000000", "d-face12345678", "face"} {
+		c.delegate(c.desk, id, "ours", nil)
+	}
+	c.expect(c.command("cancel", "67de", "--yes"), 1, "several ids", "d-67dedf555f76", "d-67de00000000")
+	c.expect(c.command("cancel", "67ded", "d-67de0", "face", "--dry-run"), 0, "d-67dedf555f76#1: would", "d-67de00000000#2: would", "\nface#4: would")
+	c.expect(c.command("describe", "67ded#2"), 1, "not in flight")
+}
+
+func TestAWorkerThatSendsNoTranscriptIsNamed(t *testing.T) {
+	c := startCallout(t)
+	c.delegate(c.desk, "job", "stock", nil)
+	for _, verb := range []string{"logs", "diff"} {
+		c.expect(c.command(verb, "job"), 1, "stock is a stock worker")
+	}
 }
 
 func TestAnActThatGetsNoAnswerIsUnknown(t *testing.T) {
@@ -230,6 +249,8 @@ func TestAMistakeInTheArgumentsNeedsNoHub(t *testing.T) {
 	c.expect(c.command("history", "--since", "yesterdayish"), 2, "is not a time")
 	c.expect(c.command("history", "--since", "1h", "--until", "2h"), 2, "is later than --until")
 	c.expect(c.command("cancel", "job", "-o", "csv"), 2, "a table or JSON")
+	c.expect(c.command("logs"), 2, "Usage: inflight logs REF")
+	c.expect(c.command("spawn", "Fix it"), 2, "with --prompt")
 	for _, verb := range []string{"describe", "cancel", "cordon", "deny"} {
 		c.expect(c.command(verb, ""), 2, "an argument is empty")
 	}

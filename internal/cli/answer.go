@@ -26,11 +26,11 @@ required field, or else to the first. Repeat a KEY to make several choices.`,
   inflight answer deploy-91c0 --request ID env=staging replicas=3`,
 		Args: cobra.MatchAll(cobra.MinimumNArgs(1), noneEmpty),
 	}
-	flags, request := addActFlags(command), addRequestFlag(command, "the question to answer")
+	flags, request := addDecisionFlags(command, "the question to answer")
 	command.RunE = func(c *cobra.Command, args []string) error {
 		return flags.run(c, func(ctx context.Context, conn *connection) ([]item, error) {
 			act := wire.Act{Kind: wire.ActApprove, Request: *request, Answer: &wire.Answer{}}
-			items := itemsFor(conn, act, args[:1])
+			items := itemsFor(ctx, conn, act, args[:1])
 			if items[0].Error != "" || conn.Link().Stock {
 				return items, nil
 			}
@@ -42,7 +42,7 @@ required field, or else to the first. Repeat a KEY to make several choices.`,
 				return nil, err
 			}
 			// Anything other than that question is refused further on, with the reason.
-			if asked := detail.Hold; asked != nil && asked.Request == act.Request && asked.Kind == wire.ToolQuestion {
+			if asked := detail.Hold; asked != nil && asked.Request == items[0].Request && asked.Kind == wire.ToolQuestion {
 				*act.Answer, err = parseAnswer(asked.Form, args[1:])
 			}
 			return items, err

@@ -3,13 +3,11 @@ package cli
 import (
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"inflight/model"
-	"inflight/model/wire"
 )
 
 func noneEmpty(_ *cobra.Command, args []string) error {
@@ -17,16 +15,6 @@ func noneEmpty(_ *cobra.Command, args []string) error {
 		return errors.New("an argument is empty; is a shell variable unset?")
 	}
 	return nil
-}
-
-// parseRef reads "id" or "id#admission". With no admission, the id's latest attempt is meant.
-func parseRef(typed string) wire.Ref {
-	if at := strings.LastIndexByte(typed, '#'); at >= 0 {
-		if admission, err := strconv.ParseUint(typed[at+1:], 10, 64); err == nil && admission > 0 {
-			return wire.Ref{ID: wire.DelegationID(typed[:at]), Admission: wire.Admission(admission)}
-		}
-	}
-	return wire.Ref{ID: wire.DelegationID(typed)}
 }
 
 // parseFilter reads a filter that the shell may have split into words.

@@ -6,7 +6,10 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"strings"
+
+	"golang.org/x/term"
 
 	"inflight/internal/rules/hold"
 	"inflight/internal/text"
@@ -15,6 +18,8 @@ import (
 
 // maxDetailedItems is the most targets whose ledgers a confirmation lists. More would scroll the targets away.
 const maxDetailedItems = 5
+
+func stdinIsTerminal() bool { return term.IsTerminal(int(os.Stdin.Fd())) }
 
 // confirm shows what the items would do, and asks. It fails an approval whose request it cannot
 // show, and does not ask if that leaves nothing to do.

@@ -32,7 +32,7 @@ func describeCommand() *cobra.Command {
 	flags := addConnectFlags(command, needs{afterUp: true})
 	command.RunE = func(c *cobra.Command, args []string) error {
 		return flags.connect(c, func(ctx context.Context, conn *connection) error {
-			detail, err := conn.describe(ctx, parseRef(args[0]))
+			detail, err := conn.describeTyped(ctx, args[0])
 			if errors.Is(err, client.ErrStockHub) {
 				return fmt.Errorf("cannot describe %s: a stock hub tells of work only as it happens; "+
 					"keep the dashboard or \"inflight events\" open, ask its initiator with \"inflight agent status\", or run inflight hub", args[0])

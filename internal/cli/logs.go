@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 
 	"inflight/internal/export"
 	"inflight/internal/transcript"
+	"inflight/model"
 	"inflight/model/wire"
 )
 
@@ -32,9 +34,13 @@ func transcriptCommand(command *cobra.Command, run func(ctx context.Context, t *
 				return errors.New("a stock hub keeps no transcripts; inflight hub does")
 			}
 			// This pins an id to one attempt, so that a later one with the same id is never mixed in.
-			detail, err := conn.describe(ctx, parseRef(args[0]))
+			detail, err := conn.describeTyped(ctx, args[0])
 			if err != nil {
 				return err
+			}
+			if sendsNoTranscript(conn, &detail.Delegation) {
+				return fmt.Errorf("%s has no transcript: %s is a stock worker or an older inflight, which sends none; see \"inflight describe\"",
+					detail.Label(), detail.To.In(detail.Namespace))
 			}
 			_ = conn.observer.Close() // following can take hours, and an observer has few connections
 			reader := transcript.Reader{Source: conn.writer, Ref: detail.Ref}
@@ -42,6 +48,14 @@ func transcriptCommand(command *cobra.Command, run func(ctx context.Context, t *
 		})
 	}
 	return command
+}
+
+// sendsNoTranscript reports whether live work is on a worker from before transcripts. They came with
+// messages, and have no feature of their own.
+func sendsNoTranscript(conn *connection, row *wire.Delegation) bool {
+	return row.State.Live() && slices.ContainsFunc(conn.Replicas(row.To.In(row.Namespace)), func(a model.Agent) bool {
+		return a.Online && a.Registration == row.ServedBy && !slices.Contains(a.Features, wire.FeatureTalk)
+	})
 }
 
 // openTranscript is one attempt's transcript, being read by a command.
@@ -54,8 +68,14 @@ type openTranscript struct {
 
 // read gives each what there is now, and for ended work whatever is still on its way.
 func (t *openTranscript) read(ctx context.Context, each func([]wire.Entry) error) error {
-	if err := t.Present(ctx, each); err != nil || !t.ended {
+	if err := t.Present(ctx, each); err != nil {
 		return err
+	}
+	if !t.ended {
+		if t.After == 0 {
+			note(t.command, "%s has no transcript yet", t.Ref.Label())
+		}
+		return nil
 	}
 	patient, stop := context.WithTimeout(ctx, lastEntriesWait)
 	defer stop()

@@ -45,14 +45,6 @@ func safeSource(source string) string {
 	return out.String()
 }
 
-// refName returns a reference as it would be typed: an id alone if it names no one attempt.
-func refName(ref wire.Ref) string {
-	if ref.Admission == 0 {
-		return string(ref.ID)
-	}
-	return ref.Label()
-}
-
 // explainUnknown rewords the failure of a write that may have been done, and leaves any other as it is.
 // question completes "it is unknown whether".
 func explainUnknown(err error, question string, ref wire.Ref) error {

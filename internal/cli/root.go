@@ -26,6 +26,9 @@ func Main() int {
 	}
 	fmt.Fprintln(os.Stderr, "Error:", text.Block(err.Error()))
 	if _, usage := errors.AsType[usageError](err); usage || !ran {
+		if !ran && command.Args != nil && command.ValidateArgs(command.Flags().Args()) != nil {
+			fmt.Fprintln(os.Stderr, "Usage:", command.UseLine()) // cobra only counts the arguments
+		}
 		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", command.CommandPath())
 		return 2
 	}

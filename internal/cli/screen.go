@@ -35,7 +35,7 @@ func addScreenFlags(c *cobra.Command) *screenFlags {
 }
 
 func needTerminal() error {
-	if !term.IsTerminal(int(os.Stdin.Fd())) || !term.IsTerminal(int(os.Stdout.Fd())) {
+	if !stdinIsTerminal() || !term.IsTerminal(int(os.Stdout.Fd())) {
 		return errors.New("the dashboard needs a terminal; in a script use 'inflight get', and over ssh add -t")
 	}
 	if os.Getenv("TERM") == "dumb" {

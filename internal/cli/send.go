@@ -37,7 +37,7 @@ For ended work it starts a follow-up, which resumes the agent's session, and pri
 			return err
 		}
 		return flags.connect(c, func(ctx context.Context, conn *connection) error {
-			return conn.send(ctx, parseRef(args[0]), message)
+			return conn.send(ctx, args[0], message)
 		})
 	}
 	return command
@@ -55,11 +55,11 @@ func messageText(c *cobra.Command, typed string) (_ string, err error) {
 	return typed, nil
 }
 
-func (conn *connection) send(ctx context.Context, ref wire.Ref, message string) error {
+func (conn *connection) send(ctx context.Context, typed, message string) error {
 	if err := talk.CanSend(conn.Fleet, conn.access, nil); err != nil {
 		return err
 	}
-	detail, err := conn.describe(ctx, ref)
+	detail, err := conn.describeTyped(ctx, typed)
 	if err != nil {
 		return err
 	}

@@ -132,7 +132,7 @@ func (s settings) complete() error {
 		}
 	}
 	if missing != nil {
-		return fmt.Errorf("no %s: give the hub's URL, and the namespace and name of an observer in its file; with no hub yet, try 'inflight demo' or 'inflight init'",
+		return fmt.Errorf("no %s: give the hub's URL, and the namespace and name of an observer in its file; with no hub yet, try 'inflight demo', 'inflight up' or 'inflight init'",
 			strings.Join(missing, ", no "))
 	}
 	return nil

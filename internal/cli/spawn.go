@@ -19,10 +19,11 @@ import (
 // detachedFlags are those of `inflight spawn`.
 type detachedFlags struct {
 	*connectFlags
-	request  requestFlags
-	id       string
-	deadline durationFlag
-	wait     bool
+	request   requestFlags
+	id        string
+	deadline  durationFlag
+	wait      bool
+	anyWorker bool // no target was given
 }
 
 func spawnCommand() *cobra.Command {
@@ -32,10 +33,16 @@ func spawnCommand() *cobra.Command {
 		Long: `Start detached work, and print id#admission. The work belongs to the fleet: it waits in the hub's
 queue for a free slot, and runs on whether or not this machine stays connected.
 
-"inflight wait" gives its result later, from any operator's machine.`,
+"inflight wait" gives its result later, from any operator's machine. On the fleet of "up" it needs
+no target: any worker takes it.`,
 		Example: `  inflight spawn --target builder --deadline 2h --prompt-file task.md
   inflight spawn --label lang=go --priority 5 --wait --prompt 'Fix the failing test.'`,
-		Args: cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return errors.New("give the task with --prompt, or its file with --prompt-file")
+			}
+			return nil
+		},
 	}
 	f, flags := &detachedFlags{connectFlags: addConnectFlags(command, needs{socket: writes})}, command.Flags()
 	f.request.register(command)
@@ -43,7 +50,6 @@ queue for a free slot, and runs on whether or not this machine stays connected.
 	flags.Var(&f.deadline, "deadline", "how long it may run, such as 90m; time queued or held does not count (default: the hub's)")
 	flags.Var(decimal(&f.request.Priority, "such as 5 or -1"), "priority", "its place in the queue: higher goes first")
 	flags.BoolVar(&f.wait, "wait", false, `go on as "inflight wait" does`)
-	command.MarkFlagsOneRequired("target", "label")
 	command.MarkFlagsMutuallyExclusive("target", "label")
 	command.RunE = func(c *cobra.Command, _ []string) error { return f.run(c) }
 	return command
@@ -70,6 +76,10 @@ func (f *detachedFlags) run(c *cobra.Command) error {
 
 func (f *detachedFlags) authored(c *cobra.Command) (request wire.Request, err error) {
 	deadline := time.Duration(f.deadline)
+	f.anyWorker = !c.Flags().Changed("target") && !c.Flags().Changed("label")
+	if f.anyWorker {
+		f.request.labels = []string{upLabels.String()}
+	}
 	target, err := f.request.selector(c)
 	switch err = cmp.Or(err, socket.ValidateTarget(target)); {
 	case err != nil:
@@ -90,6 +100,9 @@ func (f *detachedFlags) authored(c *cobra.Command) (request wire.Request, err er
 }
 
 func (f *detachedFlags) spawn(ctx context.Context, conn *connection, request wire.Request) (admitted, error) {
+	if f.anyWorker && conn.settings.upDir == "" {
+		return admitted{}, usagef("say where it goes, with --target NAME or --label KEY=VALUE; \"inflight get agents\" shows both")
+	}
 	if err := conn.CanDetach(conn.access); err != nil {
 		return admitted{}, fmt.Errorf("cannot detach: %w\nFor work that ends with its primary, use \"inflight agent spawn\"", err)
 	}

@@ -30,6 +30,9 @@ const (
 	upUsualWork   config.Seconds = 60 * 60
 )
 
+// upLabels are those of every worker of "up".
+var upLabels = wire.Labels{"pool": "local"}
+
 type upFlags struct {
 	workers      int
 	permissions  string
@@ -140,7 +143,7 @@ func (f upFlags) plan(agent config.Agent) local.Plan {
 	plan := local.Plan{Namespace: upNamespace, Hub: upHub(), Env: proc.WithoutKeys(os.Environ()), EndsAllWork: true}
 	for n := range f.workers {
 		worker := local.Runtime(upWorker(n), wire.Worker)
-		worker.ControlPlane.Labels, worker.ControlPlane.MaxDelegatedSessions = wire.Labels{"pool": "local"}, upSlots
+		worker.ControlPlane.Labels, worker.ControlPlane.MaxDelegatedSessions = upLabels, upSlots
 		worker.Agent, worker.Pool.PromptHardTimeoutSecs = agent, upLongestWork
 		worker.Locations = map[wire.LocationName]config.Location{wire.DefaultLocation: f.isolation.Location}
 		plan.Runtimes = append(plan.Runtimes, worker)

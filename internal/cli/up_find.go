@@ -25,7 +25,7 @@ func (s settings) namesHub() bool {
 }
 
 // findUp returns the settings of a directory's fleet, if that is what the user means: by naming the
-// directory as the context, or by naming nothing in a directory where "up" runs.
+// directory as the context, or by naming nothing in or under a directory where "up" runs.
 func (f *hubFlags) findUp(file config.Dashboard, context string) (s settings, found bool, err error) {
 	flagged := settings{Context: f.given}.namesHub()
 	if _, listed := file.Contexts[context]; namesDirectory(context) && !listed {
@@ -39,6 +39,10 @@ func (f *hubFlags) findUp(file config.Dashboard, context string) (s settings, fo
 		return s, false, nil
 	}
 	s, hasHistory, err := upSettings(".")
+	if err == nil && s.URL == "" && !hasHistory && len(file.Contexts) == 0 { // with a context, only "up" in this very directory beats it
+		s, found = upAbove(s.upDir)
+		return s, found, nil
+	}
 	switch {
 	case s.upDir == "": // no home or no working directory, so no fleet either
 		return s, false, nil
@@ -50,6 +54,18 @@ func (f *hubFlags) findUp(file config.Dashboard, context string) (s settings, fo
 		fmt.Fprintln(os.Stderr, text.Line("using the fleet of 'inflight up' in this directory; for another, give --context: "+strings.Join(file.ContextNames(), ", ")))
 	}
 	return s, true, nil
+}
+
+// upAbove looks, as git does, for the nearest directory above dir in which "up" runs or has run.
+func upAbove(dir string) (s settings, found bool) {
+	for parent := filepath.Dir(dir); parent != dir; dir, parent = parent, filepath.Dir(parent) {
+		s, hasHistory, err := upSettings(parent)
+		if err == nil && (s.URL != "" || hasHistory) {
+			fmt.Fprintln(os.Stderr, text.Line("using the fleet of 'inflight up' in "+parent))
+			return s, true
+		}
+	}
+	return s, false
 }
 
 // upSettings have no URL unless the directory's fleet is running.

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"inflight/internal/config"
 	"inflight/internal/hub/store/sqlite"
@@ -69,7 +68,7 @@ func runScript(ctx context.Context, script string, dir local.Directory) error {
 	// Naming the directory keeps the script on this fleet wherever it goes, and whatever else is configured.
 	shell.Env = append(os.Environ(), "INFLIGHT_CONTEXT="+dir.Path)
 	shell.Stdout, shell.Stderr = os.Stdout, os.Stderr
-	if !term.IsTerminal(int(os.Stdin.Fd())) { // outside the terminal's process group, a read of it would freeze the script
+	if !stdinIsTerminal() { // outside the terminal's process group, a read of it would freeze the script
 		shell.Stdin = os.Stdin
 	}
 	// A group of its own, so that no "inflight wait" is left waiting for a hub that has gone.

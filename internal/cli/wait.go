@@ -38,11 +38,16 @@ at once. A whole result is for its initiator and operators, so this needs --sock
 	}
 	flags := addConnectFlags(command, needs{socket: readsWhole, afterUp: true, patient: true})
 	command.RunE = func(c *cobra.Command, args []string) error {
-		var refs []wire.Ref
-		for _, typed := range args {
-			refs = append(refs, parseRef(typed))
-		}
-		return flags.connect(c, func(ctx context.Context, conn *connection) error { return waitFor(ctx, conn, refs) })
+		return flags.connect(c, func(ctx context.Context, conn *connection) error {
+			refs := make([]wire.Ref, len(args))
+			for i, typed := range args {
+				var err error
+				if refs[i], err = conn.resolve(ctx, typed); err != nil {
+					return err
+				}
+			}
+			return waitFor(ctx, conn, refs)
+		})
 	}
 	return command
 }

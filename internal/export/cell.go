@@ -12,7 +12,7 @@ import (
 // cell is one value, for a program and for a person. Both are empty when it is not known.
 type cell struct{ exact, shown string }
 
-// column is in every CSV file, and in tables if it has a heading.
+// column is in CSV files if it has a name, and in tables if it has a heading.
 type column[R any] struct {
 	name, heading string
 	cell          func(row *R, now time.Time) cell

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"inflight/internal/text"
 	"inflight/model"
 	"inflight/model/wire"
@@ -19,6 +21,9 @@ func columnsOf[R Row]() []column[R] {
 	}
 	panic("export: a Row has no columns")
 }
+
+// taskWidth is enough of a prompt to tell rows apart whose ids are random.
+const taskWidth = 32
 
 type delegation = model.Delegation
 
@@ -41,9 +46,10 @@ var delegationColumns = []column[delegation]{
 	}),
 	timeless("ended", "", func(d *delegation) cell { return moment(d.Ended) }),
 	plain("attention", "", func(d *delegation) string { return d.Attention }),
+	plain("", "TASK", func(d *delegation) string { return ansi.Truncate(text.Line(d.Summary), taskWidth, "…") }),
 	timeless("activity", "NOW", func(d *delegation) cell {
 		stored := text.Prefixed("stop ", text.StoredStop(&d.Delegation))
-		return cell{d.Doing(), cmp.Or(d.Attention, text.InQueue(d.Position, d.WaitsFor), stored, d.Doing(), d.Summary)}
+		return cell{d.Doing(), cmp.Or(d.Attention, text.InQueue(d.Position, d.WaitsFor), stored, d.Doing())}
 	}),
 	plain("summary", "", func(d *delegation) string { return d.Summary }),
 	plain("request", "", func(d *delegation) wire.RequestID { return d.Request }),

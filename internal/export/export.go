@@ -9,6 +9,7 @@ import (
 	"encoding/csv"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -68,7 +69,10 @@ type Writer[R Row] struct {
 
 // NewWriter returns a writer whose batches make one table, array or CSV file. The empty format is a table.
 func NewWriter[R Row](out io.Writer, format Format) *Writer[R] {
-	return &Writer[R]{out: bufio.NewWriter(out), format: format, columns: columnsOf[R]()}
+	columns := slices.DeleteFunc(slices.Clone(columnsOf[R]()), func(c column[R]) bool {
+		return format == CSV && c.name == "" || format != CSV && c.heading == ""
+	})
+	return &Writer[R]{out: bufio.NewWriter(out), format: format, columns: columns}
 }
 
 // NewStream is [NewWriter] for rows that never end: JSON is one object on each line, with no array.

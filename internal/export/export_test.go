@@ -108,15 +108,15 @@ func TestNoFormatLetsControlsThrough(t *testing.T) {
 func TestTablesAlignByWidthAndSayWhatIsUnknown(t *testing.T) {
 	rows := []model.Delegation{
 		{Delegation: wire.Delegation{
-			Ref: wire.Ref{ID: "審查", Admission: 7}, Namespace: "n", From: "n/p", To: "n/w", State: wire.StateRunning,
+			Ref: wire.Ref{ID: "審查", Admission: 7}, Namespace: "n", From: "n/p", To: "n/w", State: wire.StateRunning, Summary: "Review.",
 			Started: wire.At(now.Add(-372 * time.Second)), Deadline: wire.At(now.Add(9 * time.Second)),
 		}, Standing: model.Standing{Attention: "silent 4m"}},
 		{Delegation: wire.Delegation{Ref: wire.Ref{ID: "b", Admission: 8}, State: wire.StateLost}},
 	}
 	want := "" +
-		"ID      STATE    FROM  TO  AGE    DURATION  LEFT  NOW\n" +
-		"審查#7  running  p     w   6m12s  6m12s     9s    silent 4m\n" +
-		"b#8     lost     -     -   -      -         -     -\n"
+		"ID      STATE    FROM  TO  AGE    DURATION  LEFT  TASK     NOW\n" +
+		"審查#7  running  p     w   6m12s  6m12s     9s    Review.  silent 4m\n" +
+		"b#8     lost     -     -   -      -         -     -        -\n"
 	if got := written(t, Table, rows...); got != want {
 		t.Errorf("got\n%s", got)
 	}

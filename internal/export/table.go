@@ -20,9 +20,6 @@ func (w *Writer[R]) writeTable(rows []R, now time.Time) {
 	var header []string
 	lines := make([][]string, len(rows))
 	for _, c := range w.columns {
-		if c.heading == "" {
-			continue
-		}
 		header = append(header, c.heading)
 		for r := range rows {
 			lines[r] = append(lines[r], cmp.Or(text.Line(c.cell(&rows[r], now).shown), "-"))
