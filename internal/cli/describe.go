@@ -125,10 +125,14 @@ func (s *sheet) facts(d model.Detail, now time.Time) {
 
 func (s *sheet) sections(d model.Detail) {
 	s.section("Prompt", d.Prompt)
-	if d.Hold != nil && d.Asking {
+	switch {
+	case d.Hold == nil:
+	case d.Asking:
 		s.section("Question", d.Hold.Text)
 		s.section("Fields", formLines(d.Hold.Form)...)
-	} else if d.Hold != nil {
+	case d.Hold.Kind == wire.ToolBudget:
+		s.section("Asks for", holdLines(d.Hold)...)
+	default:
 		s.section("Asks to run", holdLines(d.Hold)...)
 	}
 	var plan, acts []string

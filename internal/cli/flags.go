@@ -30,6 +30,11 @@ func (f *socketFlag) path() (string, error) {
 	return config.ExpandHome(f.given), nil
 }
 
+// acceptYes lets a script give --yes to every write alike, also to one that never asks.
+func acceptYes(c *cobra.Command) {
+	c.Flags().BoolP("yes", "y", false, "accepted as by the other acts; "+c.Name()+" never asks")
+}
+
 // decimalFlag is a whole number in base 10. The library's own integers would read a script's 0300 as octal.
 type decimalFlag[N ~int32 | ~uint64] struct {
 	value   *N

@@ -44,7 +44,7 @@ func transcriptCommand(command *cobra.Command, run func(ctx context.Context, t *
 			}
 			_ = conn.observer.Close() // following can take hours, and an observer has few connections
 			reader := transcript.Reader{Source: conn.writer, Ref: detail.Ref}
-			return run(ctx, &openTranscript{Reader: reader, command: c, json: conn.format == export.JSON, ended: !detail.State.Live()})
+			return run(ctx, &openTranscript{Reader: reader, command: c, json: conn.format == export.JSON, ended: !detail.State.Live(), follows: detail.Follows})
 		})
 	}
 	return command
@@ -63,7 +63,8 @@ type openTranscript struct {
 	transcript.Reader
 	command *cobra.Command
 	json    bool
-	ended   bool // when the command began
+	ended   bool     // when the command began
+	follows wire.Ref // the attempt whose session it continues, if any
 }
 
 // read gives each what there is now, and for ended work whatever is still on its way.
@@ -178,6 +179,9 @@ func (t *openTranscript) printDiff(changes transcript.Changes) error {
 	notes := append([]string{changes.Source()}, changes.Caveats...)
 	if len(changes.Files) == 0 {
 		notes[0] = changes.Nothing() + ". " + notes[0]
+	}
+	if t.follows != (wire.Ref{}) {
+		notes = append(notes, "It is a follow-up: for the earlier changes, see inflight diff "+pasteable(t.follows.Label())+".")
 	}
 	if safe != patch {
 		notes = append(notes, "Its control characters are shown as symbols; -o json has the exact text.")

@@ -30,6 +30,9 @@ func refName(ref wire.Ref) string {
 	return ref.Label()
 }
 
+// randomID is an id that no one chose: one of ours, or the UUID that a stock runtime gives.
+var randomID = regexp.MustCompile(`^(d-[0-9a-f]{12}|[0-9a-f]{8}-[0-9a-f-]{27})$`)
+
 // shortID is the start of a random id, such as the 67de that a narrow dashboard shows for d-67dedf555f76.
 var shortID = regexp.MustCompile(`^(?:d-)?([0-9a-f]{4,12})$`)
 
@@ -46,7 +49,7 @@ func (conn *connection) resolve(ctx context.Context, typed string) (wire.Ref, er
 	}
 	var ids []string
 	for _, row := range conn.Delegations(model.Filter[model.Delegation]{}, model.Sort{}).All() {
-		if id := string(row.ID); strings.HasPrefix(id, "d-"+short[1]) && shortID.MatchString(id) && !slices.Contains(ids, id) {
+		if id := string(row.ID); strings.HasPrefix(strings.TrimPrefix(id, "d-"), short[1]) && randomID.MatchString(id) && !slices.Contains(ids, id) {
 			ids = append(ids, id)
 		}
 	}

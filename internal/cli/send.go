@@ -30,7 +30,7 @@ For ended work it starts a follow-up, which resumes the agent's session, and pri
 		Args: cobra.MatchAll(cobra.ExactArgs(2), noneEmpty),
 	}
 	flags := addConnectFlags(command, needs{socket: writes})
-	command.Flags().BoolP("yes", "y", false, "accepted as by the other acts; send never asks")
+	acceptYes(command)
 	command.RunE = func(c *cobra.Command, args []string) error {
 		message, err := messageText(c, args[1])
 		if err != nil {

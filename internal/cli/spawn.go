@@ -46,6 +46,7 @@ no target: any worker takes it.`,
 	}
 	f, flags := &detachedFlags{connectFlags: addConnectFlags(command, needs{socket: writes})}, command.Flags()
 	f.request.register(command)
+	acceptYes(command)
 	flags.StringVar(&f.id, "id", "", "a `name` for the work, unique while it is in flight (default: a random one)")
 	flags.Var(&f.deadline, "deadline", "how long it may run, such as 90m; time queued or held does not count (default: the hub's)")
 	flags.Var(decimal(&f.request.Priority, "such as 5 or -1"), "priority", "its place in the queue: higher goes first")

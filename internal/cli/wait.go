@@ -64,6 +64,8 @@ type awaited struct {
 // failure is empty for work that completed, and whose result was read.
 func (a awaited) failure() string {
 	switch {
+	case a.State == "" && strings.HasPrefix(a.Unread, refName(a.Ref)+" "): // the hub's refusal names it
+		return a.Unread
 	case a.Unread != "" && (a.State == "" || a.State.Live()):
 		return refName(a.Ref) + ": " + a.Unread
 	case a.Unread != "":

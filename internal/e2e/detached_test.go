@@ -99,7 +99,7 @@ func TestAWholeResultIsReadLaterByAnotherOperator(t *testing.T) {
 	failed := f.spawn("@fail out of tokens", "--id", "doomed")
 	f.want(1, f.as("night", "wait", failed), "Error: "+failed+": failed: ", "out of tokens")
 	f.want(1, f.as("night", "wait", ref, failed, "mistyped", "-o", "json"),
-		`"result":"`+long+`"`, `"state":"failed"`, `"detached":true`, "2 of 3 did not complete", "\nmistyped: ")
+		`"result":"`+long+`"`, `"state":"failed"`, `"detached":true`, "2 of 3 did not complete", "\nmistyped is not in flight")
 	f.want(1, f.as("planner", "wait", ref), "completed, but its whole text cannot be read", "operator")
 }
 

@@ -172,6 +172,7 @@ func TestAFollowUpContinuesInTheSameWorktree(t *testing.T) {
 	dir := f.do(0, "wait", first)()
 	second := f.do(0, "send", first, "@run cat notes; pwd")()
 	f.result(second, "one\n"+dir)
+	f.do(0, "diff", second)("for the earlier changes, see inflight diff '" + first)
 }
 
 func TestTheReasonForADenialReachesTheAgent(t *testing.T) {

@@ -166,7 +166,7 @@ func TestHistoryDiffersOnlyInItsTable(t *testing.T) {
 		}
 	}
 	header, row, _ := strings.Cut(written(t, Table, Past{d}), "\n")
-	if strings.Join(strings.Fields(header), " ") != "ID STATE FROM TO STARTED DURATION RESULT" ||
+	if strings.Join(strings.Fields(header), " ") != "ID STATE FROM TO STARTED DURATION TASK RESULT" ||
 		!strings.Contains(row, "2027-03-04 03:00:00") || !strings.HasSuffix(row, "done\n") {
 		t.Errorf("got\n%s\n%s", header, row)
 	}

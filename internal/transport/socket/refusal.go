@@ -104,7 +104,7 @@ var fixes = []struct {
 	op        wire.Method
 	part, fix string
 }{
-	{wire.OpSpawn, code(wire.CodeNoTarget), "choose a worker that is connected and can take this request; `inflight agent list` shows names and labels"},
+	{wire.OpSpawn, code(wire.CodeNoTarget), "choose a worker that is connected and can take this request; `inflight get agents` and `inflight agent list` show names and labels"},
 	{wire.OpSpawn, code(wire.CodeSaturated), "try again when a worker is free (a primary never is); `inflight get agents` shows what each is doing"},
 	{wire.OpSpawn, code(wire.CodeDuplicate), "use a new id, or wait for that delegation to end"},
 	{wire.OpSpawn, code(wire.CodeTargetDisconnected), "try again; the worker left while the work was being routed"},
