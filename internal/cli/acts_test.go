@@ -136,8 +136,8 @@ func TestAConfirmationShowsWhatIsAtStake(t *testing.T) {
 		Ledger: []wire.LedgerEntry{{ToolCall: wire.ToolCall{Kind: "edit", Title: "write", Paths: []string{"0042.sql"}}, Status: wire.StepCompleted}},
 		Hold:   &wire.Hold{Request: "r1", ToolCall: wire.ToolCall{Kind: "execute", Title: "tidy up"}, Input: "cd /srv\nrm -r \x1b[2Jdata"},
 	}}))
-	c.expect(c.answering("", "cancel", "job", "typo"), 1, "write  0042.sql", "and its child child#2", "typo is left out", "cancel 1 in", "nothing was changed")
-	c.expect(c.answering("y", "deny", "job", "--request", "r1"), 0, "asks: execute  tidy up", "rm -r ␛[2Jdata", "job#1: denied")
+	c.expect(c.answering("", "cancel", "job", "typo"), 1, "write  0042.sql", "and its child child#2", "typo is left out", "Cancel job#1 in", "nothing was changed")
+	c.expect(c.answering("y", "deny", "job", "--request", "r1"), 0, "asks: execute  tidy up", "rm -r ␛[2Jdata", "Deny this request of job#1 in", "job#1: denied")
 }
 
 func TestALongRequestIsShownWholeOrNotApproved(t *testing.T) {

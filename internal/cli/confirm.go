@@ -24,7 +24,8 @@ func stdinIsTerminal() bool { return term.IsTerminal(int(os.Stdin.Fd())) }
 // confirm shows what the items would do, and asks. It fails an approval whose request it cannot
 // show, and does not ask if that leaves nothing to do.
 func confirm(ctx context.Context, conn *connection, items []item) bool {
-	c, count := conn.command, 0
+	c := conn.command
+	var targets []string
 	for i := range items {
 		it := &items[i]
 		var details []string
@@ -41,20 +42,18 @@ func confirm(ctx context.Context, conn *connection, items []item) bool {
 			note(c, "  %s is left out: %s", it.target(), it.Error)
 			continue
 		}
-		count++
+		targets = append(targets, it.target())
 		for _, line := range preview(conn, *it, details) {
 			note(c, "  %s", line)
 		}
 	}
-	if count == 0 {
+	if len(targets) == 0 {
 		return true
 	}
-	verb := string(items[0].Kind)
 	if answer := items[0].Answer; answer != nil {
-		verb = "answer"
 		note(c, "  with: %s", hold.AnswerText(*answer))
 	}
-	fmt.Fprintf(c.ErrOrStderr(), "%s %d in %s? [y/N] ", verb, count, text.Line(string(conn.Link().Namespace)))
+	fmt.Fprint(c.ErrOrStderr(), text.Line(question(items[0].Act, targets, conn.Link().Namespace)), " [y/N] ")
 	answered := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(io.LimitReader(c.InOrStdin(), 256)).ReadString('\n')
@@ -66,6 +65,21 @@ func confirm(ctx context.Context, conn *connection, items []item) bool {
 	case <-ctx.Done():
 		return false
 	}
+}
+
+func question(act wire.Act, targets []string, in wire.Namespace) string {
+	verb := map[wire.ActKind]string{
+		wire.ActCancel: "Cancel", wire.ActCordon: "Cordon", wire.ActUncordon: "Uncordon",
+		wire.ActApprove: "Approve this request of", wire.ActDeny: "Deny this request of",
+	}[act.Kind]
+	if act.Answer != nil {
+		verb = "Give this answer to"
+	}
+	whom := targets[0]
+	if len(targets) > 1 {
+		whom = fmt.Sprint("these ", len(targets))
+	}
+	return fmt.Sprintf("%s %s in %s?", verb, whom, in)
 }
 
 // preview is the line that names an item, and under it the details and the children that would end too.

@@ -88,8 +88,12 @@ func (s *sheet) facts(d model.Detail, now time.Time) {
 	s.fact("Location", string(d.Location))
 	s.fact("Branch", d.Branch)
 	s.fact("Overlap", text.Overlap(d.Overlap))
-	s.fact("Started", moment(d.Started, now))
-	s.fact("Assigned", moment(d.Assigned, now))
+	if d.To == "" || !d.Assigned.IsZero() { // it went through the queue
+		s.fact("Admitted", moment(d.Started, now))
+		s.fact("Started", moment(d.Assigned, now))
+	} else {
+		s.fact("Started", moment(d.Started, now))
+	}
 	s.fact("Ended", moment(d.Ended, now))
 	if d.State.Live() && d.Queued {
 		s.fact("Gives up", moment(d.QueuedUntil, now))

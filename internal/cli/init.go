@@ -84,8 +84,7 @@ func initFleet(c *cobra.Command, dir string, options starter.Options) (err error
 			return err
 		}
 	}
-	socket, err := starter.Fleet(options)
-	if err != nil {
+	if err := starter.Fleet(options); err != nil {
 		return err
 	}
 	in := func(name string) string { return pasteable(filepath.Join(dir, name)) }
@@ -102,10 +101,10 @@ Start each of these in a terminal of its own:
 
 Then press n in the dashboard, or run:
 
-  inflight agent --socket %s spawn --target worker --prompt 'Say hello'
+  inflight spawn --config %[11]s --target worker --wait --prompt 'Say hello'
 `, starter.HubFile, starter.PrimaryFile, starter.WorkerFile, starter.DashboardFile, starter.KeyFile, text.Line(options.Dir),
 		pasteable(options.Agent...),
-		in(starter.HubFile), in(starter.WorkerFile), in(starter.PrimaryFile), in(starter.DashboardFile), pasteable(socket))
+		in(starter.HubFile), in(starter.WorkerFile), in(starter.PrimaryFile), in(starter.DashboardFile))
 	if _, err := exec.LookPath(options.Agent[0]); err != nil {
 		fmt.Fprintf(c.ErrOrStderr(), "Warning: %s was not found. Install it, or set command in %s to your own ACP agent.\n",
 			pasteable(options.Agent[0]), in(starter.WorkerFile))

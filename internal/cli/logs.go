@@ -163,7 +163,7 @@ agent's account of its edits, which leaves out what its commands changed.`,
   inflight diff migrate-7f3a | git apply`,
 	}, func(ctx context.Context, t *openTranscript) error {
 		var fold transcript.Fold
-		if err := t.read(ctx, fold.Take); err != nil {
+		if err := t.read(ctx, fold.Take); err != nil || t.After == 0 { // with no transcript, read has said why
 			return err
 		}
 		return t.printDiff(fold.Changes())

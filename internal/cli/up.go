@@ -100,12 +100,17 @@ the next "up" here.`,
 			note(c, "%s.", text.NotEnforced(wire.Permissions(agent.Permissions)))
 		}
 		if headless {
-			return up.runHeadless(ctx, c, agent)
+			err = up.runHeadless(ctx, c, agent)
+		} else {
+			err = screen.show(ctx, file, func(options *ui.Options) {
+				rememberPrompts(options)
+				options.Open = func(string) (ui.Session, error) { return up.session(ctx, agent) }
+			})
 		}
-		return screen.show(ctx, file, func(options *ui.Options) {
-			rememberPrompts(options)
-			options.Open = func(string) (ui.Session, error) { return up.session(ctx, agent) }
-		})
+		if err == nil && up.isolation.Isolate {
+			note(c, `Each task's changes are on a branch inflight/ID-ADMISSION. See "git branch --list 'inflight/*'", and "inflight history" for the tasks.`)
+		}
+		return err
 	}
 	return command
 }

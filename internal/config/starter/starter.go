@@ -71,30 +71,25 @@ func newValues(options Options) (values, error) {
 }
 
 // Fleet writes a hub, an operator primary, a worker and a dashboard context that belong together.
-// It returns the path of the primary's socket.
-func Fleet(options Options) (socket string, err error) {
+func Fleet(options Options) error {
 	v, err := newValues(options)
 	if err != nil {
-		return "", err
+		return err
 	}
 	if host, port, err := net.SplitHostPort(v.Listen); err != nil || !hubclient.IsLoopback(host) || !usablePort(port) {
-		return "", errors.New("the address to listen on must be a loopback host and a port, such as 127.0.0.1:9800; " + HubFile + " says how to serve other machines")
+		return errors.New("the address to listen on must be a loopback host and a port, such as 127.0.0.1:9800; " + HubFile + " says how to serve other machines")
 	}
 	if v.Name == "primary" || v.Name == "worker" {
-		return "", fmt.Errorf("the name %s is a runtime's; give the dashboard another", v.Name)
+		return fmt.Errorf("the name %s is a runtime's; give the dashboard another", v.Name)
 	}
 	v.URL, v.PrimaryKey, v.WorkerKey = "ws://"+v.Listen+"/cp", secret.NewKey(), secret.NewKey()
 	v.WorkingDir = filepath.Join(v.Dir, "work")
 	v.PrimarySocket, v.WorkerSocket = socketPath(v.Dir, "primary"), socketPath(v.Dir, "worker")
-	socket = config.ExpandHome(v.PrimarySocket)
-	if !filepath.IsAbs(socket) {
-		socket = filepath.Join(v.Dir, socket)
-	}
 	files, err := v.files(HubFile, PrimaryFile, WorkerFile, DashboardFile)
 	if err != nil {
-		return "", err
+		return err
 	}
-	return socket, writeAllThen(v.Dir, files, func() error { return os.MkdirAll(v.WorkingDir, 0o700) })
+	return writeAllThen(v.Dir, files, func() error { return os.MkdirAll(v.WorkingDir, 0o700) })
 }
 
 // socketPath returns a runtime's socket as its file names it: beside the file, if the path is short enough.

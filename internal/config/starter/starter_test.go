@@ -33,7 +33,7 @@ func TestAFleetsFilesBelongTogether(t *testing.T) {
 	t.Setenv("HOME", "/home/someone")
 	for _, sub := range []string{`a "b" ${c}`, strings.Repeat("deep/", 30)} {
 		dir, agent := filepath.Join(t.TempDir(), sub), []string{"sh", "-c", "echo \"${HOME}\" \\ \n é"}
-		socket, err := Fleet(Options{Dir: dir, Namespace: "a.b c", Name: "me", Listen: "[::1]:7", Agent: agent})
+		err := Fleet(Options{Dir: dir, Namespace: "a.b c", Name: "me", Listen: "[::1]:7", Agent: agent})
 		testkit.Must(t, err)
 		hub := load(t, config.LoadHub, dir, HubFile)
 		worker, primary := load(t, config.LoadRuntime, dir, WorkerFile), load(t, config.LoadRuntime, dir, PrimaryFile)
@@ -49,8 +49,8 @@ func TestAFleetsFilesBelongTogether(t *testing.T) {
 		if !grants(hub, key, context.Namespace, context.Name, wire.Observer) || context.URL != primary.ControlPlane.URL {
 			t.Errorf("the hub would not take %+v", context)
 		}
-		if context.Socket != socket || primary.Socket.Path != socket || worker.Socket.Path == socket || len(socket) > portableSocketBytes {
-			t.Errorf("sockets: %q, context %q, primary %q, worker %q", socket, context.Socket, primary.Socket.Path, worker.Socket.Path)
+		if socket := primary.Socket.Path; context.Socket != socket || worker.Socket.Path == socket || len(socket) > portableSocketBytes {
+			t.Errorf("sockets: context %q, primary %q, worker %q", context.Socket, primary.Socket.Path, worker.Socket.Path)
 		}
 		if got := append([]string{worker.Agent.Command}, worker.Agent.Args...); !slices.Equal(got, agent) {
 			t.Errorf("agent %q", got)
@@ -62,7 +62,7 @@ func TestAFleetsFilesBelongTogether(t *testing.T) {
 
 func TestCommentedExamplesLoad(t *testing.T) {
 	dir := t.TempDir()
-	_, err := Fleet(Options{Dir: dir, Namespace: "lab", Name: "me", Listen: "127.0.0.1:7", Agent: []string{"agent"}})
+	err := Fleet(Options{Dir: dir, Namespace: "lab", Name: "me", Listen: "127.0.0.1:7", Agent: []string{"agent"}})
 	testkit.Must(t, err)
 	example := regexp.MustCompile(`(?m)^# (\w+ = |\[)`)
 	for _, name := range []string{HubFile, WorkerFile, DashboardFile} {

@@ -52,5 +52,5 @@ func (j *job) checkWorkplace(dir string) error {
 type workplaceError struct{ error }
 
 func (j *job) cannotResume(cause error) ending {
-	return failed(wire.ErrorCannotResume, fmt.Sprintf("%v\nFix: retry %s, which starts a new session", cause, j.Follows.Label()))
+	return failed(wire.ErrorCannotResume, fmt.Sprintf("%v\nFix: retry %s with R on the dashboard, or send its prompt again with inflight spawn; either starts a new session", cause, j.Follows.Label()))
 }
