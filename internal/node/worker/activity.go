@@ -129,6 +129,7 @@ func (p *progress) noteStderr(text string) {
 	defer p.mu.Unlock()
 	p.transcript.Add(wire.Entry{Kind: wire.EntryStderr, Text: text})
 	p.stderr.Add(text)
+	p.stderrIsNews = true
 	p.raiseLocked(routine)
 }
 

@@ -125,7 +125,8 @@ func (j *job) openFailure(err error) ending {
 
 // explained adds to a failure all that may tell its cause.
 func (j *job) explained(e ending) ending {
-	if e.status != wire.Failed {
+	causeIsKnown := e.kind == wire.ErrorOverBudget || e.kind == wire.ErrorRefused || e.kind == wire.ErrorCutOff
+	if e.status != wire.Failed || causeIsKnown {
 		return e
 	}
 	if e.kind == wire.ErrorNeedsLogin {

@@ -173,3 +173,17 @@ func TestFailureNamesTheNetworkVariablesThatWereDropped(t *testing.T) {
 		t.Errorf("error = %q", got)
 	}
 }
+
+func TestStderrIsNotQuotedWhereItExplainsNothing(t *testing.T) {
+	t.Parallel()
+	p := newProgress(clockwork.NewFakeClock())
+	p.noteStderr("starting up")
+	p.enter(wire.PhaseWorking)
+	if report := p.report(wire.Attempt{}); report.StderrLine != "" || report.Stderr != "starting up" {
+		t.Errorf("a line from the start is reported as %q, in %q", report.StderrLine, report.Stderr)
+	}
+	r := newRig(t)
+	if got := r.expect(r.assign("d", "@stderr noise", "@stop refusal"), wire.Failed); strings.Contains(got, "noise") {
+		t.Errorf("a refusal reads %q", got)
+	}
+}

@@ -57,6 +57,7 @@ type progress struct {
 	output        proc.Tail
 	message       acpupdate.MessageID // that the output ends with
 	stderr        proc.Tail
+	stderrIsNews  bool // its last line came after the agent had started, so it may explain a silence
 	ledger        ledger
 	loops         loopDetector
 	tokensUnknown bool       // of some turn, so the sum of the others must not pass for the whole
@@ -115,6 +116,9 @@ func (p *progress) enter(phase wire.Phase) {
 		return
 	}
 	p.activity.Phase, p.activity.WaitingOn = phase, ""
+	if phase == wire.PhaseWorking {
+		p.stderrIsNews = false
+	}
 	if p.stoppingLocked() { // which is no sign of life
 		p.ledger.ended = true
 		p.withdrawLocked(anyRequest)
@@ -193,7 +197,10 @@ func (p *progress) report(attempt wire.Attempt) wire.Report {
 		Attempt: attempt, Sent: wire.At(p.clock.Now()), Activity: p.activity,
 		Progress: wire.Progress{Plan: p.plan, Output: p.output.String(), Stderr: p.stderr.String(), Ledger: p.ledger.entries(), LedgerCut: p.ledger.cut},
 	}
-	r.Tool, r.Said, r.StderrLine, r.Denied = p.ledger.current(), lastLine(r.Output), lastLine(r.Stderr), p.denied.count
+	r.Tool, r.Said, r.Denied = p.ledger.current(), lastLine(r.Output), p.denied.count
+	if p.stderrIsNews {
+		r.StderrLine = lastLine(r.Stderr)
+	}
 	if p.ledger.dir != "" {
 		r.Workplace = wire.Workplace{Host: hostName(), Dir: p.ledger.dir}
 	}
