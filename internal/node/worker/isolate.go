@@ -114,6 +114,9 @@ func (j *job) isolate(checkout string) error {
 	j.progress.onBranch(tree.Branch)
 	j.transcript.Add(wire.Entry{Kind: wire.EntryWorktree, Branch: tree.Branch, Commit: tree.Base})
 	if j.transcript != nil {
+		if !tree.NewBranch {
+			j.transcript.Notice("The branch has earlier work, which this attempt's diff leaves out. `git diff HEAD..." + tree.Branch + "` shows all of it.")
+		}
 		if repo.HasUncommitted(ctx) {
 			j.transcript.Notice("The checkout has uncommitted changes, which this worktree does not.")
 		}
