@@ -21,14 +21,23 @@ import (
 	"inflight/model/wire"
 )
 
-// Store is one hub's hold on a database, from taking it until [Store.Close] or [Store.Lost].
+// Store is one hub's hold on a database, from taking it until [Store.Close] or [Status.Lost].
 // It is safe for concurrent use.
 type Store interface {
+	Status
 	Work
 	History
 	Transcripts
 	Notices
 
+	// SetRetention replaces the limits.
+	SetRetention(Retention)
+	// Close gives the store up, so that another hub can take it at once.
+	Close() error
+}
+
+// Status says how a hub stands with its store.
+type Status interface {
 	// Tenure says which store this is, and under which epoch the hub holds it.
 	Tenure() Tenure
 	// Held reports whether the hub is sure to hold the store at this moment. It is cheap.
@@ -39,16 +48,12 @@ type Store interface {
 	// Fault returns why writing fails, in words that an observer may read, or "". It also covers
 	// what is found between writes, such as a file that was moved.
 	Fault() string
-	// SetRetention replaces the limits.
-	SetRetention(Retention)
-	// Close gives the store up, so that another hub can take it at once.
-	Close() error
 }
 
 // Options are what every back end takes.
 type Options struct {
 	Retention Retention
-	OnFault   func()          // called, from any goroutine, after [Store.Fault] changes; it must not block; may be nil
+	OnFault   func()          // called, from any goroutine, after [Status.Fault] changes; it must not block; may be nil
 	Clock     clockwork.Clock // for retention, ages and the time that one page may take; nil means real
 	Log       *slog.Logger    // nil discards
 }

@@ -59,8 +59,9 @@ func NewPager(q wire.HistoryQuery) (*Pager, error) {
 	place, ok := strings.CutPrefix(string(q.Cursor), cursorPrefix)
 	if q.View == wire.HistoryStats {
 		p.afterAgent = wire.AgentID(place)
-	} else if p.below, _ = strconv.ParseInt(place, 10, 64); p.below < 1 {
-		ok = false
+	} else {
+		p.below, _ = strconv.ParseInt(place, 10, 64) // 0 if it is not a number
+		ok = ok && p.below >= 1
 	}
 	if !ok {
 		return nil, fmt.Errorf("%w: the cursor is not one that history gave; start again from the first page", store.ErrBadQuery)

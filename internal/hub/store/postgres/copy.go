@@ -37,7 +37,7 @@ type Copied struct {
 // CopyFrom copies a whole store into a database that no hub holds and that has no history yet. It
 // reads every row back, and commits only if they are all as they were.
 func (d *Database) CopyFrom(ctx context.Context, source sqlstore.Backend) (tables []Copied, err error) {
-	var ours error // needs no explaining as PostgreSQL's
+	var copyErr error // kept apart, since whileUnowned would word a fault of the file as PostgreSQL's
 	err = d.whileUnowned(ctx, func(tx pgx.Tx) error {
 		var used bool
 		if err := tx.QueryRow(ctx, "SELECT EXISTS (SELECT FROM inflight.namespaces WHERE id > 0)").Scan(&used); err != nil {
@@ -50,8 +50,9 @@ func (d *Database) CopyFrom(ctx context.Context, source sqlstore.Backend) (table
 		}
 		for _, c := range copied {
 			t := tableCopy{tx: tx, table: c.table, columns: strings.Split(c.columns, ", ")}
-			if ours = t.run(ctx, source); ours != nil {
-				return ours
+			copyErr = t.run(ctx, source)
+			if copyErr != nil {
+				return copyErr
 			}
 			tables = append(tables, Copied{c.table, t.sent.rows})
 		}
@@ -59,13 +60,13 @@ func (d *Database) CopyFrom(ctx context.Context, source sqlstore.Backend) (table
 			ANALYZE inflight.delegations, inflight.notes`)
 		return err
 	})
-	if ours != nil && codeOf(ours) == "" {
-		return nil, ours
+	if copyErr != nil && codeOf(copyErr) == "" {
+		return nil, copyErr
 	}
 	return tables, err
 }
 
-// digest sums up rows in any order.
+// digest is a checksum of rows that does not depend on their order.
 type digest struct {
 	rows int
 	sum  [sha256.Size / 8]uint64
@@ -98,7 +99,9 @@ func (t *tableCopy) run(ctx context.Context, source sqlstore.Backend) error {
 		if err != nil {
 			return err
 		}
-		if t.waiting, t.bytes = append(t.waiting, values), t.bytes+t.sent.add(values); len(t.waiting) < copiedRows && t.bytes < copiedBytes {
+		t.waiting = append(t.waiting, values)
+		t.bytes += t.sent.add(values)
+		if len(t.waiting) < copiedRows && t.bytes < copiedBytes {
 			return nil
 		}
 		return t.flush(ctx)

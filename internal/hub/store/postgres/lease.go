@@ -118,10 +118,10 @@ func (h *holding) keepRenewing() {
 			wait, failing = retryPause, true
 		case h.Held(): // a lease that has run out here is never taken up again
 			h.extend(asked)
-			if wait = every; failing {
+			if failing {
 				h.report(nil)
 			}
-			failing = false
+			wait, failing = every, false
 		}
 	}
 }

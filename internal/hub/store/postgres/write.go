@@ -18,23 +18,24 @@ import (
 type lane struct {
 	sync.Mutex
 	sent, acknowledged int64
-	qualified          map[string]string // statements' texts, of which the program has a fixed few
 }
 
 func (h *holding) lane(name sqlstore.Lane) *lane {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.lanes[name] == nil {
-		h.lanes[name] = &lane{qualified: map[string]string{}}
+		h.lanes[name] = new(lane)
 	}
 	return h.lanes[name]
 }
 
+// qualify puts our schema in the place of main, which is what SQLite calls a file's.
 func qualify(text string) string { return strings.ReplaceAll(text, "main.", "inflight.") }
 
 // Write sends the same numbered transaction until it learns that it has committed. If that takes a
-// whole lease, a namespace's write gives the store up, since only loading it afresh can then tell
-// what happened. Any other write just fails: it does no harm if it lands after all.
+// whole lease, the outcome is unknown. A commit of a namespace's work then gives the store up, since
+// only loading it afresh can tell what happened. A write of transcripts, notices or upkeep just
+// fails: it does no harm if it is applied after all.
 func (h *holding) Write(ctx context.Context, name sqlstore.Lane, statements []sqlstore.Statement) error {
 	l := h.lane(name)
 	l.Lock()
@@ -81,10 +82,7 @@ func (h *holding) send(ctx context.Context, name sqlstore.Lane, l *lane, stateme
 	batch := &pgx.Batch{QueuedQueries: make([]*pgx.QueuedQuery, 0, 1+len(statements))}
 	batch.Queue("SELECT inflight.begin_write($1, $2, $3, $4, $5)", string(name.Namespace), int64(h.tenure.Epoch), name.Job, l.sent, l.acknowledged)
 	for _, s := range statements {
-		if l.qualified[s.SQL] == "" {
-			l.qualified[s.SQL] = qualify(s.SQL)
-		}
-		batch.Queue(l.qualified[s.SQL], s.Args...)
+		batch.Queue(qualify(s.SQL), s.Args...)
 	}
 	err := h.pool.SendBatch(ctx, batch).Close()
 	if err != nil && isOutage(err) {

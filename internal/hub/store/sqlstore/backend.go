@@ -18,6 +18,8 @@ import (
 // Backend is one database. Statements name their tables as main.NAME and their arguments as $1,
 // $2 and so on, and hold no value that a peer chose.
 type Backend interface {
+	store.Status
+
 	// Write runs statements as one durable, fenced transaction, with the errors of [store.Work.Commit].
 	Write(ctx context.Context, lane Lane, statements []Statement) error
 	// Read calls visit for each row of a query, until it returns an error.
@@ -34,13 +36,7 @@ type Backend interface {
 	Shrink(ctx context.Context) (more bool, err error)
 	// Skipped returns how far admissions have yet to be raised, past any that a dead hub gave unrecorded.
 	Skipped() wire.Admission
-
-	// These are as in [store.Store].
-
-	Tenure() store.Tenure
-	Held() bool
-	Lost() <-chan struct{}
-	Fault() string
+	// Close is as in [store.Store].
 	Close() error
 }
 

@@ -56,7 +56,8 @@ func (s Space) statements(batch store.Batch, now int64) ([]Statement, error) {
 	statements := make([]Statement, 1, 1+2*len(batch.Records)+len(batch.Notes)+len(batch.Cordons))
 	var failure error
 	add := func(statement Statement, err error) {
-		if statements = append(statements, statement); err != nil {
+		statements = append(statements, statement)
+		if err != nil {
 			failure = fmt.Errorf("a record cannot be stored: %w", err)
 		}
 	}

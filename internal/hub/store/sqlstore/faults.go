@@ -8,7 +8,7 @@ type Faults struct {
 	current  atomic.Value
 }
 
-// Fault implements [Backend].
+// Fault implements [store.Status].
 func (f *Faults) Fault() string {
 	fault, _ := f.current.Load().(string)
 	return fault

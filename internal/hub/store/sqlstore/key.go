@@ -9,7 +9,8 @@ import (
 	"inflight/model/wire"
 )
 
-// Space numbers a namespace within a database. Space 0 is always empty.
+// Space is the number of a namespace within a database. Space 0 never has rows, so it stands for a
+// namespace that was never written.
 type Space int64
 
 // Key is a space and then an admission, so a namespace is one range of keys, in the order that its

@@ -32,7 +32,8 @@ func (s *Store) Load(ctx context.Context) (store.Loaded, error) {
 		if err := row.Scan(&id, &name, &admission, &at); err != nil {
 			return err
 		}
-		if written = max(written, at); id == 0 {
+		written = max(written, at)
+		if id == 0 { // the row that says where a new namespace starts
 			loaded.Floor += wire.Admission(admission)
 		} else {
 			loaded.Namespaces[name] = store.Recovered{Admission: wire.Admission(admission) + skipped}

@@ -36,14 +36,15 @@ func (None) condition()  {}
 func (Has) condition()   {}
 func (Bound) condition() {}
 
-// The columns that a [Bound] names, beside those called as the filter's fields.
+// The columns that a [Bound] names, beside those that have the name of a filter's field.
 const (
 	Started   = "started"
-	admission = "(key & 17592186044415)"
+	admission = "(key & 17592186044415)" // the low admissionBits
 )
 
-// narrow returns the condition of a filter, and whether it passes no settled row that the filter fails.
-// A negation needs its operand to be exact for open rows too, so it asks for strict.
+// narrow turns a filter into a condition. That may let through rows that the filter rejects, but never
+// drops one that it accepts. It is exact if it lets no such settled row through; with strict, no such
+// open row either. Only a condition that is strictly exact can be negated.
 func narrow(node query.Node, now int64, strict bool) (c Condition, exact bool) {
 	switch node := node.(type) {
 	case query.And:

@@ -27,8 +27,8 @@ const (
 	NoteBytes = "64 + octet_length(note)"
 )
 
-// victim is a settled delegation or a note that retention may remove.
-type victim struct {
+// candidate is a settled delegation or a note that retention may remove.
+type candidate struct {
 	id, at, bytes int64
 	note          bool
 }
@@ -50,15 +50,15 @@ func (s *Store) prune(ctx context.Context) (bool, error) {
 		cutoff = s.clock.Now().Add(-keep.Age).UnixMilli()
 	}
 	// A row may take several times its own bytes on disk, so go part of the way and measure again.
-	victims, err := s.choose(ctx, cutoff, (u.excess+3)/4)
-	if len(victims) == 0 && cutoff != math.MinInt64 {
+	candidates, err := s.choose(ctx, cutoff, (u.excess+3)/4)
+	if len(candidates) == 0 && cutoff != math.MinInt64 {
 		u.ageDue = time.Now().Add(ageEvery)
 	}
 	switch {
 	case err != nil:
 		return false, err
-	case len(victims) > 0:
-		return true, s.remove(ctx, victims)
+	case len(candidates) > 0:
+		return true, s.remove(ctx, candidates)
 	case time.Since(u.swept) > orphansEvery:
 		u.swept = time.Now()
 		return true, s.removeOrphans(ctx)
@@ -67,7 +67,7 @@ func (s *Store) prune(ctx context.Context) (bool, error) {
 }
 
 // choose returns the oldest entries that are older than cutoff, or needed to make up excess.
-func (s *Store) choose(ctx context.Context, cutoff, excess int64) ([]victim, error) {
+func (s *Store) choose(ctx context.Context, cutoff, excess int64) ([]candidate, error) {
 	if excess <= 0 { // the usual answer is "nothing", and one entry of each kind is enough to tell
 		if cutoff == math.MinInt64 {
 			return nil, nil
@@ -76,49 +76,50 @@ func (s *Store) choose(ctx context.Context, cutoff, excess int64) ([]victim, err
 			return nil, err
 		}
 	}
-	victims, err := s.oldest(ctx, prunedPerStep)
+	candidates, err := s.oldest(ctx, prunedPerStep)
 	var freed int64
-	for i, v := range victims {
-		if freed >= excess && v.at >= cutoff || freed >= prunedBytesPerStep {
-			return victims[:i], err
+	for i, c := range candidates {
+		if freed >= excess && c.at >= cutoff || freed >= prunedBytesPerStep {
+			return candidates[:i], err
 		}
-		freed += v.bytes
+		freed += c.bytes
 	}
-	return victims, err
+	return candidates, err
 }
 
 // oldest merges the first n settled rows of each namespace with the first n notes.
-func (s *Store) oldest(ctx context.Context, n int64) (victims []victim, err error) {
+func (s *Store) oldest(ctx context.Context, n int64) (candidates []candidate, err error) {
 	collect := func(note bool, query Statement) error {
 		return s.each(ctx, query, func(row Row) error {
-			v := victim{note: note}
-			err := row.Scan(&v.id, &v.at, &v.bytes)
-			victims = append(victims, v)
+			c := candidate{note: note}
+			err := row.Scan(&c.id, &c.at, &c.bytes)
+			candidates = append(candidates, c)
 			return err
 		})
 	}
 	for _, space := range s.allSpaces() {
-		const rows = "SELECT key, ended, " + DelegationBytes + " FROM main.delegations AS d WHERE key BETWEEN $1 AND $2 AND stage > 0 ORDER BY key LIMIT $3"
-		if err := collect(false, SQL(rows, int64(space.keys().First), int64(space.keys().Last), n)); err != nil {
+		const settled = "SELECT key, ended, " + DelegationBytes + " FROM main.delegations AS d WHERE key BETWEEN $1 AND $2 AND stage > 0 ORDER BY key LIMIT $3"
+		if err := collect(false, SQL(settled, int64(space.keys().First), int64(space.keys().Last), n)); err != nil {
 			return nil, err
 		}
 	}
 	if err := collect(true, SQL("SELECT id, at, "+NoteBytes+" FROM main.notes ORDER BY id LIMIT $1", n)); err != nil {
 		return nil, err
 	}
-	slices.SortStableFunc(victims, func(a, b victim) int { return cmp.Compare(a.at, b.at) })
-	return victims[:min(len(victims), int(n))], nil
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.at, b.at) })
+	return candidates[:min(len(candidates), int(n))], nil
 }
 
-func (s *Store) remove(ctx context.Context, victims []victim) error {
+func (s *Store) remove(ctx context.Context, candidates []candidate) error {
 	var statements []Statement
 	var keys []Key
 	var freed int64
-	for _, v := range victims {
-		if freed += v.bytes; v.note {
-			statements = append(statements, SQL("DELETE FROM main.notes WHERE id = $1", v.id))
+	for _, c := range candidates {
+		freed += c.bytes
+		if c.note {
+			statements = append(statements, SQL("DELETE FROM main.notes WHERE id = $1", c.id))
 		} else {
-			keys = append(keys, Key(v.id))
+			keys = append(keys, Key(c.id))
 		}
 	}
 	if len(keys) > 0 {

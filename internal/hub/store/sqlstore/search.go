@@ -225,7 +225,8 @@ func (s *Store) queryNotes(ctx context.Context, q question) error {
 			if err := row.Scan(&below, JSON(&note)); err != nil {
 				return err
 			}
-			if seen++; matches(note) && !q.pager.AddNote(note, below) {
+			seen++
+			if matches(note) && !q.pager.AddNote(note, below) {
 				return errEnough
 			}
 			return nil

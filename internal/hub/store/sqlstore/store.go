@@ -15,6 +15,8 @@ import (
 
 // Store implements [store.Store].
 type Store struct {
+	store.Status // the back end's
+
 	backend   Backend
 	clock     clockwork.Clock
 	log       *slog.Logger
@@ -36,6 +38,7 @@ var _ store.Store = (*Store)(nil)
 // New starts a store on a back end, which it closes with itself, or at once if it fails.
 func New(ctx context.Context, backend Backend, options store.Options) (*Store, error) {
 	s := &Store{
+		Status:   backend,
 		backend:  backend,
 		clock:    cmp.Or(options.Clock, clockwork.NewRealClock()),
 		log:      cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
@@ -58,18 +61,6 @@ func New(ctx context.Context, backend Backend, options store.Options) (*Store, e
 	})
 	return s, nil
 }
-
-// Tenure implements [store.Store].
-func (s *Store) Tenure() store.Tenure { return s.backend.Tenure() }
-
-// Held implements [store.Store].
-func (s *Store) Held() bool { return s.backend.Held() }
-
-// Lost implements [store.Store].
-func (s *Store) Lost() <-chan struct{} { return s.backend.Lost() }
-
-// Fault implements [store.Store].
-func (s *Store) Fault() string { return s.backend.Fault() }
 
 // SetRetention implements [store.Store].
 func (s *Store) SetRetention(retention store.Retention) { s.retention.Store(&retention) }

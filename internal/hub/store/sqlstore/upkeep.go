@@ -45,28 +45,29 @@ func (s *Store) keepUp(ctx context.Context) {
 		commits = s.commits.Load()
 		busy := commits != before
 		rest, err := s.step(ctx, busy)
-		if err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrLost) && s.backend.Fault() == "" {
+		if err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrLost) && s.Fault() == "" {
 			s.log.Warn("history's upkeep failed, and will be tried again", "cause", err)
 		}
 		switch {
 		case err != nil || rest == 0:
 			timer.Reset(upkeepEvery)
 		case busy || s.commits.Load() != commits:
-			timer.Reset(min(rest*time.Since(began), upkeepEvery))
+			timer.Reset(min(time.Duration(rest)*time.Since(began), upkeepEvery))
 		default:
 			timer.Reset(time.Millisecond)
 		}
 	}
 }
 
-// step does one short piece of upkeep. It returns the rest that this has earned, or 0 if there was nothing to do.
-func (s *Store) step(ctx context.Context, busy bool) (rest time.Duration, err error) {
+// step does one short piece of upkeep. It returns how many times its own length to rest while commits
+// keep coming, or 0 if there was nothing to do.
+func (s *Store) step(ctx context.Context, busy bool) (restFactor int, err error) {
 	s.upkeep.mu.Lock()
 	defer s.upkeep.mu.Unlock()
 	if pruned, err := s.prune(ctx); pruned || err != nil {
 		return restAfterPruning, err
 	}
-	if s.backend.Fault() != "" { // only pruning can help then
+	if s.Fault() != "" { // only pruning can help then
 		return 0, nil
 	}
 	waiting := false

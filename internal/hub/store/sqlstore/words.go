@@ -68,7 +68,8 @@ func spawnKeyLine(key wire.SpawnKey) string {
 	return fmt.Sprintf("%s%08x", spawnKeyMark, crc32.ChecksumIEEE([]byte(key)))
 }
 
-// folded puts one control character in the place of any other. No pattern can hold one.
+// folded folds case, and turns every control character into U+0001, so that no value can break a line
+// or forge a mark. No match is lost, since a filter cannot hold a control character.
 func folded(value string) string {
 	return query.Fold(strings.Map(func(r rune) rune {
 		if r < ' ' {
