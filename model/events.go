@@ -217,7 +217,7 @@ func (f *Fleet) logTransition(old, d *Delegation) {
 	default:
 		tell(wire.EventCompleted, d.Ended, d.State, "", d.Conclusion)
 	}
-	if d.Stop != old.Stop && d.Stop != wire.StopRequested && d.Stop != "" {
+	if d.Stop != old.Stop && d.Stop != wire.StopRequested && d.Stop != "" && (d.To != "" || d.Stop != wire.StopConfirmed) {
 		var at wire.Time // a record does not say when; in a snapshot, the ending is the best guess
 		if f.events.backfill != nil {
 			at = d.Ended

@@ -137,9 +137,9 @@ func (c *conn) discover(id wire.CallID, _ wire.Raw) *wire.Error {
 
 func (c *conn) whoami(id wire.CallID, _ wire.Raw) *wire.Error {
 	return c.locked(func() *wire.Error {
-		return c.replyLocked(encodeReply(id, wire.Identity{
+		return replyAtOnce(c, id, wire.Identity{
 			Boot: c.hub.boot, Namespace: c.ns.name, Name: c.row.Name, Type: c.role, Operator: c.isOperatorLocked(),
 			MaxDeadlineSecs: uint64(c.hub.config().MaxDeadlineSecs), TakesBudgets: true,
-		}))
+		})
 	})
 }

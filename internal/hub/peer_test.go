@@ -106,7 +106,7 @@ func contains(t testing.TB, text string, words ...string) {
 // drain returns everything that the hub has queued for the peer so far.
 func (p *peer) drain() []wire.Frame {
 	p.t.Helper()
-	p.Exchange(wire.MethodWhoami, wire.Empty{})
+	p.Exchange("x/nothing", wire.Empty{}) // a refusal waits its turn
 	frames := p.Inbox
 	p.Inbox = nil
 	return frames

@@ -50,7 +50,7 @@ func TestTheQueueGoesByPriorityAndAgeAndNothingBlocksIt(t *testing.T) {
 		return !strings.Contains(string(frame.Params), "delegation_")
 	})), 1)
 	oncall.act(wire.Act{Kind: wire.ActCancel, Ref: cancelled})
-	same(t, "its stop", f.row(cancelled).Stop, "")
+	same(t, "its stop", f.row(cancelled).Stop, wire.StopConfirmed)
 
 	same(t, "the order", f.workThrough(builder), []wire.DelegationID{"first", "urgent", "old", "by name", "attached", "low"})
 	same(t, "when its worker comes", f.workThrough(f.join("linter", labels(wire.Labels{"pool": "b"}))), []wire.DelegationID{stuck.ID})

@@ -2,6 +2,7 @@ package hub
 
 import (
 	"cmp"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -115,7 +116,7 @@ func (c *conn) announceLocked() {
 		return wire.Event{Kind: wire.EventRegistered, Agent: c.id, Type: c.role, InstanceID: c.row.InstanceID, Labels: c.row.Labels}
 	})
 	ns.noteLocked(c.note(wire.EventRegistered, string(c.role)))
-	c.hub.log.Info("registered", "agent", c.id, "type", c.role, "instance", c.row.InstanceID)
+	c.hub.log.Log(c.hub.ctx, c.presenceLevel(), "registered", "agent", c.id, "type", c.role, "instance", c.row.InstanceID)
 }
 
 // departLocked announces the departure first, and then the endings that it causes.
@@ -144,10 +145,18 @@ func (c *conn) departLocked(why closeReason) {
 		reason += ": " + why.text
 	}
 	ns.noteLocked(c.note(wire.EventDeregistered, reason))
-	c.hub.log.Info("deregistered", "agent", c.id, "instance", c.row.InstanceID, "reason", reason)
+	c.hub.log.Log(c.hub.ctx, c.presenceLevel(), "deregistered", "agent", c.id, "instance", c.row.InstanceID, "reason", reason)
 	if c.peer != nil {
 		ns.work.Disconnect(now, c.peer, c.renewed.Add(c.beatEvery))
 	}
+}
+
+// presenceLevel keeps observers out of the usual log, since every command that reads is one.
+func (c *conn) presenceLevel() slog.Level {
+	if c.role == wire.Observer {
+		return slog.LevelDebug
+	}
+	return slog.LevelInfo
 }
 
 func (c *conn) note(kind wire.EventKind, text string) wire.Note {

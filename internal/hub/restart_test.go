@@ -61,6 +61,7 @@ func TestAKilledHubEndsTheWorkOfPeersThatCannotComeBack(t *testing.T) {
 	onStock, fromStock := f.delegate(planner, f.work("on stock", "linter")), f.delegate(stock, f.work("from stock", "builder"))
 	f.kill()
 	same(t, "the states", []any{f.row(onStock).State, f.row(fromStock).State}, []any{wire.StateLost, wire.StateCancelled})
+	same(t, "the lost row keeps its registration", f.row(onStock).ServedBy != 0, true)
 	contains(t, *next[wire.Result](f.back("planner", awaiting(onStock)), wire.MethodResult).Error, "outcome is unknown")
 	same(t, "what its worker is sent", f.back("builder", serving(fromStock)).calls(), []wire.Method{wire.MethodCancel})
 }
@@ -256,6 +257,7 @@ func TestACommitThatHangsIsShown(t *testing.T) {
 	resume := d.stall(t)
 	planner.Send(wire.MethodDelegate, f.detached("job", "builder"))
 	<-d.waiting
+	call[wire.Identity](f.join("oncall"), wire.MethodWhoami, wire.Empty{}) // a client can still finish its handshake
 	for !strings.Contains(wall.status.History.Error, "cancels wait") {
 		wall.apply([]wire.Frame{wall.Read()})
 	}
@@ -317,9 +319,22 @@ func TestAQueuedRowThatIsCancelledAsTheHubDiesIsCancelledOrNobodyWasTold(t *test
 	f.Restart()
 
 	same(t, "the states", []any{f.row(told).State, f.row(untold).Queued}, []any{wire.StateCancelled, true})
+	same(t, "the stop", f.row(told).Stop, wire.StopConfirmed)
 	oncall = f.runtime("oncall")
 	oncall.refused(wire.MethodAct, wire.Act{Kind: wire.ActCancel, Ref: told}, wire.CodeTooLate, "already cancelled")
 	oncall.act(wire.Act{Kind: wire.ActCancel, Ref: untold})
 	same(t, "what a worker is sent", f.runtime("builder").calls(), nil)
 	same(t, "leaks", f.Leaks(), nil)
+}
+
+func TestAHubThatStopsDoesNotSayThatItsWorkersAreAway(t *testing.T) {
+	f := start(t, withHistory(t))
+	f.runtime("builder")
+	ref := f.delegate(f.runtime("planner"), f.work("job", "builder"))
+	wall := f.watch(f.join("wall")).catchUp()
+	f.Stop()
+	wall.closedWith(websocket.CloseServiceRestart, "")
+	wall.apply(wall.Inbox)
+	row := wall.rows[ref]
+	same(t, "the last word", []any{wall.status.Draining, row.State, row.WorkerAwayUntil, row.InitiatorAwayUntil}, []any{true, wire.StateRunning, wire.Time{}, wire.Time{}})
 }

@@ -135,7 +135,7 @@ func (m meter) openEmptyProgram() *ptytest.Terminal {
 // dashboardMemory compares peaks, since RSS rises and falls with each collection.
 func (m meter) dashboardMemory() {
 	const parts, samplesPerPart = 5, 20
-	m.Setenv("INFLIGHT_LOG", "info") // for [crowd.reconnects]
+	m.Setenv("INFLIGHT_LOG", "debug") // for [crowd.reconnects]
 	c := m.busyFleet()
 	screen, _ := m.openDashboard(c)
 	c.awaitAll(screen)

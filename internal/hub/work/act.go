@@ -38,6 +38,9 @@ func (m *Machine) Cancel(now time.Time, o *Order) (wire.Acted, *wire.Error) {
 	how.tellInitiator, how.Outcome.Error, how.stopReason = true, &said, m.excerpt(said)
 	for _, victim := range append([]*entry{e}, m.descendants[e.Admission].ordered()...) {
 		victim.Acts = appendKeepingLast(victim.Acts, o.Note, maxActs)
+		if victim.Queued { // an older client waits to hear this, and would warn of processes that never were
+			victim.Stop = wire.StopConfirmed
+		}
 		m.end(victim, how)
 	}
 	return acted, nil

@@ -81,6 +81,7 @@ type Machine struct {
 	rules    Rules
 	now      time.Time // of the command that is running
 	draining bool
+	shutDown bool
 
 	live        map[wire.DelegationID]*entry
 	attempts    map[wire.Admission]*entry   // the live ones, the recent endings, and endings that something still needs
@@ -166,7 +167,7 @@ func (m *Machine) Perishable() (count int) {
 // ShutDown ends the work that the next hub could not take up, and leaves the rest as it is.
 func (m *Machine) ShutDown(now time.Time) {
 	defer m.begin(now)()
-	m.draining = true
+	m.draining, m.shutDown = true, true
 	for _, e := range m.liveWhere(func(e *entry) bool { return !m.outlivesHub(e) }) {
 		m.end(e, endedByHub(wire.TargetDisconnected, TextShuttingDown))
 	}

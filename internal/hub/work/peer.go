@@ -149,6 +149,9 @@ func later(a, b time.Time) time.Time {
 
 func (m *Machine) markAway(p *Peer, until time.Time) {
 	p.awayUntil = until
+	if m.shutDown { // it is the hub that is leaving, and the next one sets the grace
+		return
+	}
 	for _, e := range slices.Concat(p.serving.ordered(), p.settling.ordered()) {
 		if !e.Settled() {
 			e.WorkerAwayUntil = wire.At(until)

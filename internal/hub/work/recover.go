@@ -23,7 +23,7 @@ func (m *Machine) Recover(now time.Time, open, settled []Record, lastWritten wir
 	entries := make([]*entry, len(open))
 	for i := range open {
 		e := entryOf(open[i])
-		e.storedOpen, e.ServedBy, entries[i] = true, 0, e // registrations start again with each boot
+		e.storedOpen, entries[i] = true, e
 		if e.Queued && e.State.Live() || e.Custody.WorkerGrace > 0 {
 			m.resume(e)
 			continue
@@ -57,6 +57,7 @@ func (m *Machine) Recover(now time.Time, open, settled []Record, lastWritten wir
 
 // resume ties an open record to the queue, or to peers that are away.
 func (m *Machine) resume(e *entry) {
+	e.ServedBy = 0 // registrations start again with each boot
 	m.remember(e)
 	if !e.State.Live() {
 		e.worker = m.expect(e.workerOwner(), e.Custody.WorkerGrace.Duration())

@@ -63,7 +63,7 @@ func StateBadge(state wire.State) Badge {
 // BadgeOf is a row's state, refined by its attention and by a cancel under way.
 func BadgeOf(s *session.Session, d *model.Delegation) Badge {
 	switch {
-	case d.State == wire.StateCancelled && d.Stop == wire.StopConfirmed:
+	case d.State == wire.StateCancelled && d.Stop == wire.StopConfirmed && d.To != "":
 		return Stopped
 	case d.State == wire.StateCancelled && d.Stop == wire.StopUnconfirmed:
 		return Badge{Style: theme.Warn, Label: Cancelled.Label}
