@@ -256,7 +256,7 @@ func TestRetentionByAgeKeepsOpenWorkCordonsAndAdmissions(t *testing.T) {
 		}
 		clock.Advance(24 * time.Hour)
 		testkit.Must(t, s.CatchUp(ctx))
-		same(t, store.Recovered{Admission: 700, Open: []work.Record{record(2, wire.StateRunning)}, Cordons: batch.Cordons},
+		same(t, store.Recovered{Admission: 700, Open: []*work.Record{new(record(2, wire.StateRunning))}, Cordons: batch.Cordons},
 			testkit.Value(s.Load(ctx)).Namespaces[prod])
 	})
 }

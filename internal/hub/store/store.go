@@ -99,7 +99,7 @@ type Loaded struct {
 // Recovered is what is stored of one namespace.
 type Recovered struct {
 	Admission wire.Admission // the highest that may have been used; the next is one more
-	Open      []work.Record  // every record that is not settled, with its Whole, oldest first
+	Open      []*work.Record // every record that is not settled, with its Whole, oldest first
 	Recent    []work.Record  // the latest settled ones, without, oldest first
 	Notes     []wire.Note    // the latest, oldest first
 	Cordons   []Cordon

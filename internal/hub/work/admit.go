@@ -141,7 +141,7 @@ func (m *Machine) parentOf(from *Peer, p *wire.Delegate) (*entry, *Refusal) {
 // newEntry returns the record of a request as if it were admitted, and changes nothing else.
 func (m *Machine) newEntry(from *Peer, s *Spawn, parent *entry) *entry {
 	const maxNumber = 1 << 53 // exact in JavaScript and in SQLite
-	e := &entry{}
+	e := &entry{Record: new(Record)}
 	e.Whole = &wire.Whole{Request: s.Request}
 	e.Delegation = wire.Delegation{
 		Ref:          wire.Ref{Boot: m.Boot, ID: s.DelegationID, Admission: m.Admission + 1},
@@ -251,12 +251,12 @@ func (m *Machine) start(from *Peer, call wire.CallID, e *entry, worker *Peer) *R
 		m.occupy(e, worker)
 	}
 	m.changed(e, urgently)
-	m.Host.Admitted(&e.Record)
+	m.Host.Admitted(e.Record)
 	if worker == nil {
 		m.sendAdmitted(from, call, e)
 		return nil
 	}
-	m.Host.Assigned(&e.Record)
+	m.Host.Assigned(e.Record)
 	if !m.Host.HasRoom(worker.row.Registration, len(assignment)) {
 		m.forgetKey(e)
 		e.Custody.Key = ""

@@ -108,7 +108,7 @@ func (m *Machine) end(e *entry, how Ending) {
 		m.awaitReport(e, worker, how)
 	}
 	m.changed(e, urgently)
-	m.Host.Ended(&e.Record, how)
+	m.Host.Ended(e.Record, how)
 	m.keep(e)
 }
 

@@ -11,7 +11,7 @@ import (
 
 // entry is a record, and what ties it to the peers and the queue of this run of the hub.
 type entry struct {
-	Record
+	*Record
 	outcome *wire.Outcome // uncut, also when Whole is not at hand
 
 	initiator *Peer // while it is live, or its ending waits for the initiator's return; detached work may have none

@@ -20,7 +20,7 @@ func (m *Machine) inherit(e *entry, s *Spawn) *Refusal {
 	}
 	earlier := s.Followed.Stored
 	if found := m.find(s.Follows); found != nil {
-		earlier = &found.Record
+		earlier = found.Record
 	}
 	label := s.Follows.Label()
 	switch {

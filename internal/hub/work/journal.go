@@ -98,7 +98,7 @@ func (m *Machine) changed(e *entry, when urgency) {
 	if m.rules.MetadataOnly {
 		e.Withhold()
 	}
-	m.Host.Changed(&e.Record)
+	m.Host.Changed(e.Record)
 	m.markUnsaved(e, when)
 }
 
@@ -183,7 +183,7 @@ func (b *Batch) take(e *entry) (taken bool) {
 	if e.unsaved == saved {
 		return false
 	}
-	record := e.Record
+	record := *e.Record
 	if !e.wholeUnsaved || e.Withheld {
 		record.Whole = nil
 	}

@@ -219,7 +219,7 @@ func (m *Machine) assignFromQueue(e *entry, worker *Peer) {
 	}
 	m.occupy(e, worker)
 	m.changed(e, urgently)
-	m.Host.Assigned(&e.Record)
+	m.Host.Assigned(e.Record)
 	m.sendAssignment(e, m.assignmentFrame(e, worker))
 }
 

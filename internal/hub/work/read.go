@@ -11,7 +11,7 @@ import (
 // admission 0 means the id's latest attempt. The record is valid until the next command.
 func (m *Machine) Find(ref wire.Ref) *Record {
 	if e := m.find(ref); e != nil {
-		return &e.Record
+		return e.Record
 	}
 	return nil
 }
@@ -51,7 +51,7 @@ func (m *Machine) latest(id wire.DelegationID) *entry {
 // ServedBy returns an attempt, live or ended, if it was assigned to this worker.
 func (m *Machine) ServedBy(worker *Peer, attempt wire.Attempt) *Record {
 	if e := m.named(attempt); e != nil && m.assignedTo(e, worker) {
-		return &e.Record
+		return e.Record
 	}
 	return nil
 }
@@ -82,7 +82,7 @@ func (m *Machine) AddRetries(original *Record) {
 func (m *Machine) Records() []*Record {
 	records := make([]*Record, 0, len(m.attempts))
 	for _, e := range m.attempts {
-		records = append(records, &e.Record)
+		records = append(records, e.Record)
 	}
 	slices.SortFunc(records, func(a, b *Record) int { return cmp.Compare(a.Admission, b.Admission) })
 	return records

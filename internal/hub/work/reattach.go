@@ -134,7 +134,7 @@ func (m *Machine) claimed(refs []wire.Ref, stored map[wire.Ref]Record, reply *pe
 		if record, has := stored[ref]; has {
 			e = withStored(e, &record)
 		}
-		if e == nil || e.Admission != ref.Admission || !owns(&e.Record) {
+		if e == nil || e.Admission != ref.Admission || !owns(e.Record) {
 			reply.Unknown = append(reply.Unknown, ref)
 			continue
 		}
@@ -148,14 +148,14 @@ func withStored(e *entry, stored *Record) *entry {
 	switch {
 	case stored.State.Live():
 	case e == nil:
-		return entryOf(*stored)
+		return entryOf(stored)
 	case e.outcome == nil && stored.Whole != nil:
 		e.outcome = stored.Whole.Outcome
 	}
 	return e
 }
 
-func entryOf(r Record) *entry {
+func entryOf(r *Record) *entry {
 	e := &entry{Record: r, committedStep: r.step()}
 	if r.Whole != nil {
 		e.outcome = r.Whole.Outcome

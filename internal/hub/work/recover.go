@@ -9,14 +9,14 @@ import (
 
 // Recover takes up what earlier hubs left: the open records, and the latest settled ones. Every
 // grace starts afresh. Work whose worker cannot come back is lost, as of when the store was last
-// written. Call it once, before any peer joins.
-func (m *Machine) Recover(now time.Time, open, settled []Record, lastWritten wire.Time) (resumed, lostCount int) {
+// written. Call it once, before any peer joins. It keeps the open records, which may be very many.
+func (m *Machine) Recover(now time.Time, open []*Record, settled []Record, lastWritten wire.Time) (resumed, lostCount int) {
 	defer m.begin(now)()
 	m.live, m.byKey = make(map[wire.DelegationID]*entry, len(open)), make(map[spawnKey]*entry, len(open))
 	m.attempts = make(map[wire.Admission]*entry, len(open)+len(settled))
 	m.recent.recovered = len(settled)
 	for i := range settled {
-		e := entryOf(settled[i])
+		e := entryOf(new(settled[i]))
 		m.remember(e)
 		m.keep(e)
 	}

@@ -99,7 +99,12 @@ func (w *world) startHub() {
 		MaxDeadline: time.Hour, MaxQueueWait: 5 * time.Minute, MaxHold: 5 * time.Minute, Grace: simGrace, Heartbeat: simHeartbeat,
 	})
 	// It is given no recent endings, so that every one has to be looked up.
-	open := slices.DeleteFunc(w.store.all(), func(r work.Record) bool { return r.Settled() })
+	var open []*work.Record
+	for _, record := range w.store.all() {
+		if !record.Settled() {
+			open = append(open, &record)
+		}
+	}
 	w.hub = h
 	h.machine.Recover(w.now, open, nil, wire.At(w.now))
 }

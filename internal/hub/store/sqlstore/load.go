@@ -88,31 +88,22 @@ func latest[T any](ctx context.Context, s *Store, query Statement) (values []T, 
 
 // loadOpen decodes on every processor while it reads: with a long queue, that is most of a hub's
 // start. Records are large, so it counts them first and decodes each into its final place.
-func (s *Store) loadOpen(ctx context.Context, keys Keys) ([]work.Record, error) {
+func (s *Store) loadOpen(ctx context.Context, keys Keys) ([]*work.Record, error) {
 	const (
 		openKeys    = " FROM main.delegations WHERE stage = 0 AND key BETWEEN $1 AND $2"
 		open        = "SELECT record, coalesce(whole, '') FROM main.delegations LEFT JOIN main.wholes USING (key) WHERE key IN (SELECT key" + openKeys + ") ORDER BY key"
 		rowsInAPart = 1024
 	)
-	var count int
-	err := s.each(ctx, SQL("SELECT count(*)"+openKeys, int64(keys.First), int64(keys.Last)), func(row Row) error { return row.Scan(&count) })
-	if err != nil {
-		return nil, err
-	}
 	var decoders errgroup.Group
 	decoders.SetLimit(runtime.GOMAXPROCS(0))
-	records := make([]work.Record, 0, count)
+	var parts [][]*work.Record
 	var rows []encodedRecord
 	decodeRows := func() {
-		if len(records)+len(rows) > cap(records) { // a commit has added some, and the slice is about to move
-			_ = decoders.Wait() // the last Wait returns the same error
-		}
-		encoded, at := rows, len(records)
-		records, rows = slices.Grow(records, len(rows))[:at+len(rows)], nil
-		into := records[at:]
+		encoded, into := rows, make([]*work.Record, len(rows))
+		parts, rows = append(parts, into), nil
 		decoders.Go(func() error { return decodeOpen(encoded, into) })
 	}
-	err = s.each(ctx, SQL(open, int64(keys.First), int64(keys.Last)), func(row Row) error {
+	err := s.each(ctx, SQL(open, int64(keys.First), int64(keys.Last)), func(row Row) error {
 		if len(rows) == rowsInAPart {
 			decodeRows()
 		}
@@ -123,16 +114,17 @@ func (s *Store) loadOpen(ctx context.Context, keys Keys) ([]work.Record, error) 
 	if err = cmp.Or(err, decoders.Wait()); err != nil {
 		return nil, err
 	}
-	return records, nil
+	return slices.Concat(parts...), nil
 }
 
 type encodedRecord struct{ record, whole string }
 
-func decodeOpen(rows []encodedRecord, into []work.Record) error {
+func decodeOpen(rows []encodedRecord, into []*work.Record) error {
 	var buffer []byte
 	for i, row := range rows {
 		buffer = append(buffer[:0], row.record...)
-		err := decode(buffer, &into[i])
+		into[i] = new(work.Record)
+		err := decode(buffer, into[i])
 		if err == nil && row.whole != "" && !into[i].Withheld {
 			buffer = append(buffer[:0], row.whole...)
 			err = decode(buffer, &into[i].Whole)
