@@ -177,7 +177,7 @@ func (a *app) banners(width int) (lines []draw.Line) {
 	s := a.session
 	status := s.Fleet.Status()
 	add(theme.Bad, "▲", a.linkTrouble(), 4)
-	if status.Draining {
+	if status.Draining && s.Live() {
 		add(theme.Warn, "▲", "The hub is shutting down and takes no new work.", 1)
 	}
 	add(theme.Warn, "▲", text.Prefixed("Hub config not reloaded: ", status.ConfigError), 2)
@@ -224,10 +224,14 @@ func (a *app) linkTrouble() string {
 	if wait := link.RetryAt.Sub(a.clock.Now()); s.Player == nil && wait > 0 {
 		retry = fmt.Sprintf("Retrying in %s; %s retries now.", text.Span(wait+time.Second-1), a.keys.Key("refresh"))
 	}
+	grace := ""
+	if secs := s.Fleet.Status().ReattachSecs; secs > 0 && s.Fleet.Counts().Live > 0 {
+		grace = "Agents that lose the hub can work on for " + text.Span(time.Duration(secs)*time.Second) + "."
+	}
 	switch {
 	case s.Stale():
 		return text.Joined(" ", "Stale: last heard from the hub "+text.Span(s.Fleet.StaleFor())+" ago.",
-			widget.Sentence(cmp.Or(link.Cause, "resyncing")), widget.Sentence(link.Fix), retry)
+			widget.Sentence(cmp.Or(link.Cause, "resyncing")), widget.Sentence(link.Fix), grace, retry)
 	case link.State == model.LinkDown && s.Player != nil:
 		return "At this point the recorded dashboard was not connected."
 	case link.State == model.LinkDown:

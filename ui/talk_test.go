@@ -8,6 +8,7 @@ import (
 
 	"inflight/model"
 	"inflight/model/wire"
+	"inflight/ui/internal/session"
 )
 
 // talkingHub is a durable hub that also takes messages.
@@ -234,5 +235,47 @@ func TestThePreviewRendersAResult(t *testing.T) {
 	talkTest(t, done, func(d *driver, _ *talkingHub, _ wire.Delegation) {
 		d.press("1")
 		d.see(`✓ done  All 412 pass\. +│\n.* Cause`)
+	})
+}
+
+func TestAMessageCanBeWrittenWhileTheHubIsAway(t *testing.T) {
+	talkTest(t, steering, func(d *driver, h *talkingHub, _ wire.Delegation) {
+		h.locked(func() { h.access.Info.Connected = false })
+		h.status.Draining, h.status.ReattachSecs = true, 120
+		d.feed(model.Change{Changes: &wire.Changes{Status: &h.status}}, linkDown("the hub closed the connection", ""))
+		d.wait(session.AccessEvery)
+		d.see("work on for 2m00s")
+		d.seeNo("shutting down")
+		d.press("m", "Use staging.")
+		d.see("cannot be sent now")
+		d.press("enter")
+		d.see("Use staging", "not connected")
+		same(d, len(h.sent), 0)
+	})
+}
+
+func TestTheEndOfAnExcerptIsNotTakenForLastWords(t *testing.T) {
+	long := func() wire.Detail {
+		d := answered()
+		d.Result = "First. " + strings.Repeat("And more. ", 400) + "\n…[truncated by control plane: 39999 bytes total]"
+		return d
+	}
+	talkTest(t, long, func(d *driver, _ *talkingHub, _ wire.Delegation) {
+		d.press("m")
+		d.see("It began +First")
+	})
+}
+
+func TestANarrowScreenHasTheResultInTheRowAndTheBranchInThePreview(t *testing.T) {
+	isolated := func() wire.Detail {
+		d := answered()
+		d.Branch = "inflight/d-67de0239c3aa-12"
+		return d
+	}
+	talkTest(t, isolated, func(d *driver, _ *talkingHub, _ wire.Delegation) {
+		d.press("1")
+		d.see("build-3 .*Staging or prod", "─ inflight/d-67de0239c3aa-12 ─")
+		d.resize(200, 50)
+		d.see("inflight/d-67de0239c3aa-12 · Staging")
 	})
 }

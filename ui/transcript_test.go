@@ -252,3 +252,22 @@ func TestATranscriptThatLeavesTheScreenStopsWaitingOnTheSocket(t *testing.T) {
 		same(d, f.waiting.Load(), 0)
 	})
 }
+
+func TestDetailsShowWhatARunningCommandPrints(t *testing.T) {
+	transcriptTest(t, func(d *driver, f *fakeTranscript) {
+		tell := func(status, output string) {
+			update := fmt.Sprintf(`{"sessionUpdate":"tool_call_update","toolCallId":"t","status":%q,"rawOutput":%q}`, status, output)
+			f.change(func() {
+				f.entries = append(f.entries, wire.Entry{Seq: wire.Seq(len(f.entries) + 1), Kind: wire.EntryUpdate, Update: wire.Raw(update)})
+			})
+			d.settle()
+		}
+		f.say(numbered(1, 200)...)
+		d.press("enter")
+		tell("in_progress", "test_1 passed\ntest_2 passed\n")
+		d.see("Printing +test_1 passed", "test_2 passed")
+		tell("completed", "")
+		d.seeNo("Printing")
+		same(d, slices.ContainsFunc(f.asked, func(q wire.TranscriptQuery) bool { return !q.Tail && q.After < 200 }), false)
+	})
+}

@@ -126,6 +126,8 @@ func (c Changes) Source() string {
 		return "This is the agent's own account of its edits."
 	case c.Committed && len(c.Files) > 0:
 		return "This is git's diff, committed to " + c.Branch + "."
+	case c.Committed && c.Branch != "": // only a branch with changes is kept
+		return "This is git's diff of this attempt alone; " + c.Branch + " keeps the changes of earlier ones."
 	case c.Committed:
 		return "This is git's diff of its worktree."
 	}
@@ -136,6 +138,9 @@ func (c Changes) Source() string {
 func (c Changes) Nothing() string {
 	if c.Branch == "" && !c.Committed {
 		return "No edit has been reported"
+	}
+	if c.Committed && c.Branch != "" {
+		return "This attempt changed nothing"
 	}
 	return "Nothing has changed"
 }

@@ -174,3 +174,11 @@ func TestANewerFormatIsShownWithAWarning(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestAFollowUpThatChangedNothingDoesNotDisownItsBranch(t *testing.T) {
+	var fold Fold
+	fold.Add(wire.Entry{Seq: 1, Kind: wire.EntryWorktree, Branch: "inflight/fix-1"}, wire.Entry{Seq: 2, Kind: wire.EntryCommit, Branch: "inflight/fix-1"})
+	if c := fold.Changes(); c.Nothing() != "This attempt changed nothing" || !strings.Contains(c.Source(), "inflight/fix-1 keeps the changes of earlier") {
+		t.Error(c.Nothing(), c.Source())
+	}
+}

@@ -58,7 +58,8 @@ func Actor(s *session.Session, by wire.Actor) string {
 const liveOutputLines = 5
 
 // Detail puts first what someone who has been paged needs: why, what it last said, and what it has changed.
-func Detail(s *session.Session, d *widget.Document, detail *model.Detail) {
+// printing is the output of a tool call that is running, if that is known.
+func Detail(s *session.Session, d *widget.Document, detail *model.Detail, printing string) {
 	row := detail.Row()
 	if row.State == "" {
 		d.Text(theme.Muted, "Loading…")
@@ -80,6 +81,7 @@ func Detail(s *session.Session, d *widget.Document, detail *model.Detail) {
 		d.Heading("Asks", "request "+string(detail.Hold.Request))
 		Hold(d, detail)
 	} else if row.State.Live() {
+		d.Tail(draw.Styled(theme.Active, draw.Pad("Printing", widget.LabelWidth)), printing, liveOutputLines)
 		d.Tail(draw.Styled(theme.Active, draw.Pad("Output", widget.LabelWidth)), detail.Output, liveOutputLines)
 	}
 	Messages(s, d, &row.Delegation, detail.Messages)

@@ -29,7 +29,7 @@ var (
 	running    = Badge{theme.Active, "● running", ""}
 	Done       = Badge{theme.Good, "✓ done", ""}
 	cancelling = Badge{theme.Warn, "◐ cancelling", "the cancel is sent, and it has not ended yet"}
-	Cancelled  = Badge{theme.Muted, "□ cancelled", "ended, but its processes may still be running"}
+	Cancelled  = Badge{theme.Muted, "□ cancelled", "ended, but any processes that it started may still run"}
 	Stopped    = Badge{theme.Muted, "■ stopped", "cancelled, and the worker confirms that no process is left"}
 	Unverified = Badge{theme.Muted, "? unverified", "may have changed while the link was lost"}
 	lost       = Badge{theme.Warn, "? lost", "over, with an unknown outcome"}

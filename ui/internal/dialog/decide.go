@@ -83,7 +83,7 @@ const (
 
 // withoutAskedCall takes the held call out of the ledger: it has changed nothing yet.
 func withoutAskedCall(detail model.Detail) *model.Detail {
-	if n := len(detail.Ledger); n > 0 && detail.Hold != nil && detail.Ledger[n-1].Status == wire.StepPending && detail.Ledger[n-1].Title == detail.Hold.Title {
+	if n := len(detail.Ledger); n > 0 && detail.Hold != nil && detail.Ledger[n-1].Status == wire.StepPending && detail.Ledger[n-1].Kind == detail.Hold.Kind {
 		detail.Ledger, detail.Changes = detail.Ledger[:n-1], detail.Changes-1
 	}
 	return &detail

@@ -38,7 +38,11 @@ func WhyNotMessage(host session.Host) string {
 	if why != "" {
 		return cmp.Or(whyNotTalk(host.Session(), nil), why)
 	}
-	return whyNotTalk(host.Session(), &d.Delegation)
+	s := host.Session()
+	if _, talks := s.Commands.(messenger); talks && s.Access.Socket == model.SocketOurs && !s.Fleet.Link().Stock && (s.Stale() || !s.Access.Info.Connected) {
+		return "" // the hub may be back by the time it is written, and what is typed must not land on the page
+	}
+	return whyNotTalk(s, &d.Delegation)
 }
 
 func whyNotTalk(s *session.Session, row *wire.Delegation) string {
@@ -238,17 +242,23 @@ func (m *messageDialog) writeContext(d *widget.Document, row *model.Delegation) 
 	describe.Standing(m.s, d, &standing)
 	d.Fact("Route", theme.Plain, describe.Route(&row.Delegation))
 	d.Fact("Prompt", theme.Plain, widget.Shortened(row.Summary, d.Width-widget.LabelWidth))
-	d.Tail(draw.Styled(theme.Muted, draw.Pad("It said", widget.LabelWidth)), cmp.Or(detail.Result, detail.Output), 3)
+	if strings.HasSuffix(detail.Result, " bytes total]") { // an excerpt, whose end is not the agent's last words
+		d.Excerpt(draw.Styled(theme.Muted, draw.Pad("It began", widget.LabelWidth)), detail.Result, 3)
+	} else {
+		d.Tail(draw.Styled(theme.Muted, draw.Pad("It said", widget.LabelWidth)), cmp.Or(detail.Result, detail.Output), 3)
+	}
 	describe.Messages(m.s, d, &row.Delegation, detail.Messages[max(0, len(detail.Messages)-1):])
 }
 
 func (m *messageDialog) status(row *model.Delegation, width int) []draw.Line {
 	style, glyph, words := theme.Muted, "›", talk.Outlook(&row.Delegation)
-	switch {
+	switch blocked := whyNotTalk(m.s, &row.Delegation); {
 	case m.problem != "":
 		style, glyph, words = theme.Bad, "✗", m.problem
 	case m.sending:
 		style, glyph, words = theme.Active, "◌", "Sending…"
+	case blocked != "":
+		style, glyph, words = theme.Warn, "▲", "It cannot be sent now: "+blocked+"."
 	case row.State.Live():
 	case !m.followsUp:
 		style, glyph, words = theme.Warn, "▲", "It has ended meanwhile, so this can no longer reach it as a message."

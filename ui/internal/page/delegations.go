@@ -194,8 +194,18 @@ func workColumns(s *session.Session) []workColumn {
 		{Title: "CONTEXT", Width: 7, From: 170, Right: true, Text: describe.ContextShare},
 		{Title: "TOKENS", SortBy: "tokens", Width: 6, From: 170, Right: true, Text: tokensCell},
 		{Title: "PROMPT", SortBy: "prompt", Width: 24, Share: 20, From: promptApart, Text: promptCell},
-		{Title: "NOW", SortBy: "activity", Text: cell(s, describe.Now)},
+		{Title: "NOW", SortBy: "activity", Until: roomForBranch, Text: cell(s, nowWithoutBranch)},
+		{Title: "NOW", SortBy: "activity", From: roomForBranch, Text: cell(s, describe.Now)},
 	}
+}
+
+// roomForBranch is the narrowest table whose last column can hold a branch's name. Cut short, it would only hide the result.
+const roomForBranch = 96
+
+func nowWithoutBranch(s *session.Session, d *model.Delegation) (theme.Style, string) {
+	row := *d
+	row.Branch = ""
+	return describe.Now(s, &row)
 }
 
 func stateColumn(s *session.Session) workColumn {

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"slices"
 
 	tea "github.com/charmbracelet/bubbletea"
 
 	"inflight/internal/export"
+	"inflight/internal/transcript"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/theme"
@@ -26,6 +28,7 @@ type detailPage struct {
 	whole   *wire.Whole      // recalled through the socket
 	asked   wire.State       // the state in which it was last asked for
 	mine    *session.Spawned // set when this session started it
+	feed    *feed            // for what a running command prints, which only the transcript has
 }
 
 func newDetailPage(s *session.Session, row model.Delegation) *detailPage {
@@ -51,7 +54,37 @@ func (p *detailPage) Work() (model.Delegation, string) {
 	return p.known.Row(), ""
 }
 
-func (p *detailPage) Settle(session.Host) tea.Cmd {
+func (p *detailPage) Settle(host session.Host) tea.Cmd {
+	cmd := p.catchUp()
+	if p.known.State != wire.StateRunning || WhyNoTranscript(host) != "" {
+		return cmd
+	}
+	if p.feed == nil {
+		p.feed = newFeed(p.s, p.known.Ref, endOnly)
+	}
+	return tea.Batch(cmd, p.feed.settle())
+}
+
+// printing is the output so far of the latest tool call, while that runs.
+func (p *detailPage) printing() string {
+	if p.feed == nil || p.feed.fold == nil || p.feed.problem != nil || p.known.State != wire.StateRunning {
+		return ""
+	}
+	for _, b := range slices.Backward(p.feed.fold.Blocks) {
+		switch output := b.Text(); {
+		case b.Call == nil:
+		case b.Call.Over(), b.Call.Unfinished:
+			return ""
+		default:
+			return transcript.Readable(output[len(wire.Clip(output, len(output)-maxPrintingBytes)):])
+		}
+	}
+	return ""
+}
+
+const maxPrintingBytes = 4 << 10
+
+func (p *detailPage) catchUp() tea.Cmd {
 	if p.known.Admission == 0 { // a stock socket told only the id
 		row, found := p.s.Fleet.Find(p.known.Ref)
 		if !found {
@@ -150,7 +183,7 @@ func (p *detailPage) Draw(_ session.Host, area draw.Area) {
 			d.Text(theme.Warn, "It is not in the recording at this point.")
 			return
 		}
-		describe.Detail(p.s, d, &detail)
+		describe.Detail(p.s, d, &detail, p.printing())
 		if p.problem != nil && !detail.Loaded {
 			d.Gap()
 			d.Text(theme.Warn, "Details could not be read: "+p.problem.Error())

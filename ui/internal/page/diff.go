@@ -24,7 +24,7 @@ type diffPage struct {
 
 // OpenDiff opens the selected delegation's diff.
 func OpenDiff(host session.Host) tea.Cmd {
-	return host.Push(&diffPage{reading: newReading(host, false)})
+	return host.Push(&diffPage{reading: newReading(host, allOfIt)})
 }
 
 // HasSeveralFiles reports whether [NextFile] has anywhere to go.
@@ -48,6 +48,9 @@ func (p *diffPage) Scope() session.Scope { return scopeOr(p, session.InDiff) }
 func (p *diffPage) Settle(host session.Host) tea.Cmd {
 	if fold := p.feed.fold; fold != nil && fold.Changed != p.asOf {
 		p.changes, p.asOf, p.Content = fold.Changes(), fold.Changed, nil
+		if p.row.Follows != (wire.Ref{}) {
+			p.changes.Caveats = append(p.changes.Caveats, "What "+p.row.Follows.Label()+" changed before it is not included.")
+		}
 		if len(p.changes.Files) > 0 {
 			p.Content = transcriptview.NewDiff(p.changes)
 		}

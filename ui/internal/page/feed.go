@@ -15,6 +15,16 @@ const (
 	feedRetry = 2 * time.Second
 	// maxFoldBytes makes a page that has followed a flood read the hub's cut transcript again.
 	maxFoldBytes = 2 * wire.MaxTranscriptBytes
+	maxEndBytes  = 1 << 20 // the same for a page that reads only the end
+)
+
+// extent is how much of a transcript a page needs.
+type extent uint8
+
+const (
+	allOfIt  extent = iota
+	endFirst        // all of it, but the end first, to have something to show at once
+	endOnly
 )
 
 // feed keeps a page's transcript up to date. It reads only while its page is on screen, because
@@ -23,14 +33,14 @@ type feed struct {
 	s       *session.Session
 	reader  transcript.Reader
 	fold    *transcript.Fold // nil until something has been read
-	whole   bool             // the fold starts at the start; until then it may be just the end
-	preview bool             // read the end first, to have something to show at once
+	whole   bool             // the fold has all of its extent; until then it may be just the end
+	extent  extent
 	busy    bool
 	problem error
 }
 
-func newFeed(s *session.Session, ref wire.Ref, preview bool) *feed {
-	return &feed{s: s, reader: transcript.Reader{Source: s.Transcripts, Ref: ref}, preview: preview}
+func newFeed(s *session.Session, ref wire.Ref, extent extent) *feed {
+	return &feed{s: s, reader: transcript.Reader{Source: s.Transcripts, Ref: ref}, extent: extent}
 }
 
 func (f *feed) over() bool { return f.whole && f.reader.Over }
@@ -41,7 +51,7 @@ func (f *feed) settle() tea.Cmd {
 	}
 	read := f.readMore
 	switch {
-	case f.fold == nil && f.preview:
+	case f.fold == nil && f.extent != allOfIt, f.extent == endOnly && f.fold.Bytes > maxEndBytes:
 		read = f.readEnd
 	case !f.whole || f.fold.Bytes > maxFoldBytes:
 		read = f.readAll
@@ -77,7 +87,7 @@ func (f *feed) readEnd(ctx context.Context, reader transcript.Reader) (apply fun
 	fold := &transcript.Fold{}
 	fold.Add(page.Entries...)
 	return func() {
-		f.fold, f.whole = fold, len(page.Entries) == 0 || page.Entries[0].Seq == 1
+		f.fold, f.whole = fold, f.extent == endOnly || len(page.Entries) == 0 || page.Entries[0].Seq == 1
 		f.reader.After, f.reader.Over = fold.Last, page.Over && fold.Last == page.Last
 	}, err
 }

@@ -91,6 +91,8 @@ func (o *overview) drawPreview(area draw.Area) {
 	frame := draw.Frame{Style: theme.Border, Title: describe.RefTitle(row.Ref), Note: draw.Styled(theme.Muted, describe.Route(&row.Delegation))}
 	if left, _, known := row.TimeLeft(o.s.Now()); known && left > 0 && area.W < 50 { // the list is too narrow to say so
 		frame.Foot = draw.Styled(theme.Muted, text.Span(left)+" left")
+	} else if !row.State.Live() && row.Branch != "" && area.W < 104 { // from there on, the facts beside it say so
+		frame.Foot = draw.Styled(theme.Muted, row.Branch)
 	}
 	inside := area.Box(frame).Pad(1)
 	if inside.W >= 100 {

@@ -29,9 +29,9 @@ type reading struct {
 	feed *feed
 }
 
-func newReading(host session.Host, preview bool) reading {
+func newReading(host session.Host, extent extent) reading {
 	row, _ := session.SelectedWork(host)
-	return reading{s: host.Session(), row: row, feed: newFeed(host.Session(), row.Ref, preview)}
+	return reading{s: host.Session(), row: row, feed: newFeed(host.Session(), row.Ref, extent)}
 }
 
 // WhyNoTranscript guards [OpenTranscript] and [OpenDiff].
@@ -115,7 +115,7 @@ type transcriptPage struct {
 
 // OpenTranscript opens the selected delegation's transcript at its end.
 func OpenTranscript(host session.Host) tea.Cmd {
-	p := &transcriptPage{reading: newReading(host, true)}
+	p := &transcriptPage{reading: newReading(host, endFirst)}
 	p.Content, p.Following, p.Sticky = &p.view, true, true
 	return host.Push(p)
 }
