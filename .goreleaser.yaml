@@ -23,6 +23,7 @@ archives:
     wrap_in_directory: true
     files:
       - README.md
+      - CHANGELOG.md
       - docs
       - { src: .completions/*, dst: completions, strip_parent: true }
 
@@ -39,6 +40,7 @@ nfpms:
       - { src: .completions/inflight.zsh, dst: /usr/share/zsh/vendor-completions/_inflight }
       - { src: .completions/inflight.fish, dst: /usr/share/fish/vendor_completions.d/inflight.fish }
       - { src: README.md, dst: /usr/share/doc/inflight/README.md }
+      - { src: CHANGELOG.md, dst: /usr/share/doc/inflight/CHANGELOG.md }
       # The systemd units are among the docs: installing the package starts nothing.
       - { src: docs, dst: /usr/share/doc/inflight/docs, type: tree }
 
