@@ -43,7 +43,9 @@ func startHub(b *testing.B, url string, on events) queue {
 			},
 		})
 		testkit.Must(b, err)
-		go session.Serve(b.Context(), func(frame wire.Frame) { handle(b, session, frame, on) })
+		go func() {
+			_ = session.Serve(b.Context(), func(frame wire.Frame) { handle(b, session, frame, on) }) // it says only that the round is over
+		}()
 		sessions = append(sessions, session)
 	}
 	return queue{

@@ -63,13 +63,13 @@ func (a *agent) perform(ctx context.Context, id acp.ToolCallId, s step) error {
 		return a.delegate(ctx, *s.child, s.awaitChild)
 	}
 	interval := s.takes / time.Duration(strings.Count(s.prints, "\n")+1)
-	printed := ""
+	var printed strings.Builder
 	for line := range strings.Lines(s.prints) {
 		if err := pause(ctx, interval); err != nil {
 			return err
 		}
-		printed += line
-		a.update(acp.UpdateToolCall(id, acp.WithUpdateContent([]acp.ToolCallContent{acp.ToolContent(acp.TextBlock(printed))})))
+		printed.WriteString(line)
+		a.update(acp.UpdateToolCall(id, acp.WithUpdateContent([]acp.ToolCallContent{acp.ToolContent(acp.TextBlock(printed.String()))})))
 	}
 	if s.hangs {
 		return hang()

@@ -63,9 +63,7 @@ func (a *audience) watch(ctx context.Context) {
 		for _, change := range changes {
 			fleet.Apply(change)
 			a.mu.Lock()
-			for _, row := range fleet.Delegations(model.Filter[model.Delegation]{}, model.Sort{}).All() {
-				a.seen = append(a.seen, row)
-			}
+			a.seen = append(a.seen, fleet.Delegations(model.Filter[model.Delegation]{}, model.Sort{}).All()...)
 			a.mu.Unlock()
 		}
 	}

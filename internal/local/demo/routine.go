@@ -32,7 +32,7 @@ var routine = []job{
 		prompt: "Find out why the queue test is flaky.",
 		steps: []step{
 			read("queue/queue_test.go"),
-			run("go test -count 200 ./queue", 3*time.Second, "--- FAIL: TestClose (0.01s)\n    queue_test.go:58: 1 item left after Close\nFAIL\n").planned("Reproduce it").exiting(1),
+			run("go test -count 200 ./queue", 3*time.Second, "--- FAIL: TestClose (0.01s)\n    queue_test.go:58: 1 item left after Close\nFAIL\n").planned("Reproduce it").failing(),
 			edit("queue/queue_test.go", "\tq.Close()\n\ttime.Sleep(10 * time.Millisecond)\n\tif q.Len() != 0 {\n", "\tq.Close()\n\t<-q.Drained()\n\tif q.Len() != 0 {\n").
 				planned("Wait on the channel").saying("The test sleeps where it should wait."),
 			run("go test -count 200 ./queue", 3*time.Second, "ok      shop/queue      14.206s\n").planned("Confirm"),

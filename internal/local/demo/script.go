@@ -106,8 +106,8 @@ func (s step) saying(words string) step {
 	return s
 }
 
-func (s step) exiting(code int) step {
-	s.exitCode = code
+func (s step) failing() step {
+	s.exitCode = 1
 	return s
 }
 

@@ -115,7 +115,7 @@ var bump = job{
 	prompt: "Upgrade the YAML library.",
 	steps: []step{
 		edit("go.mod", "require gopkg.in/yaml.v2 v2.4.0\n", "require gopkg.in/yaml.v3 v3.0.1\n").planned("Raise the version"),
-		run("go build ./...", time.Second, "# shop/config\nconfig.go:41: undefined: yaml.Strict\n").planned("Build").exiting(1),
+		run("go build ./...", time.Second, "# shop/config\nconfig.go:41: undefined: yaml.Strict\n").planned("Build").failing(),
 	},
 	fails: "build failed: config.go:41: undefined: yaml.Strict",
 }
@@ -142,7 +142,7 @@ var tests = job{
     parser_test.go:88: got "", want "a"
     parser_test.go:88: got "two word", want "two words"
 FAIL    shop/parser     0.311s
-`).exiting(1).planned("Reproduce the failure").saying("I will run the parser's tests first, to see **how** they fail."),
+`).failing().planned("Reproduce the failure").saying("I will run the parser's tests first, to see **how** they fail."),
 		read("parser/lexer.go").thinking("Every failure is a string that is one byte short, so it is the slice and not the scan."),
 		edit("parser/lexer.go", fmt.Sprintf(quotedFunc, "end-1"), fmt.Sprintf(quotedFunc, "end")).planned("Fix the off-by-one").
 			saying("The lexer drops the last byte of a string:\n\n1. `skipTo` returns the index of the closing quote.\n2. `quoted` subtracts one, although a slice's end is *already* exclusive."),
@@ -195,7 +195,7 @@ var install = job{
 	name: "install", from: "planner", target: builders, detached: true, maxToolCalls: 10,
 	prompt: "Install the storefront's packages.",
 	steps: slices.Repeat([]step{
-		run("npm ci", 1400*time.Millisecond, "npm error 404 Not Found: @shop/icons@4.0.0\n").exiting(1).thinking("It may be a passing fault. I will try again."),
+		run("npm ci", 1400*time.Millisecond, "npm error 404 Not Found: @shop/icons@4.0.0\n").failing().thinking("It may be a passing fault. I will try again."),
 	}, 14),
 	answer: "I could not install them: `@shop/icons@4.0.0` was never published.",
 }
