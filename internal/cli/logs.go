@@ -6,15 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"inflight/internal/export"
+	"inflight/internal/rules/talk"
 	"inflight/internal/transcript"
-	"inflight/model"
 	"inflight/model/wire"
 )
 
@@ -38,7 +37,7 @@ func transcriptCommand(command *cobra.Command, run func(ctx context.Context, t *
 			if err != nil {
 				return err
 			}
-			if sendsNoTranscript(conn, &detail.Delegation) {
+			if talk.OnOlderWorker(conn.Fleet, &detail.Delegation) {
 				return fmt.Errorf("%s has no transcript: %s is a stock worker or an older inflight, which sends none; see \"inflight describe\"",
 					detail.Label(), detail.To.In(detail.Namespace))
 			}
@@ -48,14 +47,6 @@ func transcriptCommand(command *cobra.Command, run func(ctx context.Context, t *
 		})
 	}
 	return command
-}
-
-// sendsNoTranscript reports whether live work is on a worker from before transcripts. They came with
-// messages, and have no feature of their own.
-func sendsNoTranscript(conn *connection, row *wire.Delegation) bool {
-	return row.State.Live() && slices.ContainsFunc(conn.Replicas(row.To.In(row.Namespace)), func(a model.Agent) bool {
-		return a.Online && a.Registration == row.ServedBy && !slices.Contains(a.Features, wire.FeatureTalk)
-	})
 }
 
 // openTranscript is one attempt's transcript, being read by a command.

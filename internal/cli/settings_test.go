@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -72,5 +73,16 @@ func TestSavedPrompts(t *testing.T) {
 	err = savePrompts(path, prompts)
 	if kept, _ := os.ReadFile(path); err == nil || string(kept) != newer {
 		t.Errorf("a newer file became %s (%v)", kept, err)
+	}
+}
+
+func TestAPromptIsReadByteForByteAfterItsByteOrderMark(t *testing.T) {
+	for _, saved := range []string{"é\r\n", "\ufeffé\r\n", "\xff\xfe\xe9\x00\r\x00\n\x00"} {
+		if got, err := readPrompt("-", strings.NewReader(saved)); err != nil || got != "é\r\n" {
+			t.Errorf("%q: got %q, %v", saved, got, err)
+		}
+	}
+	if _, err := readPrompt("-", strings.NewReader("caf\xe9 noir")); err == nil {
+		t.Error("Latin-1 was taken for UTF-8")
 	}
 }

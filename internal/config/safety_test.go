@@ -19,7 +19,7 @@ func TestASlipThatWouldLoosenSafetyRefusesTheFile(t *testing.T) {
 		{aWorker + "[agent]\nworkingdir = '/srv'", 8, "did you mean working_dir?"},
 		{"permissions = 'deny'\n" + aWorker, 1, "it belongs under [agent]"},
 		{aWorker + "[pool]\npermissions = 'deny'", 8, "it belongs under [agent]"},
-		{aWorker + "[pool]\npermisisons = 'deny'", 8, "permissions"},
+		{aWorker + "[pool]\npermissons = 'deny'", 8, "permissions"}, //nolint:misspell // the slip under test
 		{aWorker + "[agnet]\npermissions = 'deny'", 7, "did you mean agent?"},
 		{aWorker + "[agent.env]\nA = 'b'\npermissions = 'deny'", 9, "it belongs under [agent]"},
 		{aWorker + "[discord]\npermissions = 'ask'", 8, "it belongs under [agent]"},

@@ -3,7 +3,9 @@ package e2e
 import (
 	"bytes"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -112,6 +114,39 @@ func TestABlockedSpawnGoesOnWaitingThroughAKilledHub(t *testing.T) {
 	f.Write("gate", "")
 	if got := waited(); !strings.Contains(got, `"result": "done"`) {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestAWaitThatBeginsWhileTheHubIsDownWaitsForIt(t *testing.T) {
+	f := startLaptops(t)
+	ref := f.spawn("@reply worth waiting for")
+	f.hub.Kill()
+	wait := f.Start("wait", f.Command(f.as("night", "wait", ref)...).Args...)
+	testkit.Eventually(t, "it says that it waits", func() bool { return strings.Contains(wait.Log(), "trying again") })
+	f.hub.Restart()
+	if code := wait.Wait(); code != 0 || !strings.HasSuffix(wait.Log(), "worth waiting for\n") {
+		t.Errorf("exit %d: %s", code, wait.Log())
+	}
+}
+
+func TestAReaderThatLeavesEndsACommandCleanly(t *testing.T) {
+	f := startLaptops(t)
+	done, failed := f.spawn("@reply fine"), f.spawn("@fail no")
+	reader, output, err := os.Pipe()
+	testkit.Must(t, err, reader.Close())
+	defer output.Close()
+	for _, c := range []struct {
+		args []string
+		code int
+	}{{[]string{"wait", done}, 0}, {[]string{"logs", done}, 0}, {[]string{"wait", done, failed}, 1}} {
+		command := f.Command(f.as("night", c.args...)...)
+		command.Stdout = output
+		if err := command.Run(); command.ProcessState.ExitCode() != c.code {
+			t.Errorf("%v: %v, want exit %d", c.args, err, c.code)
+		}
+	}
+	if left, _ := filepath.Glob(f.Path("inflight-*")); len(left) > 0 {
+		t.Errorf("a private primary left %v", left)
 	}
 }
 

@@ -127,6 +127,19 @@ func TestARuleAddedToARunningHubPagesWithoutWithheldText(t *testing.T) {
 	}
 }
 
+func TestANotifyCommandDoesNotInheritAnIgnoredSIGPIPE(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t)
+	f.spawn("migrate", "@hang")
+	script := "sh -c 'kill -PIPE $$'; echo $? > " + f.Path("status")
+	file := string(testkit.Value(os.ReadFile(f.hub.ConfigPath))) + fmt.Sprintf("[[notify]]\nwhen = 'is:live'\ncommand = 'sh'\nargs = ['-c', %q]\n", script)
+	testkit.Must(t, os.WriteFile(f.hub.ConfigPath, []byte(file), 0o600))
+	testkit.Eventually(t, "the command to have run", func() bool { return strings.Contains(f.hub.Log(), "notified") })
+	if status := string(testkit.Value(os.ReadFile(f.Path("status")))); status == "0\n" {
+		t.Error("its child survived the signal")
+	}
+}
+
 func (f fleet) rawPeer(name wire.AgentName, slots uint32, features ...wire.Feature) *peertest.Peer {
 	identity := f.hub.Identity(name)
 	ws, _, _ := peertest.Upgrade(f.t, websocket.Dialer{}, f.hub.URL(), peertest.Bearer(identity.Key))

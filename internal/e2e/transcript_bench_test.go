@@ -144,7 +144,7 @@ func (l *streamingLoad) join(o hubclient.Options) *hubclient.Session {
 	o.Register.MaxSessions = new(uint32(16))
 	s, window := testkit.Value(hubclient.Dial(l.ctx, o)), scribe.NewWindow()
 	l.running.Go(func() {
-		s.Serve(l.ctx, func(frame wire.Frame) {
+		_ = s.Serve(l.ctx, func(frame wire.Frame) {
 			var a wire.Assignment
 			if *frame.Method == wire.MethodCancel {
 				select {

@@ -39,12 +39,18 @@ func CanSend(fleet *model.Fleet, access model.Access, row *wire.Delegation) erro
 	case row == nil:
 	case row.From != info.Namespace.Agent(info.Name) && !info.Operator:
 		return fmt.Errorf("%s lacks the operator grant; set operator = true on its [[agents]] entry in the hub's file", info.Name)
-	case row.State.Live() && slices.ContainsFunc(fleet.Replicas(row.To.In(row.Namespace)), func(a model.Agent) bool {
-		return a.Online && a.Registration == row.ServedBy && !slices.Contains(a.Features, wire.FeatureTalk)
-	}):
+	case OnOlderWorker(fleet, row):
 		return fmt.Errorf("%s is a stock worker or an older inflight, which cannot be sent a message", row.To.In(row.Namespace))
 	}
 	return nil
+}
+
+// OnOlderWorker reports whether row is live on a stock worker or an older inflight. Such a worker
+// takes no message, and sends no transcript.
+func OnOlderWorker(fleet *model.Fleet, row *wire.Delegation) bool {
+	return row.State.Live() && slices.ContainsFunc(fleet.Replicas(row.To.In(row.Namespace)), func(a model.Agent) bool {
+		return a.Online && a.Registration == row.ServedBy && !slices.Contains(a.Features, wire.FeatureTalk)
+	})
 }
 
 // WorkerOf names the worker that has the session of an attempt. A follow-up that never left the queue has only a target.
