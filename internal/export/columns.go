@@ -87,7 +87,7 @@ func delegationState(d *delegation) cell {
 		c.shown += " (unverified)"
 	case d.Position > 0:
 		c.shown += " (queued)"
-	case d.Stop != "":
+	case d.Stop != "" && d.To != "": // work that never had a worker had nothing to stop
 		c.shown += " (stop " + string(d.Stop) + ")"
 	case d.Request != "":
 		c.shown += " (request " + string(d.Request) + ")"
