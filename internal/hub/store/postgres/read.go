@@ -53,12 +53,12 @@ func (h *holding) readOnce(ctx context.Context, query sqlstore.Statement, visit 
 }
 
 // Plan leaves the choice of index to PostgreSQL.
-func (h *holding) Plan(_ context.Context, search sqlstore.Search) (sqlstore.Plan, error) {
+func (h *holding) Plan(_ context.Context, condition sqlstore.Condition) (sqlstore.Plan, error) {
 	contains := func(s *sqlstore.Statement, text string) string {
 		return "words LIKE " + s.Bind(query.Pattern{"", text, ""}.Like())
 	}
-	return sqlstore.Plan{Keys: search.Keys, Select: func(s *sqlstore.Statement, stage sqlstore.Stage, keys sqlstore.Keys, limit int) string {
+	return sqlstore.Plan{Select: func(s *sqlstore.Statement, stage sqlstore.Stage, keys sqlstore.Keys, limit int) string {
 		return fmt.Sprintf("SELECT key FROM main.delegations WHERE stage = %d AND key BETWEEN %d AND %d AND %s ORDER BY key DESC LIMIT %d",
-			stage, keys.First, keys.Last, s.Where(search.Condition, stage, contains), limit)
+			stage, keys.First, keys.Last, s.Where(condition, stage, contains), limit)
 	}}, nil
 }

@@ -32,7 +32,7 @@ CREATE TABLE inflight.delegations (
 ) WITH (autovacuum_vacuum_scale_factor = 0.05);
 CREATE INDEX stage0 ON inflight.delegations (key) WHERE stage = 0;
 CREATE INDEX stage1 ON inflight.delegations (key) WHERE stage = 1;
-CREATE INDEX by_started ON inflight.delegations (started) WHERE stage = 2;
+CREATE INDEX by_started ON inflight.delegations ((key >> 10), started) WHERE stage = 2;
 CREATE INDEX by_duration ON inflight.delegations (duration) WHERE stage = 2;
 CREATE INDEX by_changes ON inflight.delegations (changes) WHERE stage = 2;
 CREATE INDEX by_tokens ON inflight.delegations (tokens) WHERE stage = 2;

@@ -5,7 +5,6 @@ import (
 
 	"inflight/internal/hub/store"
 	"inflight/internal/hub/store/sqlstore"
-	"inflight/internal/query"
 	"inflight/internal/testkit"
 	"inflight/internal/testkit/storetest"
 )
@@ -15,12 +14,11 @@ func TestAPlanFindsRowsThatAreIndexedAfterItWasMade(t *testing.T) {
 	s := testkit.Value(sqlstore.New(ctx, f, store.Options{}))
 	defer s.Close()
 	commit(t, s, storetest.Completed(1, 3)...)
-	search := sqlstore.Search{Keys: sqlstore.Keys{Last: 1 << 62}, Condition: sqlstore.All{sqlstore.Bound{Column: sqlstore.Started, Op: query.Greater}, sqlstore.Has("jo")}}
-	plan := testkit.Value(f.Plan(ctx, search))
+	plan := testkit.Value(f.Plan(ctx, sqlstore.Has("jo")))
 	testkit.Must(t, s.CatchUp(ctx))
 
 	var indexed sqlstore.Statement
-	indexed.SQL = plan.Select(&indexed, sqlstore.Indexed, plan.Keys, 10)
+	indexed.SQL = plan.Select(&indexed, sqlstore.Indexed, sqlstore.Keys{Last: 1 << 62}, 10)
 	found := 0
 	testkit.Must(t, f.Read(ctx, indexed, func(sqlstore.Row) error { found++; return nil }))
 	same(t, 3, found)

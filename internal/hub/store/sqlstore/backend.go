@@ -24,8 +24,8 @@ type Backend interface {
 	Write(ctx context.Context, lane Lane, statements []Statement) error
 	// Read calls visit for each row of a query, until it returns an error.
 	Read(ctx context.Context, query Statement, visit func(Row) error) error
-	// Plan decides how to find the rows of a search.
-	Plan(ctx context.Context, search Search) (Plan, error)
+	// Plan decides how to find the rows that meet a condition.
+	Plan(ctx context.Context, condition Condition) (Plan, error)
 	// Index returns the statements that take up to n rows from [Settled] to [Indexed].
 	Index(n int) []Statement
 	// Delete returns the statements that remove delegations, with their whole texts and transcripts.

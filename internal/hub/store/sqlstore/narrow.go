@@ -38,7 +38,7 @@ func (Bound) condition() {}
 
 // The columns that a [Bound] names, beside those that have the name of a filter's field.
 const (
-	Started   = "started"
+	started   = "started"
 	admission = "(key & 17592186044415)" // the low admissionBits
 )
 
@@ -83,6 +83,16 @@ func Parts(c Condition) All {
 		return all
 	}
 	return All{c}
+}
+
+// BoundsOn returns the bounds on a column that every row of a condition must pass.
+func BoundsOn(column string, c Condition) (bounds All) {
+	for _, part := range Parts(c) {
+		if bound, ok := part.(Bound); ok && bound.Column == column {
+			bounds = append(bounds, bound)
+		}
+	}
+	return bounds
 }
 
 func narrowOr(node query.Or, now int64, strict bool) (Condition, bool) {
@@ -159,7 +169,7 @@ var mirrored = map[query.Op]query.Op{
 func narrowCompare(c query.Compare, now int64, strict bool) (Condition, bool) {
 	switch c.Field {
 	case query.Age:
-		return Bound{Started, mirrored[c.Op], float64(now) - c.Value}, true
+		return Bound{started, mirrored[c.Op], float64(now) - c.Value}, true
 	case query.Admission:
 		return Bound{admission, c.Op, c.Value}, true
 	case query.Changes, query.Tokens, query.Cost:

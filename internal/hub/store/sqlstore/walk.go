@@ -24,8 +24,6 @@ type Plan struct {
 	// Select returns a query for the highest of some keys that match at one stage, at most limit
 	// of them. It binds its arguments to s.
 	Select func(s *Statement, stage Stage, keys Keys, limit int) string
-	// Keys holds every key that can match.
-	Keys Keys
 	// Scan is set when no index helps, and rows are tested one by one.
 	Scan bool
 }
@@ -41,11 +39,14 @@ type walk struct {
 // walk calls visit, which returns the row's key, until that gives errEnough. If it pauses first, it
 // returns the key below which nothing was visited; otherwise 0.
 func (s *Store) walk(ctx context.Context, w walk, visit func(Row) (Key, error)) (paused Key, err error) {
-	plan, err := s.backend.Plan(ctx, w.Search)
+	left, err := s.possibleKeys(ctx, w.Search)
 	if err != nil {
 		return 0, err
 	}
-	left := plan.Keys
+	plan, err := s.backend.Plan(ctx, w.Condition)
+	if err != nil {
+		return 0, err
+	}
 	for step := w.step; left.First <= left.Last; step = min(4*step, maxStep) {
 		keys, seen := left, 0
 		if plan.Scan {

@@ -177,7 +177,7 @@ ALTER TABLE ONLY inflight.wholes
 CREATE INDEX by_changes ON inflight.delegations USING btree (changes) WHERE (stage = 2);
 CREATE INDEX by_cost ON inflight.delegations USING btree (cost) WHERE (stage = 2);
 CREATE INDEX by_duration ON inflight.delegations USING btree (duration) WHERE (stage = 2);
-CREATE INDEX by_started ON inflight.delegations USING btree (started) WHERE (stage = 2);
+CREATE INDEX by_started ON inflight.delegations USING btree (((key >> 10)), started) WHERE (stage = 2);
 CREATE INDEX by_tokens ON inflight.delegations USING btree (tokens) WHERE (stage = 2);
 CREATE INDEX notes_by_namespace ON inflight.notes USING btree (namespace, id, at);
 CREATE INDEX search ON inflight.delegations USING gin (words inflight.gin_trgm_ops) WHERE (stage = 2);
