@@ -69,6 +69,7 @@ type Fold struct {
 	dir       string
 	speaking  *Block // the message or thought that the next chunk may continue
 	message   acpupdate.MessageID
+	callEnded bool // since the last chunk, so the next starts another message unless its id says otherwise
 	calls     map[acpupdate.ToolID]*Block
 	asking    map[wire.RequestID]*Block
 	question  map[wire.RequestID]bool // those that wait for an answer
@@ -223,14 +224,17 @@ func (f *Fold) replan(steps []wire.PlanStep) {
 }
 
 func (f *Fold) speak(kind Kind, u acpupdate.Update) {
-	another := u.Message != "" && f.message != "" && u.Message != f.message
+	another := f.callEnded
+	if u.Message != "" && f.message != "" {
+		another = u.Message != f.message
+	}
 	if f.speaking == nil || f.speaking.Kind != kind || another {
 		if strings.TrimSpace(u.Text) == "" {
 			return
 		}
 		f.speaking, f.message = f.begin(kind, ""), ""
 	}
-	f.message = cmp.Or(u.Message, f.message)
+	f.message, f.callEnded = cmp.Or(u.Message, f.message), false
 	f.touch(f.speaking).text.WriteString(u.Text)
 }
 

@@ -32,7 +32,7 @@ func (f *Fold) followCall(u acpupdate.Update) {
 	c.printed.WriteString(u.Tool.Printed)
 	c.ExitCode, c.Background = cmp.Or(u.Tool.ExitCode, c.ExitCode), c.Background || u.Tool.Background
 	if u.Tool.Over() && !c.Over() {
-		c.Ended = f.entry.At.Time
+		c.Ended, f.callEnded = f.entry.At.Time, true
 	}
 	c.Status = cmp.Or(u.Tool.Status, c.Status)
 	if f.worktree.files == nil && (c.Over() || u.Kind == acpupdate.ToolCalled) {

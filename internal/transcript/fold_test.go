@@ -182,3 +182,19 @@ func TestAFollowUpThatChangedNothingDoesNotDisownItsBranch(t *testing.T) {
 		t.Error(c.Nothing(), c.Source())
 	}
 }
+
+func TestWhatIsSaidAfterACallEndsIsAnotherMessage(t *testing.T) {
+	var fold Fold
+	for _, update := range []string{
+		`{"sessionUpdate":"tool_call","toolCallId":"t","status":"in_progress"}`,
+		`{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":"It is running."}}`,
+		`{"sessionUpdate":"tool_call_update","toolCallId":"t","status":"completed"}`,
+		`{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":"It has "}}`,
+		`{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":"passed."}}`,
+	} {
+		fold.Add(wire.Entry{Seq: fold.Last + 1, Kind: wire.EntryUpdate, Update: wire.Raw(update)})
+	}
+	if len(fold.Blocks) != 3 || fold.Blocks[2].Text() != "It has passed." {
+		t.Error(new(Printer).Print(&fold, true))
+	}
+}
