@@ -79,7 +79,7 @@ func TestAStoredEndingIsFinal(t *testing.T) {
 				second.Summary = "second"
 				commit(t, s, first)
 				commit(t, s, second)
-				if got := testkit.Value(s.Get(t.Context(), prod, first.Ref)); (got.Summary == "second") != work.CanFollow(from, to) {
+				if got := testkit.Value(s.Get(t.Context(), prod, first.Ref)); (got.Summary == "second") != (from.Live() || from == to) {
 					t.Errorf("%s and then %s is stored as %s", from, to, got.State)
 				}
 			}

@@ -93,9 +93,6 @@ var (
 	ErrEnded        = errors.New("it has ended")
 )
 
-// CanFollow reports whether a record that is in one state may next be in another. An ending is final.
-func CanFollow(from, to wire.State) bool { return from.Live() || from == to }
-
 // Move is the only way that a record changes state. It refuses when the caller means another
 // attempt, or when this one has ended.
 func (r *Record) Move(attempt wire.Attempt, to wire.State, at wire.Time) error {

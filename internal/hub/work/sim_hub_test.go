@@ -45,7 +45,7 @@ func (s *simStore) all() (records []work.Record) {
 func (w *world) write(batch *work.Batch) {
 	for _, record := range batch.Records {
 		old, found := w.store.get(record.Admission)
-		if found && (old.Ref != record.Ref || !work.CanFollow(old.State, record.State)) {
+		if found && (old.Ref != record.Ref || !old.State.Live() && old.State != record.State) {
 			w.failf("%s, stored as %s, was overwritten by %s as %s", old.Label(), old.State, record.Label(), record.State)
 		}
 		json, err := wire.Marshal(record)

@@ -24,7 +24,7 @@ const (
 	putNamespace = `INSERT INTO main.namespaces AS n (id, name, admission, written) VALUES ($1, $2, $3, $4)
 		ON CONFLICT (id) DO UPDATE SET written = excluded.written,
 			admission = CASE WHEN excluded.admission > n.admission THEN excluded.admission ELSE n.admission END`
-	// The condition is work.CanFollow: an ending is final.
+	// The condition makes an ending final.
 	putRecord = `INSERT INTO main.delegations AS d
 			(key, stage, state, worker, started, duration, changes, tokens, cost, currency, ended, words, record)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
