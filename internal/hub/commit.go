@@ -29,9 +29,10 @@ type committer struct {
 	due     bool                      // commit even if no record has changed
 	waiters []chan struct{}
 
-	committedSeq uint64 // notes up to this one are in the store
-	droppedNotes uint64
-	gap          gap
+	committedAdmission wire.Admission // and all before it
+	committedSeq       uint64         // notes up to this one are in the store
+	droppedNotes       uint64
+	gap                gap
 }
 
 // gap is a time during which commits fail.
@@ -43,7 +44,7 @@ type gap struct {
 
 func (ns *namespace) startCommitterLocked() {
 	h := ns.hub
-	ns.committer = committer{wake: make(chan struct{}, 1), cordons: map[cordonKey]*wire.Actor{}, due: true}
+	ns.committer = committer{wake: make(chan struct{}, 1), cordons: map[cordonKey]*wire.Actor{}, due: true, committedAdmission: ns.work.Admission}
 	if h.store != nil && !h.closed {
 		signal(ns.committer.wake) // an empty commit shows at once whether the store can be written
 		h.loops.Go(ns.commitUntilStopped)
@@ -156,7 +157,7 @@ func (ns *namespace) commit() error {
 	defer h.mu.Unlock()
 	if err == nil {
 		ns.work.Committed(h.clock.Now(), records)
-		c.committedSeq = lastSeq
+		c.committedAdmission, c.committedSeq = batch.Admission, lastSeq
 	} else {
 		ns.work.Failed(h.clock.Now(), records, clip(err.Error(), maxReasonBytes))
 		ns.keepUnsavedLocked(batch.Notes, cordons)

@@ -105,10 +105,23 @@ func (h *Hub) collectLocked(notifierNeeds []wire.Namespace) (commits []<-chan st
 			pub.snapshot = ns.snapshotLocked(status)
 		}
 		if pub.snapshot != nil && ns.work.Uncommitted() {
+			ns.deferUncommittedAdmissionsLocked(pub.snapshot)
 			commits = append(commits, ns.committedLocked())
 		}
 	}
 	return commits
+}
+
+// deferUncommittedAdmissionsLocked moves the rows that the store does not have yet from a snapshot to
+// the change log, which publishes them once it does. If the hub dies first, they never existed.
+func (ns *namespace) deferUncommittedAdmissionsLocked(snapshot *wire.Changes) {
+	committed := ns.committer.committedAdmission
+	snapshot.Delegations = slices.DeleteFunc(snapshot.Delegations, func(row wire.Delegation) bool { return row.Admission > committed })
+	for _, r := range ns.work.Records() {
+		if r.Admission > committed {
+			ns.markRecordLocked(r)
+		}
+	}
 }
 
 // lags returns how long each namespace's slowest watcher has been behind.

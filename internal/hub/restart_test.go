@@ -299,6 +299,26 @@ func TestWatchersSeeNothingThatACrashWouldUndo(t *testing.T) {
 	same(t, "after it", seen(), []any{3, wire.StateCancelled, 1})
 }
 
+func TestAWatcherThatJoinsDuringACommitSeesAnAdmissionOnlyOnceItIsStored(t *testing.T) {
+	d := newDisk(t)
+	f := start(t, d.option())
+	oncall := f.runtime("oncall")
+	f.delegate(oncall, f.detached("stored", "builder"))
+	f.AwaitHistory()
+	resume := d.stall(t)
+	oncall.Send(wire.MethodDelegate, f.detached("unstored", "builder"))
+	<-d.waiting
+	wall := f.watch(f.join("wall"))
+	for len(wall.rows) == 0 {
+		wall.apply([]wire.Frame{wall.Read()})
+	}
+	same(t, "rows before the commit", len(wall.rows), 1)
+	resume()
+	f.AwaitHistory()
+	wall.catchUp()
+	same(t, "after it", len(wall.rows), 2)
+}
+
 func TestAQueuedRowThatIsCancelledAsTheHubDiesIsCancelledOrNobodyWasTold(t *testing.T) {
 	d := newDisk(t)
 	f := start(t, d.option())
