@@ -179,7 +179,7 @@ func (n *linkHandler) Disconnected(why *hubclient.Problem, retryIn time.Duration
 	n.primary.Disconnected(why, retryIn)
 }
 
-// warn sums up a problem that repeats, since a runtime that holds work dials every second or two.
+// warn sums up a problem that repeats, since a runtime that holds work dials about once a second.
 func (n *linkHandler) warn(why hubclient.Problem, retryIn time.Duration) {
 	n.failures++
 	if why == n.warned && n.options.Clock.Since(n.warnedAt) < repeatWarning {

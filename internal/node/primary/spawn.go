@@ -17,7 +17,7 @@ const (
 	overdue     = time.Minute              // past its deadline, for the hub to end the work
 	longestSecs = 100 * 365 * 24 * 60 * 60 // whatever a hub allows, so that a deadline is a valid time
 
-	redialWindow = 5 * time.Second // in which other runtimes, which dial every second or two, come back as well
+	redialWindow = 5 * time.Second // in which other runtimes, which dial about once a second, come back as well
 	respawnPause = 250 * time.Millisecond
 )
 

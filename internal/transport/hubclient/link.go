@@ -14,7 +14,7 @@ const (
 	maxBackoff         = 30 * time.Second
 	maxObserverBackoff = 8 * time.Second
 	// While work waits on the link, or a standby may take over at any moment.
-	maxUrgentBackoff = 2 * time.Second
+	maxUrgentBackoff = time.Second
 	steadySession    = time.Minute // a hub that accepts and then closes must not reset the backoff
 )
 

@@ -70,7 +70,7 @@ func (o *Owner) reattach(s *Session) error {
 	return nil
 }
 
-// redialsUrgently reports whether the link should be redialled every second or two: during the grace, when
+// redialsUrgently reports whether the link should be redialled about once a second: during the grace, when
 // queued work may be waiting for even an idle worker, and for as long as any work is held.
 func (o *Owner) redialsUrgently(now time.Time) bool {
 	if o == nil {
