@@ -54,10 +54,10 @@ func TestAReleasedDashboardShowsTheNewRows(t *testing.T) {
 	}
 	f.succeed(released, decide("deny", "question")...)
 	f.succeed(released, decide("deny", "budget")...)
-	f.succeed(released, f.acting("cancel", "queued", "--yes")...)
+	f.wantIn(f.succeed(released, f.acting("cancel", "queued", "--yes", "-o", "json")...), `"confirmed"`) // it never had a process
 	remote.Partition(0)
 	f.succeed(released, f.acting("cancel", "away", "detached", "--yes")...)
-	s.See(`done +question .*decline`, `failed +budget .*over_budget`, `(cancelled|stopped) +queued`, `(stopped|unconfirmed) +away`, `(stopped|unconfirmed) +detached`)
+	s.See(`done +question .*decline`, `failed +budget .*over_budget`, `stopped +queued`, `(stopped|unconfirmed) +away`, `(stopped|unconfirmed) +detached`)
 	s.quit()
 }
 

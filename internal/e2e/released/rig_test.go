@@ -229,9 +229,6 @@ func lost(path string, old, now any) (differences []string) {
 	switch {
 	case isObject && stillObject:
 		for key, value := range oldObject {
-			if key == "served_by" && oldObject["state"] == string(wire.StateLost) {
-				continue // it numbers a connection of the hub that died, and a new hub drops it from work that was live
-			}
 			differences = append(differences, lost(path+"."+key, value, nowObject[key])...)
 		}
 	case isList && len(oldList) == len(nowList):
