@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"log/slog"
 	"strings"
 	"sync"
 
@@ -60,6 +61,7 @@ type agent struct {
 func serveAgent(in io.Reader, out io.Writer) {
 	a := &agent{connected: make(chan struct{}), mode: modeAuto}
 	a.conn = acp.NewConnection(a.handle, out, in)
+	a.conn.SetLogger(slog.New(slog.DiscardHandler)) // or every transcript would end with the SDK's note on stderr
 	close(a.connected)
 	<-a.conn.Done()
 }

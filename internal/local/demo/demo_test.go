@@ -126,6 +126,9 @@ func (a *audience) wantEnding(t *testing.T, ref wire.Ref, texts ...string) {
 			break
 		}
 	}
+	if strings.Contains(string(all), `"`+string(wire.EntryStderr)+`"`) {
+		t.Errorf("the agent of %s wrote to stderr:\n%s", ref.ID, all)
+	}
 	for _, text := range texts {
 		if !strings.Contains(string(all), text) {
 			t.Errorf("the transcript of %s lacks %q:\n%s", ref.ID, text, all)

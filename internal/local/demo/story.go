@@ -13,16 +13,16 @@ import (
 // Failures rest for long enough not to count as a loop. A cue's place here decides its ids.
 var story = []cue{
 	{job: migrate, rest: time.Minute},                               // stuck at 0:08
-	{job: deploy, start: 8 * time.Second, rest: time.Minute},        // held with a diff at 0:16
+	{job: deploy, start: 8 * time.Second, rest: time.Minute},        // held with a diff at 0:13
 	{job: review, start: 300 * time.Millisecond, rest: time.Minute}, // waits for its worker's plugins until 0:24
-	{job: bump, start: 600 * time.Millisecond, rest: 6 * time.Minute},
+	{job: bump, start: 12 * time.Second, rest: 6 * time.Minute},
 	{job: docs, start: 900 * time.Millisecond, rest: 40 * time.Second},
 	{job: tests, start: 1200 * time.Millisecond, rest: 15 * time.Second}, // the transcript to read
-	{job: search, start: 1500 * time.Millisecond, rest: 6 * time.Minute},
+	{job: search, start: 18 * time.Second, rest: 6 * time.Minute},
 	{job: vacuum, start: 2 * time.Second, rest: 2 * time.Minute},   // queued behind migrate
 	{job: restore, start: 3 * time.Second, rest: 2 * time.Minute},  // queued later, and first by its priority
-	{job: launch, start: 20 * time.Second, rest: time.Minute},      // asks at 0:24
-	{job: install, start: 22 * time.Second, rest: 6 * time.Minute}, // loops at 0:32, and is held at 0:39
+	{job: launch, start: 20 * time.Second, rest: time.Minute},      // asks at 0:22
+	{job: install, start: 22 * time.Second, rest: 6 * time.Minute}, // loops at 0:30, and is held at 0:39
 	{job: export, start: 28 * time.Second, rest: time.Minute, outage: outage{after: 16 * time.Second, lasts: 8 * time.Second}},
 }
 
