@@ -288,8 +288,7 @@ read_only = false
 		if accent := "2;255;121;198"; !strings.Contains(string(s.Raw()), accent) {
 			t.Errorf("the %s dashboard does not use the theme's accent", b)
 		}
-		s.Type("D")
-		s.See(`Cancel job#\d+\?`)
+		s.beginAct("D", `Cancel job#\d+\?`)
 		s.Type("\x1b")
 		s.Until("no dialog", func(shown string) bool { return !strings.Contains(shown, "Cancel job#") })
 		s.Type("L")

@@ -181,14 +181,21 @@ func (h home) open(b build, args ...string) screen {
 	return screen{ptytest.Start(h.t, h.as(b).Command(args...), ptytest.Options{Width: 200, Height: 44}), h.t, b}
 }
 
+// beginAct presses an act's key until its dialog opens. A dashboard refuses acts until its socket has
+// answered and that runtime has reached the hub, and nothing else on screen shows when that is.
+func (s screen) beginAct(key, dialog string) {
+	s.t.Helper()
+	notYet := regexp.MustCompile(`checking the socket|not connected to its hub`)
+	for s.Type(key); notYet.MatchString(s.See(dialog + `|` + notYet.String())); s.Type(key) {
+		s.Type("\x1b")
+		s.Until("no refusal", func(shown string) bool { return !notYet.MatchString(shown) })
+	}
+}
+
 // openForm opens the form for a new delegation, whose target is by default the only worker.
 func (s screen) openForm(target string) {
 	s.t.Helper()
-	const notYet = "checking the socket" // with a stock socket, nothing else shows when that is over
-	for s.Type("n"); strings.Contains(s.See(`Target +`+target+`|`+notYet), notYet); s.Type("n") {
-		s.Type("\x1b")
-		s.Until("no message", func(shown string) bool { return !strings.Contains(shown, notYet) })
-	}
+	s.beginAct("n", `Target +`+target)
 }
 
 // spawn sends the form to the only worker, and returns the new delegation's id once its page is open.
