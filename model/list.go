@@ -145,11 +145,11 @@ func (l *List[K, R]) catchUp() {
 	f, rows := l.fleet, l.source.store
 	before, step := l.now, f.judged/stepMillis
 	l.now = f.Now().UnixMilli()
+	l.pass++
 	rewound := l.now < before && l.filter.matcher != nil && l.filter.matcher.Timed()
 	if !l.built || l.restores != f.restores || rows.version-l.version > journalSize || rewound || l.source.stepped && step != l.step {
 		l.rebuild()
 	} else {
-		l.pass++
 		for ; l.version < rows.version; l.version++ {
 			l.revisit(rows.journal[l.version%journalSize])
 		}
@@ -164,19 +164,14 @@ func (l *List[K, R]) catchUp() {
 }
 
 func (l *List[K, R]) rebuild() {
-	l.rechecks, l.order.keys = alarms{}, make([]sortKey, len(l.source.store.rows))
+	slots := len(l.source.store.rows)
+	l.rechecks, l.order = alarms{}, ranking{descending: l.order.descending, keys: make([]sortKey, slots)}
 	if l.tree != nil {
-		l.tree.clear()
+		l.tree.nodes = make([]treeNode, slots)
 	}
-	var listed []slot
 	for at := range l.source.store.all() {
-		if key, ok := l.place(at); ok && l.tree != nil {
-			l.tree.update(at, key, true)
-		} else if ok {
-			l.order.keys[at], listed = key, append(listed, at)
-		}
+		l.revisit(at)
 	}
-	l.order.reset(listed)
 }
 
 func (l *List[K, R]) revisit(at slot) {

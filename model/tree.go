@@ -27,11 +27,6 @@ type treeNode struct {
 	last        bool
 }
 
-func (t *tree) clear() {
-	t.nodes = make([]treeNode, len(t.delegations.rows))
-	t.order.reset(nil)
-}
-
 func (t *tree) update(at slot, key sortKey, listed bool) {
 	t.nodes = grown(t.nodes, at)
 	node := &t.nodes[at]
