@@ -143,9 +143,9 @@ func (k *kind[R]) keyFor(by Sort) (key func(*R) sortKey, descending bool) {
 		} else if value := text(row); value == "" {
 			key.group = groupLacking
 		} else if field.Kind == query.Enum {
-			key.setNumber(float64(slices.Index(field.Values, value)))
+			key.number = float64(slices.Index(field.Values, value))
 		} else {
-			key.setText(value)
+			key.text = collated(value)
 		}
 		return key
 	}, by.Descending
@@ -157,7 +157,7 @@ func (k *sortKey) setQuantity(q query.Quantity) {
 		k.group = groupLacking
 		return
 	}
-	k.setNumber(q.Base)
+	k.number = q.Base
 	if q.Rate == 0 {
 		k.group = groupFixed
 	}

@@ -42,7 +42,7 @@ func rankDelegation(d *Delegation, key sortKey) sortKey {
 			key.group, when = 7, -d.Ended.UnixMilli()
 		}
 	}
-	key.setNumber(float64(when))
+	key.number = float64(when)
 	return key
 }
 

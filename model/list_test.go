@@ -135,9 +135,8 @@ func TestAnIdleFleetAllocatesNothing(t *testing.T) {
 func TestTextSortsAsPeopleReadIt(t *testing.T) {
 	texts := []string{"0", "9", "10", "999999999", "1000000000", "a", "a-1", "A2", "a10", "a10b", "ab", "B", "the same long head 2", "the same long head 11"}
 	for i := range texts[1:] {
-		var a, b sortKey
-		a.setText(texts[i])
-		if b.setText(texts[i+1]); a.compare(&b, false) >= 0 || b.compare(&a, true) >= 0 {
+		a, b := sortKey{text: collated(texts[i])}, sortKey{text: collated(texts[i+1])}
+		if a.compare(&b, false) >= 0 || b.compare(&a, true) >= 0 {
 			t.Errorf("%q is not before %q", texts[i], texts[i+1])
 		}
 	}

@@ -266,7 +266,7 @@ func TestARankingEqualsASortedSlice(t *testing.T) {
 			delete(keys, at)
 		} else {
 			keys[at] = random.Uint64N(500)
-			r.put(at, sortKey{high: keys[at], at: at})
+			r.put(at, sortKey{number: float64(keys[at]), at: at})
 		}
 		if step%1000 != 0 {
 			continue

@@ -6,7 +6,7 @@ import (
 
 // queueKey is the hub's order: higher priority first, and then earlier admission.
 func queueKey(d *Delegation, key sortKey) sortKey {
-	key.setNumber(-float64(d.Priority))
+	key.number = -float64(d.Priority)
 	key.serial = int64(d.Admission)
 	return key
 }
