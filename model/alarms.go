@@ -1,6 +1,7 @@
 package model
 
 import (
+	"container/heap"
 	"slices"
 
 	"inflight/internal/query"
@@ -11,7 +12,7 @@ type millis = int64
 
 const never millis = query.Never
 
-// alarms holds at most one time for each slot, in a heap. container/heap would allocate on each push.
+// alarms holds at most one time for each slot. It is a [heap.Interface], earliest first.
 type alarms struct {
 	heap  []alarm
 	place []int32 // by slot: its index in heap plus one, or 0
@@ -22,65 +23,45 @@ type alarm struct {
 	at   slot
 }
 
+func (a *alarms) Len() int           { return len(a.heap) }
+func (a *alarms) Less(i, j int) bool { return a.heap[i].when < a.heap[j].when }
+
+func (a *alarms) Swap(i, j int) {
+	a.heap[i], a.heap[j] = a.heap[j], a.heap[i]
+	a.place[a.heap[i].at], a.place[a.heap[j].at] = int32(i+1), int32(j+1)
+}
+
+func (a *alarms) Push(item any) {
+	added := item.(alarm)
+	a.heap, a.place = append(a.heap, added), grown(a.place, added.at)
+	a.place[added.at] = int32(len(a.heap))
+}
+
+func (a *alarms) Pop() any {
+	last := a.heap[len(a.heap)-1]
+	a.heap, a.place[last.at] = a.heap[:len(a.heap)-1], 0
+	return last
+}
+
 // set replaces the slot's time; never removes it.
 func (a *alarms) set(at slot, when millis) {
-	if int(at) >= len(a.place) && when == never {
-		return
-	}
-	a.place = grown(a.place, at)
-	i := int(a.place[at]) - 1
-	switch {
-	case i < 0 && when == never:
-	case i < 0:
-		a.heap = append(a.heap, alarm{})
-		a.settle(len(a.heap)-1, alarm{when, at})
+	switch isSet := int(at) < len(a.place) && a.place[at] > 0; {
+	case isSet && when == never:
+		heap.Remove(a, int(a.place[at])-1)
+	case isSet:
+		i := int(a.place[at]) - 1
+		a.heap[i].when = when
+		heap.Fix(a, i)
 	case when != never:
-		a.settle(i, alarm{when, at})
-	default:
-		last := a.heap[len(a.heap)-1]
-		a.heap, a.place[at] = a.heap[:len(a.heap)-1], 0
-		if last.at != at {
-			a.settle(i, last)
-		}
+		heap.Push(a, alarm{when, at})
 	}
 }
 
-// settle puts moved where it belongs, starting from the hole at i.
-func (a *alarms) settle(i int, moved alarm) {
-	for i > 0 && moved.when < a.heap[(i-1)/2].when {
-		a.assign(i, a.heap[(i-1)/2])
-		i = (i - 1) / 2
+// ring removes each alarm that is due at now, earliest first, and passes its slot to due, which may set more.
+func (a *alarms) ring(now millis, due func(slot)) {
+	for a.Len() > 0 && a.heap[0].when <= now {
+		due(heap.Pop(a).(alarm).at)
 	}
-	for child := 2*i + 1; child < len(a.heap); child = 2*i + 1 {
-		if child+1 < len(a.heap) && a.heap[child+1].when < a.heap[child].when {
-			child++
-		}
-		if moved.when <= a.heap[child].when {
-			break
-		}
-		a.assign(i, a.heap[child])
-		i = child
-	}
-	a.assign(i, moved)
-}
-
-func (a *alarms) assign(i int, item alarm) { a.heap[i], a.place[item.at] = item, int32(i+1) }
-
-func (a *alarms) earliest() alarm {
-	if len(a.heap) == 0 {
-		return alarm{never, noSlot}
-	}
-	return a.heap[0]
-}
-
-// ring removes the earliest alarm that is due at now and returns its slot.
-func (a *alarms) ring(now millis) (slot, bool) {
-	first := a.earliest()
-	if first.when > now {
-		return noSlot, false
-	}
-	a.set(first.at, never)
-	return first.at, true
 }
 
 func (a *alarms) clone() alarms { return alarms{slices.Clone(a.heap), slices.Clone(a.place)} }

@@ -177,7 +177,7 @@ func (f *Fleet) lose(at slot, why string) {
 func (f *Fleet) evict() {
 	d := &f.delegations
 	for f.counts.Ended > maxEnded || f.counts.Ended > 0 && d.endedBytes+f.stock.endedBytes > maxEndedBytes {
-		oldest := d.retention.earliest()
+		oldest := d.retention.heap[0]
 		row := d.rows[oldest.at]
 		d.evictedThrough = oldest.when
 		f.dropStreak(oldest.at, row)

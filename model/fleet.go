@@ -79,12 +79,8 @@ func (f *Fleet) Tick(now time.Time) {
 // settle brings every row's cause up to the clock.
 func (f *Fleet) settle() {
 	f.setJudged()
-	for at, due := f.agents.reviews.ring(f.judged); due; at, due = f.agents.reviews.ring(f.judged) {
-		f.reviewAgent(at)
-	}
-	for at, due := f.delegations.reviews.ring(f.judged); due; at, due = f.delegations.reviews.ring(f.judged) {
-		f.review(at)
-	}
+	f.agents.reviews.ring(f.judged, f.reviewAgent)
+	f.delegations.reviews.ring(f.judged, f.review)
 	f.logCauseChanges()
 }
 

@@ -153,9 +153,7 @@ func (l *List[K, R]) catchUp() {
 		for ; l.version < rows.version; l.version++ {
 			l.revisit(rows.journal[l.version%journalSize])
 		}
-		for at, due := l.rechecks.ring(l.now); due; at, due = l.rechecks.ring(l.now) {
-			l.revisit(at)
-		}
+		l.rechecks.ring(l.now, l.revisit)
 	}
 	if l.tree != nil {
 		l.tree.regrow()

@@ -223,11 +223,5 @@ func excerpt(text string) string {
 }
 
 func (f *Fleet) loseExpired() {
-	if len(f.stock.expiries.heap) == 0 {
-		return
-	}
-	now := f.clock.arrival().UnixMilli()
-	for at, due := f.stock.expiries.ring(now); due; at, due = f.stock.expiries.ring(now) {
-		f.lose(at, "its deadline passed unseen")
-	}
+	f.stock.expiries.ring(f.clock.arrival().UnixMilli(), func(at slot) { f.lose(at, "its deadline passed unseen") })
 }
