@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -37,12 +38,7 @@ func (s Stats) FailureRate() float64 { return float64(s.Failed) / float64(max(s.
 // series is the recent endings of a fleet or an agent. A nil series is empty.
 type series struct {
 	buckets []bucket // in order, and only those with endings
-	samples []sample // a ring
-	next    int
-	// Percentiles are worked out when they are read, and hold until the next ending or step.
-	ranked   bool
-	rankedAt int64
-	p50, p95 uint32
+	samples []sample // the latest, oldest first
 }
 
 type bucket struct {
@@ -56,18 +52,13 @@ type sample struct {
 }
 
 func (s *series) clone() *series {
-	c := *s
-	c.buckets, c.samples = slices.Clone(s.buckets), slices.Clone(s.samples)
-	return &c
+	return &series{slices.Clone(s.buckets), slices.Clone(s.samples)}
 }
 
 func (s *series) add(d *Delegation, maxSamples int) {
 	step := d.Ended.UnixMilli() / stepMillis
-	i := len(s.buckets)
-	for i > 0 && s.buckets[i-1].step >= step {
-		i--
-	}
-	if i == len(s.buckets) || s.buckets[i].step != step {
+	i, found := slices.BinarySearchFunc(s.buckets, step, func(b bucket, step int64) int { return cmp.Compare(b.step, step) })
+	if !found {
 		s.buckets = slices.Insert(s.buckets, i, bucket{step: step})
 	}
 	b := &s.buckets[i]
@@ -81,16 +72,10 @@ func (s *series) add(d *Delegation, maxSamples int) {
 		s.buckets = slices.Delete(s.buckets, 0, 1)
 	}
 	if length, known := d.Duration(time.Time{}); known && d.To != "" { // with no worker it never ran
-		s.addSample(sample{int32(step), uint32(min(length.Milliseconds(), math.MaxUint32))}, maxSamples)
-	}
-}
-
-func (s *series) addSample(latest sample, maxSamples int) {
-	s.ranked = false
-	if len(s.samples) < maxSamples {
-		s.samples = append(s.samples, latest)
-	} else {
-		s.samples[s.next], s.next = latest, (s.next+1)%maxSamples
+		if len(s.samples) == maxSamples {
+			s.samples = slices.Delete(s.samples, 0, 1)
+		}
+		s.samples = append(s.samples, sample{int32(step), uint32(min(length.Milliseconds(), math.MaxUint32))})
 	}
 }
 
@@ -113,25 +98,22 @@ func (s *series) stats(now millis) (sum Stats) {
 		}
 	}
 	sum.PerMinute = int(math.Round(lastMinute))
-	if !s.ranked || s.rankedAt != step {
-		s.rank(step)
-	}
-	sum.P50MS, sum.P95MS = int64(s.p50), int64(s.p95)
+	sum.P50MS, sum.P95MS = s.percentiles(step)
 	return sum
 }
 
-func (s *series) rank(step int64) {
+func (s *series) percentiles(step int64) (p50, p95 int64) {
 	lengths := make([]uint32, 0, fleetSamples)
 	for _, one := range s.samples {
 		if step-int64(one.step) < windowSteps {
 			lengths = append(lengths, one.length)
 		}
 	}
-	slices.Sort(lengths)
-	s.ranked, s.rankedAt, s.p50, s.p95 = true, step, 0, 0
-	if n := len(lengths); n > 0 {
-		s.p50, s.p95 = lengths[stats.Rank(50, n)-1], lengths[stats.Rank(95, n)-1]
+	if len(lengths) == 0 {
+		return 0, 0
 	}
+	slices.Sort(lengths)
+	return int64(lengths[stats.Rank(50, len(lengths))-1]), int64(lengths[stats.Rank(95, len(lengths))-1])
 }
 
 func (s *series) sparkline(now millis, points int) []int {
