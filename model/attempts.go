@@ -2,7 +2,6 @@ package model
 
 import (
 	"maps"
-	"slices"
 
 	"inflight/model/wire"
 )
@@ -13,11 +12,10 @@ type attempts struct {
 	store[Delegation]
 	latest     map[wire.DelegationID]slot
 	superseded map[wire.Ref]slot
-	free       []slot
 }
 
 func (a *attempts) clone() attempts {
-	return attempts{a.store.clone(), maps.Clone(a.latest), maps.Clone(a.superseded), slices.Clone(a.free)}
+	return attempts{a.store.clone(), maps.Clone(a.latest), maps.Clone(a.superseded)}
 }
 
 func (a *attempts) find(ref wire.Ref) (slot, *Delegation) {
@@ -32,7 +30,7 @@ func (a *attempts) find(ref wire.Ref) (slot, *Delegation) {
 
 // reserve gives a new attempt a slot, which the caller must set before the next find.
 func (a *attempts) reserve(next *wire.Delegation) slot {
-	at := a.vacancy(&a.free)
+	at := a.vacancy()
 	if other, ok := a.latest[next.ID]; ok {
 		if !supersedes(next, &a.rows[other].Delegation) {
 			put(&a.superseded, next.Ref, at)

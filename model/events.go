@@ -98,11 +98,11 @@ type eventLog struct {
 
 func eventSlot(seq EventSeq) slot { return slot((seq - 1) % maxEvents) }
 
-func (l *eventLog) find(seq EventSeq) slot {
+func (l *eventLog) find(seq EventSeq) (slot, *Event) {
 	if seq <= l.dropped || seq > l.last {
-		return noSlot
+		return noSlot, nil
 	}
-	return eventSlot(seq)
+	return eventSlot(seq), l.rows[eventSlot(seq)]
 }
 
 func (l *eventLog) firstSight(note *wire.Note) bool {

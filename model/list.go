@@ -38,7 +38,7 @@ type List[K comparable, R Row] struct {
 // source is how a list gets at one kind of row.
 type source[K comparable, R any] struct {
 	store   *store[R]
-	find    func(K) slot
+	find    func(K) (slot, *R)
 	show    func(*R) R
 	measure func(*R) R // adds what filters and sorts need beyond the stored row; may be nil
 	stepped bool       // rows change with each step of the statistics
@@ -50,18 +50,11 @@ func newList[K comparable, R Row](f *Fleet, from source[K, R], filter Filter[R],
 	return l
 }
 
-func finder[K comparable, R any](find func(K) (slot, *R)) func(K) slot {
-	return func(key K) slot {
-		at, _ := find(key)
-		return at
-	}
-}
-
 // Delegations lists delegations. The default order is those that need attention, the gravest and
 // oldest first; then live ones, newest first; then queued ones, in line; then ended ones, latest first.
 func (f *Fleet) Delegations(filter Filter[Delegation], by Sort) *List[wire.Ref, Delegation] {
 	d := &f.delegations
-	return newList(f, source[wire.Ref, Delegation]{store: &d.store, find: finder(d.find), show: f.showDelegation}, filter, by)
+	return newList(f, source[wire.Ref, Delegation]{store: &d.store, find: d.find, show: f.showDelegation}, filter, by)
 }
 
 // DelegationTree is [Fleet.Delegations] with each row under its parent, where that is listed too.
@@ -75,7 +68,7 @@ func (f *Fleet) DelegationTree(filter Filter[Delegation], by Sort) *List[wire.Re
 // Agents lists agents. The default order is those that need attention or are away with work,
 // then workers, primaries, observers and offline ones, each by name.
 func (f *Fleet) Agents(filter Filter[Agent], by Sort) *List[wire.AgentKey, Agent] {
-	from := source[wire.AgentKey, Agent]{store: &f.agents.store, find: finder(f.agents.find), show: f.showAgent}
+	from := source[wire.AgentKey, Agent]{store: &f.agents.store, find: f.agents.find, show: f.showAgent}
 	if filter.matcher != nil && filter.matcher.Timed() || agentKind.reader.Quantity[query.Name(by.By)] != nil {
 		from.measure, from.stepped = f.measureAgent, true
 	}
@@ -85,7 +78,7 @@ func (f *Fleet) Agents(filter Filter[Agent], by Sort) *List[wire.AgentKey, Agent
 // Plugins lists each location of each connected worker. The default order is failed, degraded and
 // activating ones, then the rest, each by name.
 func (f *Fleet) Plugins(filter Filter[PluginRow], by Sort) *List[PluginKey, PluginRow] {
-	return newList(f, source[PluginKey, PluginRow]{store: &f.plugins.store, find: finder(f.plugins.find), show: f.showPlugins, measure: f.showPlugins}, filter, by)
+	return newList(f, source[PluginKey, PluginRow]{store: &f.plugins.store, find: f.plugins.find, show: f.showPlugins, measure: f.showPlugins}, filter, by)
 }
 
 // Events lists events, by default oldest first. Gaps pass every filter that parsed, since what
@@ -125,7 +118,7 @@ func (l *List[K, R]) All() []R { return l.Window(0, l.Len()) }
 // Index returns the position of the row with this identity, or false when it is not listed.
 func (l *List[K, R]) Index(key K) (position int, ok bool) {
 	l.catchUp()
-	if at := l.source.find(key); l.order.has(at) {
+	if at, _ := l.source.find(key); l.order.has(at) {
 		return l.order.position(at), true
 	}
 	return 0, false

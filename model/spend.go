@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -84,18 +85,14 @@ func (f *Fleet) addSpend(d *Delegation, sign int) {
 }
 
 func (s spending) of(name wire.AgentName) (spend Spend) {
-	var currencies []string
 	for kind, total := range s[name] {
 		if kind.reported {
-			currencies = append(currencies, kind.currency)
+			spend.Costs = append(spend.Costs, wire.Money{Amount: float64(total.units) / unitsInWhole, Currency: kind.currency})
 		} else {
 			spend.Unreported = total.rows
 		}
 	}
-	slices.Sort(currencies)
-	for _, currency := range currencies {
-		spend.Costs = append(spend.Costs, wire.Money{Amount: float64(s[name][costKind{true, currency}].units) / unitsInWhole, Currency: currency})
-	}
+	slices.SortFunc(spend.Costs, func(a, b wire.Money) int { return cmp.Compare(a.Currency, b.Currency) })
 	return spend
 }
 

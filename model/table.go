@@ -16,7 +16,8 @@ const journalSize = 1 << 14
 
 // store holds rows that are replaced and never edited, and remembers which slots changed last.
 type store[R any] struct {
-	rows    []*R // nil in a free slot
+	rows    []*R   // nil in a free slot
+	free    []slot // of a store whose rows have keys
 	journal []slot
 	version uint64
 }
@@ -46,16 +47,18 @@ func (s *store[R]) all() iter.Seq2[slot, *R] {
 }
 
 // vacancy takes a free slot, or else names a new one.
-func (s *store[R]) vacancy(free *[]slot) (at slot) {
-	n := len(*free)
+func (s *store[R]) vacancy() (at slot) {
+	n := len(s.free)
 	if n == 0 {
 		return slot(len(s.rows))
 	}
-	at, *free = (*free)[n-1], (*free)[:n-1]
+	at, s.free = s.free[n-1], s.free[:n-1]
 	return at
 }
 
-func (s *store[R]) clone() store[R] { return store[R]{rows: slices.Clone(s.rows)} }
+func (s *store[R]) clone() store[R] {
+	return store[R]{rows: slices.Clone(s.rows), free: slices.Clone(s.free)}
+}
 
 // grown returns items with room for index at.
 func grown[T any](items []T, at slot) []T {
@@ -69,7 +72,6 @@ func grown[T any](items []T, at slot) []T {
 type table[K comparable, R any] struct {
 	store[R]
 	index map[K]slot
-	free  []slot
 }
 
 func (t *table[K, R]) find(key K) (slot, *R) {
@@ -81,7 +83,7 @@ func (t *table[K, R]) find(key K) (slot, *R) {
 
 // reserve gives a new key a slot, which the caller must set.
 func (t *table[K, R]) reserve(key K) slot {
-	at := t.vacancy(&t.free)
+	at := t.vacancy()
 	put(&t.index, key, at)
 	return at
 }
@@ -93,7 +95,7 @@ func (t *table[K, R]) remove(key K, at slot) {
 }
 
 func (t *table[K, R]) clone() table[K, R] {
-	return table[K, R]{t.store.clone(), maps.Clone(t.index), slices.Clone(t.free)}
+	return table[K, R]{t.store.clone(), maps.Clone(t.index)}
 }
 
 func put[K comparable, V any](m *map[K]V, key K, value V) {
