@@ -145,12 +145,8 @@ func (w *Writer[R]) writeJSON(rows []R) error {
 // that JSON allows raw, such as C1 and bidi overrides.
 func Marshal[T any](value T) (string, error) {
 	encoded, err := wire.Marshal(value)
-	line := string(encoded)
-	if !strings.ContainsFunc(line, text.Unsafe) {
-		return line, err
-	}
 	var safe strings.Builder
-	for _, r := range line {
+	for _, r := range string(encoded) {
 		if text.Unsafe(r) {
 			fmt.Fprintf(&safe, `\u%04x`, r)
 		} else {

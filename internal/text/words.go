@@ -12,20 +12,16 @@ import (
 
 // Span returns a duration in at most two units: 9s, 3m11s, 10h04m, 5d03h. A negative one is 0s.
 func Span(d time.Duration) string {
-	secs := int64(max(d, 0) / time.Second)
-	two := func(major int64, majorUnit byte, minor int64, minorUnit byte) string {
-		out := strconv.AppendInt(make([]byte, 0, 16), major, 10)
-		return string(append(out, majorUnit, byte('0'+minor/10), byte('0'+minor%10), minorUnit))
-	}
-	switch {
+	switch secs := int64(max(d, 0) / time.Second); {
 	case secs < 60:
-		return strconv.FormatInt(secs, 10) + "s"
+		return fmt.Sprintf("%ds", secs)
 	case secs < 3600:
-		return two(secs/60, 'm', secs%60, 's')
+		return fmt.Sprintf("%dm%02ds", secs/60, secs%60)
 	case secs < 86400:
-		return two(secs/3600, 'h', secs/60%60, 'm')
+		return fmt.Sprintf("%dh%02dm", secs/3600, secs/60%60)
+	default:
+		return fmt.Sprintf("%dd%02dh", secs/86400, secs/3600%24)
 	}
-	return two(secs/86400, 'd', secs/3600%24, 'h')
 }
 
 // Latency is [Span] with the precision that short durations need: 40ms, 2.5s.

@@ -38,11 +38,8 @@ func (c *Canvas) Reset(width, height int) Area {
 	if size := c.width * c.height; size != len(c.cells) {
 		c.cells = make([]cell, size)
 	}
-	if len(c.cells) > 0 {
-		c.cells[0] = blank
-		for filled := 1; filled < len(c.cells); filled *= 2 {
-			copy(c.cells[filled:], c.cells[:filled])
-		}
+	for i := range c.cells {
+		c.cells[i] = blank
 	}
 	clear(c.clusters)
 	c.clusters = c.clusters[:0]
@@ -73,10 +70,8 @@ func (c *Canvas) appendRow(out []byte, row []cell, t *theme.Theme) []byte {
 			out = append(out, t.Sequence(current)...)
 		}
 		switch {
-		case cell.glyph >= utf8.RuneSelf:
-			out = utf8.AppendRune(out, t.Glyph(cell.glyph))
 		case cell.glyph > covered:
-			out = append(out, byte(cell.glyph))
+			out = utf8.AppendRune(out, t.Glyph(cell.glyph))
 		case cell.glyph < covered:
 			out = appendCluster(out, c.clusters[^cell.glyph], x)
 		}
