@@ -3,7 +3,6 @@ package export
 import (
 	"cmp"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
@@ -128,54 +127,36 @@ var pluginColumns = []column[model.PluginRow]{
 	plain("state", "STATE", func(p *model.PluginRow) wire.LocationState { return p.State }),
 	timeless("applied", "APPLIED", func(p *model.PluginRow) cell { return when(p.State != wire.LocationUnreported, number(p.Applied)) }),
 	timeless("requested", "REQUESTED", func(p *model.PluginRow) cell { return when(p.State != wire.LocationUnreported, number(p.Requested)) }),
-	plain("waiting", "WAITING", func(p *model.PluginRow) string { return list(p.Waiting, ",", wire.Ref.Label) }),
+	plain("waiting", "WAITING", func(p *model.PluginRow) string { return text.ListFunc(p.Waiting, ",", wire.Ref.Label) }),
 	plain("profiles", "", func(p *model.PluginRow) string { return names(p.Profiles) }),
 	timeless("plugins", "PLUGINS", func(p *model.PluginRow) cell {
-		shown := list(p.Plugins, "; ", func(plugin wire.Plugin) string { return describePlugin(plugin, wire.Headline(plugin.Error)) })
+		shown := text.ListFunc(p.Plugins, "; ", func(plugin wire.Plugin) string { return describePlugin(plugin, wire.Headline(plugin.Error)) })
 		if check := p.AgentCheck; check != nil && check.State == wire.PluginFailed {
 			shown = "agent failed: " + wire.Headline(check.Error) + text.Prefixed("; fix: ", check.Fix) + text.Prefixed("; ", shown)
 		}
 		return cell{
-			list(p.Plugins, "\n", func(plugin wire.Plugin) string { return describePlugin(plugin, plugin.Error) }), shown,
+			text.ListFunc(p.Plugins, "\n", func(plugin wire.Plugin) string { return describePlugin(plugin, plugin.Error) }), shown,
 		}
 	}),
 	timeless("unverified", "", func(p *model.PluginRow) cell { return flag(p.Unverified) }),
 }
 
 func describePlugin(p wire.Plugin, failure string) string {
+	c := p.Contributed
+	gave := text.Joined(", ", text.Prefixed("profiles ", names(c.Profiles)), text.Prefixed("mcp ", names(c.MCPServers)), text.Prefixed("env ", names(c.Env)),
+		text.Prefixed("tools ", when(c.Tools > 0, number(c.Tools)).shown), when(c.Instructions, same("instructions")).shown)
 	words := string(p.Name) + " " + string(p.State)
 	if p.DurationMS > 0 {
 		words += " in " + millis(p.DurationMS).shown
 	}
-	var gave []string
-	for _, part := range [][2]string{
-		{"profiles ", names(p.Contributed.Profiles)}, {"mcp ", names(p.Contributed.MCPServers)}, {"env ", names(p.Contributed.Env)},
-		{"tools ", when(p.Contributed.Tools > 0, number(p.Contributed.Tools)).shown},
-		{"", when(p.Contributed.Instructions, same("instructions")).shown},
-	} {
-		if part[1] != "" {
-			gave = append(gave, part[0]+part[1])
-		}
+	if gave != "" {
+		words += " (" + gave + ")"
 	}
-	if gave != nil {
-		words += " (" + strings.Join(gave, ", ") + ")"
-	}
-	if failure != "" {
-		words += ": " + failure
-	}
-	return words
+	return words + text.Prefixed(": ", failure)
 }
 
 func names[S ~string](items []S) string {
-	return list(items, ",", func(s S) string { return string(s) })
-}
-
-func list[T any](items []T, separator string, name func(T) string) string {
-	parts := make([]string, len(items))
-	for i, item := range items {
-		parts[i] = name(item)
-	}
-	return strings.Join(parts, separator)
+	return text.ListFunc(items, ",", func(s S) string { return string(s) })
 }
 
 var eventColumns = []column[model.Event]{

@@ -83,14 +83,19 @@ func NewStream[R Row](out io.Writer, format Format) *Writer[R] {
 }
 
 // Write writes and flushes one batch. A table's columns only ever widen from one batch to the next.
-func (w *Writer[R]) Write(rows []R, now time.Time) (err error) {
-	switch {
-	case len(rows) == 0:
+func (w *Writer[R]) Write(rows []R, now time.Time) error {
+	if len(rows) == 0 {
 		return nil
-	case w.format == JSON:
+	}
+	return w.write(rows, now)
+}
+
+func (w *Writer[R]) write(rows []R, now time.Time) (err error) {
+	switch w.format {
+	case JSON:
 		err = w.writeJSON(rows)
-	case w.format == CSV:
-		err = w.writeCSV(rows, now)
+	case CSV:
+		w.writeCSV(rows, now)
 	default:
 		w.writeTable(rows, now)
 	}
@@ -102,21 +107,15 @@ func (w *Writer[R]) Write(rows []R, now time.Time) (err error) {
 }
 
 // Close ends the output. With no rows, that is an empty array or a header alone.
-func (w *Writer[R]) Close() (err error) {
+func (w *Writer[R]) Close() error {
 	switch {
-	case w.format == JSON && w.lines:
-	case w.format == JSON && w.started:
-		w.print("\n]\n")
-	case w.format == JSON:
-		w.print("[]\n")
+	case w.format != JSON:
+		return w.write(nil, time.Time{})
+	case w.lines:
 	case w.started:
-	case w.format == CSV:
-		err = w.writeCSV(nil, time.Time{})
+		w.print("\n]\n")
 	default:
-		w.writeTable(nil, time.Time{})
-	}
-	if err != nil {
-		return err
+		w.print("[]\n")
 	}
 	return w.out.Flush()
 }
@@ -170,14 +169,15 @@ func Lines[T any](out io.Writer, values []T) error {
 	return err
 }
 
-func (w *Writer[R]) writeCSV(rows []R, now time.Time) error {
+// writeCSV leaves errors to Flush, as print does.
+func (w *Writer[R]) writeCSV(rows []R, now time.Time) {
 	out := csv.NewWriter(w.out)
 	record := make([]string, len(w.columns))
 	if !w.started {
 		for i, c := range w.columns {
 			record[i] = c.name
 		}
-		_ = out.Write(record) // Error reports it
+		_ = out.Write(record)
 	}
 	for r := range rows {
 		for i, c := range w.columns {
@@ -189,7 +189,6 @@ func (w *Writer[R]) writeCSV(rows []R, now time.Time) error {
 		_ = out.Write(record)
 	}
 	out.Flush()
-	return out.Error()
 }
 
 // safeForSpreadsheets keeps tabs and line breaks, makes other controls visible, and puts an apostrophe before

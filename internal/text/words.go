@@ -97,9 +97,14 @@ func Joined(separator string, parts ...string) string {
 
 // List joins names with commas.
 func List[S ~string](names []S) string {
-	parts := make([]string, len(names))
-	for i, name := range names {
-		parts[i] = string(name)
+	return ListFunc(names, ", ", func(name S) string { return string(name) })
+}
+
+// ListFunc joins the names of items with a separator.
+func ListFunc[T any](items []T, separator string, name func(T) string) string {
+	parts := make([]string, len(items))
+	for i, item := range items {
+		parts[i] = name(item)
 	}
-	return strings.Join(parts, ", ")
+	return strings.Join(parts, separator)
 }

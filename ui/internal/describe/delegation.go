@@ -38,14 +38,6 @@ func labelOf(ref wire.Ref) string {
 	return ref.Label()
 }
 
-func labelsOf(refs []wire.Ref) string {
-	labels := make([]string, len(refs))
-	for i, ref := range refs {
-		labels[i] = ref.Label()
-	}
-	return strings.Join(labels, ", ")
-}
-
 // Actor says who acted, when and why.
 func Actor(s *session.Session, by wire.Actor) string {
 	who := text.Actor(wire.Actor{By: wire.AgentID(s.Short(by.By)), User: by.User})
@@ -138,10 +130,10 @@ func Facts(s *session.Session, d *widget.Document, detail *model.Detail, row *mo
 	writeAgentFacts(d, row)
 	writeBudget(d, &row.Delegation)
 	d.Fact("Parent", theme.Plain, labelOf(row.Parent))
-	d.Fact("Children", theme.Plain, labelsOf(detail.Children))
+	d.Fact("Children", theme.Plain, text.ListFunc(detail.Children, ", ", wire.Ref.Label))
 	d.Fact("Follows", theme.Plain, labelOf(row.Follows))
 	d.Fact("Retry of", theme.Plain, labelOf(row.RetryOf))
-	d.Fact("Retried as", theme.Plain, labelsOf(detail.Retries))
+	d.Fact("Retried as", theme.Plain, text.ListFunc(detail.Retries, ", ", wire.Ref.Label))
 }
 
 func writeTiming(s *session.Session, d *widget.Document, row *model.Delegation) {
