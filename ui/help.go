@@ -1,6 +1,8 @@
 package ui
 
 import (
+	"strings"
+
 	tea "github.com/charmbracelet/bubbletea"
 
 	"inflight/theme"
@@ -71,19 +73,19 @@ func (m keymap) write(host session.Host, d *widget.Document) {
 	group, lastWhy := "", ""
 	for i := range m {
 		act := &m[i]
-		if !act.applies(host) || !act.binding.Enabled() {
+		if !act.applies(host) || act.keys == nil {
 			continue
 		}
 		if act.group != group {
 			group = act.group
 			d.Heading(group, "")
 		}
-		words, why := act.binding.Help(), act.disabled(host)
+		why := act.disabled(host)
 		keyStyle, style := theme.Accent, theme.Plain
 		if why != "" {
 			keyStyle, style = theme.Muted, theme.Muted
 		}
-		d.Item(draw.Styled(keyStyle, draw.Pad("  "+words.Key, helpKeyWidth)), style, words.Desc)
+		d.Item(draw.Styled(keyStyle, draw.Pad("  "+strings.Join(act.keys, " "), helpKeyWidth)), style, act.help)
 		if why != "" && why == lastWhy {
 			d.Lines[len(d.Lines)-1] = d.Lines[len(d.Lines)-1].Add(theme.Muted, " (likewise)")
 		} else if why != "" {

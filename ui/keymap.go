@@ -8,7 +8,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/charmbracelet/bubbles/key"
 	tea "github.com/charmbracelet/bubbletea"
 
 	"inflight/model"
@@ -44,8 +43,7 @@ type action struct {
 	yields     bool // it came after the first release, so a file that gives its key to another action still loads
 	choosesRow bool // the user is now working on the selected row, so the cursor never leaves it by itself
 
-	group   string
-	binding key.Binding
+	group string
 }
 
 // keymap is the action table with the user's keys.
@@ -73,9 +71,7 @@ func newKeymap(remapped map[string][]string) (keymap, error) {
 			}
 		}
 	}
-	for i := range m {
-		act := &m[i]
-		act.binding = key.NewBinding(key.WithKeys(act.keys...), key.WithHelp(strings.Join(act.keys, " "), act.help))
+	for i, act := range m {
 		for _, other := range m[:i] {
 			if shared := act.clash(other); shared != "" {
 				return nil, fmt.Errorf("keys: %q would be both %s and %s: give one of them another key", shared, other.name, act.name)
@@ -155,7 +151,7 @@ func (m keymap) Key(name string) string {
 }
 
 func (m keymap) Is(press tea.KeyMsg, name string) bool {
-	return slices.Contains(m.named(name).binding.Keys(), widget.KeyName(press))
+	return slices.Contains(m.named(name).keys, widget.KeyName(press))
 }
 
 // Motion returns the movement that a key stands for, so that dialogs scroll as pages do.
@@ -188,7 +184,7 @@ func (a *app) dispatch(press tea.KeyMsg) tea.Cmd {
 	name := widget.KeyName(press)
 	for i := range a.keys {
 		act := &a.keys[i]
-		if !act.applies(a) || !slices.Contains(act.binding.Keys(), name) {
+		if !act.applies(a) || !slices.Contains(act.keys, name) {
 			continue
 		}
 		if why := act.disabled(a); why != "" {
