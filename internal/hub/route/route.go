@@ -1,12 +1,13 @@
-// Package route finds the worker for a target without looking at the others.
+// Package route finds the worker for a target.
 //
-// Workers sit in one heap for their name and one for each of their labels, so a pick and a change
-// of load cost the logarithm of the fleet. A pick is the one that a scan would make: by name, the
-// newest worker with room; by labels, the least busy and then the newest. Nothing here locks.
+// Workers are listed in one pool for their name and one for each of their labels, and a pick scans the
+// smallest pool that its target names. By name it takes the newest worker with room; by labels, the
+// least busy and then the newest. Nothing here locks.
 package route
 
 import (
 	"iter"
+	"slices"
 
 	"inflight/model/wire"
 )
@@ -23,14 +24,7 @@ type Seat[W any] struct {
 	registration wire.Registration
 	labels       wire.Labels
 	worker       W
-	slots        []slot[W]
-}
-
-// slot is a seat's place in one pool.
-type slot[W any] struct {
-	pool *pool[W]
-	at   int
-	seat *Seat[W]
+	pools        []poolKey
 }
 
 type poolKind uint8
@@ -47,7 +41,7 @@ type poolKey struct {
 }
 
 // Index holds one namespace's workers. The zero Index is empty.
-type Index[W any] struct{ pools map[poolKey]*pool[W] }
+type Index[W any] struct{ pools map[poolKey][]*Seat[W] }
 
 // Add seats a worker, which stays closed until [Seat.Set].
 func (x *Index[W]) Add(worker W, key wire.AgentKey, labels wire.Labels) *Seat[W] {
@@ -56,58 +50,55 @@ func (x *Index[W]) Add(worker W, key wire.AgentKey, labels wire.Labels) *Seat[W]
 		keys = append(keys, poolKey{labelled, name, value})
 	}
 	if x.pools == nil {
-		x.pools = map[poolKey]*pool[W]{}
+		x.pools = map[poolKey][]*Seat[W]{}
 	}
-	seat := &Seat[W]{worker: worker, registration: key.Registration, labels: labels, slots: make([]slot[W], len(keys))}
-	for i, key := range keys {
-		if x.pools[key] == nil {
-			x.pools[key] = &pool[W]{key: key}
-		}
-		seat.slots[i] = slot[W]{pool: x.pools[key], seat: seat}
-		x.pools[key].add(&seat.slots[i])
+	seat := &Seat[W]{worker: worker, registration: key.Registration, labels: labels, pools: keys}
+	for _, key := range keys {
+		x.pools[key] = append(x.pools[key], seat)
 	}
 	return seat
 }
 
 // Remove unseats a worker.
 func (x *Index[W]) Remove(seat *Seat[W]) {
-	for _, s := range seat.slots {
-		if s.pool.remove(s.at); len(s.pool.heap) == 0 {
-			delete(x.pools, s.pool.key)
+	for _, key := range seat.pools {
+		x.pools[key] = slices.DeleteFunc(x.pools[key], func(other *Seat[W]) bool { return other == seat })
+		if len(x.pools[key]) == 0 {
+			delete(x.pools, key)
 		}
 	}
-	seat.slots = nil
 }
 
 // Set ranks the worker anew.
-func (s *Seat[W]) Set(load Load) {
-	s.load = load
-	for i := range s.slots {
-		s.slots[i].pool.rank(&s.slots[i])
-	}
-}
+func (s *Seat[W]) Set(load Load) { s.load = load }
 
 // Pick returns the best open worker that matches target and that accept allows.
 func (x *Index[W]) Pick(target wire.Target, accept func(W) bool) (worker W, found bool) {
-	p := x.narrowest(target)
-	if p == nil {
+	var best *Seat[W]
+	for _, s := range slices.Backward(x.narrowest(target)) { // newest first, so that few outrank the best so far
+		if s.load.Open && (best == nil || s.outranks(best, target)) && s.matches(target) && accept(s.worker) {
+			best = s
+		}
+	}
+	if best == nil {
 		return worker, false
 	}
-	best := p.best(0, -1, func(s *Seat[W]) bool { return s.matches(target) && accept(s.worker) })
-	if best < 0 {
-		return worker, false
+	return best.worker, true
+}
+
+func (s *Seat[W]) outranks(other *Seat[W], target wire.Target) bool {
+	if target.Name == nil && s.load.Active != other.load.Active { // among replicas only age counts
+		return s.load.Active < other.load.Active
 	}
-	return p.heap[best].slot.seat.worker, true
+	return s.registration > other.registration
 }
 
 // Matching yields every worker that matches target, open or not, in no particular order.
 func (x *Index[W]) Matching(target wire.Target) iter.Seq[W] {
 	return func(yield func(W) bool) {
-		if p := x.narrowest(target); p != nil {
-			for _, n := range p.heap {
-				if seat := n.slot.seat; seat.matches(target) && !yield(seat.worker) {
-					return
-				}
+		for _, s := range x.narrowest(target) {
+			if s.matches(target) && !yield(s.worker) {
+				return
 			}
 		}
 	}
@@ -118,21 +109,14 @@ func (s *Seat[W]) matches(target wire.Target) bool {
 	return len(target.Labels) < 2 || s.labels.Satisfy(target.Labels)
 }
 
-func (x *Index[W]) narrowest(target wire.Target) *pool[W] {
+func (x *Index[W]) narrowest(target wire.Target) []*Seat[W] {
 	if target.Name != nil {
 		return x.pools[poolKey{kind: named, key: string(*target.Name)}]
 	}
-	if len(target.Labels) == 0 {
-		return x.pools[poolKey{kind: everyone}]
-	}
-	var narrowest *pool[W]
+	narrowest := x.pools[poolKey{kind: everyone}]
 	for name, value := range target.Labels {
-		p := x.pools[poolKey{labelled, name, value}]
-		if p == nil {
-			return nil
-		}
-		if narrowest == nil || len(p.heap) < len(narrowest.heap) {
-			narrowest = p
+		if pool := x.pools[poolKey{labelled, name, value}]; len(pool) < len(narrowest) {
+			narrowest = pool
 		}
 	}
 	return narrowest
