@@ -15,7 +15,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"log/slog"
-	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -52,7 +51,7 @@ type Hub struct {
 	log         *slog.Logger
 	store       store.Store // nil without one
 	transcripts *transcripts.Keeper
-	metrics     *metrics.Metrics // nil unless they are served
+	metrics     *metrics.Metrics
 	notifier    *notify.Notifier
 
 	settings atomic.Pointer[config.Hub]
@@ -121,11 +120,7 @@ func startBehind(d *door, o Options) (*Hub, error) {
 		namespaces: map[wire.Namespace]*namespace{},
 		conns:      map[*conn]struct{}{},
 	}
-	var scrape http.HandlerFunc
-	if d.scraped != nil {
-		h.metrics = metrics.New(h.gauges)
-		scrape = h.metrics.Handler().ServeHTTP
-	}
+	h.metrics = metrics.New(h.gauges)
 	h.ctx, h.cancel = context.WithCancel(context.Background())
 	h.settings.Store(&o.Config)
 	if err := h.resumeFromStore(o); err != nil {
@@ -137,7 +132,7 @@ func startBehind(d *door, o Options) (*Hub, error) {
 	ticker := h.clock.NewTicker(sweepInterval)
 	h.loops.Go(func() { h.sweepEverySecond(ticker) })
 	h.loops.Go(h.publishChanges)
-	d.behind.Store(&handlers{connect: h.upgrade, ready: h.ready, metrics: scrape})
+	d.behind.Store(&handlers{connect: h.upgrade, ready: h.ready, metrics: h.metrics.Handler().ServeHTTP})
 	return h, nil
 }
 

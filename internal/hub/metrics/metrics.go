@@ -1,7 +1,7 @@
 // Package metrics serves a hub's state to Prometheus.
 //
-// Counting is an atomic add, and gauges are read only when scraped. Every label's values come
-// from the hub's configuration or from a fixed list, so no peer can add a series.
+// Gauges are read only when scraped. Every label's values come from the hub's configuration or
+// from a fixed list, so no peer can add a series.
 package metrics
 
 import (
@@ -23,7 +23,8 @@ type Metrics struct {
 	registry                        *prometheus.Registry
 	admitted, ended, refused, acted *prometheus.CounterVec
 	duration                        *prometheus.HistogramVec
-	spend                           spendMetrics
+
+	toolCalls, tokens, cost, costUnknown *prometheus.CounterVec // what agents say that they have used
 }
 
 func newRegistry(own prometheus.Collector) *prometheus.Registry {
@@ -40,7 +41,6 @@ func New(read func() Gauges) *Metrics {
 	}
 	return &Metrics{
 		registry: registry,
-		spend:    newSpendMetrics(registry),
 		admitted: counter("delegations_admitted_total", "Delegations admitted.", "namespace"),
 		ended:    counter("delegations_ended_total", "Delegations ended, by status.", "namespace", "status"),
 		refused:  counter("delegations_refused_total", "Delegations refused, by cause.", "namespace", "cause"),
@@ -50,6 +50,10 @@ func New(read func() Gauges) *Metrics {
 			Help:    "Time from admission to ending.",
 			Buckets: []float64{0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 14400, 28800, 86400},
 		}, []string{"namespace"}),
+		toolCalls:   counter("tool_calls_total", "Tool calls that agents made.", "namespace"),
+		tokens:      counter("tokens_total", "Tokens that agents reported.", "namespace"),
+		cost:        counter("cost_total", "Cost that agents reported, by currency.", "namespace", "currency"),
+		costUnknown: counter("delegations_cost_unknown_total", "Delegations that ran, and ended with no cost in a known currency.", "namespace"),
 	}
 }
 
