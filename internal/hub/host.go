@@ -71,9 +71,8 @@ func (h workHost) endingEvent(r *work.Record, how work.Ending) wire.Event {
 
 // sendLocked follows every command. It queues the frames that may leave, and wakes the committer for the rest.
 func (ns *namespace) sendLocked() {
-	var few [4]work.Outgoing // enough for most commands, with no allocation
 	for ns.hub.holdsStore() {
-		messages := ns.work.Sendable(few[:0])
+		messages := ns.work.Sendable(nil)
 		if len(messages) == 0 {
 			break
 		}

@@ -3,7 +3,6 @@ package hub
 import (
 	"cmp"
 	"errors"
-	"slices"
 	"time"
 
 	"inflight/internal/hub/transcripts"
@@ -30,7 +29,6 @@ func (c *conn) transcriptInBackground(id wire.CallID, serve func() *wire.Error) 
 
 // transcribe takes entries only from the process that serves or served the attempt.
 func (c *conn) transcribe(id wire.CallID, params wire.Raw) *wire.Error {
-	params = slices.Clone(params) // the connection reuses its buffer
 	return c.transcriptInBackground(id, func() *wire.Error {
 		var batch peerwire.EntryBatch
 		if refusal := decode(params, &batch); refusal != nil {

@@ -6,7 +6,6 @@
 package link
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -27,9 +26,6 @@ type Limits struct {
 // ErrTooLarge is a message over [Limits.MaxFrameBytes].
 var ErrTooLarge = errors.New("a message is over max_frame_bytes")
 
-// maxPooledBytes is the largest read buffer that is kept for reuse.
-const maxPooledBytes = 2 << 20
-
 // Link is one accepted connection. Read and Close belong to one goroutine; the rest may be called from any.
 type Link struct {
 	*queue
@@ -37,7 +33,6 @@ type Link struct {
 	socket      *socket
 	startWriter sync.Once
 	writer      sync.WaitGroup
-	lastRead    *bytes.Buffer
 }
 
 var upgrader = websocket.Upgrader{
@@ -70,12 +65,9 @@ func Accept(w http.ResponseWriter, r *http.Request, limits func() Limits) (*Link
 	return l, nil
 }
 
-var readBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
-// Read returns the next message, which is valid until the next call.
+// Read returns the next message.
 func (l *Link) Read() (payload []byte, text bool, err error) {
 	l.start()
-	l.releaseReadBuffer()
 	l.awaitRoomForReplies()
 	kind, reader, err := l.ws.NextReader()
 	if err != nil {
@@ -83,22 +75,14 @@ func (l *Link) Read() (payload []byte, text bool, err error) {
 	}
 	// The library's own limit would send a close frame, which v1 does not.
 	limit := l.limits().MaxFrameBytes
-	l.lastRead, _ = readBuffers.Get().(*bytes.Buffer)
-	if _, err := l.lastRead.ReadFrom(io.LimitReader(reader, int64(limit)+1)); err != nil {
+	payload, err = io.ReadAll(io.LimitReader(reader, int64(limit)+1))
+	if err != nil {
 		return nil, false, err
 	}
-	if l.lastRead.Len() > limit {
+	if len(payload) > limit {
 		return nil, false, fmt.Errorf("%w (%d)", ErrTooLarge, limit)
 	}
-	return l.lastRead.Bytes(), kind == websocket.TextMessage, nil
-}
-
-func (l *Link) releaseReadBuffer() {
-	if l.lastRead != nil && l.lastRead.Cap() <= maxPooledBytes {
-		l.lastRead.Reset()
-		readBuffers.Put(l.lastRead)
-	}
-	l.lastRead = nil
+	return payload, kind == websocket.TextMessage, nil
 }
 
 func (l *Link) start() { l.startWriter.Do(func() { l.writer.Go(l.writeUntilEnd) }) }
@@ -135,7 +119,6 @@ func (l *Link) Abort() {
 
 // Close sends what is queued, gives the peer a moment to take it, and frees the socket.
 func (l *Link) Close() {
-	l.releaseReadBuffer()
 	l.End(0, "")
 	l.start()
 	l.socket.discardInput()
