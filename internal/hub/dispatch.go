@@ -2,6 +2,7 @@ package hub
 
 import (
 	_ "embed"
+	"slices"
 
 	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
@@ -16,23 +17,18 @@ func Document() []byte { return []byte(document) }
 // handler serves one request. It queues its own reply, or returns the refusal.
 type handler func(c *conn, id wire.CallID, params wire.Raw) *wire.Error
 
-// roles is a set of agent types.
-type roles uint8
-
-const (
-	primaries roles = 1 << iota
-	workers
-	observers
-	runtimes = primaries | workers
-	anyone   = runtimes | observers
+// The agent types that may call a method.
+var (
+	primaries = []wire.AgentType{wire.Primary}
+	workers   = []wire.AgentType{wire.Worker}
+	observers = []wire.AgentType{wire.Observer}
+	runtimes  = []wire.AgentType{wire.Primary, wire.Worker}
+	readers   = []wire.AgentType{wire.Primary, wire.Observer}
+	anyone    = []wire.AgentType{wire.Primary, wire.Worker, wire.Observer}
 )
 
-func (r roles) include(role wire.AgentType) bool {
-	return role == wire.Primary && r&primaries != 0 || role == wire.Worker && r&workers != 0 || role == wire.Observer && r&observers != 0
-}
-
 type method struct {
-	callers roles
+	callers []wire.AgentType
 	serve   handler
 }
 
@@ -48,8 +44,8 @@ var methods = map[wire.Method]method{
 	wire.MethodDiscover:       {anyone, (*conn).discover},
 	wire.MethodWhoami:         {anyone, (*conn).whoami},
 	wire.MethodWatch:          {observers, (*conn).startWatch},
-	wire.MethodDescribe:       {observers | primaries, withParams((*conn).describe)},
-	wire.MethodHistory:        {observers | primaries, withParams((*conn).history)},
+	wire.MethodDescribe:       {readers, withParams((*conn).describe)},
+	wire.MethodHistory:        {readers, withParams((*conn).history)},
 	wire.MethodReadiness:      {workers, withParams((*conn).readiness)},
 	wire.MethodProgress:       {workers, withParams((*conn).progress)},
 	peerwire.MethodTranscribe: {workers, (*conn).transcribe},
@@ -111,7 +107,7 @@ func (c *conn) call(id wire.CallID, name wire.Method, params wire.Raw) *wire.Err
 	switch {
 	case !known:
 		return wire.Errorf(wire.CodeMethodNotFound, "no such method: %s", clip(name, maxNameBytes))
-	case !m.callers.include(c.role):
+	case !slices.Contains(m.callers, c.role):
 		return denied("%s has the type %s, which may not call %s", c.id, c.role, name)
 	}
 	return m.serve(c, id, params)

@@ -17,23 +17,12 @@ func retention(cfg config.History) store.Retention {
 	return store.Retention{Age: time.Duration(min(cfg.RetainDays, century)) * day, Bytes: min(int64(cfg.MaxMegabytes), 1<<40) << 20}
 }
 
-// openStore returns nil when the configuration names none.
-func (h *Hub) openStore(cfg config.History) (store.Store, error) {
-	if cfg.Path == "" {
-		return nil, nil //nolint:nilnil // a hub may have no store
-	}
-	opened, err := sqlite.Open(cfg.Path, store.Options{Retention: retention(cfg), OnFault: func() { signal(h.changed) }, Clock: h.clock, Log: h.log})
-	if err != nil {
-		return nil, err
-	}
-	return opened, nil
-}
-
 // resumeFromStore puts the configuration into force, and resumes what earlier hubs left in the store.
 func (h *Hub) resumeFromStore(o Options) (err error) {
 	h.store = o.Store
-	if h.store == nil {
-		if h.store, err = h.openStore(o.Config.History); err != nil {
+	if cfg := o.Config.History; h.store == nil && cfg.Path != "" {
+		options := store.Options{Retention: retention(cfg), OnFault: func() { signal(h.changed) }, Clock: h.clock, Log: h.log}
+		if h.store, err = sqlite.Open(cfg.Path, options); err != nil {
 			return err
 		}
 	}
