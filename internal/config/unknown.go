@@ -6,7 +6,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
@@ -15,23 +14,14 @@ import (
 // maxNameBytes is longer than any name that we know. A longer one may be a key pasted by mistake.
 const maxNameBytes = 40
 
-type fieldSet = map[string]reflect.StructField
-
-var fieldCache sync.Map // reflect.Type → fieldSet; one entry for each kind of table
-
 // fieldsOf returns a struct's fields by their names in a file.
-func fieldsOf(t reflect.Type) fieldSet {
-	cached, _ := fieldCache.Load(t)
-	if fields, ok := cached.(fieldSet); ok {
-		return fields
-	}
-	fields := fieldSet{}
+func fieldsOf(t reflect.Type) map[string]reflect.StructField {
+	fields := map[string]reflect.StructField{}
 	for _, field := range reflect.VisibleFields(t) {
 		if name := field.Tag.Get("toml"); name != "-" {
 			fields[name] = field
 		}
 	}
-	fieldCache.Store(t, fields)
 	return fields
 }
 
