@@ -77,7 +77,7 @@ func Start(spec Spec) (*Process, error) {
 	}
 	grace := cmp.Or(spec.Grace, DefaultGrace)
 	order := supervisor.Order{Path: path, Argv: append([]string{spec.Command}, spec.Args...), Env: spec.Env, Grace: grace}
-	_, _ = ends.control.Write(order.Encode()) // a failure shows in the read
+	_ = order.Send(ends.control) // a failure shows in the read
 	notice, err := supervisor.ReadNotice(ends.control)
 	if err == nil && notice.Event == supervisor.Refused {
 		err = refusal(syscall.Errno(notice.Value))

@@ -7,6 +7,8 @@
 package supervisor
 
 import (
+	"encoding/binary"
+	"encoding/gob"
 	"errors"
 	"io"
 	"time"
@@ -44,59 +46,13 @@ type Notice struct {
 	Value uint32
 }
 
-// Encode returns the order as [readOrder] reads it.
-func (o Order) Encode() []byte {
-	body := appendNumber(nil, uint32(o.Grace.Milliseconds()))
-	for _, list := range [][]string{{o.Path}, o.Argv, o.Env} {
-		body = appendNumber(body, uint32(len(list)))
-		for _, s := range list {
-			body = append(appendNumber(body, uint32(len(s))), s...)
-		}
-	}
-	return append(appendNumber(nil, uint32(len(body))), body...)
-}
-
-// readOrder trusts its input's shape: the only writer is Encode, in the same binary.
-func readOrder(r io.Reader) (Order, error) {
-	var size [4]byte
-	if _, err := io.ReadFull(r, size[:]); err != nil {
-		return Order{}, err
-	}
-	body := make([]byte, number(size[:]))
-	if _, err := io.ReadFull(r, body); err != nil {
-		return Order{}, err
-	}
-	take := func(n uint32) (head []byte) {
-		head, body = body[:n], body[n:]
-		return head
-	}
-	list := func() []string {
-		items := make([]string, number(take(4)))
-		for i := range items {
-			items[i] = string(take(number(take(4))))
-		}
-		return items
-	}
-	grace := time.Duration(number(take(4))) * time.Millisecond
-	return Order{Grace: grace, Path: list()[0], Argv: list(), Env: list()}, nil
-}
-
-func (n Notice) encode() []byte { return appendNumber([]byte{byte(n.Event)}, n.Value) }
+// Send writes the order to a supervisor's control socket.
+func (o Order) Send(w io.Writer) error { return gob.NewEncoder(w).Encode(o) }
 
 // ReadNotice returns the supervisor's next message.
-func ReadNotice(r io.Reader) (Notice, error) {
-	var raw [5]byte
-	if _, err := io.ReadFull(r, raw[:]); err != nil {
+func ReadNotice(r io.Reader) (notice Notice, err error) {
+	if binary.Read(r, binary.BigEndian, &notice) != nil {
 		return Notice{}, errors.New("the supervisor process ended unexpectedly")
 	}
-	return Notice{Event(raw[0]), number(raw[1:])}, nil
-}
-
-// encoding/binary would bring in reflect, and move this package's init behind many others.
-func appendNumber(b []byte, n uint32) []byte {
-	return append(b, byte(n>>24), byte(n>>16), byte(n>>8), byte(n))
-}
-
-func number(b []byte) uint32 {
-	return uint32(b[0])<<24 | uint32(b[1])<<16 | uint32(b[2])<<8 | uint32(b[3])
+	return notice, nil
 }

@@ -1,6 +1,8 @@
 package supervisor
 
 import (
+	"encoding/binary"
+	"encoding/gob"
 	"errors"
 	"os"
 	"os/signal"
@@ -24,7 +26,8 @@ type tree struct {
 func run() int {
 	syscall.CloseOnExec(ControlFD)
 	t := &tree{control: os.NewFile(ControlFD, "control")}
-	order, err := readOrder(t.control)
+	var order Order
+	err := gob.NewDecoder(t.control).Decode(&order)
 	if err != nil {
 		return 1
 	}
@@ -64,7 +67,9 @@ func releaseStdio() {
 }
 
 // A dead parent cannot be told, and the tree must be stopped all the same.
-func (t *tree) tell(event Event, value uint32) { _, _ = t.control.Write(Notice{event, value}.encode()) }
+func (t *tree) tell(event Event, value uint32) {
+	_ = binary.Write(t.control, binary.BigEndian, Notice{event, value})
+}
 
 // reap returns when no child is left. For a subreaper that means no descendant.
 func (t *tree) reap() {
