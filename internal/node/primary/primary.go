@@ -76,29 +76,19 @@ func (p *Primary) Live() int {
 
 // Handle implements [hubclient.Handler], for a runtime that serves nothing.
 func (p *Primary) Handle(s *hubclient.Session, request wire.Frame) {
-	var failure *wire.Error
 	switch *request.Method {
 	case wire.MethodResult:
-		failure = withParams(request, func(result wire.Result) *wire.Error {
+		hubclient.Answer(s, request, func(result wire.Result) *wire.Error {
 			p.end(result)
 			return nil
 		})
 	case wire.MethodCancel:
-		failure = withParams(request, func(wire.Cancel) *wire.Error { return nil })
+		hubclient.Answer(s, request, func(wire.Cancel) *wire.Error { return nil })
 	case wire.MethodDelegate:
-		failure = withParams(request, func(work wire.Assignment) *wire.Error { return p.decline(s, work) })
+		hubclient.Answer(s, request, func(work wire.Assignment) *wire.Error { return p.decline(s, work) })
 	default:
-		failure = wire.Errorf(wire.CodeMethodNotFound, "unknown method %q", wire.Clip(string(*request.Method), 64))
+		s.Reply(request, wire.Errorf(wire.CodeMethodNotFound, "unknown method %q", wire.Clip(string(*request.Method), 64)))
 	}
-	s.Reply(request, failure)
-}
-
-func withParams[P any](request wire.Frame, handle func(P) *wire.Error) *wire.Error {
-	var params P
-	if err := wire.Unmarshal(request.Params, &params); err != nil {
-		return wire.Errorf(wire.CodeInvalidParams, "invalid params: %v", err)
-	}
-	return handle(params)
 }
 
 // decline also ends the work, because a stock hub reads no reply and would let it time out.

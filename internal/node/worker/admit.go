@@ -17,43 +17,34 @@ func (w *Worker) Handle(session *hubclient.Session, frame wire.Frame) (handled b
 	case wire.MethodDelegate:
 		acked := make(chan struct{})
 		defer close(acked)
-		answer(session, frame, func(a wire.Assignment) *wire.Error { return w.admit(session, a, acked) })
+		hubclient.Answer(session, frame, func(a wire.Assignment) *wire.Error { return w.admit(session, a, acked) })
 	case wire.MethodCancel:
-		answer(session, frame, func(c wire.Cancel) *wire.Error {
+		hubclient.Answer(session, frame, func(c wire.Cancel) *wire.Error {
 			if j := w.find(session, c.Attempt); j != nil {
 				w.end(j, ending{status: wire.Cancelled, cancelReason: c.Reason})
 			}
 			return nil
 		})
 	case peerwire.MethodMessage:
-		answer(session, frame, func(f peerwire.Forwarded) *wire.Error {
+		hubclient.Answer(session, frame, func(f peerwire.Forwarded) *wire.Error {
 			if j := w.find(session, f.Attempt); j != nil {
 				return j.progress.receive(f)
 			}
 			return wire.Errorf(wire.CodeTooLate, "the delegation has ended") // and no report will have a receipt for it
 		})
 	case peerwire.MethodChildCosts:
-		answer(session, frame, func(c peerwire.ChildCosts) *wire.Error {
+		hubclient.Answer(session, frame, func(c peerwire.ChildCosts) *wire.Error {
 			if j := w.find(session, c.Attempt); j != nil {
 				j.progress.noteChildCosts(c.Costs)
 			}
 			return nil
 		})
 	case wire.MethodDecide:
-		answer(session, frame, func(d wire.Decision) *wire.Error { return w.decide(session, d) })
+		hubclient.Answer(session, frame, func(d wire.Decision) *wire.Error { return w.decide(session, d) })
 	default:
 		return false
 	}
 	return true
-}
-
-func answer[P any](session *hubclient.Session, frame wire.Frame, serve func(P) *wire.Error) {
-	var params P
-	if err := wire.Unmarshal(frame.Params, &params); err != nil {
-		session.Reply(frame, wire.Errorf(wire.CodeInvalidParams, "invalid params: %v", err))
-		return
-	}
-	session.Reply(frame, serve(params))
 }
 
 // admit reserves a slot or refuses. A refusal is a result like any other: v1 hubs ignore the ack.

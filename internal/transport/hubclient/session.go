@@ -219,3 +219,13 @@ func (s *Session) Reply(request wire.Frame, failure *wire.Error) {
 		_ = s.enqueue(s.ended, reply) // it fails only when there is no one left to answer
 	}
 }
+
+// Answer decodes a request's params, and replies with what serve makes of them.
+func Answer[P any](s *Session, request wire.Frame, serve func(P) *wire.Error) {
+	var params P
+	if err := wire.Unmarshal(request.Params, &params); err != nil {
+		s.Reply(request, wire.Errorf(wire.CodeInvalidParams, "invalid params: %v", err))
+		return
+	}
+	s.Reply(request, serve(params))
+}
