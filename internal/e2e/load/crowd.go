@@ -3,10 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
-	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -29,24 +27,21 @@ type setup struct {
 	command   []string
 	workers   int
 	live      int // delegations that workers keep open; each new one then ends the oldest
-	watchers  int // the first of them never reads
 	dashboard bool
-	history   bool
 	quickAcks bool
 }
 
 // crowd is a hub with simulated agents connected. Workers answer at once.
 type crowd struct {
 	setup
-	t         bintest.T
-	fleet     *bintest.Fleet
-	hub       *bintest.Hub
-	peers     []*peer // primaries, workers, watchers
-	ctx       context.Context
-	fail      context.CancelCauseFunc
-	room      chan struct{} // a token for each delegation that may be sent
-	sent      int
-	unwritten atomic.Int64 // what the hub says that its history has dropped
+	t     bintest.T
+	fleet *bintest.Fleet
+	hub   *bintest.Hub
+	peers []*peer // primaries, and then workers
+	ctx   context.Context
+	fail  context.CancelCauseFunc
+	room  chan struct{} // a token for each delegation that may be sent
+	sent  int
 
 	mu   sync.Mutex
 	open []assignment // oldest first
@@ -66,7 +61,6 @@ func (s setup) identities() []bintest.Identity {
 	}
 	add(wire.Primary, primaries)
 	add(wire.Worker, s.workers)
-	add(wire.Observer, s.watchers)
 	return all
 }
 
@@ -74,9 +68,6 @@ func gather(t bintest.T, s setup) *crowd {
 	t.Helper()
 	c := &crowd{setup: s, t: t, fleet: bintest.New(t), room: make(chan struct{}, window)}
 	settings := fmt.Sprintf("max_inflight_delegations = %[1]d\ndefault_max_delegated_sessions_cap = %[1]d\n", s.live+2*window)
-	if s.history {
-		settings += fmt.Sprintf("[history]\npath = %q\n", c.fleet.Path("history.db"))
-	}
 	identities := s.identities()
 	c.peers = make([]*peer, len(identities))
 	if s.dashboard {
@@ -111,19 +102,8 @@ func (c *crowd) connectAll(identities []bintest.Identity) {
 	if err := group.Wait(); err != nil {
 		c.t.Fatalf("%v", err)
 	}
-	firstWatcher := primaries + c.workers
-	for i, p := range c.peers {
-		if i >= firstWatcher {
-			p.call(string(wire.MethodWatch), []byte("{}")) // a stock hub refuses, and sends events
-		}
-		switch {
-		case i < firstWatcher:
-			go c.listen(p, c.answer)
-		case i == firstWatcher:
-			p.stopReading()
-		default:
-			go c.listen(p, c.watch)
-		}
+	for _, p := range c.peers {
+		go c.listen(p)
 	}
 }
 
@@ -137,14 +117,14 @@ func (c *crowd) disperse() {
 	}
 }
 
-func (c *crowd) listen(p *peer, handle func(*peer, []byte)) {
+func (c *crowd) listen(p *peer) {
 	for {
 		frame, err := p.read()
 		if err != nil {
 			c.fail(fmt.Errorf("%s lost its connection: %w", p.name, err))
 			return
 		}
-		handle(p, frame)
+		c.answer(p, frame)
 	}
 }
 
@@ -175,13 +155,6 @@ func (c *crowd) serve(worker *peer, frame []byte) {
 	c.open = c.open[1:]
 	c.mu.Unlock()
 	oldest.worker.call("cp/delegate_result", oldest.result)
-}
-
-func (c *crowd) watch(_ *peer, frame []byte) {
-	head := frame[:min(len(frame), 1024)] // the status comes before the rows
-	if count, err := strconv.ParseInt(string(member(head, `"dropped"`)), 10, 64); err == nil {
-		c.unwritten.Store(count)
-	}
 }
 
 // heartbeat spreads the peers' heartbeats evenly over the interval, as in a fleet that started over time.

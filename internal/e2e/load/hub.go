@@ -64,19 +64,6 @@ func (m meter) compare(workers int, patterns ...pattern) {
 	}
 }
 
-func (m meter) watchers() {
-	bare := gather(m, setup{command: m.hub, workers: 10})
-	watched := gather(m, setup{command: m.hub, workers: 10, watchers: 16, history: true})
-	costs := m.alternate(plan{}, bare, watched)
-	without, with := median(costs[0], cost.perSecond), median(costs[1], cost.perSecond)
-	m.report(figure{what: "no watcher, no history: throughput", value: without, unit: "trips/s"})
-	m.report(figure{what: "no watcher, no history: hub CPU", value: median(costs[0], cost.microsPerTrip), unit: "µs/trip"})
-	m.report(figure{what: "watched, with history: throughput", value: with, unit: "trips/s"})
-	m.report(figure{what: "watched, with history: hub CPU", value: median(costs[1], cost.microsPerTrip), unit: "µs/trip"})
-	m.report(figure{what: "records that history dropped", value: float64(watched.unwritten.Load()), unit: "records"})
-	m.report(figure{what: "throughput watched over unwatched", value: with / without, unit: "times"})
-}
-
 func (m meter) largeFleet() {
 	large := gather(m, setup{command: m.hub, workers: m.size(10_000)})
 	memory := func(when string) {

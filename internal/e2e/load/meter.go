@@ -33,7 +33,6 @@ type scenario struct {
 var scenarios = []scenario{
 	{"hub-single", "One request at a time, with 10 workers", meter.oneAtATime},
 	{"hub-full-speed", "1,000 workers at full speed", meter.fullSpeed},
-	{"hub-watchers", "16 watchers, one of them stalled, and history on", meter.watchers},
 	{"hub-10000", "10,000 agents connected", meter.largeFleet},
 	{"dashboard-start", "Starting on 1,000 agents and 4,096 live delegations", meter.dashboardStart},
 	{"dashboard-keys", "Keys under 10,000 events a second", meter.dashboardKeys},

@@ -95,13 +95,6 @@ func (p *peer) acknowledge(request []byte) {
 	_ = p.conn.WriteMessage(websocket.TextMessage, fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"result":{"ok":true}}`, member(request, `"id"`)))
 }
 
-// stopReading makes the kernel's buffer small, so that the hub soon feels a peer that does not read.
-func (p *peer) stopReading() {
-	if tcp, ok := p.conn.NetConn().(*net.TCPConn); ok {
-		_ = tcp.SetReadBuffer(4096)
-	}
-}
-
 // member returns the value after the first quoted key in frame, up to a comma or a brace, or nil.
 // That is enough for the numbers and plain strings that the generator reads.
 func member(frame []byte, key string) []byte {
