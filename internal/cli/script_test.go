@@ -11,6 +11,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"inflight/internal/testkit"
+	"inflight/internal/testkit/bintest"
 )
 
 // programs are put on the PATH of every script, and of this package's other tests.
@@ -28,7 +29,8 @@ var scriptCommands = map[string]func(ts *testscript.TestScript, neg bool, args [
 
 func TestMain(m *testing.M) { testscript.Main(m, programs) }
 
-// TestScripts runs testdata/script. Each script has its own $HOME, short enough to hold a socket.
+// TestScripts runs testdata/script. Each script has its own $HOME, short enough to hold a socket,
+// and in $LISTEN a loopback address that no other test can be given.
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir:                 filepath.Join("testdata", "script"),
@@ -38,6 +40,7 @@ func TestScripts(t *testing.T) {
 			home, err := os.MkdirTemp("/tmp", "home") //nolint:usetesting // a socket's path has about 100 bytes
 			env.Defer(func() { _ = os.RemoveAll(home) })
 			env.Setenv("HOME", home)
+			env.Setenv("LISTEN", bintest.ReserveAddress(t))
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return err
 		},
