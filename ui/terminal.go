@@ -19,8 +19,8 @@ import (
 )
 
 // frameRate is how often Bubble Tea looks for a new frame. Its ticker costs CPU all day, so this is
-// the lowest rate tried at which a key still shows within 50 ms in a storm of events; 27 misses that.
-const frameRate = 30
+// the lowest rate tried at which a key still shows within 50 ms in a storm of events; 40 sometimes misses that.
+const frameRate = 50
 
 const saveTitle, restoreTitle = "\x1b[22;2t", "\x1b[23;2t"
 

@@ -9,7 +9,7 @@ import (
 	_ "inflight/internal/termquiet"
 )
 
-const frameRate = 30 // the dashboard's, in ui/terminal.go
+const frameRate = 50 // the dashboard's, in ui/terminal.go
 
 type empty struct{}
 
