@@ -1,7 +1,7 @@
 // Package river compares a hub on PostgreSQL with the job queue River, on one server in one run.
 // It is a module of its own, so that inflight does not depend on River.
 //
-//	cd internal/e2e/river && go mod tidy && go test -run '^$' -bench . -benchtime 1x
+//	cd internal/e2e/river && go test -run '^$' -bench . -benchtime 1x
 //
 // Both take jobs one at a time, acknowledge each once it is committed, and commit each ending. The
 // workers do nothing. River's senders and workers are in this process; the hub is a process of its
