@@ -87,9 +87,29 @@ func shapeOf(t reflect.Type) *shape {
 	return s
 }
 
+type reader struct {
+	input   bytes.Buffer
+	decoder jsontext.Decoder
+}
+
+var readers = sync.Pool{New: func() any { return new(reader) }}
+
+func readerOf(data []byte) *reader {
+	r, ok := readers.Get().(*reader)
+	if !ok {
+		r = new(reader)
+	}
+	r.input = *bytes.NewBuffer(data) // the decoder reads a Buffer in place
+	r.decoder.Reset(&r.input)
+	return r
+}
+
 // members calls read for each member of the one object in data, with the decoder before the value.
-func members(data []byte, read func(name string, value *jsontext.Decoder) error) error {
-	d := jsontext.NewDecoder(bytes.NewBuffer(data)) // it reads a Buffer in place
+// The name is valid only until the decoder is next used.
+func members(data []byte, read func(name []byte, value *jsontext.Decoder) error) error {
+	r := readerOf(data)
+	defer readers.Put(r)
+	d := &r.decoder
 	if open, err := d.ReadToken(); err != nil || open.Kind() != '{' {
 		return errors.New("expected a JSON object")
 	}
@@ -98,11 +118,13 @@ func members(data []byte, read func(name string, value *jsontext.Decoder) error)
 		if err != nil {
 			return err
 		}
-		name, err := jsontext.AppendUnquote(nil, quoted)
-		if err != nil {
-			return err
+		name := []byte(quoted[1 : len(quoted)-1])
+		if bytes.IndexByte(name, '\\') >= 0 {
+			if name, err = jsontext.AppendUnquote(nil, quoted); err != nil {
+				return err
+			}
 		}
-		if err := read(string(name), d); err != nil {
+		if err := read(name, d); err != nil {
 			return err
 		}
 	}
@@ -117,9 +139,9 @@ func members(data []byte, read func(name string, value *jsontext.Decoder) error)
 
 func unmarshalStruct(data []byte, into reflect.Value) error {
 	s := shapeOf(into.Type())
-	seen := make([]bool, len(s.fields))
-	err := members(data, func(name string, d *jsontext.Decoder) error {
-		i, known := s.byName[name]
+	seen := make([]bool, len(s.fields), max(len(s.fields), 32))
+	err := members(data, func(name []byte, d *jsontext.Decoder) error {
+		i, known := s.byName[string(name)]
 		if !known {
 			return d.SkipValue()
 		}

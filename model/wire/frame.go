@@ -1,9 +1,10 @@
 package wire
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
-	"slices"
+	"strconv"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -31,9 +32,9 @@ type Frame struct {
 // ParseFrame reads an envelope. Params and Result are slices of data, not copies.
 func ParseFrame(data []byte) (Frame, error) {
 	var f Frame
-	err := members(data, func(name string, d *jsontext.Decoder) error {
+	err := members(data, func(name []byte, d *jsontext.Decoder) error {
 		var raw *Raw
-		switch name {
+		switch string(name) {
 		case "jsonrpc":
 			return json.UnmarshalDecode(d, &f.Version)
 		case "id":
@@ -61,39 +62,45 @@ func ParseFrame(data []byte) (Frame, error) {
 
 // EncodeRequest returns the frame that calls method.
 func EncodeRequest[P any](id CallID, method Method, params P) ([]byte, error) {
-	return encodeFrame(fmt.Sprintf(`"id":%d,"method":%s,"params":`, id, method.quoted()), params)
+	return finish(withMethod(withID(id), method), "params", params)
 }
 
 // EncodeNotification returns a frame that expects no response.
 func EncodeNotification[P any](method Method, params P) ([]byte, error) {
-	return encodeFrame(fmt.Sprintf(`"method":%s,"params":`, method.quoted()), params)
+	return finish(withMethod(envelope(), method), "params", params)
 }
 
 // EncodeResult returns a response. A [Raw] result is written byte for byte.
 func EncodeResult[R any](id CallID, result R) ([]byte, error) {
-	return encodeFrame(fmt.Sprintf(`"id":%d,"result":`, id), result)
+	return finish(withID(id), "result", result)
 }
 
 // EncodeError returns an error response.
 func EncodeError(id CallID, failure *Error) ([]byte, error) {
-	return encodeFrame(fmt.Sprintf(`"id":%d,"error":`, id), failure)
+	return finish(withID(id), "error", failure)
 }
 
-func (m Method) quoted() []byte {
-	quoted, _ := jsontext.AppendQuote(nil, m) // it mends invalid UTF-8
-	return quoted
+func envelope() []byte { return append(make([]byte, 0, 256), `{"jsonrpc":"2.0"`...) }
+
+func withID(id CallID) []byte {
+	return strconv.AppendUint(append(envelope(), `,"id":`...), uint64(id), 10)
 }
 
-// encodeFrame returns a frame with the members in head, of which the last has value. The envelope is
-// not a struct for [Marshal], which would take the white space out of a [Raw].
-func encodeFrame[T any](head string, value T) (frame []byte, err error) {
-	body, isRaw := any(value).(Raw)
-	if !isRaw {
-		if body, err = Marshal(value); err != nil {
-			return nil, err
-		}
+func withMethod(head []byte, method Method) []byte {
+	head, _ = jsontext.AppendQuote(append(head, `,"method":`...), method) // it mends invalid UTF-8
+	return head
+}
+
+func finish[T any](head []byte, member string, value T) ([]byte, error) {
+	head = append(append(append(head, `,"`...), member...), `":`...)
+	if raw, ok := any(value).(Raw); ok {
+		return append(append(head, raw...), '}'), nil
 	}
-	return slices.Concat([]byte(`{"jsonrpc":"2.0",`+head), []byte(body), []byte("}")), nil
+	out := bytes.NewBuffer(head)
+	if err := json.MarshalWrite(out, &value, writeOptions); err != nil {
+		return nil, err
+	}
+	return append(out.Bytes(), '}'), nil
 }
 
 // Code is a JSON-RPC error code. Match on it: messages are prose.

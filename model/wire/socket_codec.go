@@ -52,7 +52,7 @@ func encodeTagged[T any, N ~string](tag string, name N, value T) ([]byte, error)
 	if err != nil {
 		return nil, err
 	}
-	line := fmt.Appendf(nil, `{"%s":"%s"`, tag, name)
+	line := fmt.Appendf(make([]byte, 0, len(body)+32), `{"%s":"%s"`, tag, name)
 	if len(body) > len("{}") {
 		line = append(line, ',')
 	}
@@ -61,8 +61,8 @@ func encodeTagged[T any, N ~string](tag string, name N, value T) ([]byte, error)
 
 func parseTagged[T any, N ~string](line []byte, tag string, types []T, nameOf func(T) N) (parsed T, err error) {
 	var name *N
-	err = members(line, func(member string, d *jsontext.Decoder) error {
-		if member != tag {
+	err = members(line, func(member []byte, d *jsontext.Decoder) error {
+		if string(member) != tag {
 			return d.SkipValue()
 		}
 		token, err := d.ReadToken()
