@@ -19,7 +19,7 @@ func TestUpOnTheExampleAgent(t *testing.T) {
 	s.spawn("worker-1", "Update the configuration.")
 	s.See(`held`, `a approve`)
 	s.Type("a")
-	s.See(`Approve`)
+	s.See(`Approve`, `y approve`)
 	s.Type("y")
 	s.See(`✓ done`, `successfully updated`)
 	s.back()

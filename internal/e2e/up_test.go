@@ -22,7 +22,7 @@ func TestUpRunsTheUsersAgent(t *testing.T) {
 	s.spawn("worker-2", "@ask rm -r build")
 	s.See(`held`, `a approve`)
 	s.Type("a")
-	s.See(`Approve`, `rm -r build`)
+	s.See(`Approve`, `rm -r build`, `y approve`) // y is offered once the whole request has loaded
 	s.Type("y")
 	s.See(`permission: once`)
 	s.back()

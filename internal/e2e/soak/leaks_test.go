@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -112,16 +113,21 @@ func (f *fleet) checkHoldings(before map[string]bintest.Usage) {
 var longLived = []string{"worker-0", "primary-0", "hub"}
 
 var (
-	creator   = regexp.MustCompile(`(?m)^created by (\S+)`)
-	passingBy = regexp.MustCompile(`^goroutine \d+ [^[]*\[(running|runnable)`)
+	createdBy = regexp.MustCompile(`(?m)^created by (\S+)`)
+	atWork    = regexp.MustCompile(`^goroutine \d+ [^[]*\[(running|runnable)`)
 )
 
-// goroutines counts each long-lived process's waiting goroutines by who started them. It ends
-// those processes: SIGQUIT is how to ask a Go program that has no debug endpoint. The links are
-// stalled meanwhile, so that none reacts to the end of another.
-func (f *fleet) goroutines() map[string]map[string]int {
+type goroutine struct {
+	creator string
+	atWork  bool // a leaked one waits
+}
+
+// goroutines lists those of each long-lived process. It ends those processes: SIGQUIT is how to
+// ask a Go program that has no debug endpoint. The links are stalled meanwhile, so that none
+// reacts to the end of another.
+func (f *fleet) goroutines() map[string][]goroutine {
 	f.t.Helper()
-	processes, counts := f.processes(), map[string]map[string]int{}
+	processes, all := f.processes(), map[string][]goroutine{}
 	f.heal()
 	for _, m := range f.members() {
 		m.relay.Stall(bintest.Watchdog)
@@ -134,33 +140,39 @@ func (f *fleet) goroutines() map[string]map[string]int {
 		p := processes[name]
 		p.Wait()
 		log := p.Log()
-		counts[name] = map[string]int{}
 		for stack := range strings.SplitSeq(log[max(0, strings.LastIndex(log, "SIGQUIT: quit")):], "\n\n") {
-			by := creator.FindStringSubmatch(stack)
-			if by != nil && !strings.HasPrefix(by[1], "runtime.") && !passingBy.MatchString(stack) {
-				counts[name][by[1]]++
+			if by := createdBy.FindStringSubmatch(stack); by != nil && !strings.HasPrefix(by[1], "runtime.") {
+				all[name] = append(all[name], goroutine{by[1], atWork.MatchString(stack)})
 			}
 		}
-		if len(counts[name]) == 0 {
+		if len(all[name]) == 0 {
 			f.t.Fatalf("%s printed no goroutines", name)
 		}
 	}
-	return counts
+	return all
 }
 
-func (f *fleet) checkGoroutines(before map[string]map[string]int) {
+// A dump can catch the goroutines of a connection that has just closed, before they have seen it
+// close. A leak for each delegation, or for each new link, leaves more than this.
+const closingGoroutines = 2
+
+// checkGoroutines compares those that wait now with all that a fresh process had.
+func (f *fleet) checkGoroutines(fresh map[string][]goroutine) {
 	f.t.Helper()
 	after := f.goroutines()
 	for _, name := range longLived {
-		var was, now int
-		for _, count := range before[name] {
-			was += count
-		}
-		for _, count := range after[name] {
-			now += count
-		}
-		if f.t.Logf("%s: goroutines %d → %d", name, was, now); now > was {
-			f.t.Errorf("%s began with\n%v\nand ends with\n%v", name, before[name], after[name])
+		was, now := fresh[name], slices.DeleteFunc(after[name], func(g goroutine) bool { return g.atWork })
+		f.t.Logf("%s: goroutines %d → %d", name, len(was), len(now))
+		if len(now) > len(was)+closingGoroutines {
+			f.t.Errorf("%s began with\n%v\nand ends with\n%v", name, byCreator(was), byCreator(now))
 		}
 	}
+}
+
+func byCreator(goroutines []goroutine) map[string]int {
+	counts := map[string]int{}
+	for _, g := range goroutines {
+		counts[g.creator]++
+	}
+	return counts
 }

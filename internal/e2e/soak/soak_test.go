@@ -59,16 +59,18 @@ func TestSoak(t *testing.T) {
 	}
 }
 
-// freshGoroutines counts those of a fleet that has done only a little work, then starts it again.
-func (f *fleet) freshGoroutines(book *journal) map[string]map[string]int {
+// freshGoroutines lists those of a fleet that has done only a little work, then starts it again.
+func (f *fleet) freshGoroutines(book *journal) map[string][]goroutine {
+	f.warmUp(book)
+	f.settles(f.strays)
+	// These stand in for the witness and the dashboard. They come last because they do not dial
+	// again, and a busy machine can cost an observer its link.
 	var observers []func()
-	for range 2 { // in place of the witness and the dashboard
+	for range 2 {
 		_, end := f.session(func(wire.Frame) {})
 		observers = append(observers, end)
 	}
-	f.warmUp(book)
-	f.settles(f.strays)
-	counts := f.goroutines()
+	fresh := f.goroutines()
 	for _, end := range observers {
 		end()
 	}
@@ -76,7 +78,7 @@ func (f *fleet) freshGoroutines(book *journal) map[string]map[string]int {
 	for _, m := range f.members() {
 		m.Restart()
 	}
-	return counts
+	return fresh
 }
 
 // warmUp has every process open what it opens on first use.
