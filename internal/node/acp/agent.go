@@ -31,7 +31,7 @@ const cancelGrace = 500 * time.Millisecond
 // long: the agent waits for them.
 type Listener interface {
 	Update(acpupdate.Update)
-	// Control is called when the session opens, and whenever its mode changes.
+	// Control is called once the session is ready for a prompt, and whenever its mode changes.
 	Control(Control)
 	// Permit is given a permission request in its place among the updates. The function that it
 	// returns may wait for the verdict. ctx ends when the agent withdraws the request or is closed.
@@ -71,6 +71,7 @@ type Agent struct {
 	mu          sync.Mutex
 	session     sdk.SessionId
 	mode        wire.Mode
+	configured  bool        // until then no work runs in the mode, so the listener is not told of it
 	modes       []wire.Mode // all that it offers
 	vendor      vendor      // set once, by Open
 	askingModes []wire.Mode // those in which this process is known to ask

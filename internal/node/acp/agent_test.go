@@ -157,3 +157,26 @@ func FuzzStream(f *testing.F) {
 		}
 	})
 }
+
+type modeListener struct {
+	deaf
+	heard chan Control
+}
+
+func (l modeListener) Control(c Control) { l.heard <- c }
+
+// Work that is cancelled while its session opens would keep the starting mode for good, as "not enforced".
+func TestTheModeThatASessionStartsInIsNotReported(t *testing.T) {
+	l, command := modeListener{heard: make(chan Control, 8)}, acptest.Command(acptest.HasModes, acptest.NoConfigOptions, acptest.Named+"gemini-cli")
+	a := New(Options{Process: proc.Spec{Command: command[0], Args: command[1:], Dir: t.TempDir()}, Listener: l})
+	t.Cleanup(func() { a.Close() })
+	if err := a.Open(t.Context(), Session{MustAsk: true}); err != nil {
+		t.Fatal(err)
+	}
+	if len(l.heard) == 0 {
+		t.Fatal("no mode was reported")
+	}
+	if first := <-l.heard; first != (Control{Mode: "default", Asks: true}) {
+		t.Errorf("the first report is %+v", first)
+	}
+}

@@ -46,7 +46,7 @@ func (a *Agent) configure(ctx context.Context, offered offer, s Session) error {
 	}
 	err := a.setOption(ctx, offered, modeOption, string(a.vendor.askingModes[0]))
 	if _, refused := errors.AsType[*Refusal](err); refused {
-		// The listener has been told that the agent does not ask, and shows it.
+		// The listener will be told that the agent does not ask, and shows it.
 		a.options.Log.Warn("cannot make the agent ask before it acts", "error", text.Line(err.Error()))
 		return nil
 	}
@@ -87,7 +87,9 @@ func (a *Agent) enterMode(mode wire.Mode) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.mode = mode
-	a.options.Listener.Control(a.controlLocked())
+	if a.configured {
+		a.options.Listener.Control(a.controlLocked())
+	}
 }
 
 // Control returns the session's mode now, and what the agent asks about in it.

@@ -170,7 +170,14 @@ func (a *Agent) openSession(ctx context.Context, s Session) error {
 		a.modes = append(a.modes, mode.ID)
 	}
 	a.mu.Unlock()
-	return a.configure(ctx, opened, s)
+	if err := a.configure(ctx, opened, s); err != nil {
+		return err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.configured = true
+	a.options.Listener.Control(a.controlLocked())
+	return nil
 }
 
 // checkTransports refuses a server that the agent would skip without a word, to work with tools missing.
