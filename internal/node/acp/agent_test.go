@@ -39,10 +39,15 @@ func (l listener) Permit(ctx context.Context, _ Permission) func() Verdict {
 
 func open(t *testing.T, l Listener) *Agent {
 	t.Helper()
-	command := acptest.Command()
+	return openWith(t, l, Session{})
+}
+
+func openWith(t *testing.T, l Listener, s Session, agentFlags ...string) *Agent {
+	t.Helper()
+	command := acptest.Command(agentFlags...)
 	a := New(Options{Process: proc.Spec{Command: command[0], Args: command[1:], Dir: t.TempDir()}, Listener: l})
 	t.Cleanup(func() { a.Close() })
-	if err := a.Open(t.Context(), Session{}); err != nil {
+	if err := a.Open(t.Context(), s); err != nil {
 		t.Fatal(err)
 	}
 	return a
@@ -167,12 +172,8 @@ func (l modeListener) Control(c Control) { l.heard <- c }
 
 // Work that is cancelled while its session opens would keep the starting mode for good, as "not enforced".
 func TestTheModeThatASessionStartsInIsNotReported(t *testing.T) {
-	l, command := modeListener{heard: make(chan Control, 8)}, acptest.Command(acptest.HasModes, acptest.NoConfigOptions, acptest.Named+"gemini-cli")
-	a := New(Options{Process: proc.Spec{Command: command[0], Args: command[1:], Dir: t.TempDir()}, Listener: l})
-	t.Cleanup(func() { a.Close() })
-	if err := a.Open(t.Context(), Session{MustAsk: true}); err != nil {
-		t.Fatal(err)
-	}
+	l := modeListener{heard: make(chan Control, 8)}
+	openWith(t, l, Session{MustAsk: true}, acptest.HasModes, acptest.NoConfigOptions, acptest.Named+"gemini-cli")
 	if len(l.heard) == 0 {
 		t.Fatal("no mode was reported")
 	}
