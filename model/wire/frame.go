@@ -1,10 +1,8 @@
 package wire
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"strconv"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -60,47 +58,41 @@ func ParseFrame(data []byte) (Frame, error) {
 	return f, err
 }
 
+// call is a request, or without an id a notification.
+type call[P any] struct {
+	Version string  `json:"jsonrpc"`
+	ID      *CallID `json:"id,omitzero"`
+	Method  Method  `json:"method"`
+	Params  P       `json:"params"`
+}
+
+type response[R any] struct {
+	Version string `json:"jsonrpc"`
+	ID      CallID `json:"id"`
+	Result  R      `json:"result"`
+}
+
 // EncodeRequest returns the frame that calls method.
 func EncodeRequest[P any](id CallID, method Method, params P) ([]byte, error) {
-	return finish(withMethod(withID(id), method), "params", params)
+	return Marshal(call[P]{Version, &id, method, params})
 }
 
 // EncodeNotification returns a frame that expects no response.
 func EncodeNotification[P any](method Method, params P) ([]byte, error) {
-	return finish(withMethod(envelope(), method), "params", params)
+	return Marshal(call[P]{Version, nil, method, params})
 }
 
 // EncodeResult returns a response. A [Raw] result is written byte for byte.
 func EncodeResult[R any](id CallID, result R) ([]byte, error) {
-	return finish(withID(id), "result", result)
+	if raw, ok := any(result).(Raw); ok { // the library would take its white space out
+		return fmt.Appendf(nil, `{"jsonrpc":%q,"id":%d,"result":%s}`, Version, id, raw), nil
+	}
+	return Marshal(response[R]{Version, id, result})
 }
 
 // EncodeError returns an error response.
 func EncodeError(id CallID, failure *Error) ([]byte, error) {
-	return finish(withID(id), "error", failure)
-}
-
-func envelope() []byte { return append(make([]byte, 0, 256), `{"jsonrpc":"2.0"`...) }
-
-func withID(id CallID) []byte {
-	return strconv.AppendUint(append(envelope(), `,"id":`...), uint64(id), 10)
-}
-
-func withMethod(head []byte, method Method) []byte {
-	head, _ = jsontext.AppendQuote(append(head, `,"method":`...), method) // it mends invalid UTF-8
-	return head
-}
-
-func finish[T any](head []byte, member string, value T) ([]byte, error) {
-	head = append(append(append(head, `,"`...), member...), `":`...)
-	if raw, ok := any(value).(Raw); ok {
-		return append(append(head, raw...), '}'), nil
-	}
-	out := bytes.NewBuffer(head)
-	if err := json.MarshalWrite(out, &value, writeOptions); err != nil {
-		return nil, err
-	}
-	return append(out.Bytes(), '}'), nil
+	return Marshal(Frame{Version: Version, ID: &id, Error: failure})
 }
 
 // Code is a JSON-RPC error code. Match on it: messages are prose.
