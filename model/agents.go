@@ -25,10 +25,7 @@ type agents struct {
 func (a *agents) clone() agents {
 	c := *a
 	c.table, c.byName, c.reviews = a.table.clone(), a.byName.clone(), a.reviews.clone()
-	c.streaks, c.endings = maps.Clone(a.streaks), maps.Clone(a.endings)
-	for name, s := range c.endings {
-		c.endings[name] = s.clone()
-	}
+	c.streaks, c.endings = maps.Clone(a.streaks), cloneWith(a.endings, (*series).clone)
 	return c
 }
 
@@ -37,7 +34,7 @@ func (a *agents) addEnding(d *Delegation) {
 	s := a.endings[name]
 	if s == nil {
 		if len(a.endings) >= maxTrackedNames {
-			maps.DeleteFunc(a.endings, func(name wire.AgentName, _ *series) bool { return a.byName.first(name) == noSlot })
+			maps.DeleteFunc(a.endings, func(name wire.AgentName, _ *series) bool { return !a.byName.has(name) })
 		}
 		s = &series{}
 		put(&a.endings, name, s)
@@ -66,7 +63,7 @@ func (f *Fleet) putAgent(row *Agent) {
 
 // awaitsReturn reports whether a worker has live work, and its link is down.
 func (f *Fleet) awaitsReturn(name wire.AgentName) bool {
-	for at := range f.delegations.byWorker.members(name) {
+	for _, at := range f.delegations.byWorker[name] {
 		if f.delegations.rows[at].workerAway() {
 			return true
 		}
@@ -89,7 +86,7 @@ func (f *Fleet) removeAgent(at slot) {
 	f.syncPlugins(old, nil)
 	f.touchReplicas(old.Name)
 	delete(f.agents.streaks, old.AgentKey)
-	if f.agents.byName.first(old.Name) == noSlot {
+	if !f.agents.byName.has(old.Name) {
 		delete(f.agents.streaks, wire.AgentKey{Name: old.Name})
 	}
 }
@@ -113,7 +110,7 @@ func (f *Fleet) replaceAgent(at slot, old, row *Agent) {
 	f.agents.set(at, row)
 	f.agents.unresponsive += unresponsive
 	if unresponsive != 0 {
-		for work := range f.delegations.byWorker.members(cmp.Or(row, old).Name) {
+		for _, work := range f.delegations.byWorker[cmp.Or(row, old).Name] {
 			f.review(work)
 		}
 	}
@@ -131,7 +128,7 @@ func (f *Fleet) reviewAgent(at slot) {
 
 // touchReplicas tells lists that what an agent shares with its namesakes has changed.
 func (f *Fleet) touchReplicas(name wire.AgentName) {
-	for at := range f.agents.byName.members(name) {
+	for _, at := range f.agents.byName[name] {
 		f.agents.touch(at)
 	}
 }
@@ -226,10 +223,10 @@ func activation(location *wire.Location) string {
 // measureAgent adds what depends on other rows, and on the time.
 func (f *Fleet) measureAgent(row *Agent) Agent {
 	a := *row
-	for at := range f.agents.byName.members(a.Name) {
+	for _, at := range f.agents.byName[a.Name] {
 		addIf(&a.Replicas, 1, f.agents.rows[at].Online)
 	}
-	if f.agents.byName.first(a.Name) == f.agents.index[a.AgentKey] {
+	if f.agents.byName.newest(a.Name) == f.agents.index[a.AgentKey] {
 		a.Earlier = f.stock.workers[a.Name].earlier // on one replica, so that the column adds up
 	}
 	a.Recent = f.agents.endings[a.Name].stats(f.judged)
@@ -253,7 +250,7 @@ func (f *Fleet) Agent(key wire.AgentKey) (Agent, bool) {
 
 // Replicas returns the rows with this name, oldest first.
 func (f *Fleet) Replicas(name wire.AgentName) (found []Agent) {
-	for at := range f.agents.byName.members(name) {
+	for _, at := range f.agents.byName[name] {
 		found = append(found, f.showAgent(f.agents.rows[at]))
 	}
 	slices.SortFunc(found, func(a, b Agent) int { return cmp.Compare(a.Registration, b.Registration) })
@@ -263,7 +260,7 @@ func (f *Fleet) Replicas(name wire.AgentName) (found []Agent) {
 // Work returns the live delegations that an agent serves, oldest first. A stock hub does not say
 // which replica serves, so there it is the work of them all.
 func (f *Fleet) Work(key wire.AgentKey) (found []Delegation) {
-	for at := range f.delegations.byWorker.members(key.Name) {
+	for _, at := range f.delegations.byWorker[key.Name] {
 		if row := f.delegations.rows[at]; row.ServedBy == 0 || row.ServedBy == key.Registration {
 			found = append(found, f.showDelegation(row))
 		}

@@ -53,7 +53,7 @@ func (f *Fleet) judge(at slot, d *Delegation) (Cause, millis) {
 			v.before(d.Ended.UnixMilli()+unstoppedFor.Milliseconds(), CauseUnstopped)
 		}
 		// Between two attempts of a loop, the last failure stands for it.
-		if loop.count > 0 && loop.last == at && f.delegations.byRequest.first(d.Fingerprint) == noSlot {
+		if loop.count > 0 && loop.last == at && !f.delegations.byRequest.has(d.Fingerprint) {
 			v.before(loop.until(), CauseLooping)
 		}
 		return v.cause, v.next

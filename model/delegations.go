@@ -35,7 +35,7 @@ func (d *delegations) clone() delegations {
 	c.attempts, c.streaks = d.attempts.clone(), maps.Clone(d.streaks)
 	c.byWorker, c.byRequest, c.byParent = d.byWorker.clone(), d.byRequest.clone(), d.byParent.clone()
 	c.reviews, c.retention = d.reviews.clone(), d.retention.clone()
-	c.queue, c.spending = d.queue.clone(), d.spending.clone()
+	c.queue, c.spending = d.queue.clone(), cloneWith(d.spending, maps.Clone)
 	return c
 }
 

@@ -170,7 +170,7 @@ func (l *eventLog) flushBackfill() {
 
 func (f *Fleet) log(e Event) {
 	if e.Type == "" && (e.Kind == wire.EventRegistered || e.Kind == wire.EventDeregistered) {
-		if at := f.agents.byName.first(e.Agent.In(e.Namespace)); at != noSlot {
+		if at := f.agents.byName.newest(e.Agent.In(e.Namespace)); at != noSlot {
 			e.Type = f.agents.rows[at].Type
 		}
 	}

@@ -62,7 +62,7 @@ func (f *Fleet) Retries(ref wire.Ref) (found []Delegation) {
 // Descendants returns the live work under ref, oldest first: what an operator's cancel ends with it.
 func (f *Fleet) Descendants(ref wire.Ref) (found []Delegation) {
 	for pending := []wire.Ref{ref}; len(pending) > 0; pending = pending[1:] {
-		for at := range f.delegations.byParent.members(pending[0]) {
+		for _, at := range f.delegations.byParent[pending[0]] {
 			row := f.delegations.rows[at]
 			pending = append(pending, row.Ref)
 			if row.State.Live() {

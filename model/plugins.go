@@ -56,7 +56,7 @@ func (f *Fleet) touchBarrier(key PluginKey) {
 func (f *Fleet) showPlugins(row *PluginRow) PluginRow {
 	shown := *row
 	shown.Unverified = f.pausedAt != 0
-	for at := range f.delegations.byWorker.members(row.Agent) {
+	for _, at := range f.delegations.byWorker[row.Agent] {
 		if work := f.delegations.rows[at]; barrierOf(work) == row.Key() {
 			shown.Waiting = append(shown.Waiting, work.Ref)
 		}

@@ -31,7 +31,7 @@ func (f *Fleet) waitsFor(d *Delegation) string {
 	request, best := wire.Request{Target: d.Target, Placement: d.Placement}, FitMismatch
 	worker := wire.Headline(d.Target.String())
 	if d.Target.Name != nil {
-		for at := range f.agents.byName.members(*d.Target.Name) {
+		for _, at := range f.agents.byName[*d.Target.Name] {
 			best = better(best, FitOf(&f.agents.rows[at].Agent, &request))
 		}
 	} else {

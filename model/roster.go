@@ -39,13 +39,12 @@ func (f *Fleet) newStockAgent(name wire.AgentName) *Agent {
 
 // stockAgent returns the oldest row of an instance that is not taken: instance ids need not be unique.
 func (f *Fleet) stockAgent(name wire.AgentName, instance wire.InstanceID, taken map[wire.AgentKey]bool) slot {
-	oldest := noSlot
-	for at := range f.agents.byName.members(name) {
+	for _, at := range f.agents.byName[name] {
 		if row := f.agents.rows[at]; row.InstanceID == instance && !taken[row.AgentKey] {
-			oldest = at
+			return at
 		}
 	}
-	return oldest
+	return noSlot
 }
 
 func (f *Fleet) applyRoster(roster *wire.Roster) {
@@ -106,7 +105,7 @@ func (f *Fleet) checkForDroppedTail(active map[wire.AgentName]int) {
 
 // rosterDisagrees reports whether some worker has more or less work than the events can account for.
 func (f *Fleet) rosterDisagrees(active map[wire.AgentName]int) bool {
-	for name := range f.delegations.byWorker.heads {
+	for name := range f.delegations.byWorker {
 		if verified, _ := f.liveRows(name); verified > active[name] {
 			return true
 		}
@@ -120,7 +119,7 @@ func (f *Fleet) rosterDisagrees(active map[wire.AgentName]int) bool {
 }
 
 func (f *Fleet) liveRows(worker wire.AgentName) (verified, all int) {
-	for at := range f.delegations.byWorker.members(worker) {
+	for _, at := range f.delegations.byWorker[worker] {
 		addIf(&verified, 1, !f.delegations.rows[at].Unverified)
 		all++
 	}

@@ -2,7 +2,6 @@ package model
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"slices"
 
@@ -36,14 +35,6 @@ type costKind struct {
 type costTotal struct {
 	rows  int
 	units int64
-}
-
-func (s spending) clone() spending {
-	c := maps.Clone(s)
-	for name, totals := range c {
-		c[name] = maps.Clone(totals)
-	}
-	return c
 }
 
 // recountSpend puts row's cost in the place of old's. Either may be nil.

@@ -81,7 +81,7 @@ func (f *Fleet) setStreak(request wire.Fingerprint, next streak) {
 	// Extending a streak only postpones its expiry, and an alarm that rings early is harmless, so rows are
 	// reviewed only when the streak starts or stops counting, or its expiry moves earlier.
 	if (old.until() > f.judged) != (next.until() > f.judged) || next.count >= streakLength && next.until() < old.until() {
-		for at := range d.byRequest.members(request) {
+		for _, at := range d.byRequest[request] {
 			f.review(at)
 		}
 	}
@@ -114,7 +114,7 @@ func (f *Fleet) setAgentStreak(key wire.AgentKey, next streak) {
 		return
 	}
 	delete(f.agents.streaks, key)
-	for at := range f.agents.byName.members(key.Name) {
+	for _, at := range f.agents.byName[key.Name] {
 		if f.streakKey(f.agents.rows[at].AgentKey) == key {
 			if next.count > 0 {
 				put(&f.agents.streaks, key, next)

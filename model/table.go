@@ -98,24 +98,25 @@ func (t *table[K, R]) clone() table[K, R] {
 	return table[K, R]{t.store.clone(), maps.Clone(t.index)}
 }
 
-func put[K comparable, V any](m *map[K]V, key K, value V) {
+func put[M ~map[K]V, K comparable, V any](m *M, key K, value V) {
 	if *m == nil {
-		*m = map[K]V{}
+		*m = M{}
 	}
 	(*m)[key] = value
 }
 
-// groups sorts slots into linked lists by key. The zero key stands for no group.
-type groups[G comparable] struct {
-	heads map[G]slot
-	links []struct{ previous, next slot }
-}
+// groups lists slots by key, in the order that they joined. The zero key stands for no group.
+// A loop over a group may not move any slot.
+type groups[G comparable] map[G][]slot
 
-func (g *groups[G]) first(key G) slot {
-	if head, ok := g.heads[key]; ok {
-		return head
+func (g groups[G]) has(key G) bool { return len(g[key]) > 0 }
+
+// newest returns the slot that joined a group last, or noSlot.
+func (g groups[G]) newest(key G) slot {
+	if !g.has(key) {
+		return noSlot
 	}
-	return noSlot
+	return g[key][len(g[key])-1]
 }
 
 func (g *groups[G]) move(at slot, from, to G) {
@@ -123,42 +124,24 @@ func (g *groups[G]) move(at slot, from, to G) {
 	if from == to {
 		return
 	}
-	if from != none {
-		g.unlink(at, from)
+	if members := (*g)[from]; len(members) > 1 {
+		i := slices.Index(members, at)
+		(*g)[from] = slices.Delete(members, i, i+1)
+	} else {
+		delete(*g, from)
 	}
 	if to != none {
-		head := g.first(to)
-		g.links = grown(g.links, at)
-		g.links[at].previous, g.links[at].next = noSlot, head
-		if head != noSlot {
-			g.links[head].previous = at
-		}
-		put(&g.heads, to, at)
+		put(g, to, append((*g)[to], at))
 	}
 }
 
-func (g *groups[G]) unlink(at slot, key G) {
-	link := g.links[at]
-	if link.next != noSlot {
-		g.links[link.next].previous = link.previous
-	}
-	switch {
-	case link.previous != noSlot:
-		g.links[link.previous].next = link.next
-	case link.next != noSlot:
-		g.heads[key] = link.next
-	default:
-		delete(g.heads, key)
-	}
-}
+func (g groups[G]) clone() groups[G] { return cloneWith(g, slices.Clone) }
 
-// members yields a group, the latest to join first. The loop may not move any slot.
-func (g *groups[G]) members(key G) iter.Seq[slot] {
-	return func(yield func(slot) bool) {
-		for at := g.first(key); at != noSlot && yield(at); {
-			at = g.links[at].next
-		}
+// cloneWith copies a map, and each of its values with clone.
+func cloneWith[M ~map[K]V, K comparable, V any](m M, clone func(V) V) M {
+	c := maps.Clone(m)
+	for key, value := range c {
+		c[key] = clone(value)
 	}
+	return c
 }
-
-func (g *groups[G]) clone() groups[G] { return groups[G]{maps.Clone(g.heads), slices.Clone(g.links)} }

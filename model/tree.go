@@ -69,7 +69,7 @@ func (t *tree) parentOf(at slot) slot {
 func (t *tree) regrow() {
 	for _, at := range t.changed {
 		t.takeApart(t.parentOf(at))
-		for child := range t.delegations.byParent.members(t.nodes[at].ref) {
+		for _, child := range t.delegations.byParent[t.nodes[at].ref] {
 			t.takeApart(child)
 		}
 	}
@@ -107,7 +107,7 @@ func (t *tree) walk(at slot, depth int32, last bool) {
 	t.nodes[at].depth, t.nodes[at].last = depth, last
 	t.family = append(t.family, at)
 	var children []slot
-	for child := range t.delegations.byParent.members(t.nodes[at].ref) {
+	for _, child := range t.delegations.byParent[t.nodes[at].ref] {
 		if t.listed(child) {
 			children = append(children, child)
 		}
