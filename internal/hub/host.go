@@ -72,7 +72,7 @@ func (h workHost) endingEvent(r *work.Record, how work.Ending) wire.Event {
 // sendLocked follows every command. It queues the frames that may leave, and wakes the committer for the rest.
 func (ns *namespace) sendLocked() {
 	for ns.hub.holdsStore() {
-		messages := ns.work.Sendable(nil)
+		messages := ns.work.Sendable()
 		if len(messages) == 0 {
 			break
 		}

@@ -6,7 +6,7 @@
 //	batch := m.NextBatch()
 //	err := commit(batch.Records)        // commands go on meanwhile
 //	m.Committed(now, batch)             // or m.Failed(now, batch, cause)
-//	send(m.Sendable(nil))               // and after every command
+//	send(m.Sendable())                  // and after every command
 //
 // It promises that:
 //

@@ -50,16 +50,16 @@ func (m *Machine) Post(message Outgoing) {
 	m.journal.bytes += messageBytes + len(message.Frame)
 }
 
-// Sendable appends the frames that may leave now, in order. The host calls it after every command.
-func (m *Machine) Sendable(into []Outgoing) []Outgoing {
+// Sendable returns the frames that may leave now, in order. The host calls it after every command.
+func (m *Machine) Sendable() (frames []Outgoing) {
 	j := &m.journal
-	into, j.ready = append(into, j.ready...), nil
+	frames, j.ready = j.ready, nil
 	if !m.Uncommitted() {
-		into = append(into, j.waiting...)
+		frames = append(frames, j.waiting...)
 		clear(j.waiting)
 		j.waiting, j.bytes = j.waiting[:0], 0
 	}
-	return into
+	return frames
 }
 
 // unstored returns the message as it must be when its commit has failed. A nil Frame means none.

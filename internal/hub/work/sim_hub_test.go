@@ -171,7 +171,7 @@ func (w *world) hubReads(r *simRuntime) (read bool) {
 }
 
 func (h *simHub) send() {
-	for _, message := range h.machine.Sendable(nil) {
+	for _, message := range h.machine.Sendable() {
 		l := h.links[message.To]
 		frame, err := wire.ParseFrame(message.Frame)
 		testkit.Must(h.t, err)
