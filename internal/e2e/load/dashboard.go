@@ -104,31 +104,43 @@ func (m meter) dashboardKeys() {
 	m.report(figure{what: "key to frame, p99", value: milliseconds(quantile(waits, 0.99)), unit: "ms", atMost: 50})
 }
 
-// dashboardIdle measures the dashboard beside an empty Bubble Tea program, over the same while.
+// dashboardIdle measures the dashboard over the same while as an empty Bubble Tea program, and as
+// one that shows a still copy of its screen. When an update leaves the frame as it was, Bubble Tea
+// copies that frame on every tick from then on, so the still copy is what the library alone costs.
 func (m meter) dashboardIdle() {
 	c := gather(m, setup{command: m.hub, workers: m.size(200), dashboard: true})
 	screen, _ := m.openDashboard(c)
 	c.awaitAll(screen)
-	ours, empty := screen.Process().Pid, m.openEmptyProgram().Process().Pid
+	programs := []*ptytest.Terminal{screen, m.openEmptyProgram("inflight"), m.openEmptyProgram(screen.Screen())}
 	time.Sleep(m.span(time.Second))
-	start, oursBefore, emptyBefore := time.Now(), cpuOf(m, ours), cpuOf(m, empty)
+	used := func() (seconds []float64) {
+		for _, program := range programs {
+			seconds = append(seconds, cpuOf(m, program.Process().Pid).Seconds())
+		}
+		return seconds
+	}
+	start, before := time.Now(), used()
 	time.Sleep(m.span(2 * heartbeatInterval))
-	share := func(used time.Duration) float64 { return 100 * used.Seconds() / time.Since(start).Seconds() }
-	oursShare, emptyShare := share(cpuOf(m, ours)-oursBefore), share(cpuOf(m, empty)-emptyBefore)
-	m.report(figure{what: "dashboard CPU", value: oursShare, unit: "%core"})
-	m.report(figure{what: "an empty program's CPU", value: emptyShare, unit: "%core"})
-	m.report(figure{what: "dashboard over the empty program", value: oursShare / emptyShare, unit: "times", atMost: 1.25})
+	shares := used()
+	for i, name := range []string{"dashboard", "an empty program's", "a still copy's"} {
+		shares[i] = 100 * (shares[i] - before[i]) / time.Since(start).Seconds()
+		m.report(figure{what: name + " CPU", value: shares[i], unit: "%core"})
+	}
+	m.report(figure{what: "dashboard over the empty program", value: shares[0] / shares[1], unit: "times", atMost: 1.25})
+	m.report(figure{what: "dashboard over the still copy", value: shares[0] / shares[2], unit: "times"})
 }
 
-func (m meter) openEmptyProgram() *ptytest.Terminal {
+// openEmptyProgram returns once the program has painted view, and has been sent a key that changes nothing.
+func (m meter) openEmptyProgram(view string) *ptytest.Terminal {
 	dir, err := os.MkdirTemp("", "inflight-empty")
 	testkit.Must(m, err)
 	m.Cleanup(func() { _ = os.RemoveAll(dir) })
 	if out, err := exec.Command("go", "build", "-o", dir, "inflight/internal/e2e/load/empty").CombinedOutput(); err != nil {
 		m.Fatalf("%v: %s", err, out)
 	}
-	screen := ptytest.Start(m, exec.Command(filepath.Join(dir, "empty")), ptytest.Options{Width: 200, Height: 50})
-	screen.See("empty")
+	screen := ptytest.Start(m, exec.Command(filepath.Join(dir, "empty"), view), ptytest.Options{Width: 200, Height: 50})
+	screen.See("inflight")
+	screen.Type("x")
 	return screen
 }
 
