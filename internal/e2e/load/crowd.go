@@ -1,10 +1,11 @@
-package main
+package load
 
 import (
 	"context"
 	"fmt"
 	"strings"
 	"sync"
+	"testing"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -34,7 +35,7 @@ type setup struct {
 // crowd is a hub with simulated agents connected. Workers answer at once.
 type crowd struct {
 	setup
-	t     bintest.T
+	t     testing.TB
 	fleet *bintest.Fleet
 	hub   *bintest.Hub
 	peers []*peer // primaries, and then workers
@@ -64,7 +65,7 @@ func (s setup) identities() []bintest.Identity {
 	return all
 }
 
-func gather(t bintest.T, s setup) *crowd {
+func gather(t testing.TB, s setup) *crowd {
 	t.Helper()
 	c := &crowd{setup: s, t: t, fleet: bintest.New(t), room: make(chan struct{}, window)}
 	settings := fmt.Sprintf("max_inflight_delegations = %[1]d\ndefault_max_delegated_sessions_cap = %[1]d\n", s.live+2*window)

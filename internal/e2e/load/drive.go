@@ -1,4 +1,4 @@
-package main
+package load
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"testing"
 	"time"
 
 	"inflight/internal/testkit/bintest"
@@ -32,7 +33,7 @@ type cost struct {
 func (c cost) microsPerTrip() float64 { return c.hubCPU.Seconds() * 1e6 / float64(c.trips) }
 func (c cost) perSecond() float64     { return float64(c.trips) / c.wall.Seconds() }
 
-func usageOf(t bintest.T, pid int) bintest.Usage {
+func usageOf(t testing.TB, pid int) bintest.Usage {
 	t.Helper()
 	usage, err := bintest.UsageOf(pid)
 	if err != nil {
@@ -42,7 +43,7 @@ func usageOf(t bintest.T, pid int) bintest.Usage {
 }
 
 // cpuOf leaves out the rest of a process's usage, which is slow to read for 10,000 descriptors.
-func cpuOf(t bintest.T, pid int) time.Duration {
+func cpuOf(t testing.TB, pid int) time.Duration {
 	t.Helper()
 	cpu, err := bintest.CPUOf(pid)
 	if err != nil {

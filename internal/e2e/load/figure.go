@@ -1,10 +1,11 @@
-package main
+package load
 
 import (
 	"cmp"
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 )
 
 // figure is one measured number, and its target if it has one.
@@ -33,7 +34,7 @@ func (f figure) String() string {
 	if f.value >= 100 {
 		digits = 0
 	}
-	return fmt.Sprintf("%-62s %10.*f %-9s %-17s %s", f.what, digits, f.value, f.unit, target, verdict)
+	return strings.TrimSpace(fmt.Sprintf("%-62s %10.*f %-9s %-17s %s", f.what, digits, f.value, f.unit, target, verdict))
 }
 
 // quantile returns the nearest-rank quantile q of values.

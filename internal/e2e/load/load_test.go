@@ -1,13 +1,22 @@
-package main
+package load
 
 import (
+	"flag"
+	"fmt"
 	"math"
-	"os"
 	"runtime"
 	"strings"
 	"testing"
 
 	"inflight/internal/testkit/bintest"
+)
+
+const maxScale = 5
+
+var (
+	hub     = flag.String("hub", "", "the hub to measure, as a `command` that takes -c FILE (default: this checkout's)")
+	against = flag.String("against", "", "a second hub's `command`, to compare CPU with")
+	scale   = flag.Float64("scale", 1, fmt.Sprintf("below 1, a shorter run; up to %d, more time for a slow machine", maxScale))
 )
 
 func needLinux(t testing.TB) {
@@ -58,14 +67,16 @@ func TestAMissIsReportedAsAMiss(t *testing.T) {
 	}
 }
 
-// A scenario sets its own length, and runs once whatever b.N is. INFLIGHT_TEST_HUB names the hub to compare with.
+// A scenario sets its own length, and runs once whatever b.N is.
 func BenchmarkScenario(b *testing.B) {
 	needLinux(b)
+	if !(*scale > 0 && *scale <= maxScale) {
+		b.Fatalf("-scale must be above 0, and at most %d", maxScale)
+	}
 	for _, s := range scenarios {
 		b.Run(s.name, func(b *testing.B) {
-			meter{TB: b, against: strings.Fields(os.Getenv(bintest.HubVariable)), scale: 1, report: func(f figure) {
-				b.ReportMetric(f.value, f.unit+":"+strings.ReplaceAll(f.what, " ", "_"))
-			}}.run(s)
+			fmt.Println(s.title) // b.Log would keep only the first ten lines
+			meter{TB: b, hub: strings.Fields(*hub), against: strings.Fields(*against), scale: *scale, report: func(f figure) { fmt.Println(" ", f) }}.run(s)
 			b.ReportMetric(0, "ns/op")
 		})
 	}

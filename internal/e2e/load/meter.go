@@ -1,8 +1,10 @@
-package main
+package load
 
 import (
 	"testing"
 	"time"
+
+	"inflight/internal/testkit/bintest"
 )
 
 // meter is what a scenario measures with and reports to.
@@ -23,6 +25,14 @@ func (m meter) size(full int) int {
 		return min(full, 100)
 	}
 	return full
+}
+
+func (m meter) run(s scenario) {
+	if len(m.hub) == 0 {
+		m.hub = bintest.OurHub(m)
+	}
+	m.Setenv("INFLIGHT_LOG", "warn") // the level at which a stock hub runs here
+	s.measure(m)
 }
 
 type scenario struct {
