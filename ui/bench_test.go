@@ -65,8 +65,8 @@ func redraw(a *app) {
 
 func BenchmarkFrame(b *testing.B) {
 	small, large := benchApp(b, largeFleet(50, 50, 50)), benchApp(b, largeFleet(1000, 4096, 10_000))
-	for view, v := range views[:5] {
-		name := v.name
+	for view, v := range actions().views()[:5] {
+		name := v.opens.Name
 		for _, c := range []struct {
 			size string
 			app  *app
@@ -106,8 +106,8 @@ func benchmarkLipglossTable(b *testing.B, a *app) {
 
 func TestAFrameCostsTheVisibleRows(t *testing.T) {
 	small, large := benchApp(t, largeFleet(50, 50, 50)), benchApp(t, largeFleet(1000, 4096, 10_000))
-	for view, v := range views[:5] {
-		name := v.name
+	for view, v := range actions().views()[:5] {
+		name := v.opens.Name
 		allocations := func(a *app) float64 {
 			a.showView(view)
 			return testing.AllocsPerRun(3, func() { redraw(a) })

@@ -4,13 +4,16 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 
+	"inflight/internal/text"
 	"inflight/model"
+	"inflight/ui/internal/page"
 	"inflight/ui/internal/session"
 )
 
@@ -74,6 +77,9 @@ func golden(d *driver, path, got string) {
 
 func (d *driver) goldenScreens(name string) {
 	d.t.Helper()
+	if kind := page.KindOf(d.app.Page()); !slices.Contains(d.app.keys.kinds(), kind) {
+		d.t.Fatalf("no action opens %q, so its keys are not checked for clashes", kind.Name)
+	}
 	var screens strings.Builder
 	for _, size := range [][2]int{{80, 24}, {200, 50}} {
 		d.resize(size[0], size[1])
@@ -128,14 +134,29 @@ func TestGoldenStates(t *testing.T) {
 	}
 }
 
+func TestAgentsViewIsThePlaceOfItsTab(t *testing.T) {
+	if got := actions().views()[agentsView].opens; got != page.Agents {
+		t.Errorf("view %d is %s", agentsView, got.Name)
+	}
+}
+
 func TestKeyReference(t *testing.T) {
-	places := []struct {
-		scope session.Scope
-		name  string
-	}{
-		{session.InDelegations, "Overview, Delegations"}, {session.InAgents, "Agents"}, {session.InPlugins, "Plugins"}, {session.InEvents, "Events"},
-		{session.InHistory, "History"}, {session.InDetail, "a delegation's details"}, {session.InTranscript, "a transcript"}, {session.InDiff, "a diff"},
-		{session.InSheet, "other details"}, {session.InSearch, "a search"},
+	var kinds []session.Kind // the views first
+	for _, view := range actions().views() {
+		kinds = append(kinds, view.opens)
+	}
+	for _, kind := range actions().kinds() {
+		if !slices.Contains(kinds, kind) {
+			kinds = append(kinds, kind)
+		}
+	}
+	places := func(s scope) string {
+		within := slices.DeleteFunc(slices.Clone(kinds), func(kind session.Kind) bool { return !s(kind) })
+		return text.ListFunc(within, ", ", func(kind session.Kind) string { return kind.Name })
+	}
+	shorter := map[string]string{
+		places(everywhere): "everywhere", places(everywhere.except(page.Search)): "everywhere but a search",
+		places(with(session.List)): "lists", places(with(session.Text)): "details",
 	}
 	var tables strings.Builder
 	group := ""
@@ -144,15 +165,9 @@ func TestKeyReference(t *testing.T) {
 			group = act.group
 			fmt.Fprintf(&tables, "\n## %s\n\n| Keys | Action | What it does | Where |\n|---|---|---|---|\n", group)
 		}
-		var names []string
-		for _, place := range places {
-			if act.scope&place.scope != 0 {
-				names = append(names, place.name)
-			}
-		}
-		where, ok := map[session.Scope]string{session.Everywhere: "everywhere", session.Everywhere &^ session.InSearch: "everywhere but a search", session.InLists: "lists", session.InText: "details"}[act.scope]
-		if !ok {
-			where = strings.Join(names, ", ")
+		where := places(act.scope)
+		if short, ok := shorter[where]; ok {
+			where = short
 		}
 		if act.mode == onHub {
 			where += "; not in a replay"
@@ -160,8 +175,8 @@ func TestKeyReference(t *testing.T) {
 		fmt.Fprintf(&tables, "| `%s` | `%s` | %s | %s |\n", strings.Join(act.keys, "` `"), act.name, act.help, where)
 	}
 	const start, end = "<!-- generated: go test ./ui -update -->\n", "\n<!-- end of generated -->"
-	page, err := os.ReadFile("../docs/reference/keys.md")
-	before, rest, _ := strings.Cut(string(page), start)
+	reference, err := os.ReadFile("../docs/reference/keys.md")
+	before, rest, _ := strings.Cut(string(reference), start)
 	_, after, marked := strings.Cut(rest, end)
 	if err != nil || !marked {
 		t.Fatalf("docs/reference/keys.md has no generated part: %v", err)

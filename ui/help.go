@@ -9,6 +9,7 @@ import (
 	"inflight/ui/internal/describe"
 	"inflight/ui/internal/dialog"
 	"inflight/ui/internal/draw"
+	"inflight/ui/internal/page"
 	"inflight/ui/internal/session"
 	"inflight/ui/internal/widget"
 )
@@ -37,7 +38,7 @@ func (h *help) Draw(host session.Host, body draw.Area) {
 	width, height := columnWidth+4, body.H
 	build := func(d *widget.Document) {
 		h.keys.write(host, d)
-		writeLegend(d, host.Page().Scope())
+		writeLegend(d, page.KindOf(host.Page()))
 	}
 	if body.W >= 2*columnWidth+10 {
 		var column widget.Document
@@ -95,11 +96,11 @@ func (m keymap) write(host session.Host, d *widget.Document) {
 	}
 }
 
-func writeLegend(d *widget.Document, here session.Scope) {
+func writeLegend(d *widget.Document, here session.Kind) {
 	entry := func(style theme.Style, term, meaning string) {
 		d.Item(draw.Styled(style, draw.Pad("  "+term, helpKeyWidth)), theme.Plain, meaning)
 	}
-	if here&session.InLists != 0 {
+	if here.Has(session.List) {
 		d.Heading("Filters", "tab completes fields and values")
 		entry(theme.Accent, "psql", "free text; quote it to keep spaces")
 		entry(theme.Accent, "is:stuck", "a common question")
@@ -107,7 +108,7 @@ func writeLegend(d *widget.Document, here session.Scope) {
 		entry(theme.Accent, "age:>5m", "a comparison")
 		entry(theme.Accent, "a OR b", "either; terms side by side must all match")
 	}
-	if here&session.OnWork != 0 {
+	if here.Has(session.OnWork) {
 		d.Heading("States", "")
 		for _, state := range describe.StateLegend {
 			entry(state.Style, state.Label, state.Meaning)

@@ -10,6 +10,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
+	"inflight/internal/text"
 	"inflight/model"
 	"inflight/theme"
 	"inflight/ui/internal/page"
@@ -26,12 +27,29 @@ const (
 	inReplay
 )
 
+// scope reports whether an action applies to a kind of page.
+type scope func(session.Kind) bool
+
+var everywhere scope = func(session.Kind) bool { return true }
+
+func with(trait session.Traits) scope {
+	return func(kind session.Kind) bool { return kind.Has(trait) }
+}
+
+func only(one session.Kind) scope {
+	return func(kind session.Kind) bool { return kind == one }
+}
+
+func (s scope) except(one session.Kind) scope {
+	return func(kind session.Kind) bool { return kind != one && s(kind) }
+}
+
 // action is everything about one thing that a key does.
 type action struct {
 	name    string // in the config file
 	keys    []string
 	help    string
-	scope   session.Scope
+	scope   scope
 	mode    mode
 	writes  bool
 	hint    string                         // its word in the footer; empty leaves it to help
@@ -39,6 +57,11 @@ type action struct {
 	offered func(session.Host) bool        // whether the footer has it now; nil means always
 	why     func(session.Host) string      // why it cannot run now, or ""
 	run     func(session.Host) tea.Cmd
+
+	noHintOn []session.Kind // pages whose footer needs the room for keys of their own
+
+	opens   session.Kind                        // every kind of page is named by one of the actions that lead to it
+	newView func(*session.Session) session.Page // set when that page is a numbered view
 
 	yields     bool // it came after the first release, so a file that gives its key to another action still loads
 	choosesRow bool // the user is now working on the selected row, so the cursor never leaves it by itself
@@ -54,10 +77,11 @@ var habitKeys = []string{"c", "r", "ctrl+d", "ctrl+k", "enter", "esc", "y"}
 
 func newKeymap(remapped map[string][]string) (keymap, error) {
 	m := actions()
+	kinds := m.kinds()
 	for _, name := range slices.Sorted(maps.Keys(remapped)) {
 		act := m.named(name)
 		if act == nil {
-			return nil, fmt.Errorf("keys: there is no action %q: use one of %s", name, strings.Join(m.names(), ", "))
+			return nil, fmt.Errorf("keys: there is no action %q: use one of %s", name, text.ListFunc(m, ", ", func(act action) string { return act.name }))
 		}
 		if err := act.remap(remapped[name]); err != nil {
 			return nil, fmt.Errorf("keys: %s: %w", name, err)
@@ -67,13 +91,13 @@ func newKeymap(remapped map[string][]string) (keymap, error) {
 		act := &m[i]
 		if _, chosen := remapped[act.name]; act.yields && !chosen {
 			for name := range remapped {
-				act.giveWayTo(*m.named(name))
+				act.giveWayTo(*m.named(name), kinds)
 			}
 		}
 	}
 	for i, act := range m {
 		for _, other := range m[:i] {
-			if shared := act.clash(other); shared != "" {
+			if shared := act.clash(other, kinds); shared != "" {
 				return nil, fmt.Errorf("keys: %q would be both %s and %s: give one of them another key", shared, other.name, act.name)
 			}
 		}
@@ -96,14 +120,16 @@ func (act *action) remap(keys []string) error {
 	return nil
 }
 
-func (act *action) giveWayTo(other action) {
-	if act.clash(other) != "" {
+func (act *action) giveWayTo(other action, kinds []session.Kind) {
+	if act.clash(other, kinds) != "" {
 		act.keys = slices.DeleteFunc(act.keys, func(key string) bool { return slices.Contains(other.keys, key) })
 	}
 }
 
-func (act *action) clash(other action) string {
-	if act.scope&other.scope == 0 || (act.mode != other.mode && act.mode != always && other.mode != always) {
+// clash returns a key that would mean both actions on one of the kinds of page, or "".
+func (act *action) clash(other action, kinds []session.Kind) string {
+	meet := slices.ContainsFunc(kinds, func(kind session.Kind) bool { return act.scope(kind) && other.scope(kind) })
+	if !meet || (act.mode != other.mode && act.mode != always && other.mode != always) {
 		return ""
 	}
 	for _, name := range act.keys {
@@ -134,12 +160,24 @@ func (m keymap) named(name string) *action {
 	return nil
 }
 
-func (m keymap) names() []string {
-	names := make([]string, len(m))
-	for i, act := range m {
-		names[i] = act.name
+// kinds returns every kind of page.
+func (m keymap) kinds() (kinds []session.Kind) {
+	for _, act := range m {
+		if act.opens != (session.Kind{}) {
+			kinds = append(kinds, act.opens)
+		}
 	}
-	return names
+	return kinds
+}
+
+// views returns the actions of the numbered views, in the order of their tabs.
+func (m keymap) views() (views []*action) {
+	for i := range m {
+		if m[i].newView != nil {
+			views = append(views, &m[i])
+		}
+	}
+	return views
 }
 
 // Key returns the first key of an action, for a sentence on screen.
@@ -166,7 +204,7 @@ func (m keymap) Motion(press tea.KeyMsg) (widget.Motion, bool) {
 
 // applies reports whether the action belongs to the page and the kind of session on screen.
 func (act *action) applies(host session.Host) bool {
-	return act.scope&host.Page().Scope() != 0 && (act.mode == always || (act.mode == inReplay) == (host.Session().Player != nil))
+	return act.scope(page.KindOf(host.Page())) && (act.mode == always || (act.mode == inReplay) == (host.Session().Player != nil))
 }
 
 // disabled says why an action cannot run now, or returns "".

@@ -1,25 +1,14 @@
 package ui
 
 import (
+	"slices"
+
 	tea "github.com/charmbracelet/bubbletea"
 
 	"inflight/model"
 	"inflight/ui/internal/page"
 	"inflight/ui/internal/session"
 )
-
-// views are the numbered pages, in the order of their keys.
-var views = [...]struct {
-	name string
-	open func(*session.Session) session.Page
-}{
-	{"Overview", page.NewOverview},
-	{"Delegations", page.NewDelegations},
-	{"Agents", page.NewAgents},
-	{"Plugins", page.NewPlugins},
-	{"Events", page.NewEvents},
-	{"History", page.NewHistory},
-}
 
 // pages is where the user is within one session.
 type pages struct {
@@ -32,8 +21,8 @@ type pages struct {
 func (a *app) enter(name string, opened Session) {
 	a.session = session.New(a.ctx, a.clock, name, opened.config())
 	a.pages, a.alerts.raised = pages{view: a.pages.view}, 0
-	for _, view := range views {
-		a.pages.views = append(a.pages.views, view.open(a.session))
+	for _, view := range a.keys.views() {
+		a.pages.views = append(a.pages.views, view.newView(a.session))
 	}
 	a.showView(a.pages.view)
 }
@@ -59,8 +48,12 @@ func (a *app) Push(p session.Page) tea.Cmd {
 	return nil
 }
 
+func (a *app) showKind(kind session.Kind) tea.Cmd {
+	return a.showView(slices.IndexFunc(a.pages.views, func(view session.Page) bool { return view.Kind() == kind }))
+}
+
 func (a *app) showView(view int) tea.Cmd {
-	a.pages.view, a.pages.stack = view%len(views), nil
+	a.pages.view, a.pages.stack = view%len(a.pages.views), nil
 	if h, ok := a.Page().(page.Rereader); ok {
 		h.Returned()
 	}
@@ -77,7 +70,7 @@ func (a *app) undo() func() {
 		return func() { a.notices.failure = nil }
 	case isText && text.Searching() != "":
 		return func() { text.Search("") }
-	case a.Page().Scope() == session.InDelegations && len(marks) > 0:
+	case a.Page().Kind().Has(session.MarksWork) && len(marks) > 0:
 		return func() { clear(marks) }
 	case len(s.stack) > 0:
 		return func() { s.stack = s.stack[:len(s.stack)-1] }

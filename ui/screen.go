@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	tea "github.com/charmbracelet/bubbletea"
-
 	"inflight/theme"
 	"inflight/ui/internal/draw"
+	"inflight/ui/internal/page"
 	"inflight/ui/internal/session"
 	"inflight/ui/internal/widget"
 )
@@ -54,13 +53,13 @@ func (a *app) drawTabs(row draw.Area) {
 		gap = -1 // neighbours share their padding
 	}
 	var current draw.Area
-	for i, view := range views {
-		name := view.name
-		if name == "Delegations" && row.W < 66 {
+	for i, view := range a.keys.views() {
+		name := view.opens.Name
+		if view.opens == page.Delegations && row.W < 66 {
 			name = "Work"
 		}
-		if keys := a.keys.named(viewAction(i)).keys; len(keys) > 0 {
-			name = keys[0] + " " + name
+		if len(view.keys) > 0 {
+			name = view.keys[0] + " " + name
 		}
 		end := row.Text(x+1, theme.Muted, name) + 1
 		tab := row.Sub(x, 0, end-x, 1)
@@ -68,7 +67,7 @@ func (a *app) drawTabs(row draw.Area) {
 		if i == a.pages.view {
 			current = tab
 		}
-		a.Clickable(tab, func(session.Host) tea.Cmd { return a.showView(i) })
+		a.Clickable(tab, view.run)
 	}
 	current.Restyle(func(theme.Style) theme.Style { return theme.Accent | theme.Bold | theme.Inverse })
 	if about := a.linkSummary(); x+draw.Width(about)+2 <= row.W {
@@ -125,5 +124,5 @@ func (a *app) footerHints(room int) (hints []widget.Hint) {
 
 func (act *action) inFooter(host session.Host) bool {
 	return act.hint != "" && len(act.keys) > 0 && act.applies(host) && (!act.writes || host.Session().WhyReadOnly() == "") &&
-		(act.offered == nil || act.offered(host))
+		!slices.Contains(act.noHintOn, page.KindOf(host.Page())) && (act.offered == nil || act.offered(host))
 }

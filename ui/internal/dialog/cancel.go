@@ -18,7 +18,7 @@ import (
 const dialogLedgerLines = 8
 
 func hasMarks(host session.Host) bool {
-	return host.Page().Scope() == session.InDelegations && len(host.Session().Marks) > 0
+	return host.Page().Kind().Has(session.MarksWork) && len(host.Session().Marks) > 0
 }
 
 // WhyNotCancel guards [Cancel].

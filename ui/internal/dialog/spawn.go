@@ -43,10 +43,10 @@ func NewDelegation(host session.Host) tea.Cmd {
 	return host.Open(form)
 }
 
-// OnEnded reports whether the selected delegation is over. History's footer has no room for a retry.
+// OnEnded reports whether the selected delegation is over.
 func OnEnded(host session.Host) bool {
 	d, why := session.SelectedWork(host)
-	return why == "" && !d.State.Live() && host.Page().Scope() != session.InHistory
+	return why == "" && !d.State.Live()
 }
 
 // WhyNotRetry guards [Retry].

@@ -15,6 +15,9 @@ import (
 	"inflight/ui/internal/widget"
 )
 
+// Agents is the kind of [NewAgents].
+var Agents = session.Kind{Name: "Agents", Traits: session.List | session.OnAgent}
+
 // agentsPage lists every connection, and the configured identities that have none.
 type agentsPage struct {
 	list[wire.AgentKey, model.Agent]
@@ -31,7 +34,7 @@ func NewAgents(s *session.Session) session.Page {
 	return p
 }
 
-func (p *agentsPage) Scope() session.Scope { return session.InAgents }
+func (p *agentsPage) Kind() session.Kind { return Agents }
 
 func (p *agentsPage) Agent() (model.Agent, string) { return p.selected() }
 

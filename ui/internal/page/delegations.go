@@ -21,6 +21,9 @@ import (
 // first screen, before it goes back to the top. Otherwise a dashboard left alone would scroll away after its first row.
 const IdleCursorReturns = 5 * time.Second
 
+// Delegations is the kind of [NewDelegations], and of an agent's work.
+var Delegations = session.Kind{Name: "Delegations", Traits: session.List | session.OnWork | session.MarksWork}
+
 // workPage lists delegations.
 type workPage struct {
 	list[wire.Ref, model.Delegation]
@@ -48,7 +51,7 @@ func newWorkPage(s *session.Session) *workPage {
 	return p
 }
 
-func (p *workPage) Scope() session.Scope { return session.InDelegations }
+func (p *workPage) Kind() session.Kind { return Delegations }
 
 func (p *workPage) Settle(session.Host) tea.Cmd {
 	d, why := p.selected()
@@ -121,7 +124,7 @@ func (p *workPage) HiddenMarks() (hidden int) {
 	return hidden
 }
 
-// workListOf returns the list of a page in scope InDelegations.
+// workListOf returns the list of a page with the trait MarksWork.
 func workListOf(host session.Host) *workPage {
 	if o, ok := host.Page().(*overview); ok {
 		return o.workPage
@@ -310,14 +313,14 @@ func NewDelegations(s *session.Session) session.Page { return newWorkPage(s) }
 
 // PinCursor keeps a list's cursor on its row from now on, because the user is working on that row.
 func PinCursor(host session.Host) {
-	if host.Page().Scope() == session.InDelegations {
+	if host.Page().Kind().Has(session.MarksWork) {
 		workListOf(host).moved = true
 	}
 }
 
 // ShowStarted opens the details of new work, and leaves the list's cursor on it for the way back.
 func ShowStarted(host session.Host, row model.Delegation) {
-	if host.Page().Scope() == session.InDelegations {
+	if host.Page().Kind().Has(session.MarksWork) {
 		workListOf(host).adopt(row.Ref)
 	}
 	host.Push(newDetailPage(host.Session(), row))

@@ -19,6 +19,9 @@ import (
 	"inflight/ui/internal/widget"
 )
 
+// Detail is the kind of a delegation's details.
+var Detail = session.Kind{Name: "a delegation's details", Traits: session.Text | session.OnWork}
+
 // detailPage shows everything about one attempt, live or from history.
 type detailPage struct {
 	widget.Pager
@@ -38,7 +41,7 @@ func newDetailPage(s *session.Session, row model.Delegation) *detailPage {
 	return p
 }
 
-func (p *detailPage) Scope() session.Scope { return scopeOr(p, session.InDetail) }
+func (p *detailPage) Kind() session.Kind { return Detail }
 
 func (p *detailPage) Follows() wire.Ref {
 	if p.known.Admission == 0 {

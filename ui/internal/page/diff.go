@@ -15,6 +15,9 @@ import (
 	"inflight/ui/internal/widget"
 )
 
+// Diff is the kind that [OpenDiff] opens.
+var Diff = session.Kind{Name: "a diff", Traits: session.Text | session.OnWork}
+
 // diffPage shows what a delegation has changed, and keeps up with it.
 type diffPage struct {
 	reading
@@ -43,7 +46,7 @@ func NextFile(direction int) func(session.Host) tea.Cmd {
 	}
 }
 
-func (p *diffPage) Scope() session.Scope { return scopeOr(p, session.InDiff) }
+func (p *diffPage) Kind() session.Kind { return Diff }
 
 func (p *diffPage) Settle(host session.Host) tea.Cmd {
 	if fold := p.feed.fold; fold != nil && fold.Changed != p.asOf {

@@ -16,6 +16,9 @@ import (
 	"inflight/ui/internal/widget"
 )
 
+// Events is the kind of [NewEvents].
+var Events = session.Kind{Name: "Events", Traits: session.List}
+
 // eventsPage lists events, oldest first. It follows the newest until the cursor is moved off it.
 type eventsPage struct {
 	list[model.EventSeq, model.Event]
@@ -41,7 +44,7 @@ func NewEvents(s *session.Session) session.Page {
 	return p
 }
 
-func (p *eventsPage) Scope() session.Scope { return session.InEvents }
+func (p *eventsPage) Kind() session.Kind { return Events }
 
 func (p *eventsPage) Settle(session.Host) tea.Cmd {
 	if !p.paused {

@@ -21,6 +21,9 @@ const (
 	maxStatsRows    = 10_000
 )
 
+// History is the kind of [NewHistory].
+var History = session.Kind{Name: "History", Traits: session.List | session.OnWork}
+
 // historyPage shows one page of the hub's history: delegations, statistics by agent, or notes.
 type historyPage struct {
 	s      *session.Session
@@ -48,7 +51,7 @@ func newHistoryPage(s *session.Session) *historyPage {
 	return p
 }
 
-func (p *historyPage) Scope() session.Scope { return session.InHistory }
+func (p *historyPage) Kind() session.Kind { return History }
 
 func (p *historyPage) current() interface {
 	Move(widget.Motion)

@@ -16,6 +16,9 @@ import (
 	"inflight/ui/internal/widget"
 )
 
+// Overview is the kind of [NewOverview].
+var Overview = session.Kind{Name: "Overview", Traits: Delegations.Traits}
+
 // overview is the list of delegations above the workers and a preview of the selected row.
 type overview struct {
 	*workPage
@@ -31,6 +34,8 @@ func NewOverview(s *session.Session) session.Page {
 	o.reload()
 	return o
 }
+
+func (o *overview) Kind() session.Kind { return Overview }
 
 func (o *overview) Follows() wire.Ref {
 	d, _ := o.selected()

@@ -18,9 +18,15 @@ type Filterable interface {
 	Completions(source string) []model.Completion
 }
 
-// OffersNew leaves the footer of some pages to keys of their own.
-func OffersNew(host session.Host) bool {
-	return host.Page().Scope()&(session.InHistory|session.InTranscript|session.InDiff) == 0
+// Search stands in for the kind of any page of text while a search is in force.
+var Search = session.Kind{Name: "a search", Traits: session.Text}
+
+// KindOf returns the kind whose actions apply to p now.
+func KindOf(p session.Page) session.Kind {
+	if text, ok := p.(Searcher); ok && text.Searching() != "" {
+		return Search
+	}
+	return p.Kind()
 }
 
 // WhyNoRow guards [OpenRow].
@@ -37,6 +43,9 @@ func NextMatch(direction int) func(session.Host) tea.Cmd {
 	}
 }
 
+// Sheet is the kind of [NewSheet].
+var Sheet = session.Kind{Name: "other details", Traits: session.Text}
+
 // NewSheet returns a page of text that write fills afresh for each frame.
 func NewSheet(title string, write func(session.Host, *widget.Document)) session.Page {
 	return &sheet{title: title, write: write}
@@ -49,15 +58,7 @@ type sheet struct {
 	clips func() []Clip
 }
 
-func (p *sheet) Scope() session.Scope { return scopeOr(p, session.InSheet) }
-
-// scopeOr is the scope of a page of text: its own, unless a search is in force.
-func scopeOr(p Searcher, plain session.Scope) session.Scope {
-	if p.Searching() != "" {
-		return session.InSearch
-	}
-	return plain
-}
+func (p *sheet) Kind() session.Kind { return Sheet }
 
 func (p *sheet) Settle(session.Host) tea.Cmd { return nil }
 
@@ -72,7 +73,7 @@ func (p *sheet) Draw(host session.Host, area draw.Area) {
 	p.Show(area, widget.Titled(p.title), func(d *widget.Document) { p.write(host, d) })
 }
 
-// What a page may be besides. The actions of its scope rely on these.
+// What a page may be besides. The actions of its kind rely on these.
 type (
 	opener interface {
 		WhyNoRow() string

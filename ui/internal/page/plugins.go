@@ -13,6 +13,9 @@ import (
 	"inflight/ui/internal/widget"
 )
 
+// Plugins is the kind of [NewPlugins].
+var Plugins = session.Kind{Name: "Plugins", Traits: session.List | session.OnAgent}
+
 // pluginsPage lists each location of each worker, above the plugins of the selected one.
 type pluginsPage struct {
 	list[model.PluginKey, model.PluginRow]
@@ -29,7 +32,7 @@ func NewPlugins(s *session.Session) session.Page {
 	return p
 }
 
-func (p *pluginsPage) Scope() session.Scope { return session.InPlugins }
+func (p *pluginsPage) Kind() session.Kind { return Plugins }
 
 func (p *pluginsPage) Files() (string, []File) { return "plugins", rowFiles(p.all(), p.s.Now()) }
 

@@ -58,7 +58,7 @@ func OffersTranscript(host session.Host) bool {
 // OffersDiff leaves the room in a list's footer to other keys, until there are changes to review.
 func OffersDiff(host session.Host) bool {
 	row, _ := session.SelectedWork(host)
-	return OffersTranscript(host) && (host.Page().Scope()&session.InText != 0 || !row.State.Live() && (row.Changes > 0 || row.Branch != ""))
+	return OffersTranscript(host) && (host.Page().Kind().Has(session.Text) || !row.State.Live() && (row.Changes > 0 || row.Branch != ""))
 }
 
 func (p *reading) Work() (model.Delegation, string) { return p.row, "" }
@@ -104,6 +104,9 @@ func (p *reading) explainNothing(inside draw.Area) bool {
 	return true
 }
 
+// Transcript is the kind that [OpenTranscript] opens.
+var Transcript = session.Kind{Name: "a transcript", Traits: session.Text | session.OnWork}
+
 // transcriptPage shows what a delegation's agent was told, said and did.
 type transcriptPage struct {
 	reading
@@ -135,7 +138,7 @@ func FollowTranscript(host session.Host) tea.Cmd {
 	return nil
 }
 
-func (p *transcriptPage) Scope() session.Scope { return scopeOr(p, session.InTranscript) }
+func (p *transcriptPage) Kind() session.Kind { return Transcript }
 
 // Search unfolds everything, since a match may be anywhere.
 func (p *transcriptPage) Search(query string) {

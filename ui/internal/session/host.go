@@ -51,7 +51,7 @@ type Step func(host Host) tea.Cmd
 
 // Page fills the body of the screen: one of the numbered views, or something drilled into from one.
 type Page interface {
-	Scope() Scope
+	Kind() Kind
 	Settle(host Host) tea.Cmd // after every message
 	Move(m widget.Motion)
 	Draw(host Host, area draw.Area)
@@ -64,27 +64,26 @@ type Dialog interface {
 	Hints(host Host) []widget.Hint
 }
 
-// Scope is a set of the places where an action applies. A page is in exactly one.
-type Scope uint16
+// Kind is a kind of page, and decides which actions apply to it. Each page's file declares its own.
+type Kind struct {
+	Name   string // on its tab, and in the key reference
+	Traits Traits
+}
 
-// The places, and the sets of them that actions use.
+// Traits are what several kinds of page have in common. Each brings a set of actions.
+type Traits uint8
+
+// The traits.
 const (
-	InDelegations Scope = 1 << iota // Overview too
-	InAgents
-	InPlugins
-	InEvents
-	InHistory
-	InDetail // of a delegation
-	InTranscript
-	InDiff
-	InSheet  // any other page of text
-	InSearch // a page of text with a search in force
-
-	InLists    = InDelegations | InAgents | InPlugins | InEvents | InHistory
-	InText     = InDetail | InTranscript | InDiff | InSheet | InSearch
-	OnWork     = InDelegations | InHistory | InDetail | InTranscript | InDiff
-	Everywhere = InLists | InText
+	List      Traits = 1 << iota // rows that can be filtered and opened
+	Text                         // text that can be searched
+	OnWork                       // a [WorkSelector]
+	OnAgent                      // an [AgentSelector]
+	MarksWork                    // a [MarkLister]
 )
+
+// Has reports whether the kind has a trait.
+func (k Kind) Has(trait Traits) bool { return k.Traits&trait != 0 }
 
 // What a page or a dialog may be besides.
 type (
@@ -104,8 +103,8 @@ type (
 	MarkLister interface{ HiddenMarks() int }
 )
 
-// SelectedWork is for actions whose scope is within [OnWork].
+// SelectedWork is for pages with the trait [OnWork].
 func SelectedWork(host Host) (model.Delegation, string) { return host.Page().(WorkSelector).Work() }
 
-// SelectedAgent is for actions on the Agents and Plugins views.
+// SelectedAgent is for pages with the trait [OnAgent].
 func SelectedAgent(host Host) (model.Agent, string) { return host.Page().(AgentSelector).Agent() }
