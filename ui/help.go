@@ -16,7 +16,7 @@ import (
 
 // help lists what the keys do on the page beneath it, and why some do nothing now.
 type help struct {
-	widget.Pager
+	widget.DocumentPager
 	keys keymap
 }
 
@@ -26,7 +26,7 @@ func (h *help) Key(a session.Host, press tea.KeyMsg) tea.Cmd {
 	if a.Keys().Is(press, "help") {
 		return a.Dismiss()
 	}
-	return dialog.ScrollOrClose(&h.Pager, a, press)
+	return dialog.ScrollOrClose(&h.DocumentPager, a, press)
 }
 
 func (h *help) Hints(session.Host) []widget.Hint {
@@ -35,20 +35,15 @@ func (h *help) Hints(session.Host) []widget.Hint {
 
 func (h *help) Draw(host session.Host, body draw.Area) {
 	const columnWidth = 78
-	width, height := columnWidth+4, body.H
-	build := func(d *widget.Document) {
-		h.keys.write(host, d)
-		writeLegend(d, page.KindOf(host.Page()))
-	}
+	width, height := widget.WindowWidth(body, columnWidth+4), body.H
+	h.Reset(width - 4)
+	h.keys.write(host, &h.Document)
+	writeLegend(&h.Document, page.KindOf(host.Page()))
 	if body.W >= 2*columnWidth+10 {
-		var column widget.Document
-		column.Reset(columnWidth)
-		build(&column)
-		lines := sideBySide(column.Lines, columnWidth+2)
-		width, height = 2*columnWidth+6, len(lines)+2
-		build = func(d *widget.Document) { d.Lines = append(d.Lines, lines...) }
+		h.Lines = sideBySide(h.Lines, columnWidth+2)
+		width, height = 2*columnWidth+6, len(h.Lines)+2
 	}
-	h.Show(widget.Window(body, width, height), draw.Frame{Style: theme.Accent, Title: draw.Styled(theme.Bold, "Help")}, build)
+	h.Show(widget.Window(body, width, height), draw.Frame{Style: theme.Accent, Title: draw.Styled(theme.Bold, "Help")})
 }
 
 // sideBySide folds lines into two columns, at the blank line nearest the middle.

@@ -20,7 +20,7 @@ import (
 // openStatus shows in full what banners and messages have to cut short.
 func (a *app) openStatus() tea.Cmd {
 	a.notices.failure = nil
-	return a.Push(page.NewSheet("Status", func(_ session.Host, d *widget.Document) {
+	return a.Push(page.NewSheet("Status", func(d *widget.Document) {
 		s := a.session
 		if s.LastBulk != nil {
 			d.Heading("Last bulk cancel", s.LastBulk.Summary())

@@ -56,7 +56,7 @@ func (f *answerForm) Draw(host session.Host, body draw.Area) {
 	}
 	f.top = max(min(f.top, len(d.Lines)-inside.H), 0)
 	inside.Lines(d.Lines[f.top:])
-	window.Scrollbar(f.top, inside.H, len(d.Lines), theme.Muted)
+	window.Scrollbar(f.top, inside.H, len(d.Lines))
 	for i, stop := range f.stops {
 		if field, y := f.entries[stop.entry].typed, lineOf[i]-f.top; field != nil && y >= 0 && y < inside.H {
 			row := inside.Row(y)

@@ -19,7 +19,7 @@ import (
 
 // bulkCancel shows an outcome for each of many cancels. They go on when it is closed.
 type bulkCancel struct {
-	widget.Pager
+	widget.DocumentPager
 	s   *session.Session
 	run bulk.Run
 }
@@ -118,7 +118,7 @@ func (b *bulkCancel) stateOf(item *bulk.Item) (state describe.Badge, note string
 }
 
 func (b *bulkCancel) Key(host session.Host, press tea.KeyMsg) tea.Cmd {
-	return ScrollOrClose(&b.Pager, host, press)
+	return ScrollOrClose(&b.DocumentPager, host, press)
 }
 
 func (b *bulkCancel) Hints(session.Host) []widget.Hint {
@@ -130,7 +130,10 @@ func (b *bulkCancel) Hints(session.Host) []widget.Hint {
 
 func (b *bulkCancel) Draw(_ session.Host, body draw.Area) {
 	frame := draw.Frame{Style: theme.Accent, Title: draw.Styled(theme.Bold, "Cancel "+text.Count(len(b.run.Items))+": "+b.Summary())}
-	b.Show(widget.Window(body, 92, len(b.run.Items)+b.failures()+2), frame, func(d *widget.Document) { b.writeNear(d, b.Top, body.H) })
+	window := widget.Window(body, 92, len(b.run.Items)+b.failures()+2)
+	b.Reset(window.W - 4)
+	b.writeNear(&b.Document, b.Top.Line, body.H)
+	b.Show(window, frame)
 }
 
 func (b *bulkCancel) Write(d *widget.Document) { b.writeNear(d, 0, 0) }

@@ -19,7 +19,7 @@ import (
 // from the moment it opens. Only y confirms, and only from a later read of the keyboard; keys that
 // mean nothing here close it, so that stray typing cannot run on into a y.
 type Confirmation struct {
-	widget.Pager
+	widget.DocumentPager
 	Title   string
 	Verb    string   // what y does
 	About   wire.Ref // kept up to date while it is open
@@ -118,22 +118,19 @@ func (c *Confirmation) Draw(host session.Host, body draw.Area) {
 		c.Footer++
 	}
 	room := body.H - c.Footer - 2
-	build := func(d *widget.Document) {
-		if host.Session().Stale() {
-			d.Text(theme.Bad, "The link is stale: what follows is "+text.Span(host.Session().Fleet.StaleFor())+" old.")
-		}
-		c.Write(d)
-		if len(d.Lines) > room { // what is at stake matters more than the air around it
-			d.Lines = slices.DeleteFunc(d.Lines, func(line draw.Line) bool { return len(line) == 0 })
-		}
-	}
 	c.Reset(width - 4)
-	build(&c.Document)
+	if host.Session().Stale() {
+		c.Text(theme.Bad, "The link is stale: what follows is "+text.Span(host.Session().Fleet.StaleFor())+" old.")
+	}
+	c.Write(&c.Document)
+	if len(c.Lines) > room { // what is at stake matters more than the air around it
+		c.Lines = slices.DeleteFunc(c.Lines, func(line draw.Line) bool { return len(line) == 0 })
+	}
 	if closing == nil {
 		closing = []draw.Line{widget.HintLine(c.keyHints(len(c.Lines) > room))}
 	}
 	title := draw.Styled(theme.Bold, c.Title)
-	foot := c.Show(widget.Window(body, width, len(c.Lines)+c.Footer+2), draw.Frame{Style: theme.Warn, Title: title, Note: whereNote(host)}, build)
+	foot := c.Show(widget.Window(body, width, len(c.Lines)+c.Footer+2), draw.Frame{Style: theme.Warn, Title: title, Note: whereNote(host)})
 	foot.CutBottom(len(closing)).Lines(closing)
 	if c.reason != nil {
 		row := foot.CutBottom(1)

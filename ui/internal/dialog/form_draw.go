@@ -103,7 +103,7 @@ func (f *spawnForm) drawPrompt(area draw.Area) {
 	inside := area.Box(frame)
 	inside.CutLeft(1)
 	top, total := f.prompt.Draw(inside, f.focus == promptField && f.busy == "")
-	area.Scrollbar(top, inside.H, total, theme.Muted)
+	area.Scrollbar(top, inside.H, total)
 }
 
 // drawCandidates says who could take the request as it stands, and why the others cannot.

@@ -229,7 +229,7 @@ func (m *messageDialog) Draw(host session.Host, body draw.Area) {
 	box := inside.Box(draw.Frame{Style: theme.Accent})
 	box.CutLeft(1)
 	top, total := m.text.Draw(box, !m.sending)
-	inside.Scrollbar(top, box.H, total, theme.Muted)
+	inside.Scrollbar(top, box.H, total)
 }
 
 // writeContext shows what the user is replying to.

@@ -15,7 +15,7 @@ func dismisses(host session.Host, press tea.KeyMsg) bool {
 }
 
 // ScrollOrClose takes the keys of a dialog that is only for reading.
-func ScrollOrClose(p *widget.Pager, host session.Host, press tea.KeyMsg) tea.Cmd {
+func ScrollOrClose(p *widget.DocumentPager, host session.Host, press tea.KeyMsg) tea.Cmd {
 	if m, moves := host.Keys().Motion(press); moves {
 		p.Move(m)
 	} else if dismisses(host, press) || press.Type == tea.KeyEnter {
@@ -81,7 +81,7 @@ func (p *Picker) Draw(_ session.Host, body draw.Area) {
 			widget.SelectRow(row)
 		}
 	}
-	area.Scrollbar(top, inside.H, len(p.choices), theme.Muted)
+	area.Scrollbar(top, inside.H, len(p.choices))
 }
 
 // Hints implements [session.Dialog].

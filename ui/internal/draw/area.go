@@ -196,13 +196,13 @@ func (a Area) edge(left, middle, right string, style theme.Style) {
 }
 
 // Scrollbar marks on a box's right border which part of total lines is shown from top.
-func (a Area) Scrollbar(top, shown, total int, style theme.Style) {
+func (a Area) Scrollbar(top, shown, total int) {
 	track := a.Sub(a.W-1, 1, 1, a.H-2)
 	if total <= shown || shown <= 0 {
 		return
 	}
 	size := max(track.H*shown/total, 1)
-	track.Sub(0, (track.H-size)*min(top, total-shown)/(total-shown), 1, size).Fill('┃', style)
+	track.Sub(0, (track.H-size)*min(top, total-shown)/(total-shown), 1, size).Fill('┃', theme.Muted)
 }
 
 // CanvasHeight is the height of the whole screen that a is part of.

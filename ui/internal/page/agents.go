@@ -60,7 +60,7 @@ func (p *agentsPage) Open(host session.Host) tea.Cmd {
 	return host.Push(&sheet{
 		title: string(agent.Name),
 		clips: func() []Clip { return agentClips(agent, "") },
-		write: func(_ session.Host, d *widget.Document) {
+		write: func(d *widget.Document) {
 			current, found := p.s.Fleet.Agent(agent.AgentKey)
 			if !found {
 				d.Text(theme.Warn, "This connection has gone.")

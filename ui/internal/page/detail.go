@@ -24,7 +24,7 @@ var Detail = session.Kind{Name: "a delegation's details", Traits: session.Text |
 
 // detailPage shows everything about one attempt, live or from history.
 type detailPage struct {
-	widget.Pager
+	widget.DocumentPager
 	s       *session.Session
 	known   model.Detail     // the latest seen; it outlasts the fleet's row
 	problem error            // why it could not be described
@@ -179,23 +179,26 @@ func (p *detailPage) Files() (string, []File) {
 }
 
 func (p *detailPage) Draw(_ session.Host, area draw.Area) {
+	p.Reset(area.W - 4)
+	p.write(&p.Document)
+	p.Show(area, draw.Frame{Style: theme.Border, Title: describe.RefTitle(p.known.Ref)})
+}
+
+func (p *detailPage) write(d *widget.Document) {
 	detail := p.detail()
-	frame := draw.Frame{Style: theme.Border, Title: describe.RefTitle(detail.Ref)}
-	p.Show(area, frame, func(d *widget.Document) {
-		if _, found := p.s.Fleet.Delegation(detail.Ref); p.s.Player != nil && !found {
-			d.Text(theme.Warn, "It is not in the recording at this point.")
-			return
-		}
-		describe.Detail(p.s, d, &detail, p.printing())
-		if p.problem != nil && !detail.Loaded {
-			d.Gap()
-			d.Text(theme.Warn, "Details could not be read: "+p.problem.Error())
-		}
-		if p.mine != nil && p.mine.Problem != nil {
-			d.Gap()
-			d.Text(theme.Warn, "The whole result could not be read: "+p.mine.Problem.Error())
-		}
-	})
+	if _, found := p.s.Fleet.Delegation(detail.Ref); p.s.Player != nil && !found {
+		d.Text(theme.Warn, "It is not in the recording at this point.")
+		return
+	}
+	describe.Detail(p.s, d, &detail, p.printing())
+	if p.problem != nil && !detail.Loaded {
+		d.Gap()
+		d.Text(theme.Warn, "Details could not be read: "+p.problem.Error())
+	}
+	if p.mine != nil && p.mine.Problem != nil {
+		d.Gap()
+		d.Text(theme.Warn, "The whole result could not be read: "+p.mine.Problem.Error())
+	}
 }
 
 func parentRef(host session.Host) wire.Ref {

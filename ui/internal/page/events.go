@@ -89,7 +89,7 @@ func openEvent(host session.Host, e model.Event) tea.Cmd {
 	if e.Admission != 0 {
 		return openRef(host, e.Ref())
 	}
-	return host.Push(&sheet{title: string(e.Kind), clips: func() []Clip { return eventClips(e, "") }, write: func(host session.Host, d *widget.Document) {
+	return host.Push(&sheet{title: string(e.Kind), clips: func() []Clip { return eventClips(e, "") }, write: func(d *widget.Document) {
 		d.Fact("Time", theme.Plain, widget.DateTime(e.At.Time))
 		d.Fact("Agent", theme.Plain, eventAgents(host.Session(), &e))
 		d.Fact("Instance", theme.Plain, string(e.InstanceID))

@@ -194,7 +194,7 @@ func (l *list[K, R]) show(host session.Host, area draw.Area, look listLook[R]) {
 			widget.SelectRow(row)
 		}
 	}
-	area.Scrollbar(l.top, l.height, total, theme.Muted)
+	area.Scrollbar(l.top, l.height, total)
 	l.offerClicks(host, header, inside, visible)
 }
 

@@ -47,14 +47,14 @@ func NextMatch(direction int) func(session.Host) tea.Cmd {
 var Sheet = session.Kind{Name: "other details", Traits: session.Text}
 
 // NewSheet returns a page of text that write fills afresh for each frame.
-func NewSheet(title string, write func(session.Host, *widget.Document)) session.Page {
+func NewSheet(title string, write func(*widget.Document)) session.Page {
 	return &sheet{title: title, write: write}
 }
 
 type sheet struct {
-	widget.Pager
+	widget.DocumentPager
 	title string
-	write func(host session.Host, d *widget.Document)
+	write func(d *widget.Document)
 	clips func() []Clip
 }
 
@@ -69,8 +69,10 @@ func (p *sheet) Copies() []Clip {
 	return p.clips()
 }
 
-func (p *sheet) Draw(host session.Host, area draw.Area) {
-	p.Show(area, widget.Titled(p.title), func(d *widget.Document) { p.write(host, d) })
+func (p *sheet) Draw(_ session.Host, area draw.Area) {
+	p.Reset(area.W - 4)
+	p.write(&p.Document)
+	p.Show(area, widget.Titled(p.title))
 }
 
 // What a page may be besides. The actions of its kind rely on these.

@@ -61,7 +61,7 @@ func locationTitle(row *model.PluginRow) string { return string(row.Agent) + " Â
 func (p *pluginsPage) Open(host session.Host) tea.Cmd {
 	row, _ := p.selected()
 	clips := p.Copies()
-	return host.Push(&sheet{title: locationTitle(&row), clips: func() []Clip { return clips }, write: func(_ session.Host, d *widget.Document) {
+	return host.Push(&sheet{title: locationTitle(&row), clips: func() []Clip { return clips }, write: func(d *widget.Document) {
 		if current, found := p.s.Fleet.PluginRow(row.Key()); found {
 			p.writeRow(d, &current)
 		} else {

@@ -23,7 +23,7 @@ import (
 
 // reading is what the transcript's page and the diff's have in common.
 type reading struct {
-	widget.Scroller
+	widget.Pager
 	s    *session.Session
 	row  model.Delegation // the latest seen; it outlasts the fleet's
 	feed *feed
@@ -144,7 +144,7 @@ func (p *transcriptPage) Kind() session.Kind { return Transcript }
 func (p *transcriptPage) Search(query string) {
 	p.unfolded = p.unfolded || query != ""
 	p.view.Show(p.shown, p.unfolded)
-	p.Scroller.Search(query)
+	p.Pager.Search(query)
 }
 
 // Settle keeps the reader's place when the whole transcript replaces its end.
@@ -169,7 +169,7 @@ func (p *transcriptPage) Settle(host session.Host) tea.Cmd {
 
 func (p *transcriptPage) Move(m widget.Motion) {
 	p.wantsStart = m.Ends < 0
-	p.Scroller.Move(m)
+	p.Pager.Move(m)
 }
 
 func (p *transcriptPage) Draw(host session.Host, area draw.Area) {

@@ -1,4 +1,4 @@
-// Package transcriptview lays a transcript and its diff out as content for a widget.Scroller.
+// Package transcriptview lays a transcript and its diff out as content for a widget.Pager.
 // It cuts long texts into pieces, so that only what is in view is ever wrapped or coloured.
 package transcriptview
 

@@ -21,7 +21,7 @@ import (
 type page struct {
 	fold transcript.Fold
 	view View
-	widget.Scroller
+	widget.Pager
 	canvas draw.Canvas
 	theme  *theme.Theme
 }
