@@ -21,13 +21,13 @@ var Agents = session.Kind{Name: "Agents", Traits: session.List | session.OnAgent
 // agentsPage lists every connection, and the configured identities that have none.
 type agentsPage struct {
 	list[wire.AgentKey, model.Agent]
-	s *session.Session
 }
 
 // NewAgents returns the Agents view.
 func NewAgents(s *session.Session) session.Page {
-	p := &agentsPage{s: s}
-	p.noun, p.Columns = "agent", agentColumns(s)
+	p := &agentsPage{}
+	p.s, p.noun, p.fileName, p.Columns = s, "agent", "agents", agentColumns(s)
+	p.open, p.clips = openAgent, agentClips
 	p.keyOf = func(agent *model.Agent) wire.AgentKey { return agent.AgentKey }
 	p.query, p.complete = fleetQuery(s.Fleet.Agents), completer[model.Agent](s)
 	p.reload()
@@ -38,36 +38,28 @@ func (p *agentsPage) Kind() session.Kind { return Agents }
 
 func (p *agentsPage) Agent() (model.Agent, string) { return p.selected() }
 
-func (p *agentsPage) Files() (string, []File) { return "agents", rowFiles(p.all(), p.s.Now()) }
-
-func (p *agentsPage) Copies() []Clip { return agentClips(p.selected()) }
-
-func agentClips(agent model.Agent, why string) []Clip {
-	if why != "" {
-		return nil
-	}
+func agentClips(agent model.Agent) []Clip {
 	return []Clip{textClip("name", string(agent.Name)), textClip("instance", string(agent.InstanceID)), jsonClip(agent)}
 }
 
 func (p *agentsPage) Draw(host session.Host, area draw.Area) {
 	frame := widget.Titled("Agents")
 	frame.Note = draw.Styled(theme.Muted, fmt.Sprintf("figures cover %d minutes; spent, all listed work", int(model.StatsWindow.Minutes())))
-	p.show(host, area, listLook[model.Agent]{Frame: frame, empty: "No agent is connected", advice: "Start one with inflight run -c FILE."})
+	p.show(host, area, listLook{Frame: frame, empty: "No agent is connected", advice: "Start one with inflight run -c FILE."})
 }
 
-func (p *agentsPage) Open(host session.Host) tea.Cmd {
-	agent, _ := p.selected()
+func openAgent(host session.Host, agent model.Agent) tea.Cmd {
 	return host.Push(&sheet{
 		title: string(agent.Name),
-		clips: func() []Clip { return agentClips(agent, "") },
+		clips: func() []Clip { return agentClips(agent) },
 		write: func(d *widget.Document) {
-			current, found := p.s.Fleet.Agent(agent.AgentKey)
+			current, found := host.Session().Fleet.Agent(agent.AgentKey)
 			if !found {
 				d.Text(theme.Warn, "This connection has gone.")
 				return
 			}
 			agent = current
-			describe.Agent(p.s, d, &agent)
+			describe.Agent(host.Session(), d, &agent)
 		},
 	})
 }

@@ -40,13 +40,11 @@ func textClips(detail *model.Detail) (clips []Clip) {
 	return clips
 }
 
-func workClips(s *session.Session, p session.WorkSelector) []Clip {
-	row, why := p.Work()
-	if why != "" {
-		return nil
+func workClips(s *session.Session) func(model.Delegation) []Clip {
+	return func(row model.Delegation) []Clip {
+		detail, _ := s.Fleet.Detail(row.Ref)
+		return slices.Concat(nameClips(row.Ref, jsonClip(row)), textClips(&detail))
 	}
-	detail, _ := s.Fleet.Detail(row.Ref)
-	return slices.Concat(nameClips(row.Ref, jsonClip(row)), textClips(&detail))
 }
 
 // File is one form in which a page can be saved. Write runs off the event loop.
@@ -68,10 +66,12 @@ func rowFiles[R export.Row](rows []R, now time.Time) []File {
 	return []File{as("JSON", export.JSON), as("CSV", export.CSV)}
 }
 
+type copier interface{ Copies() []Clip }
+
 // Clips returns what can be copied from a page. The first is what the copy key takes.
 func Clips(p session.Page) []Clip {
-	if copier, ok := p.(interface{ Copies() []Clip }); ok {
-		return copier.Copies()
+	if c, ok := p.(copier); ok {
+		return c.Copies()
 	}
 	return nil
 }

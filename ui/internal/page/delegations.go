@@ -27,7 +27,6 @@ var Delegations = session.Kind{Name: "Delegations", Traits: session.List | sessi
 // workPage lists delegations.
 type workPage struct {
 	list[wire.Ref, model.Delegation]
-	s     *session.Session
 	title string
 	tree  bool
 
@@ -39,8 +38,10 @@ type workPage struct {
 func refOf(d *model.Delegation) wire.Ref { return d.Ref }
 
 func newWorkPage(s *session.Session) *workPage {
-	p := &workPage{s: s, title: "Delegations"}
-	p.noun, p.keyOf, p.Columns, p.complete = "delegation", refOf, workColumns(s), completer[model.Delegation](s)
+	p := &workPage{title: "Delegations"}
+	p.s, p.noun, p.fileName, p.Columns = s, "delegation", "delegations", workColumns(s)
+	p.keyOf, p.open, p.clips, p.complete = refOf, openDetail, workClips(s), completer[model.Delegation](s)
+	p.marked = func(d *model.Delegation) bool { return s.Marks[d.Ref] }
 	p.query = func(filter string, by widget.Ordering) (rows[wire.Ref, model.Delegation], error) {
 		if p.tree {
 			return fleetQuery(s.Fleet.DelegationTree)(filter, by)
@@ -83,17 +84,8 @@ func (p *workPage) adopt(ref wire.Ref) {
 
 func (p *workPage) Work() (model.Delegation, string) { return p.selected() }
 
-func (p *workPage) Open(host session.Host) tea.Cmd {
-	d, _ := p.selected()
-	return host.Push(newDetailPage(p.s, d))
-}
-
-func (p *workPage) Copies() []Clip { return workClips(p.s, p) }
-
-func (p *workPage) Files() (string, []File) { return "delegations", rowFiles(p.all(), p.s.Now()) }
-
 func (p *workPage) Draw(host session.Host, area draw.Area) {
-	look := listLook[model.Delegation]{Frame: widget.Titled(p.title), empty: "Nothing is in flight", advice: "Work appears here as soon as the hub admits it."}
+	look := listLook{Frame: widget.Titled(p.title), empty: "Nothing is in flight", advice: "Work appears here as soon as the hub admits it."}
 	if p.s.WhyReadOnly() == "" {
 		look.advice = "Press " + host.Keys().Key("new") + " to start a delegation."
 	}
@@ -103,7 +95,6 @@ func (p *workPage) Draw(host session.Host, area draw.Area) {
 		look.advice = "A stock hub does not list work that began before this dashboard connected; inflight hub does."
 	}
 	if len(p.s.Marks) > 0 {
-		look.marked = func(d *model.Delegation) bool { return p.s.Marks[d.Ref] }
 		look.Foot = draw.Styled(theme.Accent|theme.Bold, text.Count(len(p.s.Marks))+" marked")
 		if hidden := p.HiddenMarks(); hidden > 0 {
 			look.Foot = look.Foot.Add(theme.Warn, ", "+text.Count(hidden)+" hidden by the filter")
@@ -323,5 +314,5 @@ func ShowStarted(host session.Host, row model.Delegation) {
 	if host.Page().Kind().Has(session.MarksWork) {
 		workListOf(host).adopt(row.Ref)
 	}
-	host.Push(newDetailPage(host.Session(), row))
+	openDetail(host, row)
 }

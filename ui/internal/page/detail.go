@@ -34,11 +34,10 @@ type detailPage struct {
 	feed    *feed            // for what a running command prints, which only the transcript has
 }
 
-func newDetailPage(s *session.Session, row model.Delegation) *detailPage {
-	p := &detailPage{s: s}
+func openDetail(host session.Host, row model.Delegation) tea.Cmd {
+	p := &detailPage{s: host.Session(), mine: host.Session().SpawnedAs(row.Ref)}
 	p.known.Delegation, p.known.Standing = row.Delegation, row.Standing
-	p.mine = s.SpawnedAs(row.Ref)
-	return p
+	return host.Push(p)
 }
 
 func (p *detailPage) Kind() session.Kind { return Detail }
@@ -226,5 +225,5 @@ func openRef(host session.Host, ref wire.Ref) tea.Cmd {
 	if !found {
 		row.Ref = ref
 	}
-	return host.Push(newDetailPage(host.Session(), row))
+	return openDetail(host, row)
 }

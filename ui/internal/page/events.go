@@ -22,7 +22,6 @@ var Events = session.Kind{Name: "Events", Traits: session.List}
 // eventsPage lists events, oldest first. It follows the newest until the cursor is moved off it.
 type eventsPage struct {
 	list[model.EventSeq, model.Event]
-	s      *session.Session
 	paused bool
 	seen   model.EventSeq // the newest listed when it was paused
 }
@@ -34,9 +33,9 @@ func seqOf(e *model.Event) model.EventSeq { return e.Seq }
 
 // NewEvents returns the Events view.
 func NewEvents(s *session.Session) session.Page {
-	p := &eventsPage{s: s}
-	p.noun, p.keyOf, p.Columns = "event", seqOf, eventColumns(s, false)
-	p.complete = completer[model.Event](s)
+	p := &eventsPage{}
+	p.s, p.noun, p.fileName, p.Columns = s, "event", "events", eventColumns(s, false)
+	p.keyOf, p.open, p.clips, p.complete = seqOf, openEvent, eventClips, completer[model.Event](s)
 	p.query = func(filter string, by widget.Ordering) (rows[model.EventSeq, model.Event], error) {
 		return fleetQuery(s.Fleet.Events)(cmp.Or(filter, withoutObservers), by)
 	}
@@ -66,21 +65,7 @@ func ToggleFollow(host session.Host) tea.Cmd {
 	return nil
 }
 
-func (p *eventsPage) Files() (string, []File) { return "events", rowFiles(p.all(), p.s.Now()) }
-
-func (p *eventsPage) Copies() []Clip { return eventClips(p.selected()) }
-
-func eventClips(e model.Event, why string) []Clip {
-	if why != "" {
-		return nil
-	}
-	return []Clip{jsonClip(e), textClip("text", e.Text)}
-}
-
-func (p *eventsPage) Open(host session.Host) tea.Cmd {
-	e, _ := p.selected()
-	return openEvent(host, e)
-}
+func eventClips(e model.Event) []Clip { return []Clip{jsonClip(e), textClip("text", e.Text)} }
 
 func openEvent(host session.Host, e model.Event) tea.Cmd {
 	if e.Act != nil && e.Act.Ref.Admission != 0 {
@@ -89,7 +74,7 @@ func openEvent(host session.Host, e model.Event) tea.Cmd {
 	if e.Admission != 0 {
 		return openRef(host, e.Ref())
 	}
-	return host.Push(&sheet{title: string(e.Kind), clips: func() []Clip { return eventClips(e, "") }, write: func(d *widget.Document) {
+	return host.Push(&sheet{title: string(e.Kind), clips: func() []Clip { return eventClips(e) }, write: func(d *widget.Document) {
 		d.Fact("Time", theme.Plain, widget.DateTime(e.At.Time))
 		d.Fact("Agent", theme.Plain, eventAgents(host.Session(), &e))
 		d.Fact("Instance", theme.Plain, string(e.InstanceID))
@@ -115,7 +100,7 @@ func (p *eventsPage) Draw(host session.Host, area draw.Area) {
 			frame.Foot = frame.Foot.Add(theme.Warn, ", "+text.Count(newer)+" new")
 		}
 	}
-	p.show(host, area, listLook[model.Event]{Frame: frame, empty: "No events yet", advice: "Arrivals, departures, work and operator acts appear here as they happen."})
+	p.show(host, area, listLook{Frame: frame, empty: "No events yet", advice: "Arrivals, departures, work and operator acts appear here as they happen."})
 }
 
 func eventBadge(e *model.Event) describe.Badge {

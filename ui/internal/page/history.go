@@ -26,6 +26,8 @@ var History = session.Kind{Name: "History", Traits: session.List | session.OnWor
 
 // historyPage shows one page of the hub's history: delegations, statistics by agent, or notes.
 type historyPage struct {
+	historyList // the one of its three lists that view selects
+
 	s      *session.Session
 	view   wire.HistoryView
 	period period
@@ -45,30 +47,23 @@ type historyPage struct {
 	notes       list[model.EventSeq, model.Event]
 }
 
+// historyList is what the page's lists have in common.
+type historyList interface {
+	opener
+	copier
+	Saver
+	Move(widget.Motion)
+	show(session.Host, draw.Area, listLook)
+}
+
 func newHistoryPage(s *session.Session) *historyPage {
 	p := &historyPage{s: s, period: periods[0]}
 	p.buildLists()
+	p.historyList = &p.delegations
 	return p
 }
 
 func (p *historyPage) Kind() session.Kind { return History }
-
-func (p *historyPage) current() interface {
-	Move(widget.Motion)
-	WhyNoRow() string
-} {
-	switch p.view {
-	case wire.HistoryStats:
-		return &p.stats
-	case wire.HistoryNotes:
-		return &p.notes
-	}
-	return &p.delegations
-}
-
-func (p *historyPage) Move(m widget.Motion) { p.current().Move(m) }
-
-func (p *historyPage) WhyNoRow() string { return p.current().WhyNoRow() }
 
 func (p *historyPage) sortable() sortable {
 	if p.view == wire.HistoryStats {
@@ -179,7 +174,14 @@ func historyOf(host session.Host) *historyPage { return host.Page().(*historyPag
 // NextHistoryView cycles through delegations, statistics and notes.
 func NextHistoryView(host session.Host) tea.Cmd {
 	p := historyOf(host)
-	p.view = map[wire.HistoryView]wire.HistoryView{"": wire.HistoryStats, wire.HistoryStats: wire.HistoryNotes}[p.view]
+	switch p.view {
+	case wire.HistoryStats:
+		p.view, p.historyList = wire.HistoryNotes, &p.notes
+	case wire.HistoryNotes:
+		p.view, p.historyList = "", &p.delegations
+	default:
+		p.view, p.historyList = wire.HistoryStats, &p.stats
+	}
 	p.restart()
 	return nil
 }
@@ -225,48 +227,17 @@ func (p *historyPage) Work() (model.Delegation, string) {
 	return p.delegations.selected()
 }
 
-func (p *historyPage) Open(host session.Host) tea.Cmd {
-	switch p.view {
-	case wire.HistoryNotes:
-		note, _ := p.notes.selected()
-		return openEvent(host, note)
-	case wire.HistoryStats:
-		stats, _ := p.stats.selected()
-		work, filter := newHistoryPage(p.s), "to:"+model.Quote(p.s.Short(stats.Agent))
-		if p.workFilter != "" {
-			filter += " (" + p.workFilter + ")"
-		}
-		work.period = p.period
-		if work.SetFilter(filter) != nil {
-			return host.Warn("the filter cannot be narrowed to this agent; shorten it")
-		}
-		return host.Push(work)
+// openWorkOf drills down from an agent's statistics to the delegations that they count.
+func (p *historyPage) openWorkOf(host session.Host, stats wire.AgentStats) tea.Cmd {
+	work, filter := newHistoryPage(p.s), "to:"+model.Quote(p.s.Short(stats.Agent))
+	if p.workFilter != "" {
+		filter += " (" + p.workFilter + ")"
 	}
-	row, _ := p.delegations.selected()
-	return host.Push(newDetailPage(p.s, row))
-}
-
-func (p *historyPage) Copies() []Clip {
-	switch p.view {
-	case wire.HistoryNotes:
-		return eventClips(p.notes.selected())
-	case wire.HistoryStats:
-		if stats, why := p.stats.selected(); why == "" {
-			return []Clip{textClip("name", p.s.Short(stats.Agent)), jsonClip(stats)}
-		}
-		return nil
+	work.period = p.period
+	if work.SetFilter(filter) != nil {
+		return host.Warn("the filter cannot be narrowed to this agent; shorten it")
 	}
-	return workClips(p.s, p)
-}
-
-func (p *historyPage) Files() (string, []File) {
-	switch p.view {
-	case wire.HistoryNotes:
-		return "history-notes", rowFiles(p.notes.all(), p.s.Now())
-	case wire.HistoryStats:
-		return "history-stats", rowFiles(p.stats.all(), p.s.Now())
-	}
-	return "history-page", rowFiles(p.delegations.all(), p.s.Now())
+	return host.Push(work)
 }
 
 func (p *historyPage) Draw(host session.Host, area draw.Area) {
@@ -281,12 +252,8 @@ func (p *historyPage) Draw(host session.Host, area draw.Area) {
 		widget.Placeholder(area.Box(frame), theme.Bad, "History could not be read", widget.Sentence(p.problem.Error())+"\nPress "+host.Keys().Key("refresh")+" to try again.")
 	case (p.wanted || p.asking != nil) && p.WhyNoRow() != "":
 		widget.Placeholder(area.Box(frame), theme.Muted, p.waitingFor(host), "")
-	case p.view == wire.HistoryStats:
-		p.stats.show(host, area, listLook[wire.AgentStats]{Frame: frame, empty: empty, advice: hint})
-	case p.view == wire.HistoryNotes:
-		p.notes.show(host, area, listLook[model.Event]{Frame: frame, empty: empty, advice: hint})
 	default:
-		p.delegations.show(host, area, listLook[model.Delegation]{Frame: frame, empty: empty, advice: hint})
+		p.show(host, area, listLook{Frame: frame, empty: empty, advice: hint})
 	}
 }
 

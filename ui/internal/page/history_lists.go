@@ -16,7 +16,8 @@ import (
 
 // buildLists makes three lists over whatever answer the page holds.
 func (p *historyPage) buildLists() {
-	p.delegations.noun, p.delegations.keyOf, p.delegations.Columns = "delegation", refOf, historyColumns(p.s)
+	p.delegations = list[wire.Ref, model.Delegation]{s: p.s, noun: "delegation", fileName: "history-page", keyOf: refOf, open: openDetail, clips: workClips(p.s)}
+	p.delegations.Columns = historyColumns(p.s)
 	p.delegations.query = func(string, widget.Ordering) (rows[wire.Ref, model.Delegation], error) {
 		values := make([]model.Delegation, len(p.answer.Delegations))
 		for i, d := range p.answer.Delegations {
@@ -25,7 +26,8 @@ func (p *historyPage) buildLists() {
 		return freshRows{fixedRows[wire.Ref, model.Delegation]{values, refOf}, p.s.Fleet}, nil
 	}
 
-	p.notes.noun, p.notes.keyOf, p.notes.Columns = "note", seqOf, eventColumns(p.s, true)
+	p.notes = list[model.EventSeq, model.Event]{s: p.s, noun: "note", fileName: "history-notes", keyOf: seqOf, open: openEvent, clips: eventClips}
+	p.notes.Columns = eventColumns(p.s, true)
 	p.notes.query = func(string, widget.Ordering) (rows[model.EventSeq, model.Event], error) {
 		values := make([]model.Event, len(p.answer.Notes))
 		for i, note := range p.answer.Notes {
@@ -35,7 +37,9 @@ func (p *historyPage) buildLists() {
 		return fixedRows[model.EventSeq, model.Event]{values, seqOf}, nil
 	}
 
-	p.stats.noun, p.stats.Columns = "agent", statsColumns(p.s)
+	p.stats = list[wire.AgentID, wire.AgentStats]{s: p.s, noun: "agent", fileName: "history-stats", open: p.openWorkOf}
+	p.stats.Columns = statsColumns(p.s)
+	p.stats.clips = func(row wire.AgentStats) []Clip { return []Clip{textClip("name", p.s.Short(row.Agent)), jsonClip(row)} }
 	p.stats.keyOf = func(s *wire.AgentStats) wire.AgentID { return s.Agent }
 	p.stats.query = func(_ string, by widget.Ordering) (rows[wire.AgentID, wire.AgentStats], error) {
 		return fixedRows[wire.AgentID, wire.AgentStats]{sortedStats(p.answer.Stats, by), p.stats.keyOf}, nil

@@ -6,6 +6,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
+	"inflight/internal/export"
 	"inflight/internal/text"
 	"inflight/model"
 	"inflight/theme"
@@ -32,11 +33,16 @@ const (
 
 // list is a table with a cursor, a filter and a sort. The cursor holds an identity: rows that
 // come, go and change places never put it on another one.
-type list[K comparable, R any] struct {
+type list[K comparable, R export.Row] struct {
 	widget.Table[*R]
-	rows  rows[K, R]
-	noun  string
-	keyOf func(*R) K
+	s        *session.Session
+	rows     rows[K, R]
+	noun     string
+	fileName string // stands for the list in the name of a saved file
+	keyOf    func(*R) K
+	open     func(session.Host, R) tea.Cmd
+	clips    func(R) []Clip
+	marked   func(*R) bool // may be nil
 	// query returns the rows for a filter and an order; none, with the error, if it does not parse.
 	query    func(filter string, by widget.Ordering) (rows[K, R], error)
 	complete func(filter string) []model.Completion
@@ -129,6 +135,20 @@ func (l *list[K, R]) WhyNoRow() string {
 
 func (l *list[K, R]) all() []R { return l.rows.Window(0, l.rows.Len()) }
 
+func (l *list[K, R]) Open(host session.Host) tea.Cmd {
+	row, _ := l.selected()
+	return l.open(host, row)
+}
+
+func (l *list[K, R]) Copies() []Clip {
+	if row, why := l.selected(); why == "" {
+		return l.clips(row)
+	}
+	return nil
+}
+
+func (l *list[K, R]) Files() (string, []File) { return l.fileName, rowFiles(l.all(), l.s.Now()) }
+
 func (l *list[K, R]) Filter() string { return l.source }
 
 func (l *list[K, R]) SetFilter(source string) error {
@@ -156,13 +176,12 @@ func (l *list[K, R]) sortColumns() (columns []sortColumn) {
 }
 
 // listLook is what a page adds to its list.
-type listLook[R any] struct {
+type listLook struct {
 	draw.Frame
 	empty, advice string // when there are no rows and no filter
-	marked        func(*R) bool
 }
 
-func (l *list[K, R]) show(host session.Host, area draw.Area, look listLook[R]) {
+func (l *list[K, R]) show(host session.Host, area draw.Area, look listLook) {
 	l.locate()
 	total := l.rows.Len()
 	l.height = max(area.H-3, 0)
@@ -181,13 +200,13 @@ func (l *list[K, R]) show(host session.Host, area draw.Area, look listLook[R]) {
 	for i := range window {
 		visible[i] = &window[i]
 	}
-	l.Layout(inside.W, visible, host.Session().Clock.Now())
+	l.Layout(inside.W, visible, l.s.Clock.Now())
 	header := inside.CutTop(1)
 	l.DrawHeader(header, l.order)
 	for y, value := range visible {
 		row := inside.Row(y)
 		l.DrawRow(row, value)
-		if look.marked != nil && look.marked(value) {
+		if l.marked != nil && l.marked(value) {
 			row.Text(1, theme.Accent|theme.Bold, "•")
 		}
 		if l.state == holding && l.top+y == l.at {
@@ -217,14 +236,14 @@ func (l *list[K, R]) decorate(frame draw.Frame, total int) draw.Frame {
 	return frame
 }
 
-func (l *list[K, R]) explainEmpty(host session.Host, area draw.Area, look listLook[R]) {
-	link := host.Session().Fleet.Link()
+func (l *list[K, R]) explainEmpty(host session.Host, area draw.Area, look listLook) {
+	link := l.s.Fleet.Link()
 	switch {
 	case l.broken != nil:
 		widget.Placeholder(area, theme.Muted, "Nothing matches until the filter is complete", "")
 	case link.State == model.LinkDown:
 		widget.Placeholder(area, theme.Bad, "Not connected to the hub", widget.Sentence(link.Cause)+"\n"+widget.Sentence(link.Fix))
-	case host.Session().Player != nil && link.State != model.LinkLive:
+	case l.s.Player != nil && link.State != model.LinkLive:
 		widget.Placeholder(area, theme.Plain, "At this point the recording had not seen the fleet",
 			"Press "+host.Keys().Key("pause")+" to play, or "+host.Keys().Key("step")+" to step.")
 	case link.State == model.LinkConnecting:

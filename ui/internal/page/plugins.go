@@ -19,14 +19,14 @@ var Plugins = session.Kind{Name: "Plugins", Traits: session.List | session.OnAge
 // pluginsPage lists each location of each worker, above the plugins of the selected one.
 type pluginsPage struct {
 	list[model.PluginKey, model.PluginRow]
-	s       *session.Session
 	preview widget.Document
 }
 
 // NewPlugins returns the Plugins view.
 func NewPlugins(s *session.Session) session.Page {
-	p := &pluginsPage{s: s}
-	p.noun, p.keyOf, p.Columns = "location", (*model.PluginRow).Key, pluginColumns()
+	p := &pluginsPage{}
+	p.s, p.noun, p.fileName, p.Columns = s, "location", "plugins", pluginColumns()
+	p.keyOf, p.open, p.clips = (*model.PluginRow).Key, p.openLocation, locationClips
 	p.query, p.complete = fleetQuery(s.Fleet.Plugins), completer[model.PluginRow](s)
 	p.reload()
 	return p
@@ -34,19 +34,13 @@ func NewPlugins(s *session.Session) session.Page {
 
 func (p *pluginsPage) Kind() session.Kind { return Plugins }
 
-func (p *pluginsPage) Files() (string, []File) { return "plugins", rowFiles(p.all(), p.s.Now()) }
-
 func (p *pluginsPage) Agent() (model.Agent, string) {
 	row, why := p.selected()
 	agent, _ := p.s.Fleet.Agent(row.Key().Agent)
 	return agent, why
 }
 
-func (p *pluginsPage) Copies() []Clip {
-	row, why := p.selected()
-	if why != "" {
-		return nil
-	}
+func locationClips(row model.PluginRow) []Clip {
 	clips := []Clip{textClip("name", string(row.Agent))}
 	for _, plugin := range row.Plugins {
 		if plugin.Error != "" {
@@ -58,9 +52,8 @@ func (p *pluginsPage) Copies() []Clip {
 
 func locationTitle(row *model.PluginRow) string { return string(row.Agent) + " · " + string(row.Name) }
 
-func (p *pluginsPage) Open(host session.Host) tea.Cmd {
-	row, _ := p.selected()
-	clips := p.Copies()
+func (p *pluginsPage) openLocation(host session.Host, row model.PluginRow) tea.Cmd {
+	clips := locationClips(row)
 	return host.Push(&sheet{title: locationTitle(&row), clips: func() []Clip { return clips }, write: func(d *widget.Document) {
 		if current, found := p.s.Fleet.PluginRow(row.Key()); found {
 			p.writeRow(d, &current)
@@ -80,7 +73,7 @@ func (p *pluginsPage) Draw(host session.Host, area draw.Area) {
 		}
 		lower.Box(frame).Pad(1).Lines(p.preview.Lines)
 	}
-	p.show(host, area, listLook[model.PluginRow]{
+	p.show(host, area, listLook{
 		Frame: widget.Titled("Plugins"), empty: "No worker is connected", advice: "Each worker reports its locations and plugins once it connects.",
 	})
 }
