@@ -63,10 +63,8 @@ func (in *inputLine) Key(a *app, press tea.KeyMsg) tea.Cmd {
 		if in.problem == nil {
 			a.input = nil
 		}
-	case tea.KeyTab:
-		in.cycle(1)
-	case tea.KeyShiftTab:
-		in.cycle(-1)
+	case tea.KeyTab, tea.KeyShiftTab:
+		in.cycle(press.Type == tea.KeyShiftTab)
 	case tea.KeyUp:
 		a.Page().Move(widget.Motion{Lines: -1})
 	case tea.KeyDown:
@@ -80,11 +78,11 @@ func (in *inputLine) Key(a *app, press tea.KeyMsg) tea.Cmd {
 	return nil
 }
 
-func (in *inputLine) cycle(by int) {
+func (in *inputLine) cycle(backwards bool) {
 	if len(in.offers) == 0 {
 		return
 	}
-	in.chosen = (max(in.chosen+by, -1) + len(in.offers)) % len(in.offers)
+	in.chosen = widget.NextChoice(in.chosen, len(in.offers), backwards)
 	offer := in.offers[in.chosen]
 	in.field.Set(in.stem[:offer.Start] + offer.Text)
 	in.problem = in.apply(in.field.Value())

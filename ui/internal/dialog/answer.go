@@ -200,16 +200,13 @@ func (f *answerForm) send(host session.Host) tea.Cmd {
 	return f.s.Call(func(ctx context.Context) session.Step {
 		acted, err := f.s.Commands.Act(ctx, act)
 		return func(host session.Host) tea.Cmd {
-			subject, open := "The question of "+f.target.Label(), host.Dialog() == f
 			f.sending = false
-			if err != nil && open {
+			if err != nil && host.Dialog() == f {
 				f.problem = session.WasNot("It", "answered", err) + ": " + session.Unanswered(err).Error()
 				return nil
 			}
-			if open {
-				host.Dismiss()
-			}
-			return session.ReportAct(host, subject, "answered", acted, err)
+			dismissIfOpen(host, f)
+			return session.ReportAct(host, "The question of "+f.target.Label(), "answered", acted, err)
 		}
 	})
 }

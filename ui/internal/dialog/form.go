@@ -211,11 +211,7 @@ func (f *spawnForm) editField(press tea.KeyMsg) {
 		if f.chosen < 0 {
 			f.stem = field.Value()
 		}
-		f.chosen++
-		if press.Type == tea.KeyUp {
-			f.chosen = max(f.chosen-2, -1) + len(offers)
-		}
-		f.chosen %= len(offers)
+		f.chosen = widget.NextChoice(f.chosen, len(offers), press.Type == tea.KeyUp)
 		field.Set(offers[f.chosen])
 	case field.Key(press):
 		f.chosen = -1
@@ -241,9 +237,7 @@ func (f *spawnForm) promptLimit() int {
 
 // PutAside closes the form, and keeps a prompt that the user wrote for the next time it opens.
 func (f *spawnForm) PutAside(host session.Host) tea.Cmd {
-	if f.s.Draft == f {
-		f.s.Draft = nil
-	}
+	f.dropDraft()
 	if f.busy == "" && f.written() {
 		f.s.Draft, f.note = f, "This is the draft that you left; ctrl+l clears it."
 		host.Inform("Nothing was sent. " + host.Keys().Key("new") + " brings the draft back.")
@@ -252,11 +246,16 @@ func (f *spawnForm) PutAside(host session.Host) tea.Cmd {
 	return f.keep(host)
 }
 
-// clear can be undone, since elsewhere ctrl+l only redraws the screen.
-func (f *spawnForm) clear(host session.Host) tea.Cmd {
+// dropDraft stops this form from coming back. Another form's draft stays.
+func (f *spawnForm) dropDraft() {
 	if f.s.Draft == f {
 		f.s.Draft = nil
 	}
+}
+
+// clear can be undone, since elsewhere ctrl+l only redraws the screen.
+func (f *spawnForm) clear(host session.Host) tea.Cmd {
+	f.dropDraft()
 	fresh := newForm(f.s)
 	if f.written() && len(f.prompt.Text()) <= wire.MaxPromptBytes {
 		fresh.note = "Cleared; ctrl+p brings the prompt back."

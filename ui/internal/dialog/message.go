@@ -186,14 +186,11 @@ func (m *messageDialog) send(host session.Host) tea.Cmd {
 func (m *messageDialog) answered(err error, taken func(host session.Host, wasOpen bool) tea.Cmd) session.Step {
 	return func(host session.Host) tea.Cmd {
 		m.sending = false
-		open, outcome := host.Dialog() == m, session.WasNot("The message", "sent", err)
-		switch {
-		case err == nil && open:
-			host.Dismiss()
-			fallthrough
-		case err == nil:
-			return taken(host, open)
-		case open:
+		if err == nil {
+			return taken(host, dismissIfOpen(host, m))
+		}
+		outcome := session.WasNot("The message", "sent", err)
+		if host.Dialog() == m {
 			m.problem = outcome + ": " + session.Unanswered(err).Error()
 			return nil
 		}

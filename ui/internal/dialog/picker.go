@@ -14,6 +14,15 @@ func dismisses(host session.Host, press tea.KeyMsg) bool {
 	return press.Type == tea.KeyEsc || host.Keys().Is(press, "back") || host.Keys().Is(press, "quit")
 }
 
+// dismissIfOpen is for an answer that may come after the user has put its dialog aside.
+func dismissIfOpen(host session.Host, d session.Dialog) (wasOpen bool) {
+	wasOpen = host.Dialog() == d
+	if wasOpen {
+		host.Dismiss()
+	}
+	return wasOpen
+}
+
 // ScrollOrClose takes the keys of a dialog that is only for reading.
 func ScrollOrClose(p *widget.DocumentPager, host session.Host, press tea.KeyMsg) tea.Cmd {
 	if m, moves := host.Keys().Motion(press); moves {

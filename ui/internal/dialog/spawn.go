@@ -203,7 +203,8 @@ func (f *spawnForm) send(host session.Host) tea.Cmd {
 			if err != nil {
 				return f.refused(host, session.Unanswered(err))
 			}
-			return f.admitted(host, request, how, started)
+			f.dropDraft()
+			return announceSpawn(host, request, how, started, dismissIfOpen(host, f))
 		}
 	}))
 }
@@ -219,17 +220,6 @@ func (f *spawnForm) refused(host session.Host, err error) tea.Cmd {
 	}
 	f.s.Draft = f
 	return host.Fail(outcome+" ("+host.Keys().Key("new")+" brings the form back)", err)
-}
-
-func (f *spawnForm) admitted(host session.Host, request wire.Request, how wire.Scheduling, started model.Spawned) tea.Cmd {
-	if f.s.Draft == f {
-		f.s.Draft = nil
-	}
-	open := host.Dialog() == f
-	if open {
-		host.Dismiss()
-	}
-	return announceSpawn(host, request, how, started, open)
 }
 
 // announceSpawn says that work has started, opens it if show is set, and awaits it if it is attached.

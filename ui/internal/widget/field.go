@@ -71,6 +71,14 @@ func (f *Field) Draw(area draw.Area, focused bool, ghost string) {
 	}
 }
 
+// NextChoice steps through count choices, wrapping round. chosen is -1 before the first step.
+func NextChoice(chosen, count int, backwards bool) int {
+	if backwards {
+		return (max(chosen, 0) - 1 + count) % count
+	}
+	return (chosen + 1) % count
+}
+
 // ChoicesLine lays choices side by side, scrolled so that the chosen one is in view.
 func ChoicesLine(choices []string, chosen, width int) (line draw.Line) {
 	first, used := max(chosen, 0), 0
