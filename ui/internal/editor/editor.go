@@ -43,27 +43,29 @@ func (e *Editor) replace(from, to int, s string) bool {
 	return true
 }
 
-// Key applies one key press, and reports whether it meant anything here.
-func (e *Editor) Key(key tea.KeyMsg) bool {
+// Key applies one key press.
+func (e *Editor) Key(key tea.KeyMsg) {
 	if (key.Type == tea.KeyRunes || key.Type == tea.KeySpace) && !key.Alt {
-		return e.Insert(string(key.Runes))
+		e.Insert(string(key.Runes))
+		return
 	}
 	switch key.String() {
 	case "enter", "alt+enter", "ctrl+j":
-		return e.Insert("\n")
+		e.Insert("\n")
 	case "backspace", "ctrl+h":
-		return e.replace(e.before(), e.caret, "")
+		e.replace(e.before(), e.caret, "")
 	case "delete":
-		return e.replace(e.caret, e.after(), "")
+		e.replace(e.caret, e.after(), "")
 	case "ctrl+w", "alt+backspace":
-		return e.replace(e.wordBefore(), e.caret, "")
+		e.replace(e.wordBefore(), e.caret, "")
 	case "ctrl+u":
-		return e.replace(strings.LastIndexByte(e.text[:e.caret], '\n')+1, e.caret, "")
+		e.replace(strings.LastIndexByte(e.text[:e.caret], '\n')+1, e.caret, "")
+	default:
+		e.move(key.String())
 	}
-	return e.move(key.String())
 }
 
-func (e *Editor) move(key string) bool {
+func (e *Editor) move(key string) {
 	switch key {
 	case "left":
 		e.caret = e.before()
@@ -83,17 +85,14 @@ func (e *Editor) move(key string) bool {
 	case "ctrl+end":
 		e.caret = len(e.text)
 	case "up":
-		return e.moveRows(-1)
+		e.moveRows(-1)
 	case "down":
-		return e.moveRows(1)
+		e.moveRows(1)
 	case "pgup":
-		return e.moveRows(-max(e.height, 1))
+		e.moveRows(-max(e.height, 1))
 	case "pgdown":
-		return e.moveRows(max(e.height, 1))
-	default:
-		return false
+		e.moveRows(max(e.height, 1))
 	}
-	return true
 }
 
 func inWord(r rune) bool { return !unicode.IsSpace(r) }
@@ -139,11 +138,11 @@ func (e *Editor) column(row int) int {
 	return draw.Width(text.Block(e.text[e.layout()[row].Start:e.caret]))
 }
 
-func (e *Editor) moveRows(by int) bool {
+func (e *Editor) moveRows(by int) {
 	from := e.rowOf(e.caret)
 	to := min(max(from+by, 0), len(e.rows)-1)
 	if to == from {
-		return false
+		return
 	}
 	left, row := e.column(from), e.rows[to]
 	wrapped := to+1 < len(e.rows) && e.rows[to+1].Start == row.End
@@ -155,7 +154,6 @@ func (e *Editor) moveRows(by int) bool {
 		}
 		e.caret += size
 	}
-	return true
 }
 
 // Draw shows the lines around the caret, and returns the first one shown and how many there are.
