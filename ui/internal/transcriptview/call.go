@@ -21,7 +21,7 @@ func (b *builder) call() {
 	b.heading(c)
 	for _, field := range c.Input() {
 		lead := draw.Styled(theme.Muted, "  "+text.Line(wire.Clip(field.Name, 24))+": ")
-		b.head("input", lead, lead.Blank(), theme.Muted, field.Value, foldedInput)
+		b.head(lead, lead.Blank(), theme.Muted, field.Value, foldedInput)
 	}
 	for _, file := range c.Diffs() {
 		if len(c.Diffs()) > 1 || !strings.Contains(c.Heading(), file.Path()) {
@@ -100,7 +100,7 @@ func (b *builder) heading(c *transcript.Call) {
 	outcome = strings.ReplaceAll(outcome, " ", "\u00a0") // with spaces that do not break, it wraps as a whole
 	b.line(draw.Styled(style|theme.Bold, glyph+" "), line.Add(outcomeStyle, text.Prefixed("  ", outcome)))
 	lead := draw.Styled(theme.Plain, "    ")
-	b.head("command", lead, lead, theme.Plain, strings.TrimPrefix(whole[len(first):], "\n"), foldedInput)
+	b.head(lead, lead, theme.Plain, strings.TrimPrefix(whole[len(first):], "\n"), foldedInput)
 }
 
 func (b *builder) hunks(file diff.File) {
@@ -110,7 +110,7 @@ func (b *builder) hunks(file diff.File) {
 		rows, hidden = rows[:foldedDiff], len(rows)-foldedDiff
 	}
 	for _, piece := range rowPieces(rows, indent) {
-		b.add("diff", piece.Source, piece.Layout)
+		b.add(piece.Source, piece.Layout)
 	}
 	if hidden > 0 {
 		b.line(indent, draw.Styled(theme.Muted, "… "+text.Plural(hidden, "more line")))

@@ -45,18 +45,10 @@ type layout struct {
 	revision wire.Seq
 	outcome  string // of a call: it changes with the time
 	pieces   []*widget.Piece
-	shapes   map[shape]*widget.Piece
 
 	// Markdown only grows, so the pieces before its last cut are final, and a long message is not read again for each chunk.
 	lastCut     markdownCut
 	finalPieces int
-}
-
-// shape is all that a piece's lines depend on. A piece whose shape is unchanged keeps them.
-type shape struct {
-	role   string
-	source string
-	first  bool
 }
 
 // Show sets what is shown. It is cheap when nothing changes.
@@ -85,7 +77,7 @@ func (v *View) Pieces(item int) []*widget.Piece {
 		return old.pieces
 	}
 	b := builder{View: v, block: block, old: cmp.Or(old, &layout{})}
-	b.layout = &layout{revision: block.Revision, outcome: outcome, shapes: map[shape]*widget.Piece{}}
+	b.layout = &layout{revision: block.Revision, outcome: outcome}
 	if item > 0 && (!quiet(block) || !quiet(v.fold.Blocks[item-1])) {
 		b.gap()
 	}
@@ -112,28 +104,25 @@ func (b *builder) gap() {
 	b.pieces = append(b.pieces, &widget.Piece{Layout: func(int) []draw.Line { return nil }})
 }
 
-// add makes a piece whose lines depend only on its role and its source. The block's first has the time in its margin.
-func (b *builder) add(role, source string, lay func(width int) []draw.Line) {
-	key, at := shape{role, source, !b.begun}, b.block.At
-	piece := b.old.shapes[key]
-	if piece == nil {
-		piece = &widget.Piece{Source: source, Layout: func(width int) []draw.Line {
-			if width < roomToClock {
-				return lay(width)
-			}
-			lines := draw.Indent(draw.Styled(theme.Plain, draw.Pad("", clockWidth)), lay(width-clockWidth))
-			if key.first && len(lines) > 0 && !at.IsZero() {
-				lines[0][0] = draw.Span{Style: theme.Muted, Text: draw.Pad(widget.ClockTime(at), clockWidth)}
-			}
-			return lines
-		}}
-	}
-	b.pieces, b.shapes[key], b.begun = append(b.pieces, piece), piece, true
+// add makes a piece. The block's first has the time in its margin.
+func (b *builder) add(source string, lay func(width int) []draw.Line) {
+	first, at := !b.begun, b.block.At
+	b.begun = true
+	b.pieces = append(b.pieces, &widget.Piece{Source: source, Layout: func(width int) []draw.Line {
+		if width < roomToClock {
+			return lay(width)
+		}
+		lines := draw.Indent(draw.Styled(theme.Plain, draw.Pad("", clockWidth)), lay(width-clockWidth))
+		if first && len(lines) > 0 && !at.IsZero() {
+			lines[0][0] = draw.Span{Style: theme.Muted, Text: draw.Pad(widget.ClockTime(at), clockWidth)}
+		}
+		return lines
+	}})
 }
 
 // line adds one line of spans, which wraps under its lead.
 func (b *builder) line(lead, content draw.Line) {
-	b.add("line "+lead.String(), content.String(), func(width int) []draw.Line { return draw.Flow(lead, lead.Blank(), content, width) })
+	b.add(content.String(), func(width int) []draw.Line { return draw.Flow(lead, lead.Blank(), content, width) })
 }
 
 func (b *builder) build() {
@@ -142,7 +131,7 @@ func (b *builder) build() {
 	case transcript.Prompt:
 		bar := draw.Styled(theme.Accent, "▌ ")
 		b.line(bar, draw.Styled(theme.Accent|theme.Bold, text.Line(cmp.Or(block.Label, text.Actor(block.By)))))
-		b.head("prompt", bar, bar, theme.Plain, block.Text(), foldedPrompt)
+		b.head(bar, bar, theme.Plain, block.Text(), foldedPrompt)
 	case transcript.Said:
 		b.markdown(theme.Plain)
 	case transcript.Thought:
@@ -155,14 +144,14 @@ func (b *builder) build() {
 		b.tail(draw.Styled(theme.Warn, "stderr ").Add(theme.Border, "│ "), theme.Muted, foldedStderr)
 	case transcript.Notice:
 		lead := draw.Styled(theme.Muted, "· ")
-		b.head("notice", lead, lead.Blank(), theme.Muted, block.Text(), foldedPrompt)
+		b.head(lead, lead.Blank(), theme.Muted, block.Text(), foldedPrompt)
 	case transcript.Cut:
 		b.line(draw.Styled(theme.Warn|theme.Bold, "… "), draw.Styled(theme.Warn, widget.Sentence(block.Text())))
 	case transcript.Ended:
 		badge := describe.StateBadge(wire.State(block.Status))
 		b.line(nil, draw.Styled(badge.Style|theme.Bold, badge.Label))
 		lead := draw.Styled(theme.Plain, "  ")
-		b.head("ending", lead, lead, theme.Plain, block.Text(), foldedPrompt)
+		b.head(lead, lead, theme.Plain, block.Text(), foldedPrompt)
 	}
 	if !b.begun {
 		b.line(nil, nil)
@@ -200,12 +189,12 @@ func (b *builder) markdown(style theme.Style) {
 		if part.afterGap {
 			b.gap()
 		}
-		b.add("markdown", part.source, func(width int) []draw.Line { return markdown.Lines(part.source, style, min(width, proseWidth)) })
+		b.add(part.source, func(width int) []draw.Line { return markdown.Lines(part.source, style, min(width, proseWidth)) })
 	}
 }
 
 // head adds plain text, or only its first lines while folded.
-func (b *builder) head(role string, lead, hang draw.Line, style theme.Style, s string, limit int) {
+func (b *builder) head(lead, hang draw.Line, style theme.Style, s string, limit int) {
 	s = strings.TrimRight(s, " \r\n")
 	hidden := ""
 	if !b.unfolded {
@@ -216,7 +205,7 @@ func (b *builder) head(role string, lead, hang draw.Line, style theme.Style, s s
 		if i > 0 {
 			start = hang
 		}
-		b.add(role+start.String(), part, func(width int) []draw.Line { return draw.Flow(start, hang, draw.Styled(style, part), width) })
+		b.add(part, func(width int) []draw.Line { return draw.Flow(start, hang, draw.Styled(style, part), width) })
 	}
 	if hidden != "" {
 		b.line(hang, draw.Styled(theme.Muted, "… "+hidden))
@@ -237,7 +226,7 @@ func (b *builder) tail(lead draw.Line, style theme.Style, limit int) {
 	}
 	for _, part := range splitText(s) {
 		start := lead
-		b.add("output"+start.String(), part, func(width int) []draw.Line {
+		b.add(part, func(width int) []draw.Line {
 			return draw.Flow(start, hang, draw.Styled(style, transcript.Readable(part)), width)
 		})
 		lead = hang

@@ -121,6 +121,19 @@ func TestACommandWithNoExitCodeGetsNoTick(t *testing.T) {
 	}
 }
 
+func TestAFailedCallLooksTheSameWhetherOrNotItWasWatched(t *testing.T) {
+	watched, later := newPage(false), newPage(false)
+	for _, status := range []string{"in_progress", "failed"} {
+		for _, p := range []*page{watched, later} {
+			p.add(`{"sessionUpdate":"tool_call_update","toolCallId":"1","title":"make","rawOutput":"no rule","status":%s}`, status)
+		}
+		watched.frame(80, 10)
+	}
+	if got, want := watched.frame(80, 10), later.frame(80, 10); got != want {
+		t.Errorf("got %q\nwant %q", got, want)
+	}
+}
+
 func TestALongMessageLooksTheSameHoweverItArrived(t *testing.T) {
 	message := strings.Repeat("Some prose.\n\n", 700) + "```go\n" + strings.Repeat("x := 1\n\n", 2000) + "```\nThe end."
 	whole, chunked := newPage(false), newPage(false)
