@@ -3,7 +3,6 @@ package transcript
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"inflight/internal/text"
 	"inflight/internal/transcript/diff"
@@ -155,13 +154,7 @@ func (c Changes) Counts() (added, removed int) {
 }
 
 // Unified returns the changes as a patch. It is remote text, with its tabs and control characters.
-func (c Changes) Unified() string {
-	var out strings.Builder
-	for _, file := range c.Files {
-		out.WriteString(file.unified())
-	}
-	return out.String()
-}
+func (c Changes) Unified() string { return text.ListFunc(c.Files, "", File.unified) }
 
 // Record is one file of a diff, as a script reads it.
 type Record struct {
@@ -192,9 +185,5 @@ func (f File) unified() string {
 	if f.patch != "" {
 		return f.patch
 	}
-	var out strings.Builder
-	for _, d := range f.Diffs {
-		out.WriteString(d.Unified())
-	}
-	return out.String()
+	return text.ListFunc(f.Diffs, "", diff.File.Unified)
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"inflight/internal/text"
 	"inflight/model/wire"
 )
 
@@ -42,7 +43,8 @@ func CheckAnswer(form []wire.Input, answer wire.Answer) error {
 	for _, field := range answer.Values {
 		size += len(field.Name) + len(field.Value)
 		if !slices.ContainsFunc(form, func(in wire.Input) bool { return in.Key == field.Name }) {
-			return fmt.Errorf("the question has no field %q; it has %s", wire.Headline(field.Name), cmp.Or(keysOf(form), "none"))
+			keys := text.ListFunc(form, ", ", func(in wire.Input) string { return in.Key })
+			return fmt.Errorf("the question has no field %q; it has %s", wire.Headline(field.Name), cmp.Or(keys, "none"))
 		}
 	}
 	if size > MaxAnswerBytes {
@@ -54,14 +56,6 @@ func CheckAnswer(form []wire.Input, answer wire.Answer) error {
 		}
 	}
 	return nil
-}
-
-func keysOf(form []wire.Input) string {
-	keys := make([]string, len(form))
-	for i, input := range form {
-		keys[i] = input.Key
-	}
-	return strings.Join(keys, ", ")
 }
 
 // ValuesOf returns what an answer gives for one input.
@@ -120,11 +114,7 @@ func checkChoices(input wire.Input, values []string) error {
 }
 
 func optionsOf(input wire.Input) string {
-	quoted := make([]string, len(input.Options))
-	for i, option := range input.Options {
-		quoted[i] = strconv.Quote(option.Value)
-	}
-	return "one of " + strings.Join(quoted, ", ")
+	return "one of " + text.ListFunc(input.Options, ", ", func(option wire.Option) string { return strconv.Quote(option.Value) })
 }
 
 func checkBounds(input wire.Input, size float64, unit string) error {
@@ -159,9 +149,5 @@ func AnswerText(answer wire.Answer) string {
 	if len(answer.Values) == 1 {
 		return answer.Values[0].Value
 	}
-	pairs := make([]string, len(answer.Values))
-	for i, field := range answer.Values {
-		pairs[i] = field.Name + "=" + field.Value
-	}
-	return strings.Join(pairs, ", ")
+	return text.ListFunc(answer.Values, ", ", func(field wire.Field) string { return field.Name + "=" + field.Value })
 }

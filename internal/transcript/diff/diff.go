@@ -10,6 +10,8 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
+
+	"inflight/internal/text"
 )
 
 const regularFile = 0o100644
@@ -82,12 +84,8 @@ func (f File) Unified() string {
 	if !path.IsAbs(f.Path()) {
 		return f.String()
 	}
-	var out strings.Builder
-	out.WriteString("--- " + plainName(f.OldName) + "\n+++ " + plainName(f.NewName) + "\n")
-	for _, hunk := range f.TextFragments {
-		out.WriteString(hunk.String())
-	}
-	return out.String()
+	header := "--- " + plainName(f.OldName) + "\n+++ " + plainName(f.NewName) + "\n"
+	return header + text.ListFunc(f.TextFragments, "", (*gitdiff.TextFragment).String)
 }
 
 func plainName(name string) string {
