@@ -5,6 +5,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/lucasb-eyer/go-colorful"
 )
 
 // Color is 0xRRGGBB.
@@ -32,14 +34,9 @@ func (c Color) rgb() (r, g, b float64) {
 
 // luminance and contrast follow WCAG 2.
 func (c Color) luminance() float64 {
-	linear := func(v float64) float64 {
-		if v <= 0.04045 {
-			return v / 12.92
-		}
-		return math.Pow((v+0.055)/1.055, 2.4)
-	}
 	r, g, b := c.rgb()
-	return 0.2126*linear(r) + 0.7152*linear(g) + 0.0722*linear(b)
+	r, g, b = colorful.Color{R: r, G: g, B: b}.LinearRgb()
+	return 0.2126*r + 0.7152*g + 0.0722*b
 }
 
 func contrast(a, b Color) float64 {
