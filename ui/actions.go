@@ -35,6 +35,11 @@ func group(title string, acts []action) keymap {
 
 func keys(names string) []string { return strings.Fields(names) }
 
+// unless keeps an action out of the footer while there is a reason why it cannot run.
+func unless(why func(session.Host) string) func(session.Host) bool {
+	return func(host session.Host) bool { return why(host) == "" }
+}
+
 func writeActions() []action {
 	acts := []action{
 		{name: "approve", keys: keys("a"), help: "approve what a held delegation asks, or answer its question", hint: "approve", hintFor: ifAsking("answer"),
@@ -85,7 +90,7 @@ func lookActions() []action {
 		{name: "inspect", keys: keys("i"), help: "open this agent's details", hint: "details",
 			scope: only(page.Agents), why: page.WhyNoRow, run: page.OpenRow},
 		{name: "parent", keys: keys("enter"), help: "open the parent, or what it retries or follows", hint: "parent",
-			scope: only(page.Detail), offered: page.HasParent, why: page.WhyNoParent, run: page.OpenParent},
+			scope: only(page.Detail), offered: unless(page.WhyNoParent), why: page.WhyNoParent, run: page.OpenParent},
 		{name: "transcript", keys: keys("L"), help: "read the transcript: what the agent said and did", hint: "transcript", yields: true,
 			scope: with(session.OnWork).except(page.Transcript), opens: page.Transcript, choosesRow: true, offered: page.OffersTranscript, why: page.WhyNoTranscript, run: page.OpenTranscript},
 		{name: "diff", keys: keys("D"), help: "see what it changed, as a diff", hint: "diff", yields: true,
@@ -111,14 +116,14 @@ func lookActions() []action {
 		{name: "older", keys: keys("]"), help: "go to the next, older page", hint: "older",
 			scope: only(page.History), why: page.WhyNoOlder, run: page.TurnPage(1)},
 		{name: "newer", keys: keys("["), help: "go to the previous, newer page", hint: "newer",
-			scope: only(page.History), offered: page.HasNewer, why: page.WhyNoNewer, run: page.TurnPage(-1)},
+			scope: only(page.History), offered: unless(page.WhyNoNewer), why: page.WhyNoNewer, run: page.TurnPage(-1)},
 		{name: "mark", keys: keys("space"), help: "mark or unmark this delegation", hint: "mark",
 			scope: with(session.MarksWork), mode: onHub, choosesRow: true, offered: dialog.OffersCancel, why: page.WhyNotMark, run: page.ToggleMark},
 		{name: "mark-all", keys: keys("A ctrl+a"), help: "mark every live delegation that the filter matches",
 			scope: with(session.MarksWork), mode: onHub, run: page.MarkAll},
 		{name: "copy", keys: keys("y"), help: "copy the name, or in details the result", hint: "copy",
-			scope: everywhere, why: onApp((*app).whyNoCopy), run: onApp((*app).copyFirst)},
-		{name: "copy-other", keys: keys("Y"), help: "choose what to copy", scope: everywhere, why: onApp((*app).whyNoCopy), run: onApp((*app).pickCopy)},
+			scope: everywhere, why: whyNoCopy, run: onApp((*app).copyFirst)},
+		{name: "copy-other", keys: keys("Y"), help: "choose what to copy", scope: everywhere, why: whyNoCopy, run: onApp((*app).pickCopy)},
 		{name: "sort", keys: keys("s"), help: "sort by a column", hint: "sort",
 			scope: with(session.List).except(page.Events), why: page.WhyNoSort, run: page.PickSort},
 		{name: "reverse", keys: keys("S"), help: "reverse the sort",
@@ -126,31 +131,26 @@ func lookActions() []action {
 		{name: "tree", keys: keys("t"), help: "show children under their parents, or flat", hint: "tree",
 			scope: with(session.MarksWork), run: page.ToggleTree},
 		{name: "save", keys: keys("e"), help: "save this view to a file", hint: "save", scope: everywhere.except(page.Search),
-			offered: onApp((*app).canSave), why: onApp((*app).whyNoSave), run: onApp((*app).pickSave)},
+			offered: unless(whyNoSave), why: whyNoSave, run: onApp((*app).pickSave)},
 	}
 }
 
-var motions = map[string]widget.Motion{
-	"down": {Lines: 1}, "up": {Lines: -1}, "top": {Ends: -1}, "bottom": {Ends: 1},
-	"half-down": {HalfPages: 1}, "half-up": {HalfPages: -1}, "page-down": {HalfPages: 2}, "page-up": {HalfPages: -2},
-}
-
 func moveActions() []action {
-	move := func(name, names, help string) action {
-		return action{name: name, keys: keys(names), help: help, scope: everywhere, run: func(host session.Host) tea.Cmd {
-			host.Page().Move(motions[name])
+	move := func(name, names, help string, m widget.Motion) action {
+		return action{name: name, keys: keys(names), help: help, scope: everywhere, motion: m, run: func(host session.Host) tea.Cmd {
+			host.Page().Move(m)
 			return nil
 		}}
 	}
 	return []action{
-		move("down", "j down", "move down"),
-		move("up", "k up", "move up"),
-		move("top", "g home", "go to the top"),
-		move("bottom", "G end", "go to the bottom"),
-		move("half-down", "ctrl+d", "move half a page down"),
-		move("half-up", "ctrl+u", "move half a page up"),
-		move("page-down", "pgdown ctrl+f", "move a page down"),
-		move("page-up", "pgup ctrl+b", "move a page up"),
+		move("down", "j down", "move down", widget.Motion{Lines: 1}),
+		move("up", "k up", "move up", widget.Motion{Lines: -1}),
+		move("top", "g home", "go to the top", widget.Motion{Ends: -1}),
+		move("bottom", "G end", "go to the bottom", widget.Motion{Ends: 1}),
+		move("half-down", "ctrl+d", "move half a page down", widget.Motion{HalfPages: 1}),
+		move("half-up", "ctrl+u", "move half a page up", widget.Motion{HalfPages: -1}),
+		move("page-down", "pgdown ctrl+f", "move a page down", widget.Motion{HalfPages: 2}),
+		move("page-up", "pgup ctrl+b", "move a page up", widget.Motion{HalfPages: -2}),
 		{name: "next-view", keys: keys("tab"), help: "go to the next view", scope: everywhere,
 			run: onApp(func(a *app) tea.Cmd { return a.showView(a.pages.view + 1) })},
 		{name: "previous-view", keys: keys("shift+tab"), help: "go to the previous view", scope: everywhere,

@@ -18,8 +18,8 @@ import (
 	"inflight/ui/internal/widget"
 )
 
-func (a *app) whyNoCopy() string {
-	if len(page.Clips(a.Page())) == 0 {
+func whyNoCopy(host session.Host) string {
+	if len(page.Clips(host.Page())) == 0 {
 		return "there is nothing here to copy"
 	}
 	return ""
@@ -58,10 +58,8 @@ func (a *app) copy(c page.Clip) tea.Cmd {
 	return nil
 }
 
-func (a *app) canSave() bool { return a.whyNoSave() == "" }
-
-func (a *app) whyNoSave() string {
-	if _, saves := a.Page().(page.Saver); !saves {
+func whyNoSave(host session.Host) string {
+	if _, saves := host.Page().(page.Saver); !saves {
 		return "only lists and a delegation's details can be saved"
 	}
 	return ""

@@ -57,6 +57,7 @@ type action struct {
 	offered func(session.Host) bool        // whether the footer has it now; nil means always
 	why     func(session.Host) string      // why it cannot run now, or ""
 	run     func(session.Host) tea.Cmd
+	motion  widget.Motion // set when it scrolls, or moves a cursor
 
 	noHintOn []session.Kind // pages whose footer needs the room for keys of their own
 
@@ -194,9 +195,9 @@ func (m keymap) Is(press tea.KeyMsg, name string) bool {
 
 // Motion returns the movement that a key stands for, so that dialogs scroll as pages do.
 func (m keymap) Motion(press tea.KeyMsg) (widget.Motion, bool) {
-	for name, found := range motions {
-		if m.Is(press, name) {
-			return found, true
+	for _, act := range m {
+		if act.motion != (widget.Motion{}) && slices.Contains(act.keys, widget.KeyName(press)) {
+			return act.motion, true
 		}
 	}
 	return widget.Motion{}, false

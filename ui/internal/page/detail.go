@@ -200,17 +200,15 @@ func (p *detailPage) write(d *widget.Document) {
 	}
 }
 
+// parentRef counts the original of a retry or of a follow-up as a parent.
 func parentRef(host session.Host) wire.Ref {
 	d, _ := session.SelectedWork(host)
 	return cmp.Or(d.Parent, d.RetryOf, d.Follows)
 }
 
-// HasParent counts the original of a retry or of a follow-up as a parent.
-func HasParent(host session.Host) bool { return parentRef(host) != wire.Ref{} }
-
 // WhyNoParent guards [OpenParent].
 func WhyNoParent(host session.Host) string {
-	if !HasParent(host) {
+	if parentRef(host) == (wire.Ref{}) {
 		return "this delegation has no parent"
 	}
 	return ""

@@ -194,12 +194,9 @@ func WhyNoOlder(host session.Host) string {
 	return ""
 }
 
-// HasNewer reports whether the user has turned past the first page.
-func HasNewer(host session.Host) bool { return len(historyOf(host).newer) > 0 }
-
 // WhyNoNewer guards turning to a newer page.
 func WhyNoNewer(host session.Host) string {
-	if !HasNewer(host) {
+	if len(historyOf(host).newer) == 0 {
 		return "this is the newest page; " + host.Keys().Key("refresh") + " reads it again"
 	}
 	return ""
