@@ -19,10 +19,10 @@ const (
 
 // alerts remembers what the terminal has been told about attention.
 type alerts struct {
-	title    string
-	raised   uint64 // the fleet's count of the times that something came to need attention
-	told     time.Time
-	notified []wire.Ref // what needed attention at the last notification
+	title     string
+	raised    uint64 // the fleet's count of the times that something came to need attention
+	alertedAt time.Time
+	notified  []wire.Ref // what needed attention at the last notification
 }
 
 // alert keeps the window's title true, and rings or notifies if something has come to need attention.
@@ -32,11 +32,11 @@ func (a *app) alert() {
 		a.terminal.write(ansi.SetWindowTitle(title))
 	}
 	now, raised := a.clock.Now(), a.session.Fleet.Raised()
-	if raised > a.alerts.raised && now.Sub(a.alerts.told) < alertEvery {
-		return // it is told later, if it still holds
+	if raised > a.alerts.raised && now.Sub(a.alerts.alertedAt) < alertEvery {
+		return // too soon; a later call alerts, if it still needs attention
 	}
 	if counts := a.session.Fleet.Counts(); raised > a.alerts.raised && counts.Attention+counts.AgentAttention > 0 {
-		a.alerts.told = now
+		a.alerts.alertedAt = now
 		if a.opts.Bell {
 			a.terminal.write("\a")
 		}

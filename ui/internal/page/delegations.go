@@ -77,7 +77,7 @@ func (p *workPage) Settle(session.Host) tea.Cmd {
 
 // adopt gives an untouched cursor to work that was just started, so that it is there on the way back from its details.
 func (p *workPage) adopt(ref wire.Ref) {
-	if !p.moved && p.source == "" && ref.Admission != 0 && ref.Boot != "" {
+	if !p.moved && p.filter == "" && ref.Admission != 0 && ref.Boot != "" {
 		p.cursor, p.state, p.moved = ref, holding, true
 	}
 }
@@ -104,7 +104,7 @@ func (p *workPage) Draw(host session.Host, area draw.Area) {
 }
 
 func (p *workPage) HiddenMarks() (hidden int) {
-	if p.source == "" {
+	if p.filter == "" {
 		return 0
 	}
 	for ref := range p.s.Marks {

@@ -34,13 +34,13 @@ type historyPage struct {
 	// Delegations and their statistics share a filter; notes have other fields.
 	workFilter, noteFilter string
 
-	query   wire.HistoryQuery // of the page on screen
-	newer   []wire.Cursor     // of the pages before it
-	answer  wire.HistoryPage
-	problem error
-	wanted  bool // it should be read again
-	asking  context.CancelFunc
-	readAt  time.Time
+	query      wire.HistoryQuery // of the page on screen
+	newer      []wire.Cursor     // of the pages before it
+	answer     wire.HistoryPage
+	problem    error
+	needsRead  bool
+	cancelRead context.CancelFunc // set while a read is under way
+	readAt     time.Time
 
 	delegations list[wire.Ref, model.Delegation]
 	stats       list[wire.AgentID, wire.AgentStats]
@@ -105,10 +105,10 @@ func (p *historyPage) restart() {
 }
 
 func (p *historyPage) turnTo(cursor wire.Cursor) {
-	if p.asking != nil {
-		p.asking()
+	if p.cancelRead != nil {
+		p.cancelRead()
 	}
-	p.query.Cursor, p.wanted, p.asking = cursor, true, nil
+	p.query.Cursor, p.needsRead, p.cancelRead = cursor, true, nil
 	p.take(wire.HistoryPage{}, nil)
 }
 
@@ -130,24 +130,24 @@ func (p *historyPage) whyUnavailable() (what, advice string) {
 }
 
 func (p *historyPage) Settle(host session.Host) tea.Cmd {
-	if what, _ := p.whyUnavailable(); what != "" || !p.wanted || p.asking != nil || host.ReadingLine() || !p.s.Live() {
+	if what, _ := p.whyUnavailable(); what != "" || !p.needsRead || p.cancelRead != nil || host.ReadingLine() || !p.s.Live() {
 		return nil
 	}
 	if p.query.Cursor == "" { // later pages keep the first one's range
 		since, until := p.period.bounds(p.s.Now())
 		p.query = wire.HistoryQuery{View: p.view, Filter: p.Filter(), Since: since, Until: until, Limit: HistoryPageRows}
 	}
-	asking, cancel := context.WithCancel(p.s.Ctx)
+	readCtx, cancel := context.WithCancel(p.s.Ctx)
 	query := p.query
-	p.wanted, p.asking = false, cancel
+	p.needsRead, p.cancelRead = false, cancel
 	return p.s.Background(func() session.Step {
-		ctx, stop := context.WithTimeout(asking, session.CallTimeout)
+		ctx, stop := context.WithTimeout(readCtx, session.CallTimeout)
 		defer stop()
 		answer, err := readHistory(ctx, p.s, query)
 		return func(session.Host) tea.Cmd {
-			if asking.Err() == nil {
+			if readCtx.Err() == nil {
 				cancel()
-				p.asking, p.readAt = nil, p.s.Clock.Now()
+				p.cancelRead, p.readAt = nil, p.s.Clock.Now()
 				p.take(answer, err)
 			}
 			return nil
@@ -247,7 +247,7 @@ func (p *historyPage) Draw(host session.Host, area draw.Area) {
 		widget.Placeholder(area.Box(widget.Titled("History")), theme.Plain, what, advice)
 	case p.problem != nil:
 		widget.Placeholder(area.Box(frame), theme.Bad, "History could not be read", widget.Sentence(p.problem.Error())+"\nPress "+host.Keys().Key("refresh")+" to try again.")
-	case (p.wanted || p.asking != nil) && p.WhyNoRow() != "":
+	case (p.needsRead || p.cancelRead != nil) && p.WhyNoRow() != "":
 		widget.Placeholder(area.Box(frame), theme.Muted, p.waitingFor(host), "")
 	default:
 		p.show(host, area, listLook{Frame: frame, empty: empty, advice: hint})
@@ -286,9 +286,9 @@ func (p *historyPage) frame(host session.Host) draw.Frame {
 	return frame
 }
 
-func (p *historyPage) Reread() { p.wanted = true }
+func (p *historyPage) Reread() { p.needsRead = true }
 
-func (p *historyPage) Returned() { p.wanted = p.wanted || len(p.newer) == 0 }
+func (p *historyPage) Returned() { p.needsRead = p.needsRead || len(p.newer) == 0 }
 
 // NewHistory returns the History view.
 func NewHistory(s *session.Session) session.Page { return newHistoryPage(s) }

@@ -47,9 +47,9 @@ type list[K comparable, R export.Row] struct {
 	query    func(filter string, by widget.Ordering) (rows[K, R], error)
 	complete func(filter string) []model.Completion
 
-	source string
-	broken error
-	order  widget.Ordering
+	filter    string
+	filterErr error
+	order     widget.Ordering
 
 	cursor          K
 	state           cursorState
@@ -75,7 +75,7 @@ func completer[R model.Row](s *session.Session) func(string) []model.Completion 
 
 // reload follows a change that the user made, so the cursor may start again from the top.
 func (l *list[K, R]) reload() {
-	l.rows, l.broken = l.query(l.source, l.order)
+	l.rows, l.filterErr = l.query(l.filter, l.order)
 	if _, listed := l.rows.Index(l.cursor); !listed || !l.moved {
 		l.state, l.moved = unplaced, false
 	}
@@ -149,12 +149,12 @@ func (l *list[K, R]) Copies() []Clip {
 
 func (l *list[K, R]) Files() (string, []File) { return l.fileName, rowFiles(l.all(), l.s.Now()) }
 
-func (l *list[K, R]) Filter() string { return l.source }
+func (l *list[K, R]) Filter() string { return l.filter }
 
 func (l *list[K, R]) SetFilter(source string) error {
-	l.source = source
+	l.filter = source
 	l.reload()
-	return l.broken
+	return l.filterErr
 }
 
 func (l *list[K, R]) Completions(source string) []model.Completion { return l.complete(source) }
@@ -219,8 +219,8 @@ func (l *list[K, R]) show(host session.Host, area draw.Area, look listLook) {
 
 func (l *list[K, R]) decorate(frame draw.Frame, total int) draw.Frame {
 	frame.Title = frame.Title.Add(theme.Muted, " "+text.Count(total))
-	if l.source != "" {
-		frame.Title = frame.Title.Add(theme.Accent, "  /"+l.source)
+	if l.filter != "" {
+		frame.Title = frame.Title.Add(theme.Accent, "  /"+l.filter)
 	}
 	if l.order.Field != "" {
 		frame.Title = frame.Title.Add(theme.Muted, "  by "+l.order.Field+" "+l.order.Arrow())
@@ -239,7 +239,7 @@ func (l *list[K, R]) decorate(frame draw.Frame, total int) draw.Frame {
 func (l *list[K, R]) explainEmpty(host session.Host, area draw.Area, look listLook) {
 	link := l.s.Fleet.Link()
 	switch {
-	case l.broken != nil:
+	case l.filterErr != nil:
 		widget.Placeholder(area, theme.Muted, "Nothing matches until the filter is complete", "")
 	case link.State == model.LinkDown:
 		widget.Placeholder(area, theme.Bad, "Not connected to the hub", widget.Sentence(link.Cause)+"\n"+widget.Sentence(link.Fix))
@@ -252,8 +252,8 @@ func (l *list[K, R]) explainEmpty(host session.Host, area draw.Area, look listLo
 		widget.Placeholder(area, theme.Muted, "Loading the fleet…", "")
 	case link.State == model.LinkStale:
 		widget.Placeholder(area, theme.Muted, "Nothing to show until the hub is back", "What is there now is not known.")
-	case l.source != "":
-		widget.Placeholder(area, theme.Plain, "No "+l.noun+" matches "+l.source,
+	case l.filter != "":
+		widget.Placeholder(area, theme.Plain, "No "+l.noun+" matches "+l.filter,
 			fmt.Sprintf("Press %s to change the filter, or %s to leave it.", host.Keys().Key("filter"), host.Keys().Key("back")))
 	default:
 		widget.Placeholder(area, theme.Plain, look.empty, look.advice)

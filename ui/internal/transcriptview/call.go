@@ -51,7 +51,7 @@ func holdStyle(hold *transcript.Hold) theme.Style {
 	return theme.Held
 }
 
-func standing(c *transcript.Call) (glyph string, style theme.Style) {
+func callMark(c *transcript.Call) (glyph string, style theme.Style) {
 	switch {
 	case c.Held():
 		return "◆", theme.Held
@@ -74,7 +74,7 @@ func exitUnknown(c *transcript.Call) bool {
 
 // heading shows a command's first line with the outcome, and any others under it.
 func (b *builder) heading(c *transcript.Call) {
-	glyph, style := standing(c)
+	glyph, style := callMark(c)
 	whole := strings.TrimSpace(c.Heading())
 	first, _, _ := strings.Cut(wire.Clip(whole, pieceBytes), "\n")
 	line := draw.Styled(theme.Bold, first)

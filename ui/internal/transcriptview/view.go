@@ -78,7 +78,7 @@ func (v *View) Pieces(item int) []*widget.Piece {
 	}
 	b := builder{View: v, block: block, old: cmp.Or(old, &layout{})}
 	b.layout = &layout{revision: block.Revision, outcome: outcome}
-	if item > 0 && (!quiet(block) || !quiet(v.fold.Blocks[item-1])) {
+	if item > 0 && (!isAside(block) || !isAside(v.fold.Blocks[item-1])) {
 		b.gap()
 	}
 	b.build()
@@ -86,8 +86,8 @@ func (v *View) Pieces(item int) []*widget.Piece {
 	return b.pieces
 }
 
-// quiet blocks are the worker's asides, which need no gap between them.
-func quiet(b *transcript.Block) bool {
+// isAside holds for the worker's own remarks, which need no gap between them.
+func isAside(b *transcript.Block) bool {
 	return b.Kind == transcript.Notice || b.Kind == transcript.Stderr
 }
 
