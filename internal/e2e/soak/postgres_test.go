@@ -14,6 +14,7 @@ import (
 	"inflight/internal/testkit"
 	"inflight/internal/testkit/bintest"
 	"inflight/internal/testkit/pgtest"
+	"inflight/internal/testkit/relaytest"
 	"inflight/model/wire"
 )
 
@@ -23,7 +24,7 @@ type pair struct {
 	server   *pgtest.Server
 	database string
 	hubs     []*bintest.Hub
-	links    []*pgtest.Relay // from each hub to the database
+	links    []*relaytest.Relay // from each hub to the database
 }
 
 const pastTheStoresLease = postgres.DefaultLease + time.Second
@@ -51,8 +52,8 @@ func startPair(t *testing.T) *pair {
 	p.database = p.server.Create(t)
 	identities := fleetIdentities
 	for i := range 2 {
-		p.links = append(p.links, pgtest.NewRelay(t, p.server.Address))
-		url := fmt.Sprintf("%s&application_name=hub%d", string(pgtest.URL(p.links[i].Address, p.database, p.database)), i)
+		p.links = append(p.links, relaytest.Start(t, p.server.Address))
+		url := fmt.Sprintf("%s&application_name=hub%d", string(pgtest.URL(p.links[i].Address(), p.database, p.database)), i)
 		p.hubs = append(p.hubs, p.StartHub(bintest.HubOptions{Identities: identities, TOML: hubSettings(longGrace) + fmt.Sprintf("url = %q", url)}))
 		identities = p.hubs[0].Identities()
 	}
@@ -89,18 +90,18 @@ func (p *pair) faults() (deck []fault) {
 		p.links[i].Release()
 		p.hubs[i].Signal(syscall.SIGCONT)
 	})
-	add("cut the active hub's connections to the database", func(i int, _ *rand.Rand) { p.links[i].DropClients() })
+	add("cut the active hub's connections to the database", func(i int, _ *rand.Rand) { p.links[i].CutClients(0) })
 	for way, name := range []string{"deliver its writes late, over dead connections", "lose the database's answers"} {
 		add(name, func(i int, r *rand.Rand) {
-			p.links[i].Hold(pgtest.Direction(way), 0)
+			p.links[i].Hold(relaytest.Direction(way), 0)
 			time.Sleep(briefly(r))
-			p.links[i].DropClients()
+			p.links[i].CutClients(0)
 			time.Sleep(briefly(r))
 			p.links[i].Release()
 		})
 	}
 	add("cut the active hub off from the database", func(i int, _ *rand.Rand) {
-		p.links[i].Partition()
+		p.links[i].HoldAll()
 		takenOverFrom(i)
 		p.links[i].Release()
 	})
@@ -121,7 +122,7 @@ func (p *pair) stallInsideATransaction(hub int) {
 		AND wait_event = 'ClientRead' AND xact_start < clock_timestamp() - interval '200 ms'`
 	testkit.Eventually(p.t, "a transaction is left half sent", func() bool {
 		p.links[hub].Release()
-		p.links[hub].Hold(pgtest.Requests, 600)
+		p.links[hub].Hold(relaytest.Requests, 600)
 		time.Sleep(time.Second)
 		return p.server.Count(p.t, p.database, stuck) > 0
 	})

@@ -149,7 +149,7 @@ func (s *Server) RestartAsReplica() error {
 	return errors.Join(os.WriteFile(filepath.Join(s.dir, "data", "standby.signal"), nil, 0o644), s.Start())
 }
 
-// URL returns the URL of a database at an address, which may be a [Relay]'s.
+// URL returns the URL of a database at an address, which may be a relay's.
 func URL(address, user, database string) secret.Key {
 	return secret.Key(fmt.Sprintf("postgres://%s:%s@%s/%s?sslmode=disable", user, Password, address, database))
 }

@@ -18,6 +18,7 @@ import (
 	"inflight/internal/secret"
 	"inflight/internal/testkit"
 	"inflight/internal/testkit/pgtest"
+	"inflight/internal/testkit/relaytest"
 	"inflight/internal/testkit/storetest"
 	"inflight/model/wire"
 )
@@ -153,10 +154,10 @@ func TestAHubThatWasTakenOverFromWritesNothing(t *testing.T) {
 }
 
 func TestAHubThatFreezesInsideATransactionBlocksNoTakeover(t *testing.T) {
-	name, relay := server.Create(t), pgtest.NewRelay(t, server.Address)
-	frozen := take(t, open(t, relay.Address, name, longLease), "frozen")
+	name, relay := server.Create(t), relaytest.Start(t, server.Address)
+	frozen := take(t, open(t, relay.Address(), name, longLease), "frozen")
 	commit(t, frozen, record(1, wire.StateRunning))
-	relay.Hold(pgtest.Requests, 20_000)
+	relay.Hold(relaytest.Requests, 20_000)
 	outcome := commitInBackground(t, frozen, batchOf(storetest.Completed(1, 100)...))
 	testkit.Eventually(t, "part of the batch is written", func() bool {
 		return server.Count(t, name, "pg_locks WHERE relation = 'inflight.delegations'::regclass AND mode = 'RowExclusiveLock'") > 0
@@ -171,11 +172,11 @@ func TestAHubThatFreezesInsideATransactionBlocksNoTakeover(t *testing.T) {
 }
 
 func TestHalfAWriteThatArrivesAfterTheLeaseBlocksNoTakeover(t *testing.T) {
-	name, relay := server.Create(t), pgtest.NewRelay(t, server.Address)
-	late := take(t, open(t, relay.Address, name, longLease), "late")
+	name, relay := server.Create(t), relaytest.Start(t, server.Address)
+	late := take(t, open(t, relay.Address(), name, longLease), "late")
 	commit(t, late, record(1, wire.StateRunning))
 	expireBehindItsBack(t, name)
-	relay.Hold(pgtest.Requests, 20_000)
+	relay.Hold(relaytest.Requests, 20_000)
 	outcome := commitInBackground(t, late, batchOf(storetest.Completed(1, 100)...))
 	testkit.Eventually(t, "part of the batch is written", func() bool {
 		return server.Count(t, name, "pg_locks WHERE relation = 'inflight.delegations'::regclass AND mode = 'RowExclusiveLock'") > 0
@@ -193,13 +194,13 @@ func expireBehindItsBack(t *testing.T, name string) {
 }
 
 func TestACommitWhoseAnswerIsLostIsFoundOut(t *testing.T) {
-	name, relay := server.Create(t), pgtest.NewRelay(t, server.Address)
-	s := take(t, open(t, relay.Address, name, longLease), "hub")
+	name, relay := server.Create(t), relaytest.Start(t, server.Address)
+	s := take(t, open(t, relay.Address(), name, longLease), "hub")
 	commit(t, s, record(1, wire.StateRunning))
-	relay.Hold(pgtest.Replies, 0)
+	relay.Hold(relaytest.Replies, 0)
 	outcome := commitInBackground(t, s, batchOf(record(2, wire.StateRunning)))
-	testkit.Eventually(t, "it is committed or stuck", func() bool { return relay.Holding(pgtest.Replies) })
-	relay.DropClients()
+	testkit.Eventually(t, "it is committed or stuck", func() bool { return relay.Holding(relaytest.Replies) })
+	relay.CutClients(0)
 	testkit.Must(t, <-outcome)
 	storetest.Same(t, []int{2, 1}, stored(t, s))
 	storetest.Same(t, "", s.Fault())
@@ -230,13 +231,13 @@ func TestACommitIsNotAcknowledgedBeforeASynchronousReplicaHasIt(t *testing.T) {
 }
 
 func TestAWriteThatIsSentAgainOrArrivesLateIsNotApplied(t *testing.T) {
-	name, relay := server.Create(t), pgtest.NewRelay(t, server.Address)
-	s := take(t, open(t, relay.Address, name, longLease), "hub")
+	name, relay := server.Create(t), relaytest.Start(t, server.Address)
+	s := take(t, open(t, relay.Address(), name, longLease), "hub")
 	commit(t, s, record(1, wire.StateWaiting))
-	relay.Hold(pgtest.Requests, 0)
+	relay.Hold(relaytest.Requests, 0)
 	outcome := commitInBackground(t, s, batchOf(record(1, wire.StateRunning)))
-	testkit.Eventually(t, "the request is held", func() bool { return relay.Holding(pgtest.Requests) })
-	relay.DropClients()
+	testkit.Eventually(t, "the request is held", func() bool { return relay.Holding(relaytest.Requests) })
+	relay.CutClients(0)
 	testkit.Must(t, <-outcome)
 	commit(t, s, record(1, wire.StateHeld))
 
@@ -258,9 +259,9 @@ func TestADatabaseThatLostCommitsIsLoadedAfresh(t *testing.T) {
 }
 
 func TestAHubThatIsCutOffLetsGoBeforeAStandbyTakesOver(t *testing.T) {
-	name, relay := server.Create(t), pgtest.NewRelay(t, server.Address)
-	cut := take(t, open(t, relay.Address, name, 3*time.Second), "cut off")
-	relay.Partition()
+	name, relay := server.Create(t), relaytest.Start(t, server.Address)
+	cut := take(t, open(t, relay.Address(), name, 3*time.Second), "cut off")
+	relay.HoldAll()
 	outcome := commitInBackground(t, cut, batchOf(record(1, wire.StateRunning)))
 	read := loadInBackground(t, cut)
 	next := take(t, open(t, server.Address, name, longLease), "next")
@@ -325,11 +326,11 @@ func TestEachFaultOfSetupGetsItsCauseAndFixAndNeverThePassword(t *testing.T) {
 }
 
 func TestAListOfServersIsNamedWholeAndWaitedForWhileNoneTakesWrites(t *testing.T) {
-	name, relay := server.Create(t), pgtest.NewRelay(t, server.Address)
-	url := pgtest.URL(server.Address+","+relay.Address, name, name) + "&target_session_attrs=read-write&default_transaction_read_only=on"
+	name, relay := server.Create(t), relaytest.Start(t, server.Address)
+	url := pgtest.URL(server.Address+","+relay.Address(), name, name) + "&target_session_attrs=read-write&default_transaction_read_only=on"
 	d := testkit.Value(Open(url))
 	defer d.Close()
-	storetest.Same(t, name+" at "+server.Address+" or "+relay.Address, d.String())
+	storetest.Same(t, name+" at "+server.Address+" or "+relay.Address(), d.String())
 	_, err := d.Take(t.Context(), "hub", store.Options{})
 	storetest.Mentions(t, err, "takes writes", "promote a replica")
 	_, setup := errors.AsType[*SetupError](err)
