@@ -1,16 +1,11 @@
 package metrics
 
 import (
-	"github.com/prometheus/client_golang/prometheus"
-
 	"inflight/model"
 	"inflight/model/wire"
 )
 
 var (
-	workAttentionDesc  = gauge("delegations_needing_attention", "Delegations that need attention, by cause.", "namespace", "cause")
-	agentAttentionDesc = gauge("agents_needing_attention", "Agents that need attention, by cause.", "namespace", "cause")
-
 	workCauses = []model.Cause{
 		model.CauseUnresponsive, model.CauseSilent, model.CauseHeld, model.CausePlugins, model.CauseOverdue, model.CauseDeadline, model.CauseLooping,
 		model.CauseOverlap, model.CauseAway, model.CauseUnstopped,
@@ -19,7 +14,7 @@ var (
 )
 
 // collectAttention counts what a dashboard that connected now would flag.
-func collectAttention(out chan<- prometheus.Metric, boot wire.BootID, ns Namespace) {
+func collectAttention(s scrape, boot wire.BootID, ns Namespace) {
 	now, fleet := ns.Snapshot.Now, model.New()
 	fleet.Apply(model.Change{At: now, Watching: &wire.Watching{Boot: boot, Namespace: ns.Name, Now: now}})
 	fleet.Apply(model.Change{At: now, Changes: ns.Snapshot})
@@ -31,10 +26,6 @@ func collectAttention(out chan<- prometheus.Metric, boot wire.BootID, ns Namespa
 	for _, a := range fleet.Agents(model.Filter[model.Agent]{}, model.Sort{}).All() {
 		agents[a.Cause]++
 	}
-	for _, cause := range workCauses {
-		out <- level(workAttentionDesc, work[cause], string(ns.Name), string(cause))
-	}
-	for _, cause := range agentCauses {
-		out <- level(agentAttentionDesc, agents[cause], string(ns.Name), string(cause))
-	}
+	gaugeBy(s, "delegations_needing_attention", "Delegations that need attention, by cause.", "cause", workCauses, work)
+	gaugeBy(s, "agents_needing_attention", "Agents that need attention, by cause.", "cause", agentCauses, agents)
 }

@@ -27,7 +27,7 @@ type Metrics struct {
 	toolCalls, tokens, cost, costUnknown *prometheus.CounterVec // what agents say that they have used
 }
 
-func newRegistry(own prometheus.Collector) *prometheus.Registry {
+func newRegistry(own collector) *prometheus.Registry {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(own, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return registry
@@ -35,7 +35,7 @@ func newRegistry(own prometheus.Collector) *prometheus.Registry {
 
 // New returns metrics that call read for each scrape.
 func New(read func() Gauges) *Metrics {
-	registry := newRegistry(collector(read))
+	registry := newRegistry(func(s scrape) { read().collect(s) })
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return promauto.With(registry).NewCounterVec(prometheus.CounterOpts{Name: prefix + name, Help: help}, labels)
 	}
