@@ -44,6 +44,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"inflight/internal/testkit"
 )
 
 // Flags for [Command], for faults that come before any prompt.
@@ -67,7 +69,6 @@ const (
 	agentArgument = "acptest-agent"
 	childArgument = "acptest-child"
 	lifetime      = 10 * time.Minute // nothing lingers for ever after a failed test
-	patience      = time.Minute
 	pollInterval  = 5 * time.Millisecond
 )
 
@@ -123,23 +124,14 @@ type Pair struct {
 	Value string `json:"value"`
 }
 
-// T is the part of a test that the helpers need.
-type T interface {
-	Helper()
-	Fatalf(format string, args ...any)
-}
-
 // Pid waits for the file of a @pid or @detach directive and returns the pid in it.
-func Pid(t T, file string) (pid int) {
+func Pid(t testkit.T, file string) (pid int) {
 	t.Helper()
-	found := poll(func() bool {
+	testkit.Eventually(t, "the agent writes "+file, func() bool {
 		content, _ := os.ReadFile(file)
 		pid, _ = strconv.Atoi(strings.TrimSpace(string(content)))
 		return pid > 0
 	})
-	if !found {
-		t.Fatalf("the agent never wrote %s", file)
-	}
 	return pid
 }
 
@@ -152,20 +144,9 @@ func Alive(pid int) bool {
 }
 
 // AwaitGone waits until none of the processes is running.
-func AwaitGone(t T, pids ...int) {
+func AwaitGone(t testkit.T, pids ...int) {
 	t.Helper()
 	for _, pid := range pids {
-		if !poll(func() bool { return !Alive(pid) }) {
-			t.Fatalf("process %d is still running", pid)
-		}
+		testkit.Eventually(t, "process "+strconv.Itoa(pid)+" is gone", func() bool { return !Alive(pid) })
 	}
-}
-
-func poll(done func() bool) bool {
-	for start := time.Now(); !done(); time.Sleep(pollInterval) {
-		if time.Since(start) > patience {
-			return false
-		}
-	}
-	return true
 }

@@ -82,9 +82,7 @@ func (f *Fleet) Path(parts ...string) string { return filepath.Join(f.Dir, filep
 // Write saves a private file in the fleet's directory and returns its path.
 func (f *Fleet) Write(name, content string) string {
 	f.t.Helper()
-	if err := os.WriteFile(f.Path(name), []byte(content), 0o600); err != nil {
-		f.t.Fatalf("%v", err)
-	}
+	testkit.Must(f.t, os.WriteFile(f.Path(name), []byte(content), 0o600))
 	return f.Path(name)
 }
 

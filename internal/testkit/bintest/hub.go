@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -81,12 +82,8 @@ func (h *Hub) Identity(name wire.AgentName) Identity {
 }
 
 // Identities returns the hub's, with their keys, for another hub that shares its database.
-func (h *Hub) Identities() (identities []Identity) {
-	for _, identity := range h.identities {
-		identities = append(identities, identity)
-	}
-	slices.SortFunc(identities, func(a, b Identity) int { return strings.Compare(string(a.Name), string(b.Name)) })
-	return identities
+func (h *Hub) Identities() []Identity {
+	return slices.SortedFunc(maps.Values(h.identities), func(a, b Identity) int { return cmp.Compare(a.Name, b.Name) })
 }
 
 // ObserverFlags are the flags with which the dashboard or a read command connects as name.
@@ -134,8 +131,6 @@ func AwaitActive(t T, hubs ...*Hub) (index int) {
 func (f *Fleet) encode(file any) string {
 	f.t.Helper()
 	var out strings.Builder
-	if err := toml.NewEncoder(&out).Encode(file); err != nil {
-		f.t.Fatalf("%v", err)
-	}
+	testkit.Must(f.t, toml.NewEncoder(&out).Encode(file))
 	return out.String()
 }

@@ -49,9 +49,7 @@ func (p *Process) launch() {
 	t := p.fleet.t
 	t.Helper()
 	log, err := os.OpenFile(p.logPath, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
+	testkit.Must(t, err)
 	defer log.Close()
 	command, exited := exec.Command(p.argv[0], p.argv[1:]...), make(chan struct{})
 	command.Dir, command.Env = p.fleet.Dir, p.fleet.Env()

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"sync/atomic"
 	"syscall"
+	"testing"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -59,14 +60,8 @@ func Launch() (s *Server, err error) {
 	return s, nil
 }
 
-// T is the part of a test that a server needs.
-type T interface {
-	testkit.T
-	Cleanup(func())
-}
-
 // New is [Launch] for one test.
-func New(t T) *Server {
+func New(t testing.TB) *Server {
 	t.Helper()
 	s, err := Launch()
 	testkit.Must(t, err)

@@ -18,12 +18,11 @@ import (
 	"github.com/charmbracelet/x/vt"
 	"github.com/creack/pty"
 	"golang.org/x/term"
+
+	"inflight/internal/testkit"
 )
 
-const (
-	watchdog    = 60 * time.Second
-	maxRawBytes = 4 << 20
-)
+const maxRawBytes = 4 << 20
 
 // Options size the terminal. Mute makes it one that answers no query.
 type Options struct {
@@ -49,21 +48,16 @@ type Terminal struct {
 func Start(t testing.TB, cmd *exec.Cmd, o Options) *Terminal {
 	t.Helper()
 	master, tty, err := pty.Open()
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	s := &Terminal{t: t, cmd: cmd, pty: master, tty: tty, screen: vt.NewEmulator(o.Width, o.Height),
 		exited: make(chan struct{}), changed: make(chan struct{})}
 	s.Resize(o.Width, o.Height)
-	if s.before, err = term.GetState(int(tty.Fd())); err != nil {
-		t.Fatal(err)
-	}
+	s.before, err = term.GetState(int(tty.Fd()))
+	testkit.Must(t, err)
 	cmd.Env = append(cmd.Environ(), "TERM=xterm-256color", "COLORTERM=truecolor", "LANG=C.UTF-8", "CI=")
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = tty, tty, tty
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, cmd.Start())
 	answers := io.Writer(master)
 	if o.Mute {
 		answers = io.Discard
@@ -110,9 +104,8 @@ func (s *Terminal) Process() *os.Process { return s.cmd.Process }
 // Type sends keys in one write.
 func (s *Terminal) Type(keys string) {
 	s.t.Helper()
-	if _, err := s.pty.WriteString(keys); err != nil {
-		s.t.Fatal(err)
-	}
+	_, err := s.pty.WriteString(keys)
+	testkit.Must(s.t, err)
 }
 
 // Resize changes the window, as dragging its corner would.
@@ -121,9 +114,7 @@ func (s *Terminal) Resize(width, height int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.screen.Resize(width, height)
-	if err := pty.Setsize(s.tty, &pty.Winsize{Cols: uint16(width), Rows: uint16(height)}); err != nil {
-		s.t.Fatal(err)
-	}
+	testkit.Must(s.t, pty.Setsize(s.tty, &pty.Winsize{Cols: uint16(width), Rows: uint16(height)}))
 }
 
 // Screen returns the text that is showing.
@@ -143,7 +134,7 @@ func (s *Terminal) Raw() []byte {
 // Until waits for a screen that satisfies ok, and returns it.
 func (s *Terminal) Until(what string, ok func(screen string) bool) string {
 	s.t.Helper()
-	expired := time.After(watchdog)
+	expired := time.After(testkit.Watchdog)
 	for {
 		s.mu.Lock()
 		screen, changed := s.screen.String(), s.changed
@@ -181,7 +172,7 @@ func (s *Terminal) ExitCode() int {
 	s.t.Helper()
 	select {
 	case <-s.exited:
-	case <-time.After(watchdog):
+	case <-time.After(testkit.Watchdog):
 		s.t.Fatalf("the program did not exit:\n%s", s.Screen())
 	}
 	return s.cmd.ProcessState.ExitCode()

@@ -20,9 +20,7 @@ import (
 func Path(t testing.TB) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("/tmp", "sock") //nolint:usetesting // t.TempDir can be too long
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	return filepath.Join(dir, "agent.sock")
 }
@@ -38,9 +36,7 @@ type Client struct {
 func Dial(t testing.TB, path string) *Client {
 	t.Helper()
 	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: path, Net: "unix"})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	_ = conn.SetDeadline(time.Now().Add(testkit.Watchdog))
 	return &Client{conn, t, bufio.NewReader(conn)}
@@ -71,9 +67,7 @@ func (c *Client) Ask(line string) string {
 func Stock(t testing.TB, path string, answer func(wire.SocketRequest) wire.SocketReply) (stop func()) {
 	t.Helper()
 	listener, err := net.Listen("unix", path)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	var tasks sync.WaitGroup
 	tasks.Go(func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
