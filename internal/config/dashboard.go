@@ -57,11 +57,7 @@ func DashboardPath() string {
 
 // LoadDashboard reads the dashboard's file. A missing file's error is [io/fs.ErrNotExist].
 func LoadDashboard(path string) (Dashboard, Warnings, error) {
-	d, err := open(path, wordName)
-	if err != nil {
-		return Dashboard{}, nil, err
-	}
-	return decodeDashboard(d)
+	return load(path, wordName, decodeDashboard)
 }
 
 func decodeDashboard(d *document) (Dashboard, Warnings, error) {

@@ -17,7 +17,7 @@ const maxWarnings = 100
 type Loader[T any] func(path string) (T, Warnings, error)
 
 // document is a parsed file, and what has been found wrong with it so far.
-// The zero document has no lines, and serves to validate a value that came from no file.
+// The zero document has no lines.
 type document struct {
 	file string
 	expansion
@@ -27,6 +27,14 @@ type document struct {
 	used     map[int]bool // the lines whose values were read
 	first    *Problem
 	warnings Warnings
+}
+
+func load[T any](path string, variables *regexp.Regexp, decode func(*document) (T, Warnings, error)) (none T, _ Warnings, _ error) {
+	d, err := open(path, variables)
+	if err != nil {
+		return none, nil, err
+	}
+	return decode(d)
 }
 
 func open(path string, variables *regexp.Regexp) (*document, error) {
@@ -65,7 +73,10 @@ func outcome[T any](d *document, value T) (T, Warnings, error) {
 	return value, d.warnings, nil
 }
 
-func (d *document) err() error {
+// validate runs a file's checks on a value that came from no file.
+func validate(check func(*document)) error {
+	var d document
+	check(&d)
 	if d.first == nil {
 		return nil
 	}

@@ -120,13 +120,7 @@ func (h Hub) Policy(ns wire.Namespace) Policy {
 }
 
 // LoadHub reads a hub's file.
-func LoadHub(path string) (Hub, Warnings, error) {
-	d, err := open(path, anyName)
-	if err != nil {
-		return Hub{}, nil, err
-	}
-	return decodeHub(d)
-}
+func LoadHub(path string) (Hub, Warnings, error) { return load(path, anyName, decodeHub) }
 
 func decodeHub(d *document) (Hub, Warnings, error) {
 	hub := DefaultHub()
@@ -141,11 +135,7 @@ func decodeHub(d *document) (Hub, Warnings, error) {
 }
 
 // Validate holds a value that came from no file to the rules of [LoadHub].
-func (h Hub) Validate() error {
-	var d document
-	h.check(&d)
-	return d.err()
-}
+func (h Hub) Validate() error { return validate(h.check) }
 
 // checkReload refuses what an editor leaves between emptying a file and writing it.
 func (h Hub) checkReload() error {

@@ -25,9 +25,7 @@ func CheckName[T ~string](what string, name T) error {
 
 // CheckPlugin holds a plugin that is added at run time to the rules for one in a file.
 func CheckPlugin(spec wire.PluginSpec) error {
-	var d document
-	checkPlugin(&d, at("plugin"), spec)
-	return d.err()
+	return validate(func(d *document) { checkPlugin(d, at("plugin"), spec) })
 }
 
 func checkPlugins(d *document, specs []wire.PluginSpec) {

@@ -116,13 +116,7 @@ func (r Runtime) Dirs() map[wire.LocationName]string {
 }
 
 // LoadRuntime reads a primary's or a worker's file.
-func LoadRuntime(path string) (Runtime, Warnings, error) {
-	d, err := open(path, wordName)
-	if err != nil {
-		return Runtime{}, nil, err
-	}
-	return decodeRuntime(d)
-}
+func LoadRuntime(path string) (Runtime, Warnings, error) { return load(path, wordName, decodeRuntime) }
 
 func decodeRuntime(d *document) (Runtime, Warnings, error) {
 	r := DefaultRuntime()
@@ -182,11 +176,7 @@ func (r *Runtime) resolvePaths(d *document) {
 }
 
 // Validate holds a value that came from no file to the rules of [LoadRuntime].
-func (r Runtime) Validate() error {
-	var d document
-	r.check(&d)
-	return d.err()
-}
+func (r Runtime) Validate() error { return validate(r.check) }
 
 func (r *Runtime) check(d *document) {
 	r.ControlPlane.check(d)

@@ -1,13 +1,10 @@
 package config
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"reflect"
 	"time"
-
-	"github.com/jonboulle/clockwork"
 )
 
 const (
@@ -23,7 +20,6 @@ type WatchOptions[T any] struct {
 	Reject func(error)
 	// Force, which is for SIGHUP, has the file read even if it looks unchanged.
 	Force <-chan os.Signal
-	Clock clockwork.Clock // nil means the real one
 }
 
 // Watch follows the file from the version that [Memo.Get] last returned, until ctx ends. It waits
@@ -34,17 +30,16 @@ func (m *Memo[T]) Watch(ctx context.Context, options WatchOptions[T]) {
 	if info, err := m.stat(ExpandHome(m.path)); err == nil && !info.Mode().IsRegular() {
 		return // a pipe, as in -c <(…), has one version, and reading it again could block
 	}
-	options.Clock = cmp.Or(options.Clock, clockwork.NewRealClock())
 	m.mu.Lock()
 	w := watcher[T]{WatchOptions: options, memo: m, seen: m.stamp, lastReported: m.last, lastWarnings: m.last.warnings}
 	m.mu.Unlock()
-	ticker := options.Clock.NewTicker(pollEvery)
+	ticker := time.NewTicker(pollEvery)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.Chan():
+		case <-ticker.C:
 		case <-options.Force:
 			m.Forget()
 			w.pending = true
@@ -64,7 +59,7 @@ type watcher[T any] struct {
 }
 
 func (w *watcher[T]) poll() {
-	if !w.unchanged() || w.Clock.Now().Before(w.readAt) {
+	if !w.unchanged() || time.Now().Before(w.readAt) {
 		return
 	}
 	result, read := w.memo.get(w.seen)
@@ -95,7 +90,7 @@ func (w *watcher[T]) unchanged() bool {
 	if now == w.seen {
 		return true
 	}
-	w.seen, w.readAt, w.pending = now, w.Clock.Now().Add(settleTime), true
+	w.seen, w.readAt, w.pending = now, time.Now().Add(settleTime), true
 	return false
 }
 
