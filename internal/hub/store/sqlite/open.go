@@ -44,7 +44,8 @@ type file struct {
 	tenure  store.Tenure
 	reader  atomic.Pointer[sql.DB] // nil until the file has its tables
 	skipped atomic.Uint64
-	closed  chan struct{}
+	held    context.Context // ends when the file is closed
+	letGo   context.CancelFunc
 	watcher sync.WaitGroup
 
 	turn    chan struct{} // holds a value while a goroutine uses the fields below
@@ -75,12 +76,12 @@ func openFile(path string, options store.Options) (*file, error) {
 		Faults: sqlstore.Faults{OnChange: options.OnFault},
 		log:    cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
 		tenure: store.Tenure{Since: wire.At(time.Now())},
-		closed: make(chan struct{}),
 		turn:   make(chan struct{}, 1),
 	}
 	if err := f.open(path); err != nil {
 		return nil, errors.Join(fmt.Errorf("history file %s: %w", path, err), f.release())
 	}
+	f.held, f.letGo = context.WithCancel(context.Background())
 	f.watcher.Go(f.watch)
 	return f, nil
 }
@@ -232,7 +233,7 @@ func (f *file) watch() {
 	defer ticker.Stop()
 	for {
 		select {
-		case <-f.closed:
+		case <-f.held.Done():
 			return
 		case <-ticker.C:
 		}
@@ -250,17 +251,10 @@ func (f *file) Skipped() wire.Admission { return wire.Admission(f.skipped.Load()
 // Lost is never closed: no other hub can take a file while this one has it.
 func (f *file) Lost() <-chan struct{} { return nil }
 
-func (f *file) Held() bool {
-	select {
-	case <-f.closed:
-		return false
-	default:
-		return true
-	}
-}
+func (f *file) Held() bool { return f.held.Err() == nil }
 
 func (f *file) Close() error {
-	close(f.closed)
+	f.letGo()
 	f.watcher.Wait()
 	f.turn <- struct{}{} // and never given back
 	var err error

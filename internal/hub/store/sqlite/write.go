@@ -26,7 +26,7 @@ func (f *file) inTurn(ctx context.Context, body func(*writer) error) error {
 	select {
 	case f.turn <- struct{}{}:
 		defer func() { <-f.turn }()
-	case <-f.closed:
+	case <-f.held.Done():
 		return store.ErrLost
 	case <-ctx.Done():
 		return ctx.Err()

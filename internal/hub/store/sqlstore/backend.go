@@ -67,14 +67,6 @@ type Row interface{ Scan(into ...any) error }
 // errEnough is how a visitor of rows says that it wants no more.
 var errEnough = errors.New("enough rows")
 
-// each is [Backend.Read] for a visitor that may return errEnough.
-func (s *Store) each(ctx context.Context, query Statement, visit func(Row) error) error {
-	if err := s.backend.Read(ctx, query, visit); !errors.Is(err, errEnough) {
-		return err
-	}
-	return nil
-}
-
 // JSON returns a destination for a column of JSON. NULL leaves the value as it is.
 func JSON[T any](into *T) JSONColumn[T] { return JSONColumn[T]{into} }
 

@@ -32,6 +32,6 @@ func (s *Store) possibleKeys(ctx context.Context, search Search) (Keys, error) {
 // readKeys runs a query for a first and a last key.
 func (s *Store) readKeys(ctx context.Context, query Statement) (Keys, error) {
 	keys := Keys{First: 1, Last: 0} // none
-	err := s.each(ctx, query, func(row Row) error { return row.Scan(&keys.First, &keys.Last) })
+	err := s.backend.Read(ctx, query, func(row Row) error { return row.Scan(&keys.First, &keys.Last) })
 	return keys, err
 }

@@ -35,7 +35,7 @@ type Keys struct{ First, Last Key }
 func (s Space) keys() Keys { return Keys{s.key(0), s.key(maxAdmission)} }
 
 func (s *Store) readSpaces(ctx context.Context) error {
-	return s.each(ctx, SQL("SELECT id, name FROM main.namespaces WHERE id > 0"), func(row Row) error {
+	return s.backend.Read(ctx, SQL("SELECT id, name FROM main.namespaces WHERE id > 0"), func(row Row) error {
 		var id Space
 		var name wire.Namespace
 		err := row.Scan(&id, &name)

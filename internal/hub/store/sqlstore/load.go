@@ -25,7 +25,7 @@ func (s *Store) Load(ctx context.Context) (store.Loaded, error) {
 	skipped := s.backend.Skipped()
 	loaded := store.Loaded{Namespaces: map[wire.Namespace]store.Recovered{}, Floor: skipped}
 	var written int64
-	err := s.each(ctx, SQL("SELECT id, name, admission, written FROM main.namespaces"), func(row Row) error {
+	err := s.backend.Read(ctx, SQL("SELECT id, name, admission, written FROM main.namespaces"), func(row Row) error {
 		var id Space
 		var name wire.Namespace
 		var admission, at int64
@@ -67,7 +67,7 @@ func (s *Store) loadNamespace(ctx context.Context, name wire.Namespace, past *st
 	if past.Notes, err = latest[wire.Note](ctx, s, SQL(notes, int64(space), int64(recentNotes))); err != nil {
 		return err
 	}
-	return s.each(ctx, SQL("SELECT subject, actor FROM main.cordons WHERE namespace = $1 ORDER BY subject", string(name)), func(row Row) error {
+	return s.backend.Read(ctx, SQL("SELECT subject, actor FROM main.cordons WHERE namespace = $1 ORDER BY subject", string(name)), func(row Row) error {
 		var subject cordonSubject
 		var by wire.Actor
 		err := row.Scan(JSON(&subject), JSON(&by))
@@ -78,7 +78,7 @@ func (s *Store) loadNamespace(ctx context.Context, name wire.Namespace, past *st
 
 // latest reads a column of JSON that comes newest first, and returns it oldest first.
 func latest[T any](ctx context.Context, s *Store, query Statement) (values []T, err error) {
-	err = s.each(ctx, query, func(row Row) error {
+	err = s.backend.Read(ctx, query, func(row Row) error {
 		values = append(values, *new(T))
 		return row.Scan(JSON(&values[len(values)-1]))
 	})
@@ -86,8 +86,8 @@ func latest[T any](ctx context.Context, s *Store, query Statement) (values []T, 
 	return values, err
 }
 
-// loadOpen decodes on every processor while it reads: with a long queue, that is most of a hub's
-// start. Records are large, so it counts them first and decodes each into its final place.
+// loadOpen decodes batches of rows on every processor while it reads the next: with a long queue,
+// decoding is most of a hub's start.
 func (s *Store) loadOpen(ctx context.Context, keys Keys) ([]*work.Record, error) {
 	const (
 		openKeys    = " FROM main.delegations WHERE stage = 0 AND key BETWEEN $1 AND $2"
@@ -103,7 +103,7 @@ func (s *Store) loadOpen(ctx context.Context, keys Keys) ([]*work.Record, error)
 		parts, rows = append(parts, into), nil
 		decoders.Go(func() error { return decodeOpen(encoded, into) })
 	}
-	err := s.each(ctx, SQL(open, int64(keys.First), int64(keys.Last)), func(row Row) error {
+	err := s.backend.Read(ctx, SQL(open, int64(keys.First), int64(keys.Last)), func(row Row) error {
 		if len(rows) == rowsInAPart {
 			decodeRows()
 		}

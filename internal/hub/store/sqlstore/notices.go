@@ -9,7 +9,7 @@ import (
 // Notices implements [store.Notices].
 func (s *Store) Notices(ctx context.Context) (notices []store.Notice, err error) {
 	err = s.read(ctx, func(ctx context.Context) error {
-		return s.each(ctx, SQL("SELECT key, body FROM main.notices ORDER BY key"), func(row Row) error {
+		return s.backend.Read(ctx, SQL("SELECT key, body FROM main.notices ORDER BY key"), func(row Row) error {
 			var key, body []byte
 			err := row.Scan(&key, &body)
 			notices = append(notices, store.Notice{Key: string(key), Body: body})

@@ -21,7 +21,7 @@ const (
 
 // The bytes of a delegation d and of a note, as retention counts them.
 const (
-	DelegationBytes = `256 + octet_length(d.words) + octet_length(d.record)
+	delegationBytes = `256 + octet_length(d.words) + octet_length(d.record)
 		+ coalesce((SELECT octet_length(whole) FROM main.wholes AS w WHERE w.key = d.key), 0)
 		+ coalesce((SELECT sum(octet_length(data)) FROM main.chunks AS c WHERE c.key = d.key), 0)`
 	NoteBytes = "64 + octet_length(note)"
@@ -90,7 +90,7 @@ func (s *Store) choose(ctx context.Context, cutoff, excess int64) ([]candidate, 
 // oldest merges the first n settled rows of each namespace with the first n notes.
 func (s *Store) oldest(ctx context.Context, n int64) (candidates []candidate, err error) {
 	collect := func(note bool, query Statement) error {
-		return s.each(ctx, query, func(row Row) error {
+		return s.backend.Read(ctx, query, func(row Row) error {
 			c := candidate{note: note}
 			err := row.Scan(&c.id, &c.at, &c.bytes)
 			candidates = append(candidates, c)
@@ -98,7 +98,7 @@ func (s *Store) oldest(ctx context.Context, n int64) (candidates []candidate, er
 		})
 	}
 	for _, space := range s.allSpaces() {
-		const settled = "SELECT key, ended, " + DelegationBytes + " FROM main.delegations AS d WHERE key BETWEEN $1 AND $2 AND stage > 0 ORDER BY key LIMIT $3"
+		const settled = "SELECT key, ended, " + delegationBytes + " FROM main.delegations AS d WHERE key BETWEEN $1 AND $2 AND stage > 0 ORDER BY key LIMIT $3"
 		if err := collect(false, SQL(settled, int64(space.keys().First), int64(space.keys().Last), n)); err != nil {
 			return nil, err
 		}
@@ -139,7 +139,7 @@ func (s *Store) removeOrphans(ctx context.Context) error {
 	var statements []Statement
 	for _, space := range s.allSpaces() {
 		keys := []any{int64(space.keys().First), int64(space.keys().Last)}
-		err := s.each(ctx, SQL("SELECT 1"+orphans+" LIMIT 1", keys...), func(Row) error {
+		err := s.backend.Read(ctx, SQL("SELECT 1"+orphans+" LIMIT 1", keys...), func(Row) error {
 			statements = append(statements, SQL("DELETE"+orphans, keys...))
 			return nil
 		})

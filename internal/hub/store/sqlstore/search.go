@@ -56,7 +56,7 @@ func (s *Store) find(
 			}
 		}
 		const get = "SELECT record, whole FROM main.delegations LEFT JOIN main.wholes USING (key) WHERE key = $1"
-		return s.each(ctx, SQL(get, int64(space.key(admission))), func(row Row) error {
+		return s.backend.Read(ctx, SQL(get, int64(space.key(admission))), func(row Row) error {
 			var whole *wire.Whole
 			err := row.Scan(JSON(&record), JSON(&whole))
 			if !record.Withheld {
@@ -112,13 +112,11 @@ func (s *Store) Query(ctx context.Context, namespace wire.Namespace, q wire.Hist
 		answer = s.queryNotes
 	}
 	err = s.read(ctx, func(ctx context.Context) error {
-		select {
-		case s.searches <- struct{}{}:
-			defer func() { <-s.searches }()
-			return answer(ctx, question{q, pager, s.space(namespace), s.clock.Now()})
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := s.searches.Acquire(ctx, 1); err != nil {
+			return err
 		}
+		defer s.searches.Release(1)
+		return answer(ctx, question{q, pager, s.space(namespace), s.clock.Now()})
 	})
 	if err != nil {
 		return wire.HistoryPage{}, err

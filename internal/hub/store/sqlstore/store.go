@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/jonboulle/clockwork"
+	"golang.org/x/sync/semaphore"
 
 	"inflight/internal/hub/store"
 	"inflight/model/wire"
@@ -22,7 +23,7 @@ type Store struct {
 	log       *slog.Logger
 	retention atomic.Pointer[store.Retention]
 	commits   atomic.Uint64 // begun; upkeep gives way while this rises
-	searches  chan struct{} // holds one value for each search under way
+	searches  *semaphore.Weighted
 
 	mu        sync.Mutex
 	spaces    map[wire.Namespace]Space
@@ -42,7 +43,7 @@ func New(ctx context.Context, backend Backend, options store.Options) (*Store, e
 		backend:  backend,
 		clock:    cmp.Or(options.Clock, clockwork.NewRealClock()),
 		log:      cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
-		searches: make(chan struct{}, maxSearches),
+		searches: semaphore.NewWeighted(maxSearches),
 		spaces:   map[wire.Namespace]Space{},
 	}
 	s.retention.Store(&options.Retention)

@@ -56,7 +56,7 @@ func notNull(data []byte) []byte {
 func (s *Store) ChunkSpans(ctx context.Context, namespace wire.Namespace, ref wire.Ref) (spans []store.ChunkSpan, err error) {
 	query := SQL("SELECT first, last, octet_length(data)"+ofAttempt+" ORDER BY first", s.attempt(namespace, ref)...)
 	err = s.read(ctx, func(ctx context.Context) error {
-		return s.each(ctx, query, func(row Row) error {
+		return s.backend.Read(ctx, query, func(row Row) error {
 			var span store.ChunkSpan
 			err := row.Scan(&span.First, &span.Last, &span.Bytes)
 			spans = append(spans, span)
@@ -73,7 +73,7 @@ func (s *Store) Chunks(ctx context.Context, namespace wire.Namespace, ref wire.R
 			SELECT first, sum(octet_length(data)) OVER (ORDER BY first) - octet_length(data) AS earlier` + ofAttempt + ` AND last > $3
 		) AS sized WHERE earlier < $4) ORDER BY first`
 	err = s.read(ctx, func(ctx context.Context) error {
-		return s.each(ctx, SQL(text, s.attempt(namespace, ref, sequence(after), int64(max(maxBytes, 1)))...), func(row Row) error {
+		return s.backend.Read(ctx, SQL(text, s.attempt(namespace, ref, sequence(after), int64(max(maxBytes, 1)))...), func(row Row) error {
 			chunk := store.Chunk{Namespace: namespace, Ref: ref}
 			err := row.Scan(&chunk.First, &chunk.Last, &chunk.Data)
 			chunks = append(chunks, chunk)

@@ -71,7 +71,7 @@ func (s *Store) step(ctx context.Context, busy bool) (restFactor int, err error)
 		return 0, nil
 	}
 	waiting := false
-	err = s.each(ctx, SQL("SELECT 1 FROM main.delegations WHERE stage = 1 ORDER BY key LIMIT 1"), func(Row) error {
+	err = s.backend.Read(ctx, SQL("SELECT 1 FROM main.delegations WHERE stage = 1 ORDER BY key LIMIT 1"), func(Row) error {
 		waiting = true
 		return nil
 	})
