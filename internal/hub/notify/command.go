@@ -38,7 +38,7 @@ func (c command) deliver(ctx context.Context, m message) error {
 	defer cancel()
 	var stderr firstBytes
 	cmd := exec.CommandContext(ctx, c.path, c.args...)
-	cmd.Env, cmd.Stdin, cmd.Stderr = c.env, bytes.NewReader(m.json()), &stderr
+	cmd.Env, cmd.Stdin, cmd.Stderr = c.env, bytes.NewReader(encode(m)), &stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = time.Second // for a child that it left holding a pipe

@@ -55,11 +55,8 @@ type Digest struct {
 	First []Notification `json:"first"`
 }
 
-// message is one delivery.
-type message interface {
-	json() []byte
-	chatText() string
-}
+// message is one delivery: a [Notification] or a [Digest].
+type message interface{ chatText() string }
 
 // about fills in all that follows from the row.
 func (n Notification) about(row Row) Notification {
@@ -87,9 +84,6 @@ func messageOf(rule config.NotifyRule, batch []*record) message {
 	}
 	return d
 }
-
-func (n Notification) json() []byte { return encode(n) }
-func (d Digest) json() []byte       { return encode(d) }
 
 func encode[T any](value T) []byte {
 	body, _ := wire.Marshal(value) // every value was either read from JSON or made by the hub

@@ -39,7 +39,7 @@ func (e *statusError) Error() string {
 }
 
 func (w webhook) deliver(ctx context.Context, m message) error {
-	body := m.json()
+	body := encode(m)
 	if w.format == config.FormatSlack {
 		body = encode(slackMessage{Text: m.chatText()})
 	}
