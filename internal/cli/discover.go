@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"io"
 
@@ -25,18 +26,21 @@ program or, with --url, --socket or --context, the one that a running peer answe
 		Args:      cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),
 		RunE: func(c *cobra.Command, args []string) error {
 			changed := c.Flags().Changed
-			discover, live := flags.hubDocument, changed("url")
+			discover, live := hubDocument, changed("url")
 			document := string(hub.Document())
 			if len(args) == 1 && args[0] == "socket" || len(args) == 0 && changed("socket") && !live {
-				discover, live, document = flags.socketDocument, changed("socket"), socket.Document
+				discover, live, document = socketDocument, changed("socket"), socket.Document
 			}
-			var err error
 			if live || changed("context") {
-				if document, err = discover(c); err != nil {
+				s, err := flags.settings()
+				if err != nil {
+					return err
+				}
+				if document, err = discover(c.Context(), s); err != nil {
 					return err
 				}
 			}
-			_, err = io.WriteString(c.OutOrStdout(), document)
+			_, err := io.WriteString(c.OutOrStdout(), document)
 			return err
 		},
 	}
@@ -44,16 +48,12 @@ program or, with --url, --socket or --context, the one that a running peer answe
 	return command
 }
 
-func (f *hubFlags) hubDocument(c *cobra.Command) (string, error) {
-	s, err := f.settings()
-	if err != nil {
-		return "", err
-	}
+func hubDocument(ctx context.Context, s settings) (string, error) {
 	endpoint, err := s.observerEndpoint()
 	if err != nil {
 		return "", err
 	}
-	session, err := hubclient.Dial(c.Context(), hubclient.Options{
+	session, err := hubclient.Dial(ctx, hubclient.Options{
 		Endpoint: endpoint,
 		Register: wire.Register{Namespace: s.Namespace, Name: s.Name, Type: wire.Observer, InstanceID: "inflight-discover"},
 	})
@@ -67,13 +67,9 @@ func (f *hubFlags) hubDocument(c *cobra.Command) (string, error) {
 	return string(session.Document), nil
 }
 
-func (f *hubFlags) socketDocument(c *cobra.Command) (string, error) {
-	s, err := f.settings()
-	if err != nil {
-		return "", err
-	}
+func socketDocument(ctx context.Context, s settings) (string, error) {
 	if s.Socket == "" {
 		return "", errors.New("the context has no socket; give --socket")
 	}
-	return socket.Discover(c.Context(), s.Socket)
+	return socket.Discover(ctx, s.Socket)
 }
