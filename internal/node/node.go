@@ -23,6 +23,7 @@ import (
 	"inflight/internal/mcp"
 	"inflight/internal/node/plugin"
 	"inflight/internal/node/primary"
+	"inflight/internal/node/wake"
 	"inflight/internal/node/worker"
 	"inflight/internal/transport/hubclient"
 	"inflight/internal/transport/socket"
@@ -52,7 +53,7 @@ type Node struct {
 	config    atomic.Pointer[config.Runtime]
 	dialled   atomic.Pointer[config.ControlPlane] // what the link uses; it may lag an edit while there is work
 	reloading sync.Mutex
-	edited    chan struct{}
+	edited    wake.Signal
 
 	running context.Context
 	stop    context.CancelFunc
@@ -67,7 +68,7 @@ func Start(ctx context.Context, o Options) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{options: o, instance: wire.InstanceID(uuid.NewString()), edited: make(chan struct{}, 1)}
+	n := &Node{options: o, instance: wire.InstanceID(uuid.NewString()), edited: wake.NewSignal()}
 	if n.server, err = socket.Listen(o.Socket, socket.Options{Clock: o.Clock, Log: o.Log}); err != nil {
 		return nil, err
 	}
@@ -145,10 +146,7 @@ func (n *Node) Reload(c config.Runtime) error {
 	if n.worker != nil {
 		n.worker.Reload(c)
 	}
-	select {
-	case n.edited <- struct{}{}:
-	default:
-	}
+	n.edited.Notify()
 	return nil
 }
 

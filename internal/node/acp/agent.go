@@ -20,6 +20,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"inflight/internal/node/proc"
+	"inflight/internal/node/wake"
 	"inflight/internal/transcript/acpupdate"
 	"inflight/model/wire"
 )
@@ -63,7 +64,7 @@ type Agent struct {
 	conn     *connection // nil until the process has started
 	survivor bool        // an earlier process of this agent was not seen to stop
 	hello    greeting
-	heard    chan struct{} // holds a token when the agent has said something, or sent what awaitNews waits for
+	heard    wake.Signal // notified when the agent has said something, or sent what awaitNews waits for
 
 	invitesQuestions bool
 	replaying        atomic.Bool // its updates are of an earlier conversation
@@ -85,7 +86,7 @@ type Agent struct {
 func New(o Options) *Agent {
 	o.Clock, o.Log = cmp.Or(o.Clock, clockwork.NewRealClock()), cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	o.Process.Agent = true
-	return &Agent{options: o, heard: make(chan struct{}, 1)}
+	return &Agent{options: o, heard: wake.NewSignal()}
 }
 
 // receive is the connection's receiver. We declare no capability that brings any other request.
@@ -110,7 +111,7 @@ func (a *Agent) receive(ctx context.Context, method string, params json.RawMessa
 
 func (a *Agent) follow(session sdk.SessionId, u acpupdate.Update) {
 	if a.replaying.Load() && u.Kind != acpupdate.CommandsOffered {
-		a.hear()
+		a.heard.Notify()
 		return
 	}
 	a.mu.Lock()
@@ -131,16 +132,9 @@ func (a *Agent) follow(session sdk.SessionId, u acpupdate.Update) {
 	case u.Mode != "":
 		a.enterMode(u.Mode)
 	case u.Kind == acpupdate.Said, u.Kind == acpupdate.CommandsOffered:
-		a.hear()
+		a.heard.Notify()
 	}
 	a.options.Listener.Update(u)
-}
-
-func (a *Agent) hear() {
-	select {
-	case a.heard <- struct{}{}:
-	default:
-	}
 }
 
 // awaitNews waits until holds returns true, or for patience at most. It calls holds under the lock.

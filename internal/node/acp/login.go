@@ -89,7 +89,7 @@ func (a *Agent) noteAuthStatus(params json.RawMessage) {
 	a.mu.Lock()
 	a.authKind = status.AuthStatus.Kind
 	a.mu.Unlock()
-	a.hear()
+	a.heard.Notify()
 }
 
 // checkAnnouncedLogin finds the missing login of an agent that would fail only at its first prompt.

@@ -11,6 +11,7 @@ import (
 
 	"inflight/internal/config"
 	"inflight/internal/node/proc"
+	"inflight/internal/node/wake"
 	"inflight/model/wire"
 )
 
@@ -175,7 +176,7 @@ func (m *Manager) startOptional(l *location, a *activation, s *step, job job) {
 			<-before
 		}
 		for failures := 1; !m.runStep(l, a, s, job) && s.ctx.Err() == nil; failures++ {
-			m.sleep(s.ctx, nil, m.clock.Now().Add(backoff(failures)))
+			wake.Sleep(s.ctx, m.clock, m.clock.Now().Add(backoff(failures)), nil)
 		}
 		m.mu.Lock()
 		defer m.mu.Unlock()

@@ -76,7 +76,7 @@ func (m *Manager) enqueue(name wire.LocationName, w *waiter) (l *location, reope
 	}
 	if reopened = l.evicted; reopened {
 		l.evicted = false
-		l.poke()
+		l.wake.Notify()
 	}
 	l.waiters = append(l.waiters, w)
 	m.admitLocked(l)
@@ -105,7 +105,7 @@ func (m *Manager) release(l *location) {
 	defer m.mu.Unlock()
 	l.idleSince = m.clock.Now()
 	if l.leases--; l.leases == 0 {
-		l.poke()
+		l.wake.Notify()
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"inflight/internal/node/wake"
 	"inflight/model/wire"
 )
 
@@ -18,7 +19,7 @@ type location struct {
 	name wire.LocationName
 	dir  string
 	stop context.CancelFunc
-	wake chan struct{}
+	wake wake.Signal
 
 	waiters   []*waiter
 	leases    int
@@ -46,13 +47,6 @@ type failure struct {
 
 func backoff(failures int) time.Duration { return min(firstBackoff<<min(failures-1, 8), maxBackoff) }
 
-func (l *location) poke() {
-	select {
-	case l.wake <- struct{}{}:
-	default:
-	}
-}
-
 func (l *location) applied() wire.Revision {
 	if l.current == nil {
 		return 0
@@ -72,7 +66,7 @@ func (m *Manager) tend(ctx context.Context, l *location) {
 		if next.activate != nil {
 			m.activate(l, next.activate)
 		} else if !next.changed {
-			m.sleep(ctx, l.wake, next.wakeAt)
+			wake.Sleep(ctx, m.clock, next.wakeAt, l.wake)
 		}
 	}
 }
@@ -81,7 +75,7 @@ func (m *Manager) tend(ctx context.Context, l *location) {
 type move struct {
 	changed  bool
 	activate *activation
-	wakeAt   time.Time // zero: only when poked
+	wakeAt   time.Time // zero: only when notified
 }
 
 func (m *Manager) advanceLocked(ctx context.Context, l *location) move {
@@ -108,18 +102,4 @@ func (m *Manager) advanceLocked(ctx context.Context, l *location) move {
 	l.evicted, l.instance = true, instance{}
 	m.log.Info("evicted an idle location", "location", l.name)
 	return move{changed: true}
-}
-
-func (m *Manager) sleep(ctx context.Context, wake <-chan struct{}, until time.Time) {
-	var due <-chan time.Time
-	if !until.IsZero() {
-		timer := m.clock.NewTimer(m.clock.Until(until))
-		defer timer.Stop()
-		due = timer.Chan()
-	}
-	select {
-	case <-ctx.Done():
-	case <-wake:
-	case <-due:
-	}
 }

@@ -30,6 +30,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"inflight/internal/config"
+	"inflight/internal/node/wake"
 	"inflight/model/wire"
 )
 
@@ -108,7 +109,7 @@ func (m *Manager) SetFile(file config.Runtime, env []string) {
 			} else if dir != l.dir {
 				l.dir, changed = dir, true
 			}
-			l.poke()
+			l.wake.Notify()
 		}
 		if changed {
 			m.reviseLocked()
@@ -196,13 +197,13 @@ func (m *Manager) reviseLocked() {
 	m.requested++
 	for _, l := range m.locations {
 		l.failure, l.failures = nil, 0 // a new revision deserves a try at once
-		l.poke()
+		l.wake.Notify()
 	}
 }
 
 func (m *Manager) startLocked(name wire.LocationName, dir string) {
 	ctx, stop := context.WithCancel(context.Background())
-	l := &location{name: name, dir: dir, stop: stop, wake: make(chan struct{}, 1), turns: map[wire.PluginName]chan struct{}{}}
+	l := &location{name: name, dir: dir, stop: stop, wake: wake.NewSignal(), turns: map[wire.PluginName]chan struct{}{}}
 	m.locations[name] = l
 	m.running.Go(func() { m.tend(ctx, l) })
 }

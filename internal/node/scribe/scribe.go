@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/jonboulle/clockwork"
 
+	"inflight/internal/node/wake"
 	"inflight/model/wire"
 )
 
@@ -31,7 +32,7 @@ type line struct {
 // Scribe is one delegation's transcript. It is safe for concurrent use. Adding to a nil one does nothing.
 type Scribe struct {
 	clock     clockwork.Clock
-	added     chan struct{} // wakes the sender
+	added     wake.Signal // wakes the sender
 	delivered chan struct{}
 
 	mu         sync.Mutex
@@ -44,7 +45,7 @@ type Scribe struct {
 
 // New begins a transcript with its prompt.
 func New(clock clockwork.Clock, from wire.AgentID, prompt string) *Scribe {
-	s := &Scribe{clock: clock, added: make(chan struct{}, 1), delivered: make(chan struct{})}
+	s := &Scribe{clock: clock, added: wake.NewSignal(), delivered: make(chan struct{})}
 	s.Add(wire.Entry{Kind: wire.EntryPrompt, Version: wire.TranscriptVersion, Actor: wire.Actor{By: from}, Text: prompt})
 	return s
 }
@@ -75,10 +76,7 @@ func (s *Scribe) Add(entry wire.Entry) {
 		s.keepInPartsLocked(string(encoded), entry.At)
 	}
 	s.ended = entry.Kind == wire.EntryEnd
-	select {
-	case s.added <- struct{}{}:
-	default:
-	}
+	s.added.Notify()
 }
 
 // embeddable reports whether an agent's JSON can be part of a frame. A repeated key, bad UTF-8 or

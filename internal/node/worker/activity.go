@@ -75,7 +75,7 @@ func (p *progress) noteToolLocked(tool acpupdate.Tool, how news) (changed bool) 
 		p.raiseLocked(vital)
 	}
 	if tool.Over() {
-		notify(p.toolEnded)
+		p.toolEnded.Notify()
 	}
 	if c.held && c.over() { // the agent has stopped waiting for the answer
 		p.withdrawLocked(func(r *request) bool { return r.call == c })

@@ -80,7 +80,7 @@ func (p *progress) checkBudgetLocked() {
 	}
 	p.activity.OverBudget = true
 	p.withdrawLocked(anyRequest)
-	notify(p.overspent)
+	p.overspent.Notify()
 	p.raiseLocked(routine)
 }
 

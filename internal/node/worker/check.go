@@ -14,6 +14,7 @@ import (
 	"inflight/internal/config"
 	"inflight/internal/node/acp"
 	"inflight/internal/node/plugin"
+	"inflight/internal/node/wake"
 	"inflight/internal/text"
 	"inflight/model/wire"
 )
@@ -29,7 +30,7 @@ const (
 // at a time, and work never waits for it. A nil one checks nothing.
 type agentChecks struct {
 	worker *Worker
-	wake   chan struct{}
+	wake   wake.Signal
 	stop   context.CancelFunc
 	done   chan struct{}
 
@@ -54,7 +55,7 @@ type checkSubject struct {
 }
 
 func newAgentChecks(w *Worker) *agentChecks {
-	return &agentChecks{worker: w, wake: newSignal(), done: make(chan struct{}), results: map[wire.LocationName]*checkResult{}}
+	return &agentChecks{worker: w, wake: wake.NewSignal(), done: make(chan struct{}), results: map[wire.LocationName]*checkResult{}}
 }
 
 func (c *agentChecks) start() {
@@ -66,7 +67,7 @@ func (c *agentChecks) start() {
 	go func() {
 		defer close(c.done)
 		for ctx.Err() == nil {
-			c.sleep(ctx, c.checkAll(ctx))
+			wake.Sleep(ctx, c.worker.options.Clock, c.checkAll(ctx), c.wake)
 		}
 	}()
 }
@@ -81,23 +82,9 @@ func (c *agentChecks) close() {
 // locationsChanged is called when a location or the worker's file may have changed.
 func (w *Worker) locationsChanged() {
 	if w.checks != nil {
-		notify(w.checks.wake)
+		w.checks.wake.Notify()
 	}
 	w.readinessChanged()
-}
-
-func (c *agentChecks) sleep(ctx context.Context, until time.Time) {
-	var due <-chan time.Time
-	if clock := c.worker.options.Clock; !until.IsZero() {
-		timer := clock.NewTimer(clock.Until(until))
-		defer timer.Stop()
-		due = timer.Chan()
-	}
-	select {
-	case <-c.wake:
-	case <-due:
-	case <-ctx.Done():
-	}
 }
 
 func (c *agentChecks) file() config.Runtime {
@@ -216,7 +203,7 @@ func (c *agentChecks) learn(name wire.LocationName, launch plugin.Launch, openin
 		stale := *old
 		stale.retryAt = c.worker.options.Clock.Now()
 		c.results[name] = &stale
-		notify(c.wake)
+		c.wake.Notify()
 	}
 }
 

@@ -3,6 +3,7 @@ package worker
 import (
 	"slices"
 
+	"inflight/internal/node/wake"
 	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )
@@ -12,8 +13,8 @@ const maxReceipts = 4 * peerwire.MaxWaitingMessages
 
 // inbox holds what the agent has yet to be told. The progress's lock guards it.
 type inbox struct {
-	changed      chan struct{} // holds a token when a message may have become deliverable
-	waiting      []*unheard    // oldest first
+	changed      wake.Signal // notified when a message may have become deliverable
+	waiting      []*unheard  // oldest first
 	last         wire.MessageID
 	conversation wire.Conversation
 }
@@ -39,7 +40,7 @@ func (p *progress) receive(f peerwire.Forwarded) *wire.Error {
 	p.inbox.waiting = append(p.inbox.waiting, &unheard{f.Message, f.Text, f.Actor})
 	receipts := &p.inbox.conversation.Receipts
 	*receipts = append((*receipts)[max(0, len(*receipts)+1-maxReceipts):], wire.Receipt{ID: f.Message, Delivery: wire.DeliveryWaiting})
-	notify(p.inbox.changed)
+	p.inbox.changed.Notify()
 	p.raiseLocked(urgent)
 	return nil
 }
@@ -48,7 +49,7 @@ func (p *progress) receive(f peerwire.Forwarded) *wire.Error {
 func (p *progress) tellLocked(text string) {
 	if len(p.inbox.waiting) < maxReceipts { // the rest of the room is for operators' messages
 		p.inbox.waiting = append(p.inbox.waiting, &unheard{text: text})
-		notify(p.inbox.changed)
+		p.inbox.changed.Notify()
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"inflight/internal/node/wake"
 	"inflight/internal/transport/hubclient"
 	"inflight/model/wire"
 )
@@ -19,7 +20,7 @@ const stopMargin = 6 * time.Second
 // link is one hub session.
 type link struct {
 	session *hubclient.Session
-	stale   chan struct{} // holds a token when readiness has changed
+	stale   wake.Signal // notified when readiness has changed
 
 	ctx  context.Context // ends with the session
 	drop context.CancelFunc
@@ -29,7 +30,7 @@ type link struct {
 }
 
 func newLink(session *hubclient.Session) *link {
-	l := &link{session: session, stale: newSignal()}
+	l := &link{session: session, stale: wake.NewSignal()}
 	l.ctx, l.drop = context.WithCancel(context.Background())
 	l.newest, l.retire = context.WithCancel(context.Background())
 	return l

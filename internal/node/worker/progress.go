@@ -12,6 +12,7 @@ import (
 	"inflight/internal/node/acp"
 	"inflight/internal/node/proc"
 	"inflight/internal/node/scribe"
+	"inflight/internal/node/wake"
 	"inflight/internal/text"
 	"inflight/internal/transcript/acpupdate"
 	"inflight/model/wire"
@@ -42,9 +43,9 @@ type terms struct {
 // progress is the state of one delegation, from which each report is cut. It is its agent's [acp.Listener].
 type progress struct {
 	clock      clockwork.Clock
-	changed    chan struct{}  // holds one token once the urgency has risen
-	toolEnded  chan struct{}  // holds one token once a tool call has ended
-	overspent  chan struct{}  // holds one token once the budget may have been reached
+	changed    wake.Signal    // notified once the urgency has risen
+	toolEnded  wake.Signal    // notified once a tool call has ended
+	overspent  wake.Signal    // notified once the budget may have been reached
 	transcript *scribe.Scribe // is added to under the lock, so that it has the same order
 
 	mu       sync.Mutex
@@ -81,7 +82,7 @@ func lastLine(text string) string {
 }
 
 func newProgress(clock clockwork.Clock) *progress {
-	return &progress{clock: clock, changed: newSignal(), toolEnded: newSignal(), overspent: newSignal(), inbox: inbox{changed: newSignal()}}
+	return &progress{clock: clock, changed: wake.NewSignal(), toolEnded: wake.NewSignal(), overspent: wake.NewSignal(), inbox: inbox{changed: wake.NewSignal()}}
 }
 
 // begin is called before the agent starts.
@@ -99,7 +100,7 @@ func (p *progress) stoppingLocked() bool { return p.activity.Phase == wire.Phase
 func (p *progress) raiseLocked(u urgency) {
 	if u > p.unsent {
 		p.unsent = u
-		notify(p.changed)
+		p.changed.Notify()
 	}
 }
 

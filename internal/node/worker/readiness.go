@@ -18,7 +18,7 @@ func (w *Worker) readinessChanged() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.link != nil {
-		notify(w.link.stale)
+		w.link.stale.Notify()
 	}
 }
 
@@ -47,7 +47,7 @@ func (w *Worker) reportReadiness(l *link) {
 			told = now
 			if errors.Is(err, hubclient.ErrNoReply) {
 				told, pause = nil, readinessRetry
-				notify(l.stale)
+				l.stale.Notify()
 			} else if err != nil && l.ctx.Err() == nil && !errors.Is(err, hubclient.ErrDisconnected) {
 				w.options.Log.Warn("the hub did not take a readiness report", "error", text.Line(err.Error()))
 			}

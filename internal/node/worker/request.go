@@ -132,7 +132,7 @@ func (p *progress) settleLocked(r *request, verdict acp.Verdict, by wire.Actor) 
 	if wasHeld {
 		p.holdChangedLocked()
 	}
-	notify(p.inbox.changed)
+	p.inbox.changed.Notify()
 	p.raiseLocked(vital)
 }
 
