@@ -6,7 +6,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"inflight/internal/config"
@@ -57,7 +56,8 @@ func (j *job) runAgent(launch plugin.Launch) ending {
 	}
 	j.progress.beginConversation(j.agent.Steers(), j.resumableSession(spec.Dir))
 	j.progress.enter(wire.PhaseWorking)
-	defer j.meter(j.agent.Process().Meter())()
+	meter := j.agent.Process().Meter()
+	defer background(j.ctx, func(ctx context.Context) { j.watchProcesses(ctx, meter) })()
 	return j.explained(j.converse(senderContext(j.Assignment), instructions(launch.Instructions)))
 }
 
@@ -84,30 +84,22 @@ func (j *job) offerTools(launch *plugin.Launch) {
 	}
 }
 
-// meter reports whether the agent's processes are working while it says nothing, until stop is called.
-func (j *job) meter(m *proc.Meter) (stop func()) {
-	ctx, cancel := context.WithCancel(j.ctx)
-	var running sync.WaitGroup
-	running.Go(func() {
-		idle := 0
-		for seen := j.progress.activityCount(); await(ctx, time.After(meterInterval)) == nil; {
-			if now := j.progress.activityCount(); now != seen {
-				seen, idle = now, 0
-				continue
-			}
-			state := m.Read()
-			idle++
-			if state != wire.ProcessesIdle {
-				idle = 0
-			}
-			if idle == 0 || idle >= idleReadings {
-				j.progress.noteProcesses(state)
-			}
+// watchProcesses reports whether the agent's processes are working while it says nothing.
+func (j *job) watchProcesses(ctx context.Context, meter *proc.Meter) {
+	idle := 0
+	for seen := j.progress.activityCount(); await(ctx, time.After(meterInterval)) == nil; {
+		if now := j.progress.activityCount(); now != seen {
+			seen, idle = now, 0
+			continue
 		}
-	})
-	return func() {
-		cancel()
-		running.Wait()
+		state := meter.Read()
+		idle++
+		if state != wire.ProcessesIdle {
+			idle = 0
+		}
+		if idle == 0 || idle >= idleReadings {
+			j.progress.noteProcesses(state)
+		}
 	}
 }
 

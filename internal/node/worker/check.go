@@ -27,12 +27,10 @@ const (
 
 // agentChecks opens a session with each location's default agent, at the start and after a change,
 // so that readiness shows a missing command or login before work fails on it. It checks one location
-// at a time, and work never waits for it. A nil one checks nothing.
+// at a time, and work never waits for it.
 type agentChecks struct {
 	worker *Worker
 	wake   wake.Signal
-	stop   context.CancelFunc
-	done   chan struct{}
 
 	mu      sync.Mutex
 	results map[wire.LocationName]*checkResult
@@ -55,35 +53,18 @@ type checkSubject struct {
 }
 
 func newAgentChecks(w *Worker) *agentChecks {
-	return &agentChecks{worker: w, wake: wake.NewSignal(), done: make(chan struct{}), results: map[wire.LocationName]*checkResult{}}
+	return &agentChecks{worker: w, wake: wake.NewSignal(), results: map[wire.LocationName]*checkResult{}}
 }
 
-func (c *agentChecks) start() {
-	if c == nil {
-		return
-	}
-	var ctx context.Context
-	ctx, c.stop = context.WithCancel(context.Background())
-	go func() {
-		defer close(c.done)
-		for ctx.Err() == nil {
-			wake.Sleep(ctx, c.worker.options.Clock, c.checkAll(ctx), c.wake)
-		}
-	}()
-}
-
-func (c *agentChecks) close() {
-	if c != nil {
-		c.stop()
-		<-c.done
+func (c *agentChecks) run(ctx context.Context) {
+	for c.worker.options.CheckAgent && ctx.Err() == nil {
+		wake.Sleep(ctx, c.worker.options.Clock, c.checkAll(ctx), c.wake)
 	}
 }
 
 // locationsChanged is called when a location or the worker's file may have changed.
 func (w *Worker) locationsChanged() {
-	if w.checks != nil {
-		w.checks.wake.Notify()
-	}
+	w.checks.wake.Notify()
 	w.readinessChanged()
 }
 
@@ -193,9 +174,6 @@ func (c *agentChecks) explain(err error, launch plugin.Launch) (cause, fix strin
 
 // learn is told how a job's session opened. If that contradicts the location's last check, it is checked again at once.
 func (c *agentChecks) learn(name wire.LocationName, launch plugin.Launch, opening error) {
-	if c == nil {
-		return
-	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	name = cmp.Or(name, wire.DefaultLocation)
@@ -209,7 +187,7 @@ func (c *agentChecks) learn(name wire.LocationName, launch plugin.Launch, openin
 
 // overlay adds the checks to what the plugins report. A location is not ready until its agent is.
 func (c *agentChecks) overlay(locations []wire.Location) []wire.Location {
-	if c == nil {
+	if !c.worker.options.CheckAgent {
 		return locations
 	}
 	file := c.file()

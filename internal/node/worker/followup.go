@@ -13,8 +13,8 @@ func (j *job) resumableSession(dir string) wire.AgentSession {
 	if session.ID == "" {
 		return wire.AgentSession{}
 	}
-	if j.isolation != nil {
-		session.Branch = j.isolation.tree.Branch
+	if j.tree != nil {
+		session.Branch = j.tree.Branch
 	}
 	return session
 }

@@ -33,13 +33,6 @@ var hostName = sync.OnceValue(func() string {
 	return name
 })
 
-// isolation is a job's worktree.
-type isolation struct {
-	tree     *worktree.Tree
-	watching sync.WaitGroup
-	stop     context.CancelFunc
-}
-
 // openRepository runs git with the worker's own environment, where the user's identity and credentials are.
 func (w *Worker) openRepository(ctx context.Context, dir string, c config.Runtime) (*worktree.Repository, error) {
 	env := w.options.Env
@@ -81,7 +74,7 @@ func (j *job) enterDirectory(spec *proc.Spec) error {
 		if strings.Contains(spec.Command, "/") && !filepath.IsAbs(spec.Command) { // git may not track it
 			spec.Command = filepath.Join(checkout, spec.Command)
 		}
-		spec.Dir = j.isolation.tree.Dir()
+		spec.Dir = j.tree.Dir()
 		spec.Env = proc.With(spec.Env, map[string]string{"PWD": spec.Dir})
 	}
 	if err := j.checkWorkplace(spec.Dir); err != nil {
@@ -109,18 +102,17 @@ func (j *job) isolate(checkout string) error {
 	if err != nil {
 		return err
 	}
-	ctx, stop := context.WithCancel(j.ctx)
-	j.isolation = &isolation{tree: tree, stop: stop}
+	j.tree = tree
 	j.progress.onBranch(tree.Branch)
 	j.transcript.Add(wire.Entry{Kind: wire.EntryWorktree, Branch: tree.Branch, Commit: tree.Base})
 	if j.transcript != nil {
 		if !tree.NewBranch {
 			j.transcript.Notice("The branch has earlier work, which this attempt's diff leaves out. `git diff HEAD..." + tree.Branch + "` shows all of it.")
 		}
-		if repo.HasUncommitted(ctx) {
+		if repo.HasUncommitted(j.ctx) {
 			j.transcript.Notice("The checkout has uncommitted changes, which this worktree does not.")
 		}
-		j.isolation.watching.Go(func() { j.watchWorktree(ctx, tree) })
+		j.stopDiffing = background(j.ctx, j.watchWorktree)
 	}
 	return nil
 }
@@ -155,11 +147,11 @@ func (j *job) runSetup(command string, spec proc.Spec) (err error) {
 }
 
 // watchWorktree adds to the transcript each file whose patch is no longer what it was.
-func (j *job) watchWorktree(ctx context.Context, tree *worktree.Tree) {
+func (j *job) watchWorktree(ctx context.Context) {
 	known := map[string]worktree.Change{}
 	for await(ctx, j.progress.toolEnded) == nil {
 		began := time.Now()
-		if changes, err := tree.Changes(ctx); err == nil { // the next look, or the commit, makes up for one that fails
+		if changes, err := j.tree.Changes(ctx); err == nil { // the next look, or the commit, makes up for one that fails
 			before := known
 			known = map[string]worktree.Change{}
 			for _, change := range changes.Files {
@@ -183,13 +175,14 @@ func fileEntry(change worktree.Change) wire.Entry {
 
 // commitWork runs once the agent has been stopped. Work that could not be committed is not completed.
 func (j *job) commitWork(e ending) ending {
-	j.isolation.stop()
-	j.isolation.watching.Wait()
+	if j.stopDiffing != nil {
+		j.stopDiffing()
+	}
 	status := e.status
 	if j.ctx.Err() != nil {
 		status = j.ending.status
 	}
-	tree, ctx := j.isolation.tree, context.Background()
+	tree, ctx := j.tree, context.Background()
 	stillRunning := !j.stopped && proc.CanConfirm
 	outcome, err := tree.Finish(ctx, j.commitMessage(status), stillRunning)
 	j.progress.onBranch(outcome.Branch)
@@ -214,7 +207,7 @@ func (j *job) transcribeCommit(ctx context.Context, outcome worktree.Outcome) {
 	var changes worktree.Changes
 	if outcome.Commit != "" && j.transcript != nil {
 		var err error
-		if changes, err = j.isolation.tree.ChangesAt(ctx, outcome.Commit); err != nil {
+		if changes, err = j.tree.ChangesAt(ctx, outcome.Commit); err != nil {
 			j.transcript.Notice("The work was committed to " + outcome.Branch + ", and its diff could not be read: " + err.Error())
 			return
 		}

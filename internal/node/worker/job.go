@@ -12,6 +12,7 @@ import (
 	"inflight/internal/node/acp"
 	"inflight/internal/node/plugin"
 	"inflight/internal/node/scribe"
+	"inflight/internal/node/worktree"
 	"inflight/internal/text"
 	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
@@ -41,7 +42,8 @@ type job struct {
 	// What serve has to give back.
 	lease         *plugin.Lease
 	agent         *acp.Agent
-	isolation     *isolation // nil without isolate
+	tree          *worktree.Tree // nil without isolate
+	stopDiffing   func()         // nil unless the tree is being watched
 	setupSurvived bool
 	release       func()
 }
@@ -73,7 +75,7 @@ func (j *job) finish(e ending) {
 func (j *job) serve(ticket chan struct{}) {
 	stopWatching := j.watchDeadline()
 	e := j.work(ticket)
-	if j.isolation == nil { // otherwise the result waits for the commit, so that whoever has it finds the branch whole
+	if j.tree == nil { // otherwise the result waits for the commit, so that whoever has it finds the branch whole
 		j.worker.end(j, e)
 	}
 	stopWatching()
@@ -83,7 +85,7 @@ func (j *job) serve(ticket chan struct{}) {
 		children.Go(j.release) // it may wait for the hub, and the agent must not run on meanwhile
 	}
 	j.stopped = (j.agent == nil || j.agent.Close()) && !j.setupSurvived
-	if j.isolation != nil {
+	if j.tree != nil {
 		j.worker.end(j, j.commitWork(e))
 	}
 	if j.lease != nil {

@@ -51,7 +51,8 @@ type Options struct {
 type Worker struct {
 	options    Options
 	plugins    *plugin.Manager
-	checks     *agentChecks // nil without CheckAgent
+	checks     *agentChecks
+	stopChecks func()
 	slots      slots
 	agents     tally // jobs that may still have a process
 	unreported tally // jobs that still have something to tell the hub
@@ -78,11 +79,9 @@ func New(o Options) *Worker {
 	w := &Worker{options: o, config: o.Config, catchUpLimit: catchUpLimit, relinked: make(chan struct{}), live: map[wire.DelegationID]*job{}}
 	w.held, w.window = newHoldings(), scribe.NewWindow()
 	w.recovery.run(func() { w.recoverWorktrees(o.Config) })
-	if o.CheckAgent {
-		w.checks = newAgentChecks(w)
-	}
+	w.checks = newAgentChecks(w)
 	w.plugins = plugin.New(plugin.Options{Config: o.Config, Env: w.environment(o.Config), Clock: o.Clock, Log: o.Log, OnChange: w.locationsChanged})
-	w.checks.start()
+	w.stopChecks = background(context.Background(), w.checks.run)
 	return w
 }
 
@@ -185,7 +184,7 @@ func (w *Worker) Close() {
 	w.mu.Unlock()
 	w.links.Wait()
 	<-w.recovery.none()
-	w.checks.close()
+	w.stopChecks()
 	w.plugins.Close()
 	<-w.agents.none()
 	<-w.unreported.none()
