@@ -58,8 +58,6 @@ func (w *Worker) Connected(session *hubclient.Session) {
 		w.carryOverLocked(old, l)
 	}
 	w.link = l
-	close(w.relinked)
-	w.relinked = make(chan struct{})
 	w.slots.resize(w.capacityLocked())
 	w.links.Go(func() { w.reportReadiness(l) })
 	w.links.Go(func() {

@@ -69,7 +69,7 @@ func mayYetBeTaken(err error) bool {
 func (u *uplink) linkNow(ctx context.Context) *link {
 	for {
 		u.worker.mu.Lock() // under which a job is abandoned before the link to its new hub is seen
-		l, relinked, over := u.worker.link, u.worker.relinked, u.ctx.Err() != nil
+		l, over := u.worker.link, u.ctx.Err() != nil
 		u.worker.mu.Unlock()
 		if over || ctx.Err() != nil {
 			return nil
@@ -78,7 +78,7 @@ func (u *uplink) linkNow(ctx context.Context) *link {
 			return l
 		}
 		select {
-		case <-relinked:
+		case <-l.newest.Done():
 		case <-u.ctx.Done():
 		case <-ctx.Done():
 		}

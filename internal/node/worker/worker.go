@@ -66,7 +66,6 @@ type Worker struct {
 	mu       sync.Mutex
 	config   config.Runtime
 	link     *link                      // the newest; nil before the first
-	relinked chan struct{}              // closed, and replaced, with each new link
 	live     map[wire.DelegationID]*job // those that have not ended
 	held     holdings
 	draining bool
@@ -76,7 +75,7 @@ type Worker struct {
 // New starts to activate the worker's plugins, and returns without waiting. Close must be called.
 func New(o Options) *Worker {
 	o.Clock, o.Log = cmp.Or(o.Clock, clockwork.NewRealClock()), cmp.Or(o.Log, slog.New(slog.DiscardHandler))
-	w := &Worker{options: o, config: o.Config, catchUpLimit: catchUpLimit, relinked: make(chan struct{}), live: map[wire.DelegationID]*job{}}
+	w := &Worker{options: o, config: o.Config, catchUpLimit: catchUpLimit, live: map[wire.DelegationID]*job{}}
 	w.held, w.window = newHoldings(), scribe.NewWindow()
 	w.recovery.run(func() { w.recoverWorktrees(o.Config) })
 	w.checks = newAgentChecks(w)
