@@ -3,8 +3,7 @@ package worker
 import (
 	"cmp"
 	"fmt"
-	"hash"
-	"hash/fnv"
+	"hash/crc64"
 	"hash/maphash"
 	"strings"
 
@@ -23,8 +22,8 @@ const (
 // trace gathers hashes of what a call was asked and what it gave, from all of its updates.
 type trace struct {
 	command, input, edits, text uint64
-	printed                     hash.Hash64 // nil until it prints; how the output is cut into updates makes no difference
-	counted                     bool        // the detector has had it
+	printed                     uint64 // a running checksum, so how the output is cut into updates makes no difference
+	counted                     bool   // the detector has had it
 }
 
 func (t *trace) merge(tool acpupdate.Tool) {
@@ -42,12 +41,7 @@ func (t *trace) merge(tool acpupdate.Tool) {
 	for _, edit := range tool.Edits {
 		t.edits = maphash.Comparable(hashSeed, [4]string{fmt.Sprint(t.edits), edit.Path, wire.Text(edit.Before), edit.After})
 	}
-	if tool.Printed != "" {
-		if t.printed == nil {
-			t.printed = fnv.New64a()
-		}
-		_, _ = t.printed.Write([]byte(tool.Printed)) // a hash never fails
-	}
+	t.printed = crc64.Update(t.printed, crc64.MakeTable(crc64.ECMA), []byte(tool.Printed))
 }
 
 // signature is equal for two calls that did the same and got the same.
@@ -63,10 +57,7 @@ type signature struct {
 func signatureOf(c *call) signature {
 	t := c.trace
 	// A command stands for all the arguments: a model words its description of one anew each time.
-	s := signature{kind: c.Kind, title: c.Title, arguments: cmp.Or(t.command, t.input), edits: t.edits, text: t.text, status: c.Status}
-	if t.printed != nil {
-		s.printed = t.printed.Sum64()
-	}
+	s := signature{kind: c.Kind, title: c.Title, arguments: cmp.Or(t.command, t.input), edits: t.edits, text: t.text, printed: t.printed, status: c.Status}
 	if c.ExitCode != nil {
 		s.exitCode = *c.ExitCode
 	}
