@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jonboulle/clockwork"
@@ -35,9 +36,9 @@ type link struct {
 	connections uint64 // how many sessions there have been
 	connectedAt time.Time
 
-	// After a drop, on a hub that keeps work meanwhile.
-	inGrace, inBlip bool
-	timers          []clockwork.Timer // that end those two
+	// Zero except after a drop, on a hub that keeps work meanwhile.
+	graceEnds, blipEnds time.Time
+	timers              []clockwork.Timer // that announce those two moments
 }
 
 func (l *link) announce() {
@@ -90,9 +91,9 @@ func (p *Primary) Disconnected(why *hubclient.Problem, retryIn time.Duration) {
 	switch {
 	case lost == nil: // only a dial failed
 	case lost.Grace() > 0:
-		left := p.clock.Until(lost.GraceEnds())
-		p.setForLocked(&p.inGrace, left)
-		p.setForLocked(&p.inBlip, min(left, blip))
+		p.graceEnds = lost.GraceEnds()
+		p.blipEnds = slices.MinFunc([]time.Time{p.graceEnds, p.clock.Now().Add(blip)}, time.Time.Compare)
+		p.timers = []clockwork.Timer{p.announceAt(p.graceEnds), p.announceAt(p.blipEnds)}
 	default:
 		for _, d := range p.history.live {
 			if !d.detached() {
@@ -102,18 +103,12 @@ func (p *Primary) Disconnected(why *hubclient.Problem, retryIn time.Duration) {
 	}
 }
 
-// setForLocked sets one of the link's flags for a while, or until the next session.
-func (p *Primary) setForLocked(flag *bool, length time.Duration) {
-	*flag = true
-	connections := p.connections
-	p.timers = append(p.timers, p.clock.AfterFunc(length, func() {
+func (p *Primary) announceAt(moment time.Time) clockwork.Timer {
+	return p.clock.AfterFunc(p.clock.Until(moment), func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if p.connections == connections {
-			*flag = false
-			p.announce()
-		}
-	}))
+		p.announce()
+	})
 }
 
 // Link returns the session, or else why there is none. Both are nil during the first dial.
@@ -127,38 +122,41 @@ func (p *Primary) Link() (*hubclient.Session, *hubclient.Problem) {
 func (p *Primary) CutOff() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.session == nil && !p.inGrace
+	return p.cutOffLocked()
 }
+
+func (p *Primary) cutOffLocked() bool { return p.session == nil && !p.clock.Now().Before(p.graceEnds) }
 
 // Session returns the session. It waits out a dial, but not a backoff.
 func (p *Primary) Session(ctx context.Context) (*hubclient.Session, error) {
-	return p.awaitSession(ctx, func(link) bool { return false })
+	return p.awaitSession(ctx, func(link) time.Time { return time.Time{} })
 }
 
 // sessionAfterBlip also waits out the first moments after a drop, so that a script or an agent
 // does not see a hub's restart.
 func (p *Primary) sessionAfterBlip(ctx context.Context) (*hubclient.Session, error) {
-	return p.awaitSession(ctx, func(l link) bool { return l.inBlip })
+	return p.awaitSession(ctx, func(l link) time.Time { return l.blipEnds })
 }
 
 // sessionWithinGrace waits for as long as the hub keeps this runtime's work.
 func (p *Primary) sessionWithinGrace(ctx context.Context) (*hubclient.Session, error) {
-	return p.awaitSession(ctx, func(l link) bool { return l.inGrace })
+	return p.awaitSession(ctx, func(l link) time.Time { return l.graceEnds })
 }
 
-func (p *Primary) awaitSession(ctx context.Context, waitOutBackoff func(link) bool) (*hubclient.Session, error) {
+// awaitSession fails during a backoff, once the time that patientUntil gives has come.
+func (p *Primary) awaitSession(ctx context.Context, patientUntil func(link) time.Time) (*hubclient.Session, error) {
 	for {
 		p.mu.Lock()
-		now := p.link
+		l, now := p.link, p.clock.Now()
 		p.mu.Unlock()
-		if now.session != nil && !now.session.Ended() {
-			return now.session, nil
+		if l.session != nil && !l.session.Ended() {
+			return l.session, nil
 		}
-		if now.session == nil && p.clock.Now().Before(now.retryAt) && !waitOutBackoff(now) {
+		if l.session == nil && now.Before(l.retryAt) && !now.Before(patientUntil(l)) {
 			return nil, errNotConnected
 		}
 		select {
-		case <-now.changed:
+		case <-l.changed:
 		case <-ctx.Done():
 			return nil, errNotConnected
 		}
