@@ -13,8 +13,7 @@ var errUnknownToken = errors.New("unknown agent credential: it is valid only whi
 // parent is a delegation that this runtime serves, whose agent may delegate in turn.
 type parent struct {
 	attempt  wire.Attempt
-	deadline wire.Time                // zero when holds move it, and only the hub knows where it stands
-	children map[*delegation]struct{} // the live ones
+	deadline wire.Time // zero when holds move it, and only the hub knows where it stands
 	ended    bool
 }
 
@@ -22,7 +21,7 @@ type parent struct {
 // handles, and no others. Release revokes it and cancels them, without waiting.
 func (p *Primary) Adopt(work wire.Assignment) (token wire.Token, release func()) {
 	token = newSecret[wire.Token]()
-	adopted := &parent{attempt: work.Attempt, children: map[*delegation]struct{}{}}
+	adopted := &parent{attempt: work.Attempt}
 	if work.RunSecs == 0 {
 		adopted.deadline = work.Deadline
 	}
@@ -37,8 +36,10 @@ func (p *Primary) Adopt(work wire.Assignment) (token wire.Token, release func())
 		}
 		adopted.ended = true
 		delete(p.parents, token)
-		for child := range adopted.children {
-			p.abandonLocked(child)
+		for _, d := range p.history.live {
+			if d.parent == adopted {
+				p.abandonLocked(d)
+			}
 		}
 	}
 }

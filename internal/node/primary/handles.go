@@ -78,7 +78,7 @@ func (p *Primary) Await(ctx context.Context, op wire.AwaitOp) (none wire.Termina
 func (p *Primary) stillFollowed(d *delegation) (linkChanged <-chan struct{}, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.cutOffLocked() && !d.detached() {
+	if p.cutOffLocked() && !d.detached {
 		err = socket.WithCode(wire.CodeOutcomeUnknown,
 			fmt.Errorf("%w, and has not come back within the hub's reattach_secs: %s", hubclient.ErrDisconnected, p.problem.Cause))
 	}

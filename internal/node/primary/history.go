@@ -1,9 +1,9 @@
 package primary
 
 import (
-	"container/list"
 	"crypto/rand"
 	"encoding/hex"
+	"slices"
 
 	"github.com/jonboulle/clockwork"
 
@@ -26,19 +26,16 @@ type delegation struct {
 	connection uint64        // tells a repeated ack from a restarted hub's
 	over       chan struct{} // closed once outcome or lost is set
 
-	ended   bool
-	expiry  clockwork.Timer // nil for detached work, whose ending has no fixed time
-	inLine  *list.Element   // its place in history.detached; nil for attached work
-	outcome wire.Outcome
-	lost    error // why it has no outcome, and never will
+	detached bool
+	ended    bool
+	expiry   clockwork.Timer // nil for detached work, whose ending has no fixed time
+	outcome  wire.Outcome
+	lost     error // why it has no outcome, and never will
 
 	request *wire.Request // nil once displaced
-	kept    *list.Element // its place in history.requests
 }
 
 func (d *delegation) live() bool { return !d.ended }
-
-func (d *delegation) detached() bool { return d.inLine != nil }
 
 func (d *delegation) endingBytes() int {
 	return len(d.ref.ID) + len(d.assignedTo) + len(wire.Text(d.outcome.Result)) + len(wire.Text(d.outcome.Error))
@@ -54,12 +51,12 @@ type history struct {
 	byRef    map[wire.Ref]*delegation // the latest, where a stock hub has reused a name
 	live     map[wire.Attempt]*delegation
 
-	detached  *list.List // of the live *delegation that are detached, oldest first
-	heldBytes int        // that the live ones take in x/reattach
+	detached  []*delegation // the live ones, oldest first
+	heldBytes int           // that the live ones take in x/reattach
 
 	ended        []*delegation // in the order of their endings
 	endingBytes  int
-	requests     *list.List // of *delegation, oldest first
+	requests     []*delegation // those that still have theirs, oldest first
 	requestBytes int
 }
 
@@ -68,8 +65,6 @@ func newHistory() history {
 		byHandle: map[wire.Handle]*delegation{},
 		byRef:    map[wire.Ref]*delegation{},
 		live:     map[wire.Attempt]*delegation{},
-		detached: list.New(),
-		requests: list.New(),
 	}
 }
 
@@ -77,28 +72,23 @@ func newHistory() history {
 // a runtime can follow, and that work needs no runtime, so the oldest of it gives up its handle.
 func (h *history) makeRoom(bytes int) bool {
 	for len(h.live) >= maxEntries || h.heldBytes+bytes > hubclient.MaxHeldBytes && bytes > 0 {
-		if h.detached.Len() == 0 {
+		if len(h.detached) == 0 {
 			return false
 		}
-		oldest, _ := h.detached.Front().Value.(*delegation)
-		h.lose(oldest, errDisplaced)
+		h.lose(h.detached[0], errDisplaced)
 	}
 	return true
 }
 
-func (h *history) add(d *delegation, detached bool) {
+func (h *history) add(d *delegation) {
 	h.heldBytes += hubclient.HeldBytes(d.ref)
-	if detached {
-		d.inLine = h.detached.PushBack(d)
+	if d.detached {
+		h.detached = append(h.detached, d)
 	}
 	h.byHandle[d.handle], h.byRef[d.ref], h.live[d.ref.Attempt()] = d, d, d
-	if d.parent != nil {
-		d.parent.children[d] = struct{}{}
-	}
-	d.kept = h.requests.PushBack(d)
+	h.requests = append(h.requests, d)
 	for h.requestBytes += requestBytes(d.request); h.requestBytes > maxRequestBytes; {
-		oldest, _ := h.requests.Front().Value.(*delegation)
-		h.dropRequest(oldest)
+		h.dropRequest(h.requests[0])
 	}
 	h.evict()
 }
@@ -115,17 +105,14 @@ func (h *history) lose(d *delegation, why error) {
 
 func (h *history) retire(d *delegation) {
 	d.ended = true
-	if d.detached() {
-		h.detached.Remove(d.inLine)
+	if d.detached {
+		h.detached = without(h.detached, d)
 	} else {
 		d.expiry.Stop()
 	}
 	h.heldBytes -= hubclient.HeldBytes(d.ref)
 	close(d.over)
 	delete(h.live, d.ref.Attempt())
-	if d.parent != nil {
-		delete(d.parent.children, d)
-	}
 	h.ended = append(h.ended, d)
 	h.endingBytes += d.endingBytes()
 	h.evict()
@@ -147,9 +134,12 @@ func (h *history) evict() {
 func (h *history) dropRequest(d *delegation) {
 	if d.request != nil {
 		h.requestBytes -= requestBytes(d.request)
-		h.requests.Remove(d.kept)
-		d.request, d.kept = nil, nil
+		h.requests, d.request = without(h.requests, d), nil
 	}
+}
+
+func without(list []*delegation, d *delegation) []*delegation {
+	return slices.DeleteFunc(list, func(other *delegation) bool { return other == d })
 }
 
 // find returns the attempt that ref names. Admission 0 means the id's live attempt, for callers

@@ -96,7 +96,7 @@ func (p *Primary) Disconnected(why *hubclient.Problem, retryIn time.Duration) {
 		p.timers = []clockwork.Timer{p.announceAt(p.graceEnds), p.announceAt(p.blipEnds)}
 	default:
 		for _, d := range p.history.live {
-			if !d.detached() {
+			if !d.detached {
 				p.history.lose(d, dropped(why.Cause))
 			}
 		}

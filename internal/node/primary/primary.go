@@ -71,7 +71,7 @@ func (p *Primary) Wait() { _ = p.chores.Wait() }
 func (p *Primary) Live() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return len(p.history.live) - p.history.detached.Len()
+	return len(p.history.live) - len(p.history.detached)
 }
 
 // Handle implements [hubclient.Handler], for a runtime that serves nothing.

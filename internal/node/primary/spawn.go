@@ -96,13 +96,13 @@ func (p *Primary) sendSpawn(ctx context.Context, s *hubclient.Session, op wire.S
 		}
 		d := &delegation{
 			handle: newSecret[wire.Handle](), ref: ack.Ref(cmp.Or(ack.Boot, s.Identity.Boot)), assignedTo: ack.AssignedTo,
-			parent: parent, over: make(chan struct{}), request: &op.Request,
+			parent: parent, detached: frame.Detached, over: make(chan struct{}), request: &op.Request,
 		}
 		reply := wire.SpawnedReply{Handle: d.handle, AssignedTo: d.assignedTo}
 		if op.Extended {
 			reply.Ref = d.ref
 		}
-		return reply, p.track(d, frame)
+		return reply, p.track(d, frame.Deadline)
 	})
 }
 
@@ -208,17 +208,17 @@ func fit(frame wire.Delegate, s *hubclient.Session) (wire.Delegate, error) {
 	return frame, nil
 }
 
-func (p *Primary) track(d *delegation, frame wire.Delegate) error {
+func (p *Primary) track(d *delegation, deadline wire.Time) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	d.connection = p.connections
 	if known := p.history.byRef[d.ref]; known != nil && known.connection == d.connection {
 		return fmt.Errorf("internal error: the hub acknowledged admission %d twice", d.ref.Admission)
 	}
-	if !frame.Detached {
-		d.expiry = p.clock.AfterFunc(p.clock.Until(frame.Deadline.Time)+overdue, func() { p.expire(d) })
+	if !d.detached {
+		d.expiry = p.clock.AfterFunc(p.clock.Until(deadline.Time)+overdue, func() { p.expire(d) })
 	}
-	p.history.add(d, frame.Detached)
+	p.history.add(d)
 	if d.parent != nil && d.parent.ended {
 		p.abandonLocked(d)
 	}
