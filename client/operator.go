@@ -63,16 +63,14 @@ func (o *Operator) Access(ctx context.Context) (access model.Access) {
 	}
 	ctx, stop := o.within(ctx, accessTimeout)
 	defer stop()
-	err := o.connect(ctx, func(conn *socket.Conn, ours bool) (err error) {
+	access, err := connect(ctx, o, func(ctx context.Context, conn *socket.Conn, ours bool) (model.Access, error) {
 		if ours {
-			access.Socket = model.SocketOurs
-			access.Info, err = socket.Ask[wire.InfoReply](ctx, conn, wire.InfoOp{})
-			return err
+			info, err := socket.Ask[wire.InfoReply](ctx, conn, wire.InfoOp{})
+			return model.Access{Socket: model.SocketOurs, Info: info}, err
 		}
-		access.Socket, access.Saved = model.SocketStock, o.stock.ids()
+		saved := o.stock.ids()
 		roster, err := socket.Ask[wire.AgentsReply](ctx, conn, wire.ListAgentsOp{})
-		access.Roster = roster.Agents
-		return err
+		return model.Access{Socket: model.SocketStock, Saved: saved, Roster: roster.Agents}, err
 	})
 	if err != nil {
 		access.Problem = err.Error()
@@ -95,77 +93,65 @@ func (o *Operator) SpawnWith(ctx context.Context, id wire.DelegationID, request 
 		id = o.newID()
 	}
 	op := wire.SpawnOp{DelegationID: id, Request: request, Scheduling: how}
-	err = o.command(ctx, func(ctx context.Context, conn *socket.Conn, ours bool) error {
+	return command(ctx, o, func(ctx context.Context, conn *socket.Conn, ours bool) (model.Spawned, error) {
 		if ours {
 			op.RetryOf, op.Extended = model.HubRef(retryOf), true
 		}
 		reply, err := socket.Ask[wire.SpawnedReply](ctx, conn, op)
 		if err != nil {
-			return err
+			return model.Spawned{}, err
 		}
-		spawned = model.Spawned{Ref: cmp.Or(reply.Ref, wire.Ref{ID: op.DelegationID}), Handle: reply.Handle, AssignedTo: reply.AssignedTo}
 		if !ours {
 			o.stock.spawned(op, reply.Handle)
 		}
-		return nil
+		return model.Spawned{Ref: cmp.Or(reply.Ref, wire.Ref{ID: op.DelegationID}), Handle: reply.Handle, AssignedTo: reply.AssignedTo}, nil
 	})
-	return spawned, err
 }
 
 // Await waits for the whole ending of a delegation that [Operator.Spawn] started. It goes on
 // through a dropped link or a restart of the hub, where the hub keeps the work meanwhile.
 func (o *Operator) Await(ctx context.Context, handle wire.Handle) (outcome wire.Outcome, err error) {
-	err = o.connect(ctx, func(conn *socket.Conn, ours bool) error {
+	return connect(ctx, o, func(ctx context.Context, conn *socket.Conn, ours bool) (wire.Outcome, error) {
 		if !ours {
-			outcome, err = o.stock.await(ctx, conn, handle)
-			return err
+			return o.stock.await(ctx, conn, handle)
 		}
 		reply, err := socket.Ask[wire.TerminalReply](ctx, conn, wire.AwaitOp{Handle: handle, Caller: wire.Caller{Extended: true}})
-		outcome = reply.Outcome
-		return err
+		return reply.Outcome, err
 	})
-	return outcome, err
 }
 
 // Act performs an operator's act. A stock socket can only cancel, and only with a saved handle.
 func (o *Operator) Act(ctx context.Context, act wire.Act) (acted wire.Acted, err error) {
 	act.Ref = model.HubRef(act.Ref)
-	err = o.command(ctx, func(ctx context.Context, conn *socket.Conn, ours bool) error {
+	return command(ctx, o, func(ctx context.Context, conn *socket.Conn, ours bool) (wire.Acted, error) {
 		if !ours {
-			return o.stock.act(ctx, conn, act)
+			return wire.Acted{}, o.stock.act(ctx, conn, act)
 		}
 		reply, err := socket.Ask[wire.ActedReply](ctx, conn, wire.ActOp{Act: act})
-		acted = reply.Acted
-		return err
+		return reply.Acted, err
 	})
-	return acted, err
 }
 
 // Recall returns a delegation's uncut text. Through a stock socket it has only this Operator's
 // latest spawns.
 func (o *Operator) Recall(ctx context.Context, ref wire.Ref) (whole wire.Whole, err error) {
-	err = o.command(ctx, func(ctx context.Context, conn *socket.Conn, ours bool) error {
+	return command(ctx, o, func(ctx context.Context, conn *socket.Conn, ours bool) (wire.Whole, error) {
 		if !ours {
-			whole, err = o.stock.recall(ctx, conn, ref.ID)
-			return err
+			return o.stock.recall(ctx, conn, ref.ID)
 		}
 		reply, err := socket.Ask[wire.WholeReply](ctx, conn, wire.RecallOp{Ref: model.HubRef(ref)})
-		whole = reply.Whole
-		return err
+		return reply.Whole, err
 	})
-	return whole, err
 }
 
 // Send gives live work a message, and returns when the hub has committed it. The delegation's row and
 // detail say what becomes of it. It fails with [wire.CodeTooLate] if the work has ended; to follow
 // that up, spawn a request with Follows set.
 func (o *Operator) Send(ctx context.Context, ref wire.Ref, text string) (sent wire.Sent, err error) {
-	err = o.command(ctx, func(ctx context.Context, conn *socket.Conn, _ bool) error {
+	return command(ctx, o, func(ctx context.Context, conn *socket.Conn, _ bool) (wire.Sent, error) {
 		reply, err := socket.Ask[wire.SentReply](ctx, conn, wire.SendOp{Send: wire.Send{Ref: model.HubRef(ref), Text: text}})
-		sent = reply.Sent
-		return err
+		return reply.Sent, err
 	})
-	return sent, err
 }
 
 // Transcript returns one page of a delegation's transcript, which only its initiator and operators
@@ -176,44 +162,46 @@ func (o *Operator) Transcript(ctx context.Context, query wire.TranscriptQuery) (
 	ctx, stop := o.within(ctx, commandTimeout)
 	defer stop()
 	// It takes no place among the commands: a reader that waits must not hold up a cancel.
-	err = o.connect(ctx, func(conn *socket.Conn, _ bool) error {
+	return connect(ctx, o, func(ctx context.Context, conn *socket.Conn, _ bool) (wire.TranscriptPage, error) {
 		reply, err := socket.Ask[wire.TranscriptReply](ctx, conn, wire.TranscriptOp{TranscriptQuery: query})
-		page = reply.TranscriptPage
-		return err
+		return reply.TranscriptPage, err
 	})
-	return page, err
 }
 
 // HandlesProblem says why handles from a stock socket will not survive a restart, or returns nil.
 // They still work until then.
 func (o *Operator) HandlesProblem() error { return o.stock.problem() }
 
-func (o *Operator) command(ctx context.Context, run func(ctx context.Context, conn *socket.Conn, ours bool) error) error {
+// exchange is what one call does on its connection. ours is false for a stock runtime.
+type exchange[R any] func(ctx context.Context, conn *socket.Conn, ours bool) (R, error)
+
+// command is connect with a time limit, and a bound on how many run at once.
+func command[R any](ctx context.Context, o *Operator, run exchange[R]) (none R, err error) {
 	select {
 	case o.commands <- struct{}{}:
 		defer func() { <-o.commands }()
 	case <-ctx.Done():
-		return socket.WithCode(wire.CodeNotSent, context.Cause(ctx))
+		return none, socket.WithCode(wire.CodeNotSent, context.Cause(ctx))
 	}
 	ctx, stop := o.within(ctx, commandTimeout)
 	defer stop()
-	return o.connect(ctx, func(conn *socket.Conn, ours bool) error { return run(ctx, conn, ours) })
+	return connect(ctx, o, run)
 }
 
-func (o *Operator) connect(ctx context.Context, use func(conn *socket.Conn, ours bool) error) error {
+func connect[R any](ctx context.Context, o *Operator, run exchange[R]) (none R, err error) {
 	if o.path == "" {
-		return errors.New("there is no socket to write through\nFix: give --socket, or --operator with a primary's key")
+		return none, errors.New("there is no socket to write through\nFix: give --socket, or --operator with a primary's key")
 	}
 	conn, err := socket.Dial(ctx, o.path)
 	if err != nil {
-		return err
+		return none, err
 	}
 	defer conn.Close()
 	ours, err := conn.Offers(ctx, wire.OpInfo)
 	if err != nil {
-		return err
+		return none, err
 	}
-	return use(conn, ours)
+	return run(ctx, conn, ours)
 }
 
 func (o *Operator) within(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
