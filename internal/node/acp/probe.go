@@ -34,14 +34,8 @@ type ProbeError struct {
 }
 
 func (e *ProbeError) Error() string {
-	message := e.Cause
-	if e.Stderr != "" {
-		message += "\nThe end of its stderr:\n  " + strings.ReplaceAll(e.Stderr, "\n", "\n  ")
-	}
-	if e.Fix != "" {
-		message += "\nFix: " + e.Fix
-	}
-	return message
+	stderr := strings.ReplaceAll(e.Stderr, "\n", "\n  ")
+	return e.Cause + text.Prefixed("\nThe end of its stderr:\n  ", stderr) + text.Prefixed("\nFix: ", e.Fix)
 }
 
 // Info is what an agent calls itself, if it does, and the mode of its session. Its texts are safe to print.

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"inflight/internal/config"
 	"inflight/internal/node/proc"
 	"inflight/internal/rules/budget"
+	"inflight/internal/text"
 	"inflight/model/wire"
 )
 
@@ -36,7 +36,7 @@ type generation struct {
 	env          []string
 	profiles     map[wire.ProfileName]profile
 	servers      map[string]MCPServer
-	instructions []string
+	instructions string
 	absent       []wire.PluginName // optional plugins that are not part of it
 }
 
@@ -60,7 +60,7 @@ func (a *activation) generationLocked() *generation {
 		}
 		maps.Copy(g.servers, s.gave.Servers)
 		maps.Copy(env, s.gave.Env)
-		g.instructions = append(g.instructions, s.gave.Instructions)
+		g.instructions = text.Joined("\n\n", g.instructions, s.gave.Instructions)
 	}
 	g.env = proc.With(a.file.env, env)
 	return g
@@ -80,10 +80,9 @@ func (l *Lease) Resolve(name wire.ProfileName) (Launch, error) {
 			p.Args = g.agent.Args
 		}
 	}
-	instructions := slices.DeleteFunc(append(slices.Clone(g.instructions), p.Instructions), func(s string) bool { return s == "" })
 	launch := Launch{
 		Profile: name, Command: p.Command, Args: slices.Clone(p.Args), Env: slices.Clone(g.env),
-		Instructions: strings.Join(instructions, "\n\n"),
+		Instructions: text.Joined("\n\n", g.instructions, p.Instructions),
 		Permissions:  config.Allow.Strictest(l.floor).Strictest(g.agent.Permissions).Strictest(p.Permissions),
 		Budget:       budget.Lowest(l.ceiling, g.agent.Budget(), p.Budget),
 	}

@@ -31,6 +31,7 @@ import (
 
 	"inflight/internal/config"
 	"inflight/internal/node/wake"
+	"inflight/internal/text"
 	"inflight/model/wire"
 )
 
@@ -147,7 +148,8 @@ func (m *Manager) Remove(name wire.PluginName) (wire.Revision, error) {
 		case i < 0 && indexOf(m.file.specs, name) >= 0:
 			return fmt.Errorf("plugin %q comes from the worker's file; remove it there", name)
 		case i < 0:
-			return fmt.Errorf("there is no plugin %.64q; the run-time plugins are: %s", name, listed(namesOf(m.added)))
+			names := text.ListFunc(m.added, ", ", func(spec wire.PluginSpec) string { return string(spec.Name) })
+			return fmt.Errorf("there is no plugin %.64q; the run-time plugins are: %s", name, cmp.Or(names, "none"))
 		}
 		m.added = slices.Delete(slices.Clone(m.added), i, i+1)
 		for _, l := range m.locations {
@@ -234,12 +236,4 @@ func withSpec(specs []wire.PluginSpec, spec wire.PluginSpec) []wire.PluginSpec {
 
 func indexOf(specs []wire.PluginSpec, name wire.PluginName) int {
 	return slices.IndexFunc(specs, func(spec wire.PluginSpec) bool { return spec.Name == name })
-}
-
-func namesOf(specs []wire.PluginSpec) []wire.PluginName {
-	names := make([]wire.PluginName, len(specs))
-	for i, spec := range specs {
-		names[i] = spec.Name
-	}
-	return names
 }

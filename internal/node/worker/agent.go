@@ -13,6 +13,7 @@ import (
 	"inflight/internal/node/plugin"
 	"inflight/internal/node/proc"
 	"inflight/internal/rules/budget"
+	"inflight/internal/text"
 	"inflight/model/wire"
 )
 
@@ -124,9 +125,7 @@ func (j *job) explained(e ending) ending {
 	if e.kind == wire.ErrorNeedsLogin {
 		e.text += "\nFix: " + j.worker.withKeyHint(j.agent.LoginFix())
 	}
-	if stray := j.agent.Stray(); stray != "" {
-		e.text += "\nIt printed, outside the protocol:\n" + stray
-	}
+	e.text += text.Prefixed("\nIt printed, outside the protocol:\n", j.agent.Stray())
 	e.text += j.progress.clues(e.kind == wire.ErrorAgent || e.kind == wire.ErrorModel)
 	return e
 }

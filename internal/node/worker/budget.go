@@ -125,14 +125,7 @@ func (p *progress) usedUpLocked() string {
 			cost += " with its children"
 		}
 	}
-	return cmp.Or(both(calls, cost), "its budget") // an agent may take back a cost that it gave
-}
-
-func both(a, b string) string {
-	if a == "" {
-		return b
-	}
-	return a + text.Prefixed(" and ", b)
+	return cmp.Or(text.Joined(" and ", calls, cost), "its budget") // an agent may take back a cost that it gave
 }
 
 // grantDueLocked returns the part of the grant that is for limits which have been reached.

@@ -59,7 +59,7 @@ func (p *progress) holdAtBudget(wanted context.Context) *request {
 		cost = "another " + text.Amount(due.MaxCost) + text.Prefixed(" ", p.costLocked().Currency)
 	}
 	r := newRequest(wanted, wire.Hold{ToolCall: wire.ToolCall{Kind: wire.ToolBudget, Title: "more budget: it has used " + p.usedUpLocked()}})
-	r.Text = fmt.Sprintf("Approving grants %s, and the same session goes on. Denying fails it as %s.", cmp.Or(both(calls, cost), "what is left"), wire.ErrorOverBudget)
+	r.Text = fmt.Sprintf("Approving grants %s, and the same session goes on. Denying fails it as %s.", cmp.Or(text.Joined(" and ", calls, cost), "what is left"), wire.ErrorOverBudget)
 	if loop := text.Loop(p.activity.Loop); loop != "" {
 		r.Text = "It is looping, " + loop + "\n" + r.Text
 	}

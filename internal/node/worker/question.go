@@ -6,6 +6,7 @@ import (
 
 	"inflight/internal/node/acp"
 	"inflight/internal/rules/hold"
+	"inflight/internal/text"
 	"inflight/model/wire"
 )
 
@@ -37,12 +38,9 @@ func (p *progress) Ask(ctx context.Context, question acp.Question) func() acp.Ve
 }
 
 // questionText adds what the fields ask, since an agent with several questions puts them there.
-func questionText(text string, form []wire.Input) string {
+func questionText(asked string, form []wire.Input) string {
 	for _, input := range form {
-		text += "\n" + cmp.Or(input.Title, input.Key) + " (" + hold.Takes(input) + ")"
-		if input.Description != "" {
-			text += ": " + input.Description
-		}
+		asked += "\n" + cmp.Or(input.Title, input.Key) + " (" + hold.Takes(input) + ")" + text.Prefixed(": ", input.Description)
 	}
-	return text
+	return asked
 }

@@ -3,8 +3,6 @@ package worker
 import (
 	"context"
 	"errors"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -77,9 +75,7 @@ func (a *answers) before(e ending) ending {
 	return e
 }
 
-func joinParagraphs(paragraphs ...string) string {
-	return strings.Join(slices.DeleteFunc(paragraphs, func(p string) bool { return p == "" }), "\n\n")
-}
+func joinParagraphs(paragraphs ...string) string { return text.Joined("\n\n", paragraphs...) }
 
 // runTurn returns only when no message is on its way into the turn, so each is known to be delivered or not.
 func (j *job) runTurn(prompt string, preamble []string) (acp.Turn, error) {

@@ -37,12 +37,7 @@ type Problem struct {
 	Fix   string
 }
 
-func (p *Problem) Error() string {
-	if p.Fix == "" {
-		return p.Cause
-	}
-	return p.Cause + ": " + p.Fix
-}
+func (p *Problem) Error() string { return p.Cause + text.Prefixed(": ", p.Fix) }
 
 // ProblemOf returns the Problem in err's chain, or makes one of err.
 func ProblemOf(err error) *Problem {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"inflight/internal/text"
 	"inflight/model/wire"
 )
 
@@ -33,12 +34,7 @@ type Refusal struct {
 	Fix string // empty when the message says it all
 }
 
-func (r *Refusal) Error() string {
-	if r.Fix == "" {
-		return r.Message
-	}
-	return r.Message + "\nFix: " + r.Fix
-}
+func (r *Refusal) Error() string { return r.Message + text.Prefixed("\nFix: ", r.Fix) }
 
 // Unwrap lets [wire.CodeOf] find the refusal's code.
 func (r *Refusal) Unwrap() error {
