@@ -31,9 +31,10 @@ type line struct {
 
 // Scribe is one delegation's transcript. It is safe for concurrent use. Adding to a nil one does nothing.
 type Scribe struct {
-	clock     clockwork.Clock
-	added     wake.Signal // wakes the sender
-	delivered chan struct{}
+	clock         clockwork.Clock
+	added         wake.Signal // wakes the sender
+	delivered     chan struct{}
+	markDelivered func() // closes delivered, once
 
 	mu         sync.Mutex
 	head, tail []line // the head is never cut
@@ -46,6 +47,7 @@ type Scribe struct {
 // New begins a transcript with its prompt.
 func New(clock clockwork.Clock, from wire.AgentID, prompt string) *Scribe {
 	s := &Scribe{clock: clock, added: wake.NewSignal(), delivered: make(chan struct{})}
+	s.markDelivered = sync.OnceFunc(func() { close(s.delivered) })
 	s.Add(wire.Entry{Kind: wire.EntryPrompt, Version: wire.TranscriptVersion, Actor: wire.Actor{By: from}, Text: prompt})
 	return s
 }

@@ -127,11 +127,3 @@ func (s *Scribe) within(l line, limit int) wire.Raw {
 
 // Delivered is closed once a hub has had the whole transcript, stored or not.
 func (s *Scribe) Delivered() <-chan struct{} { return s.delivered }
-
-func (s *Scribe) markDelivered() {
-	select {
-	case <-s.delivered:
-	default:
-		close(s.delivered)
-	}
-}
