@@ -64,7 +64,7 @@ type Agent struct {
 	conn     *connection // nil until the process has started
 	survivor bool        // an earlier process of this agent was not seen to stop
 	hello    greeting
-	heard    wake.Signal // notified when the agent has said something, or sent what awaitNews waits for
+	heard    wake.Signal // notified when the agent has said something, or sent what awaitUntil waits for
 
 	invitesQuestions bool
 	replaying        atomic.Bool // its updates are of an earlier conversation
@@ -137,8 +137,8 @@ func (a *Agent) follow(session sdk.SessionId, u acpupdate.Update) {
 	a.options.Listener.Update(u)
 }
 
-// awaitNews waits until holds returns true, or for patience at most. It calls holds under the lock.
-func (a *Agent) awaitNews(ctx context.Context, patience time.Duration, holds func() bool) {
+// awaitUntil waits until holds returns true, or for patience at most. It calls holds under the lock.
+func (a *Agent) awaitUntil(ctx context.Context, patience time.Duration, holds func() bool) {
 	for limit := time.After(patience); ; {
 		a.mu.Lock()
 		done := holds()

@@ -26,7 +26,7 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 type listener struct {
-	deaf
+	nopListener
 	update func(acpupdate.Update)
 	permit func(context.Context) Verdict
 }
@@ -70,7 +70,7 @@ func TestRequestFollowsEveryUpdateBeforeIt(t *testing.T) {
 
 func TestAgentMayAnswerAndExitInOneBreath(t *testing.T) {
 	for range 10 {
-		turn, err := open(t, deaf{}).Prompt(t.Context(), "@reply ok\n"+`@raw {"id":3,"result":{"stopReason":"end_turn"}}`+"\n@exit 0")
+		turn, err := open(t, nopListener{}).Prompt(t.Context(), "@reply ok\n"+`@raw {"id":3,"result":{"stopReason":"end_turn"}}`+"\n@exit 0")
 		if err != nil || turn.Text != "ok" {
 			t.Fatalf("%+v, %v", turn, err)
 		}
@@ -85,7 +85,7 @@ func TestSloppyResponseIsNotWaitedFor(t *testing.T) {
 		`{"id":3,"error":{"code":"rate_limit","message":"try later"}}`: "try later",
 	} {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-		_, err := open(t, deaf{}).Prompt(ctx, "@raw "+response+"\n@hang")
+		_, err := open(t, nopListener{}).Prompt(ctx, "@raw "+response+"\n@hang")
 		cancel()
 		if (err == nil) != (failure == "") || err != nil && !strings.Contains(err.Error(), failure) {
 			t.Errorf("%s: %v", response, err)
@@ -164,7 +164,7 @@ func FuzzStream(f *testing.F) {
 }
 
 type modeListener struct {
-	deaf
+	nopListener
 	heard chan Control
 }
 

@@ -22,7 +22,7 @@ const (
 	maxOpenRequests = 64 // beyond this the agent's output is not read until one is answered
 	methodWithdraw  = "$/cancel_request"
 	exitWait        = time.Second // for an exit status to explain a pipe that closed
-	lastWords       = proc.DefaultGrace + time.Second
+	lastOutputWait  = proc.DefaultGrace + time.Second
 )
 
 // Refusal is an agent's JSON-RPC error.
@@ -215,7 +215,7 @@ func (c *connection) close() (stopped bool) {
 	c.process.BeginStop()
 	select {
 	case <-c.ended(): // a tool call announced at the last moment belongs in the ledger
-	case <-time.After(lastWords):
+	case <-time.After(lastOutputWait):
 	}
 	stopped = c.process.Stop()
 	<-c.ended()

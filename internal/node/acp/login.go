@@ -97,7 +97,7 @@ func (a *Agent) checkAnnouncedLogin(ctx context.Context) (err error) {
 	if a.vendor.hasToken == nil || a.vendor.hasToken(a.options.Process) {
 		return nil
 	}
-	a.awaitNews(ctx, authStatusWait, func() bool {
+	a.awaitUntil(ctx, authStatusWait, func() bool {
 		if a.authKind == "none" {
 			err = errors.New("it says that it is not logged in")
 		}

@@ -50,7 +50,7 @@ func Probe(ctx context.Context, spec proc.Spec, s Session) (Info, error) {
 	if spec.Command == "" {
 		return Info{}, &ProbeError{Fault: NotFound, Cause: "no agent command was given", Fix: "name one, such as: opencode acp"}
 	}
-	a := New(Options{Process: spec, Listener: deaf{}})
+	a := New(Options{Process: spec, Listener: nopListener{}})
 	err := a.start(ctx, s.MustAsk)
 	if err == nil && a.hello.ProtocolVersion == nil {
 		err = errors.New("its answer to initialize has no protocolVersion")
@@ -118,12 +118,12 @@ func (a *Agent) diagnose(err error, command string) *ProbeError {
 
 func safe(remote string) string { return text.Line(wire.Headline(remote)) }
 
-// deaf is the listener of a session that is never prompted.
-type deaf struct{}
+// nopListener is the listener of a session that is never prompted.
+type nopListener struct{}
 
-func (deaf) Update(acpupdate.Update)                           {}
-func (deaf) Control(Control)                                   {}
-func (deaf) Permit(context.Context, Permission) func() Verdict { return reject }
-func (deaf) Ask(context.Context, Question) func() Verdict      { return reject }
+func (nopListener) Update(acpupdate.Update)                           {}
+func (nopListener) Control(Control)                                   {}
+func (nopListener) Permit(context.Context, Permission) func() Verdict { return reject }
+func (nopListener) Ask(context.Context, Question) func() Verdict      { return reject }
 
 func reject() Verdict { return Verdict{Choice: Reject} }

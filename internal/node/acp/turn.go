@@ -105,7 +105,7 @@ func (a *Agent) isCommand(ctx context.Context, prompt string) bool {
 		return false
 	}
 	offered := false
-	a.awaitNews(ctx, maxPause, func() bool {
+	a.awaitUntil(ctx, maxPause, func() bool {
 		offered = slices.Contains(a.commands, words[0][1:])
 		return a.commands != nil
 	})

@@ -169,8 +169,8 @@ func (m *Manager) failLocked(l *location, a *activation, s *step) {
 func (m *Manager) startOptional(l *location, a *activation, s *step, job job) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	before, done := l.turns[s.spec.Name], make(chan struct{})
-	l.turns[s.spec.Name] = done
+	before, done := l.optionalRuns[s.spec.Name], make(chan struct{})
+	l.optionalRuns[s.spec.Name] = done
 	m.running.Go(func() {
 		if before != nil {
 			<-before
@@ -181,8 +181,8 @@ func (m *Manager) startOptional(l *location, a *activation, s *step, job job) {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		close(done)
-		if l.turns[s.spec.Name] == done {
-			delete(l.turns, s.spec.Name)
+		if l.optionalRuns[s.spec.Name] == done {
+			delete(l.optionalRuns, s.spec.Name)
 		}
 	})
 }

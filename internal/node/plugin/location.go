@@ -21,11 +21,11 @@ type location struct {
 	stop context.CancelFunc
 	wake wake.Signal
 
-	waiters   []*waiter
-	leases    int
-	idleSince time.Time                         // the last use, or the end of the last activation
-	turns     map[wire.PluginName]chan struct{} // closed when that optional plugin has stopped
-	evicted   bool
+	waiters      []*waiter
+	leases       int
+	idleSince    time.Time                         // the last use, or the end of the last activation
+	optionalRuns map[wire.PluginName]chan struct{} // closed when that optional plugin has stopped
+	evicted      bool
 	instance
 }
 

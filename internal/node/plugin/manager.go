@@ -205,7 +205,7 @@ func (m *Manager) reviseLocked() {
 
 func (m *Manager) startLocked(name wire.LocationName, dir string) {
 	ctx, stop := context.WithCancel(context.Background())
-	l := &location{name: name, dir: dir, stop: stop, wake: wake.NewSignal(), turns: map[wire.PluginName]chan struct{}{}}
+	l := &location{name: name, dir: dir, stop: stop, wake: wake.NewSignal(), optionalRuns: map[wire.PluginName]chan struct{}{}}
 	m.locations[name] = l
 	m.running.Go(func() { m.tend(ctx, l) })
 }

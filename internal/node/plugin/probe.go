@@ -25,7 +25,7 @@ const (
 	maxMessageBytes    = 8 << 20
 	maxTools           = 10_000
 	maxCauseBytes      = 512
-	exitPatience       = 250 * time.Millisecond // for the exit status of a server that has closed its output
+	exitWait           = 250 * time.Millisecond // for the exit status of a server that has closed its output
 )
 
 // probeServer proves that an MCP server starts and lists its tools. Each agent then starts its own copy.
@@ -85,7 +85,7 @@ func (p *probe) failure(what string, err error) error {
 		select {
 		case <-p.child.Exited():
 			err = cmp.Or(p.child.Wait(), errors.New(`exit status 0 (a program that runs and ends is of kind "exec")`))
-		case <-time.After(exitPatience):
+		case <-time.After(exitWait):
 			err = errors.New("it closed its input or output")
 		}
 	}

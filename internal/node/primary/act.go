@@ -26,7 +26,7 @@ func (p *Primary) Act(ctx context.Context, act wire.Act) (none wire.ActedReply, 
 	reply, err := call(ctx, s, wire.MethodAct, act, func(acted wire.Acted) (wire.ActedReply, error) {
 		return wire.ActedReply{Acted: acted}, nil
 	})
-	return reply, plainly(err)
+	return reply, bareRefusal(err)
 }
 
 // operatorSession returns the session for a request that only a primary may make.
@@ -37,8 +37,8 @@ func (p *Primary) operatorSession(ctx context.Context) (*hubclient.Session, erro
 	return p.Session(ctx)
 }
 
-// plainly leaves our hub's refusal in its own words. Only v1's ops have scripts that expect more around them.
-func plainly(err error) error {
+// bareRefusal leaves our hub's refusal in its own words. Only v1's ops have scripts that expect more around them.
+func bareRefusal(err error) error {
 	if refusal, ok := errors.AsType[*wire.Error](err); ok {
 		return socket.WithCode(refusal.Code, errors.New(refusal.Message))
 	}
@@ -88,7 +88,7 @@ func (p *Primary) Recall(ctx context.Context, ref wire.Ref) (reply wire.WholeRep
 		}
 		return reply, nil
 	case err != nil:
-		return reply, plainly(err)
+		return reply, bareRefusal(err)
 	case found:
 		return reply, fmt.Errorf("newer prompts have displaced that of %s, and a stock hub keeps none: `inflight hub` does", ref.Label())
 	default:

@@ -61,7 +61,7 @@ func (p *Primary) abandonLocked(child *delegation) {
 		return
 	}
 	s, frame := p.session, wire.Cancel{Attempt: child.ref.Attempt(), Reason: "its parent " + child.parent.attempt.Ref("").Label() + " ended"}
-	p.chores.TryGo(func() error {
+	p.background.TryGo(func() error {
 		// A refusal means that it has ended anyway.
 		if _, err := p.sendCancel(context.Background(), s, frame); errors.Is(err, hubclient.ErrNoReply) {
 			p.log.Warn("cannot cancel a child delegation", "id", frame.DelegationID, "error", err)

@@ -39,10 +39,10 @@ type Options struct {
 
 // Primary is an [hubclient.Handler]. It is safe for concurrent use.
 type Primary struct {
-	role   wire.AgentType
-	clock  clockwork.Clock
-	log    *slog.Logger
-	chores errgroup.Group // sends that no caller waits for
+	role       wire.AgentType
+	clock      clockwork.Clock
+	log        *slog.Logger
+	background errgroup.Group // sends that no caller waits for
 
 	mu sync.Mutex
 	link
@@ -60,12 +60,12 @@ func New(options Options) *Primary {
 		history: newHistory(),
 		parents: map[wire.Token]*parent{},
 	}
-	p.chores.SetLimit(2 * maxEntries) // a cancel for every live child, and as many refusals
+	p.background.SetLimit(2 * maxEntries) // a cancel for every live child, and as many refusals
 	return p
 }
 
 // Wait returns when the primary's own goroutines have ended. Call it once the link has stopped.
-func (p *Primary) Wait() { _ = p.chores.Wait() }
+func (p *Primary) Wait() { _ = p.background.Wait() }
 
 // Live counts the delegations that have yet to end, and would end if the runtime left its hub.
 func (p *Primary) Live() int {
@@ -96,7 +96,7 @@ func (p *Primary) decline(s *hubclient.Session, work wire.Assignment) *wire.Erro
 	refusal := wire.Errorf(wire.CodePolicyDenied, "%s is a primary, which serves no delegations: target a worker",
 		s.Identity.Namespace.Agent(s.Identity.Name))
 	result := wire.Result{Attempt: work.Attempt, Outcome: wire.Outcome{Status: wire.Failed, Error: &refusal.Message}}
-	p.chores.TryGo(func() error {
+	p.background.TryGo(func() error {
 		return hubclient.Send(context.Background(), s, wire.MethodResult, result, func(wire.Empty, error) {})
 	})
 	return refusal

@@ -182,7 +182,7 @@ func (p *Primary) draft(op wire.SpawnOp) (wire.Delegate, *parent, error) {
 
 // fit takes out the additions that a hub did not offer, or refuses if the work needs one.
 func fit(frame wire.Delegate, s *hubclient.Session) (wire.Delegate, error) {
-	if err := checkCarriesTalk(s); err != nil && frame.Follows != (wire.Ref{}) {
+	if err := checkCarriesMessages(s); err != nil && frame.Follows != (wire.Ref{}) {
 		return frame, err
 	}
 	if frame.Budget != (wire.Budget{}) && !s.Identity.TakesBudgets {

@@ -14,17 +14,17 @@ func (p *Primary) Send(ctx context.Context, send wire.Send) (none wire.SentReply
 	if err != nil {
 		return none, err
 	}
-	if err := checkCarriesTalk(s); err != nil {
+	if err := checkCarriesMessages(s); err != nil {
 		return none, err
 	}
 	reply, err := call(ctx, s, peerwire.MethodSend, send, func(sent wire.Sent) (wire.SentReply, error) { return wire.SentReply{Sent: sent}, nil })
-	return reply, plainly(err)
+	return reply, bareRefusal(err)
 }
 
-// checkCarriesTalk also guards follow-ups, which an older hub would run as new work with no memory.
-func checkCarriesTalk(s *hubclient.Session) error {
+// checkCarriesMessages also guards follow-ups, which an older hub would run as new work with no memory.
+func checkCarriesMessages(s *hubclient.Session) error {
 	if s.Offer.Has(peerwire.MethodSend) {
 		return nil
 	}
-	return plainly(wire.Errorf(wire.CodeMethodNotFound, "this hub carries no messages or follow-ups: it has no %s; run a current `inflight hub`", peerwire.MethodSend))
+	return bareRefusal(wire.Errorf(wire.CodeMethodNotFound, "this hub carries no messages or follow-ups: it has no %s; run a current `inflight hub`", peerwire.MethodSend))
 }

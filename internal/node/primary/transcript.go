@@ -19,5 +19,5 @@ func (p *Primary) Transcript(ctx context.Context, query wire.TranscriptQuery) (n
 		return none, wire.Errorf(wire.CodeMethodNotFound, "this hub keeps no transcripts: it has no %s; run a current `inflight hub`", peerwire.MethodTranscript)
 	}
 	page, err := hubclient.Call[wire.TranscriptPage](ctx, s, peerwire.MethodTranscript, query)
-	return wire.TranscriptReply{TranscriptPage: page}, plainly(err)
+	return wire.TranscriptReply{TranscriptPage: page}, bareRefusal(err)
 }

@@ -89,10 +89,10 @@ func launch(spec Spec) (*os.Process, pipes, error) {
 	if spec.Agent {
 		role = roleAgent
 	}
-	var boss *os.Process
+	var supervising *os.Process
 	err := errors.Join(errs[:]...)
 	if err == nil {
-		boss, err = os.StartProcess(self(), []string{supervisor.Name, role}, &os.ProcAttr{
+		supervising, err = os.StartProcess(self(), []string{supervisor.Name, role}, &os.ProcAttr{
 			Dir: spec.Dir, Env: []string{"GOMAXPROCS=1"}, Files: theirs.files(),
 			// Its own session: no terminal to draw on, and no share in a signal sent to our group.
 			Sys: &syscall.SysProcAttr{Setsid: true},
@@ -101,7 +101,7 @@ func launch(spec Spec) (*os.Process, pipes, error) {
 	if err != nil {
 		ours.close()
 	}
-	return boss, ours, err
+	return supervising, ours, err
 }
 
 func socketPair() (ours, theirs *os.File, err error) {

@@ -48,11 +48,11 @@ type Process struct {
 	// descendant still holds the pipe. Stop closes it, so read first.
 	Stdout io.ReadCloser
 
-	pid      int
-	patience time.Duration
-	control  *os.File
-	stdout   *output
-	stderr   *stderrReader
+	pid       int
+	stopLimit time.Duration
+	control   *os.File
+	stdout    *output
+	stderr    *stderrReader
 
 	exited  chan struct{}
 	err     error // set before exited closes
@@ -71,7 +71,7 @@ func Start(spec Spec) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	boss, ends, err := launch(spec)
+	supervising, ends, err := launch(spec)
 	if err != nil {
 		return nil, fmt.Errorf("cannot start %q: %w", spec.Command, err)
 	}
@@ -84,20 +84,20 @@ func Start(spec Spec) (*Process, error) {
 	}
 	if err != nil {
 		ends.close()
-		_, _ = boss.Wait()
+		_, _ = supervising.Wait()
 		return nil, fmt.Errorf("cannot start %q: %w", spec.Command, err)
 	}
 	p := &Process{
-		Stdin: ends.stdin, pid: int(notice.Value), patience: grace + killWait, control: ends.control,
+		Stdin: ends.stdin, pid: int(notice.Value), stopLimit: grace + killWait, control: ends.control,
 		stdout: &output{file: ends.stdout}, stderr: readStderr(ends.stderr, spec.OnStderr),
 		exited: make(chan struct{}), gone: make(chan struct{}),
 	}
 	p.Stdout = p.stdout
-	go p.watch(boss)
+	go p.watch(supervising)
 	return p, nil
 }
 
-func (p *Process) watch(boss *os.Process) {
+func (p *Process) watch(supervising *os.Process) {
 	notice, err := supervisor.ReadNotice(p.control)
 	if p.err = err; err == nil {
 		p.err = exitError(syscall.WaitStatus(notice.Value))
@@ -109,7 +109,7 @@ func (p *Process) watch(boss *os.Process) {
 	close(p.exited)
 	notice, err = supervisor.ReadNotice(p.control)
 	p.emptied = err == nil && notice.Event == supervisor.Emptied
-	_, _ = boss.Wait()
+	_, _ = supervising.Wait()
 	_ = p.control.Close()
 	close(p.gone)
 }
@@ -133,7 +133,7 @@ func (p *Process) Stderr() string { return p.stderr.String() }
 // BeginStop starts what Stop does and returns, for a caller that wants to read Stdout to its end.
 func (p *Process) BeginStop() {
 	p.begin.Do(func() {
-		p.giveUp = time.Now().Add(p.patience)
+		p.giveUp = time.Now().Add(p.stopLimit)
 		_ = p.Stdin.Close()
 		_, _ = p.control.Write([]byte{0})
 	})

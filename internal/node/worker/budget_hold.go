@@ -24,7 +24,7 @@ func (j *job) settleBudget(last ending) (e ending, overspent bool) {
 			why = "more was " + cmp.Or(verdict.Reason, "not granted")
 		}
 		e = failed(wire.ErrorOverBudget, "it has used "+used+", and "+why)
-		e.answer, e.unkept = last.answer, last.unkept
+		e.answer, e.droppedBytes = last.answer, last.droppedBytes
 		return e, true
 	}
 	return e, false

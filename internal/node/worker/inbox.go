@@ -13,14 +13,14 @@ const maxReceipts = 4 * peerwire.MaxWaitingMessages
 
 // inbox holds what the agent has yet to be told. The progress's lock guards it.
 type inbox struct {
-	changed      wake.Signal // notified when a message may have become deliverable
-	waiting      []*unheard  // oldest first
+	changed      wake.Signal       // notified when a message may have become deliverable
+	waiting      []*pendingMessage // oldest first
 	last         wire.MessageID
 	conversation wire.Conversation
 }
 
-// unheard is a message that the agent has yet to get: an operator's, or with no id the worker's own.
-type unheard struct {
+// pendingMessage is a message that the agent has yet to get: an operator's, or with no id the worker's own.
+type pendingMessage struct {
 	id    wire.MessageID
 	text  string
 	actor wire.Actor
@@ -37,7 +37,7 @@ func (p *progress) receive(f peerwire.Forwarded) *wire.Error {
 		return wire.Errorf(wire.CodeSaturated, "%d messages are already waiting for the agent", len(p.inbox.waiting))
 	}
 	p.inbox.last = f.Message
-	p.inbox.waiting = append(p.inbox.waiting, &unheard{f.Message, f.Text, f.Actor})
+	p.inbox.waiting = append(p.inbox.waiting, &pendingMessage{f.Message, f.Text, f.Actor})
 	receipts := &p.inbox.conversation.Receipts
 	*receipts = append((*receipts)[max(0, len(*receipts)+1-maxReceipts):], wire.Receipt{ID: f.Message, Delivery: wire.DeliveryWaiting})
 	p.inbox.changed.Notify()
@@ -48,7 +48,7 @@ func (p *progress) receive(f peerwire.Forwarded) *wire.Error {
 // tellLocked has the agent given the worker's own words, as it would be given a message.
 func (p *progress) tellLocked(text string) {
 	if len(p.inbox.waiting) < maxReceipts { // the rest of the room is for operators' messages
-		p.inbox.waiting = append(p.inbox.waiting, &unheard{text: text})
+		p.inbox.waiting = append(p.inbox.waiting, &pendingMessage{text: text})
 		p.inbox.changed.Notify()
 	}
 }
@@ -61,7 +61,7 @@ func (p *progress) beginConversation(steers bool, session wire.AgentSession) {
 }
 
 // nextToSteer returns nil while the agent is held: some drop what they are told then.
-func (p *progress) nextToSteer() *unheard {
+func (p *progress) nextToSteer() *pendingMessage {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.heldLocked() != nil || p.activity.OverBudget || len(p.inbox.waiting) == 0 {
@@ -70,7 +70,7 @@ func (p *progress) nextToSteer() *unheard {
 	return p.inbox.waiting[0]
 }
 
-func (p *progress) steered(m *unheard) {
+func (p *progress) steered(m *pendingMessage) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.inbox.waiting = p.inbox.waiting[1:]
@@ -93,7 +93,7 @@ func (p *progress) takeMessages(how wire.Delivery) (text string) {
 	return text
 }
 
-func (p *progress) deliveredLocked(m *unheard, how wire.Delivery) {
+func (p *progress) deliveredLocked(m *pendingMessage, how wire.Delivery) {
 	p.transcript.Add(wire.Entry{Kind: wire.EntryMessage, Text: m.text, Actor: m.actor, Delivery: how})
 	receipts := p.inbox.conversation.Receipts
 	if i := slices.IndexFunc(receipts, func(r wire.Receipt) bool { return r.ID == m.id }); i >= 0 {

@@ -23,11 +23,11 @@ const noResponse = "_(no response)_"
 
 // ending is an outcome before it is fitted to a frame.
 type ending struct {
-	status wire.Status
-	kind   wire.ErrorKind
-	text   string // the error
-	answer string // all of a completed turn's, or what the agent had said so far
-	unkept int    // bytes of the answer that were dropped as it arrived
+	status       wire.Status
+	kind         wire.ErrorKind
+	text         string // the error
+	answer       string // all of a completed turn's, or what the agent had said so far
+	droppedBytes int    // bytes of the answer that were dropped as it arrived
 
 	cancelReason string // the hub's, which only the transcript needs
 }
@@ -54,13 +54,13 @@ func finished(turn acp.Turn, err error, denied denials) ending {
 	case turn.Silent && denied.count == 0:
 		return failed(wire.ErrorModel, "the agent ended with an empty turn (0 output tokens); check its model, login and quota")
 	}
-	e.answer, e.unkept = turn.Text, turn.TextBytes-len(turn.Text)
+	e.answer, e.droppedBytes = turn.Text, turn.TextBytes-len(turn.Text)
 	if e.status != wire.Completed {
 		return e
 	}
 	// Some agents end without a word when they are denied, and none knows that the worker's setting was the cause.
 	if denied.count > 0 && (e.answer == "" || !denied.spokeSince || denied.needsSetting) {
-		if e.unkept > 0 {
+		if e.droppedBytes > 0 {
 			e.answer = denied.String() + "\n\n" + e.answer // the end is about to be cut
 		} else {
 			e.answer = strings.TrimPrefix(e.answer+"\n\n", "\n\n") + denied.String()
@@ -99,7 +99,7 @@ func (e ending) result(attempt wire.Attempt) wire.Result {
 		room -= maxErrorBytes
 	}
 	if e.status == wire.Completed || e.answer != "" && room > 0 {
-		r.Result = new(capped(e.answer, len(e.answer)+e.unkept, min(maxResultBytes, room)))
+		r.Result = new(capped(e.answer, len(e.answer)+e.droppedBytes, min(maxResultBytes, room)))
 	}
 	return r
 }

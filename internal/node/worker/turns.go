@@ -50,16 +50,16 @@ func (j *job) afterTurn(last ending, err error) (e ending, messages string) {
 
 // answers gathers those of the turns before the last.
 type answers struct {
-	head   string // as much as a result can hold
-	unkept int    // bytes of the rest
+	head         string // as much as a result can hold
+	droppedBytes int    // bytes of the rest
 }
 
 func (a *answers) add(turn acp.Turn) {
 	joined := joinParagraphs(a.head, turn.Text)
-	if a.unkept == 0 {
+	if a.droppedBytes == 0 {
 		a.head = wire.Clip(joined, maxResultBytes)
 	}
-	a.unkept += len(joined) - len(a.head) + turn.TextBytes - len(turn.Text)
+	a.droppedBytes += len(joined) - len(a.head) + turn.TextBytes - len(turn.Text)
 }
 
 // before puts the answers in front of the last turn's. If not all fits, they get half of the room at least.
@@ -71,7 +71,7 @@ func (a *answers) before(e ending) ending {
 		e.answer = ""
 	}
 	_, lastBytes := fit("\n\n"+e.answer, maxResultBytes/2)
-	e.answer = joinParagraphs(capped(a.head, len(a.head)+a.unkept, maxResultBytes-lastBytes), e.answer)
+	e.answer = joinParagraphs(capped(a.head, len(a.head)+a.droppedBytes, maxResultBytes-lastBytes), e.answer)
 	return e
 }
 

@@ -28,8 +28,8 @@ import (
 	"inflight/model/wire"
 )
 
-// farewell is how long a drain waits for the hub to take the last results, once every agent is gone.
-const farewell = 2 * time.Second
+// lastResultsWait is how long a drain waits for the hub to take the last results, once every agent is gone.
+const lastResultsWait = 2 * time.Second
 
 // Tools returns the MCP server through which an assignment's agent may delegate, or nil for none.
 // It is called just before the agent starts. release, unless nil, is called once, at the ending.
@@ -164,7 +164,7 @@ func (w *Worker) Drain(ctx context.Context) {
 	told := w.unreported.none()
 	select {
 	case <-told:
-	case <-time.After(farewell):
+	case <-time.After(lastResultsWait):
 	}
 	if patient {
 		_ = await(ctx, told)
