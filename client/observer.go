@@ -10,6 +10,7 @@ import (
 
 	"inflight/internal/secret"
 	"inflight/internal/transport/hubclient"
+	"inflight/internal/wake"
 	"inflight/model"
 	"inflight/model/wire"
 )
@@ -47,7 +48,7 @@ type Observer struct {
 	ctx     context.Context
 	stop    context.CancelFunc
 	running sync.WaitGroup
-	wanted  chan struct{} // the roster or the followed detail may have changed
+	wanted  wake.Signal   // the roster or the followed detail may have changed
 	reading chan struct{} // closed by the first Next
 	read    sync.Once
 
@@ -65,7 +66,7 @@ func Observe(options ObserverOptions) *Observer {
 }
 
 func observe(options ObserverOptions, clock clockwork.Clock, queueBytes int) *Observer {
-	o := &Observer{options: options, clock: clock, queue: newChangeQueue(queueBytes), wanted: make(chan struct{}, 1)}
+	o := &Observer{options: options, clock: clock, queue: newChangeQueue(queueBytes), wanted: wake.NewSignal()}
 	o.reading, o.dialled = make(chan struct{}), make(chan struct{})
 	o.ctx, o.stop = context.WithCancel(context.Background())
 	o.link = hubclient.NewLink(hubclient.Options{
@@ -135,7 +136,7 @@ func (o *Observer) Follow(ref wire.Ref) {
 	o.followed = ref
 	o.mu.Unlock()
 	if changed {
-		signal(o.wanted)
+		o.wanted.Notify()
 	}
 }
 
@@ -194,11 +195,4 @@ func (o *Observer) Close() error {
 	o.stop()
 	o.running.Wait()
 	return nil
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

@@ -3,6 +3,7 @@ package client
 import (
 	"sync"
 
+	"inflight/internal/wake"
 	"inflight/model"
 )
 
@@ -18,7 +19,7 @@ const (
 // changeQueue never refuses a change. Once it is full its writer disconnects, and waits for it to drain.
 type changeQueue struct {
 	limit           int
-	filled, drained chan struct{}
+	filled, drained wake.Signal
 
 	mu      sync.Mutex
 	changes []model.Change
@@ -27,7 +28,7 @@ type changeQueue struct {
 }
 
 func newChangeQueue(limit int) *changeQueue {
-	return &changeQueue{limit: limit, filled: make(chan struct{}, 1), drained: make(chan struct{}, 1)}
+	return &changeQueue{limit: limit, filled: wake.NewSignal(), drained: wake.NewSignal()}
 }
 
 func (q *changeQueue) push(change model.Change, frameBytes int) {
@@ -35,7 +36,7 @@ func (q *changeQueue) push(change model.Change, frameBytes int) {
 	defer q.mu.Unlock()
 	q.changes, q.weights = append(q.changes, change), append(q.weights, frameBytes+changeOverhead)
 	q.bytes += frameBytes + changeOverhead
-	signal(q.filled)
+	q.filled.Notify()
 }
 
 func (q *changeQueue) full() bool {
@@ -54,10 +55,10 @@ func (q *changeQueue) take() []model.Change {
 	batch := q.changes[:n:n]
 	q.changes, q.weights, q.bytes = q.changes[n:], q.weights[n:], q.bytes-taken
 	if len(q.changes) > 0 {
-		signal(q.filled)
+		q.filled.Notify()
 	} else {
 		q.changes, q.weights = nil, nil // the batch's array is the caller's now
-		signal(q.drained)
+		q.drained.Notify()
 	}
 	return batch
 }

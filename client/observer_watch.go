@@ -84,7 +84,7 @@ func (w *watcher) Handle(s *hubclient.Session, frame wire.Frame) {
 		if event := new(wire.Event); wire.Unmarshal(frame.Params, event) == nil {
 			w.emit(s, model.Change{Event: event}, len(frame.Params))
 		}
-		signal(w.wanted)
+		w.wanted.Notify()
 	case method == wire.MethodChanges && !w.stock:
 		changes := new(wire.Changes)
 		if err := wire.Unmarshal(frame.Params, changes); err != nil {
@@ -97,7 +97,7 @@ func (w *watcher) Handle(s *hubclient.Session, frame wire.Frame) {
 		}
 		w.emit(s, model.Change{Changes: changes}, weight)
 		if ref := w.following(); ref != (wire.Ref{}) && concerns(changes, ref) {
-			signal(w.wanted)
+			w.wanted.Notify()
 		}
 	default:
 		s.Reply(frame, wire.Errorf(wire.CodeMethodNotFound, "an observer serves no methods"))

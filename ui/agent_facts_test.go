@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"inflight/internal/transcript/diff"
+	"inflight/internal/rules/transcript/diff"
 	"inflight/model"
 	"inflight/model/wire"
 )

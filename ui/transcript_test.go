@@ -83,7 +83,7 @@ func (f *fakeTranscript) Transcript(ctx context.Context, q wire.TranscriptQuery)
 }
 
 func fixtureEntries() (entries []wire.Entry) {
-	for line := range bytes.Lines(testkit.Value(os.ReadFile("../internal/transcript/testdata/v1.jsonl"))) {
+	for line := range bytes.Lines(testkit.Value(os.ReadFile("../internal/rules/transcript/testdata/v1.jsonl"))) {
 		var e wire.Entry
 		if err := wire.Unmarshal(line, &e); err != nil {
 			panic(err)

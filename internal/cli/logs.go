@@ -13,7 +13,7 @@ import (
 
 	"inflight/internal/export"
 	"inflight/internal/rules/talk"
-	"inflight/internal/transcript"
+	"inflight/internal/rules/transcript"
 	"inflight/model/wire"
 )
 

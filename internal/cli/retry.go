@@ -12,6 +12,7 @@ import (
 	"inflight/client"
 	"inflight/internal/text"
 	"inflight/internal/transport/hubclient"
+	"inflight/internal/wake"
 	"inflight/model/wire"
 )
 
@@ -32,9 +33,7 @@ func retry(ctx context.Context, c *cobra.Command, patience time.Duration, waitsF
 		case time.Now().After(giveUp):
 			return err
 		}
-		select {
-		case <-time.After(retryPause):
-		case <-ctx.Done():
+		if wake.Await(ctx, time.After(retryPause)) != nil {
 			return err
 		}
 	}

@@ -12,11 +12,11 @@ import (
 	"testing"
 
 	"inflight/client"
+	"inflight/internal/rules/transcript"
 	"inflight/internal/testkit"
 	"inflight/internal/testkit/acptest"
 	"inflight/internal/testkit/bintest"
 	"inflight/internal/testkit/gittest"
-	"inflight/internal/transcript"
 	"inflight/model/wire"
 )
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"inflight/internal/hub/store"
+	"inflight/internal/wake"
 	"inflight/model/wire"
 )
 
@@ -23,7 +24,7 @@ const (
 // committer is what a namespace has to store beside its records. The hub's lock guards it, and one
 // goroutine commits it.
 type committer struct {
-	wake    chan struct{}
+	woken   wake.Signal
 	notes   []wire.Note
 	cordons map[cordonKey]*wire.Actor // nil lifts one
 	due     bool                      // commit even if no record has changed
@@ -44,9 +45,9 @@ type gap struct {
 
 func (ns *namespace) startCommitterLocked() {
 	h := ns.hub
-	ns.committer = committer{wake: make(chan struct{}, 1), cordons: map[cordonKey]*wire.Actor{}, due: true, committedAdmission: ns.work.Admission}
+	ns.committer = committer{woken: wake.NewSignal(), cordons: map[cordonKey]*wire.Actor{}, due: true, committedAdmission: ns.work.Admission}
 	if h.store != nil && !h.closed {
-		signal(ns.committer.wake) // an empty commit shows at once whether the store can be written
+		ns.committer.woken.Notify() // an empty commit shows at once whether the store can be written
 		h.loops.Go(ns.commitUntilStopped)
 	}
 }
@@ -82,7 +83,7 @@ func (ns *namespace) committedLocked() <-chan struct{} {
 		return done
 	}
 	ns.committer.waiters = append(ns.committer.waiters, done)
-	signal(ns.committer.wake)
+	ns.committer.woken.Notify()
 	return done
 }
 
@@ -108,7 +109,7 @@ func (ns *namespace) commitUntilStopped() {
 	defer ticker.Stop()
 	for {
 		select {
-		case <-c.wake:
+		case <-c.woken:
 		case <-ticker.C:
 			h.update(func() {
 				ns.makeAllDueLocked()
@@ -149,7 +150,7 @@ func (ns *namespace) commit() error {
 	err := h.write(batch, failing)
 	if errors.Is(err, store.ErrLost) {
 		h.halt()
-		signal(c.wake)
+		c.woken.Notify()
 		return err
 	}
 
@@ -165,10 +166,10 @@ func (ns *namespace) commit() error {
 	ns.followGapLocked(err)
 	ns.sendLocked()
 	if len(ns.changes.records)+len(ns.changes.notes) > 0 { // some may have waited for this commit
-		signal(h.changed)
+		h.changed.Notify()
 	}
 	if len(c.waiters) > 0 {
-		signal(c.wake)
+		c.woken.Notify()
 	}
 	return err
 }
@@ -218,7 +219,7 @@ func (ns *namespace) followGapLocked(err error) {
 	default:
 		return
 	}
-	signal(h.changed)
+	h.changed.Notify()
 }
 
 func closeAll(waiters []chan struct{}) {

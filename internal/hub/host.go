@@ -39,7 +39,7 @@ func (h workHost) Ended(r *work.Record, how work.Ending) {
 		ns.emitLocked(func() wire.Event { return h.endingEvent(r, how) })
 	}
 	if ns.hub.draining {
-		signal(ns.hub.idle)
+		ns.hub.idle.Notify()
 	}
 }
 
@@ -83,7 +83,7 @@ func (ns *namespace) sendLocked() {
 		}
 	}
 	if ns.work.CommitDue() {
-		signal(ns.committer.wake)
+		ns.committer.woken.Notify()
 	}
 }
 

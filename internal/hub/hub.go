@@ -28,6 +28,7 @@ import (
 	"inflight/internal/hub/store"
 	"inflight/internal/hub/transcripts"
 	"inflight/internal/hub/work"
+	"inflight/internal/wake"
 	"inflight/model/wire"
 )
 
@@ -58,8 +59,8 @@ type Hub struct {
 	swept    atomic.Pointer[time.Time]
 
 	publisher      publisher
-	changed        chan struct{} // wakes the publisher
-	idle           chan struct{} // work has ended during the drain
+	changed        wake.Signal // wakes the publisher
+	idle           wake.Signal // work has ended during the drain
 	halted         chan struct{}
 	stop           chan struct{}
 	ctx            context.Context // for reads of history
@@ -113,8 +114,8 @@ func startBehind(d *door, o Options) (*Hub, error) {
 		clock:      cmp.Or(o.Clock, clockwork.NewRealClock()),
 		log:        cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
 		publisher:  publisher{feeds: map[*namespace]*publication{}},
-		changed:    make(chan struct{}, 1),
-		idle:       make(chan struct{}, 1),
+		changed:    wake.NewSignal(),
+		idle:       wake.NewSignal(),
 		halted:     make(chan struct{}),
 		stop:       make(chan struct{}),
 		namespaces: map[wire.Namespace]*namespace{},
@@ -148,13 +149,5 @@ func (h *Hub) update(change func()) {
 	change()
 	for _, ns := range h.namespaces {
 		ns.sendLocked()
-	}
-}
-
-// signal wakes the reader of a channel with room for one.
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
 	}
 }

@@ -128,7 +128,7 @@ func (m *Member) takeOver(ctx context.Context) error {
 		Clock: m.options.Clock, Log: m.options.Log,
 		OnFault: func() {
 			if h := m.active.Load(); h != nil {
-				signal(h.changed)
+				h.changed.Notify()
 			}
 		},
 	})

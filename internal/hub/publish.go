@@ -44,7 +44,7 @@ func (h *Hub) publishChanges() {
 			return
 		}
 		if behind := h.publish(); behind {
-			signal(h.changed)
+			h.changed.Notify()
 		}
 		timer.Reset(publishGap)
 		select {

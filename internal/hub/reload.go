@@ -37,7 +37,7 @@ func (h *Hub) Reload(cfg config.Hub) error {
 func (h *Hub) Reject(cause error) error {
 	h.log.Error(textKeepingConfig, "cause", cause)
 	h.update(func() { h.configError = clip(cause.Error(), maxMessageBytes) })
-	signal(h.changed)
+	h.changed.Notify()
 	return cause
 }
 
@@ -114,7 +114,7 @@ func (h *Hub) configureLocked(cfg config.Hub) {
 			who.revokeLocked()
 		}
 	}
-	signal(h.changed)
+	h.changed.Notify()
 }
 
 func (i *identity) revokeLocked() {

@@ -83,7 +83,7 @@ func (h *Hub) drain(ctx context.Context) {
 	count := perishable()
 	if count > 0 {
 		h.log.Info("draining", "in_flight", count, "limit", limit)
-		signal(h.changed)
+		h.changed.Notify()
 	}
 	for ; count > 0; count = perishable() {
 		select {

@@ -21,14 +21,14 @@ func retention(cfg config.History) store.Retention {
 func (h *Hub) resumeFromStore(o Options) (err error) {
 	h.store = o.Store
 	if cfg := o.Config.History; h.store == nil && cfg.Path != "" {
-		options := store.Options{Retention: retention(cfg), OnFault: func() { signal(h.changed) }, Clock: h.clock, Log: h.log}
+		options := store.Options{Retention: retention(cfg), OnFault: func() { h.changed.Notify() }, Clock: h.clock, Log: h.log}
 		if h.store, err = sqlite.Open(cfg.Path, options); err != nil {
 			return err
 		}
 	}
 	var past store.Loaded
 	if h.store != nil {
-		h.store = &stallWatch{Store: h.store, after: commitStall, changed: func() { signal(h.changed) }}
+		h.store = &stallWatch{Store: h.store, after: commitStall, changed: func() { h.changed.Notify() }}
 		if past, err = h.store.Load(h.ctx); err != nil {
 			return errors.Join(err, h.store.Close())
 		}

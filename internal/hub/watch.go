@@ -51,7 +51,7 @@ func (c *conn) startWatch(id wire.CallID, _ wire.Raw) *wire.Error {
 		log.joining = slices.DeleteFunc(log.joining, func(w *watch) bool { return w == c.watch })
 		c.watch = &watch{conn: c}
 		log.joining, log.watched = append(log.joining, c.watch), true
-		signal(h.changed)
+		h.changed.Notify()
 		return replyAtOnce(c, id, wire.Watching{Boot: h.boot, Namespace: c.ns.name, Version: release(), Now: wire.At(h.clock.Now())})
 	})
 }
@@ -82,7 +82,7 @@ func (ns *namespace) markAgentLazilyLocked(key wire.AgentKey) {
 func (ns *namespace) markAgentLocked(key wire.AgentKey) {
 	if ns.changes.watched {
 		ns.markAgentLazilyLocked(key)
-		signal(ns.hub.changed)
+		ns.hub.changed.Notify()
 	}
 }
 
@@ -90,7 +90,7 @@ func (ns *namespace) markRecordLocked(r *work.Record) {
 	log := &ns.changes
 	if _, marked := log.marked[r]; !marked && log.watched {
 		log.addRecord(r)
-		signal(ns.hub.changed)
+		ns.hub.changed.Notify()
 	}
 }
 
@@ -104,7 +104,7 @@ func (log *changeLog) addRecord(r *work.Record) {
 func (ns *namespace) markNoteLocked(note wire.Note) {
 	if log := &ns.changes; log.watched {
 		log.notes = append(log.notes, note)
-		signal(ns.hub.changed)
+		ns.hub.changed.Notify()
 	}
 }
 

@@ -23,10 +23,10 @@ import (
 	"inflight/internal/mcp"
 	"inflight/internal/node/plugin"
 	"inflight/internal/node/primary"
-	"inflight/internal/node/wake"
 	"inflight/internal/node/worker"
 	"inflight/internal/transport/hubclient"
 	"inflight/internal/transport/socket"
+	"inflight/internal/wake"
 	"inflight/model/wire"
 )
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"inflight/internal/wake"
 	"inflight/model"
 )
 
@@ -19,11 +20,11 @@ func (p *Player) Next(ctx context.Context) ([]model.Change, error) {
 		if err := p.stopped(ctx); err != nil {
 			return nil, err
 		}
-		changes, wait := p.advance(ctx)
+		changes, nextDue := p.advance(ctx)
 		if len(changes) > 0 {
 			return changes, nil
 		}
-		p.sleep(ctx, wait)
+		wake.Sleep(ctx, p.clock, nextDue, p.woken)
 	}
 }
 
@@ -36,24 +37,8 @@ func (p *Player) stopped(ctx context.Context) error {
 	}
 }
 
-// sleep waits for the controls or the index, and with a wait above zero for no longer than that.
-func (p *Player) sleep(ctx context.Context, wait time.Duration) {
-	var due <-chan time.Time
-	if wait > 0 {
-		timer := p.clock.NewTimer(wait)
-		defer timer.Stop()
-		due = timer.Chan()
-	}
-	select {
-	case <-due:
-	case <-p.wake:
-	case <-p.closed:
-	case <-ctx.Done():
-	}
-}
-
 // advance does what the controls ask for. It reads without the lock, so that they never wait.
-func (p *Player) advance(ctx context.Context) (changes []model.Change, wait time.Duration) {
+func (p *Player) advance(ctx context.Context) (changes []model.Change, nextDue time.Time) {
 	p.mu.Lock()
 	p.jumpLocked()
 	target, seekCount, seeking, stepping := p.targetLocked(), p.seekCount, p.seeking, p.steps > 0 && p.jumps == 0
@@ -62,7 +47,7 @@ func (p *Player) advance(ctx context.Context) (changes []model.Change, wait time
 	case seeking:
 		changes = p.restore(ctx, target)
 		if changes == nil {
-			return nil, 0
+			return nil, time.Time{}
 		}
 	case stepping && !p.reader.ended:
 		changes = []model.Change{p.take()}
@@ -74,7 +59,7 @@ func (p *Player) advance(ctx context.Context) (changes []model.Change, wait time
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.seekCount != seekCount {
-		return changes, 0
+		return changes, time.Time{}
 	}
 	if seeking {
 		p.seeking = false
@@ -85,8 +70,9 @@ func (p *Player) advance(ctx context.Context) (changes []model.Change, wait time
 	return p.settleLocked(changes)
 }
 
-// settleLocked brings the position into line with the reader, and says how long until the next change.
-func (p *Player) settleLocked(changes []model.Change) ([]model.Change, time.Duration) {
+// settleLocked brings the position into line with the reader, and says when the next change
+// is due on the wall clock, or the zero time if only the controls or the index can bring one.
+func (p *Player) settleLocked(changes []model.Change) ([]model.Change, time.Time) {
 	p.nextChangeAt = p.reader.after.time
 	switch target := p.targetLocked(); {
 	case p.reader.ended:
@@ -99,11 +85,11 @@ func (p *Player) settleLocked(changes []model.Change) ([]model.Change, time.Dura
 		p.moveToLocked(latest(p.position, p.reader.time))
 	case p.reader.due(target): // reading is slower than the chosen speed, so playback slows to match
 		p.moveToLocked(p.nextChangeAt)
-		p.signal()
+		p.woken.Notify()
 	default:
-		return changes, max(scaled(p.nextChangeAt.Sub(target), 1/p.speed), 1)
+		return changes, p.clock.Now().Add(max(scaled(p.nextChangeAt.Sub(target), 1/p.speed), 1))
 	}
-	return changes, 0
+	return changes, time.Time{}
 }
 
 func (p *Player) jumpLocked() {

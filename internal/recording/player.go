@@ -12,6 +12,7 @@ import (
 
 	"github.com/jonboulle/clockwork"
 
+	"inflight/internal/wake"
 	"inflight/model"
 	"inflight/model/wire"
 )
@@ -32,7 +33,7 @@ type Player struct {
 	start  time.Time
 	clock  clockwork.Clock
 	index  *index
-	wake   chan struct{}
+	woken  wake.Signal
 	closed <-chan struct{}
 	close  func() error
 
@@ -85,13 +86,14 @@ func play(file *io.SectionReader, closer io.Closer, clock clockwork.Clock, limit
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	p := &Player{
-		file: file, header: h, start: begin.time, clock: clock, wake: make(chan struct{}, 1), closed: ctx.Done(),
+		file: file, header: h, start: begin.time, clock: clock, woken: wake.NewSignal(), closed: ctx.Done(),
 		reader: newReader(file, begin), fleet: model.New(),
 		position: begin.time, since: clock.Now(), nextChangeAt: begin.time, speed: 1,
 	}
-	p.index = newIndex(file, begin, p.signal)
+	p.index = newIndex(file, begin, p.woken.Notify)
 	p.close = sync.OnceValue(func() error {
 		cancel()
+		p.woken.Notify()
 		<-p.index.done
 		return closer.Close()
 	})
@@ -194,7 +196,7 @@ func (p *Player) control(change func(end time.Time)) {
 	defer p.mu.Unlock()
 	p.moveToLocked(p.positionLocked())
 	change(known.End)
-	p.signal()
+	p.woken.Notify()
 }
 
 func (p *Player) seekLocked(to time.Time) {
@@ -215,13 +217,6 @@ func (p *Player) targetLocked() time.Time {
 
 func (p *Player) positionLocked() time.Time {
 	return latest(p.position, earliest(p.targetLocked(), p.nextChangeAt))
-}
-
-func (p *Player) signal() {
-	select {
-	case p.wake <- struct{}{}:
-	default:
-	}
 }
 
 func scaled(d time.Duration, by float64) time.Duration {

@@ -84,7 +84,7 @@ func TestChangesComeAtTheirOwnPace(t *testing.T) {
 	same(t, at(8), s.Playback().Position)
 	s.Pause(false)
 	select {
-	case <-s.wake: // so that Next waits only once
+	case <-s.woken: // so that Next waits only once
 	default:
 	}
 	go func() {

@@ -18,6 +18,7 @@ import (
 
 	"inflight/internal/secret"
 	"inflight/internal/version"
+	"inflight/internal/wake"
 	"inflight/model"
 	"inflight/model/wire"
 )
@@ -49,7 +50,7 @@ type Recorder struct {
 	path     string
 	clock    clockwork.Clock
 	redactor *redactor // nil keeps the texts
-	wake     chan struct{}
+	woken    wake.Signal
 	done     chan struct{}
 	written  atomic.Uint64 // lines
 
@@ -79,7 +80,7 @@ func Create(path string, options Options) (*Recorder, error) {
 }
 
 func start(path string, file io.WriteCloser, options Options) (*Recorder, error) {
-	r := &Recorder{path: path, clock: options.Clock, wake: make(chan struct{}, 1), done: make(chan struct{})}
+	r := &Recorder{path: path, clock: options.Clock, woken: wake.NewSignal(), done: make(chan struct{})}
 	if r.clock == nil {
 		r.clock = clockwork.NewRealClock()
 	}
@@ -141,7 +142,7 @@ func (r *Recorder) add(source int, changes []model.Change) {
 		r.queue = append(r.queue, line{Change: change, Reset: r.current != 0 && source > r.current})
 		r.current = source
 	}
-	r.signal()
+	r.woken.Notify()
 }
 
 // weight is roughly the memory that a change keeps alive, in rows.
@@ -158,13 +159,6 @@ func weight(c model.Change) int {
 		return detailRows
 	}
 	return 1
-}
-
-func (r *Recorder) signal() {
-	select {
-	case r.wake <- struct{}{}:
-	default:
-	}
 }
 
 func (r *Recorder) failLocked(cause error) {
@@ -197,7 +191,7 @@ func (r *Recorder) Close() error {
 	}
 	r.closed = true
 	r.mu.Unlock()
-	r.signal()
+	r.woken.Notify()
 	for {
 		before := r.written.Load()
 		select {
@@ -217,7 +211,7 @@ func (r *Recorder) run(file io.WriteCloser) {
 	defer close(r.done)
 	out := bufio.NewWriterSize(file, 64<<10)
 	for last := false; !last; {
-		<-r.wake
+		<-r.woken
 		r.mu.Lock()
 		lines, rows, keys := r.queue, r.rows, r.keys
 		r.queue, last = nil, r.closed || r.err != nil

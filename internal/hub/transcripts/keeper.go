@@ -17,6 +17,7 @@ import (
 
 	"inflight/internal/hub/store"
 	"inflight/internal/transport/peerwire"
+	"inflight/internal/wake"
 	"inflight/model/wire"
 )
 
@@ -43,8 +44,8 @@ type Options struct {
 // Keeper is safe for concurrent use. Its methods may wait for the store.
 type Keeper struct {
 	options Options
-	dirtied chan struct{} // wakes the writer
-	hurry   chan struct{} // a worker waits for the writer
+	dirtied wake.Signal // wakes the writer
+	hurry   wake.Signal // a worker waits for the writer
 	stop    chan struct{}
 	writer  sync.WaitGroup
 
@@ -62,7 +63,7 @@ func New(options Options) *Keeper {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	k := &Keeper{
 		options: options, opened: map[Key]*transcript{},
-		dirtied: make(chan struct{}, 1), hurry: make(chan struct{}, 1), stop: make(chan struct{}),
+		dirtied: wake.NewSignal(), hurry: wake.NewSignal(), stop: make(chan struct{}),
 	}
 	if options.Store != nil {
 		k.writer.Go(k.writeUntilClosed)
@@ -103,7 +104,7 @@ func (k *Keeper) Append(ctx context.Context, key Key, batch peerwire.EntryBatch,
 		}
 	}
 	if t.ended && t.stored() < t.last {
-		signal(k.hurry)
+		k.hurry.Notify()
 		k.awaitLocked(ctx, t, storedWait, func() bool { return t.stored() == t.last })
 	}
 	return peerwire.EntryReceipt{Received: t.last, Stored: t.stored()}, nil
@@ -189,7 +190,7 @@ func (k *Keeper) changedLocked(t *transcript) {
 	t.wake()
 	if !t.memoryOnly && !t.queued {
 		t.queued, k.dirty = true, append(k.dirty, t)
-		signal(k.dirtied)
+		k.dirtied.Notify()
 	}
 }
 
@@ -205,12 +206,5 @@ func (k *Keeper) awaitLocked(ctx context.Context, t *transcript, limit time.Dura
 		case <-ctx.Done():
 		}
 		k.mu.Lock()
-	}
-}
-
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
 	}
 }

@@ -36,7 +36,7 @@ func (k *Keeper) writeUntilClosed() {
 			k.options.Log.Warn("cannot store transcripts; they are kept in memory meanwhile", "error", err)
 		}
 		if failing = err != nil; failing {
-			signal(k.dirtied)
+			k.dirtied.Notify()
 			k.pause(retryGap, nil)
 		}
 	}

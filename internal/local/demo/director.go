@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"inflight/internal/transport/socket"
+	"inflight/internal/wake"
 	"inflight/model/wire"
 )
 
@@ -69,9 +70,5 @@ func (d *Demo) cutLink(ctx context.Context, o outage) {
 
 // pause returns ctx's error if that ends first.
 func pause(ctx context.Context, length time.Duration) error {
-	select {
-	case <-time.After(length):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
+	return wake.Await(ctx, time.After(length))
 }

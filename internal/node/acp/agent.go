@@ -20,8 +20,8 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"inflight/internal/node/proc"
-	"inflight/internal/node/wake"
-	"inflight/internal/transcript/acpupdate"
+	"inflight/internal/rules/transcript/acpupdate"
+	"inflight/internal/wake"
 	"inflight/model/wire"
 )
 

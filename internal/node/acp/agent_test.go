@@ -17,9 +17,9 @@ import (
 	"pgregory.net/rapid"
 
 	"inflight/internal/node/proc"
+	"inflight/internal/rules/transcript/acpupdate"
 	"inflight/internal/testkit/acptest"
 	_ "inflight/internal/testkit/seedtest"
-	"inflight/internal/transcript/acpupdate"
 	"inflight/model/wire"
 )
 

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode"
 
-	"inflight/internal/transcript/acpupdate"
+	"inflight/internal/rules/transcript/acpupdate"
 	"inflight/model/wire"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
+	"inflight/internal/rules/transcript/acpupdate"
 	"inflight/internal/text"
-	"inflight/internal/transcript/acpupdate"
 	"inflight/internal/version"
 	"inflight/model/wire"
 )

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"inflight/internal/node/proc"
+	"inflight/internal/rules/transcript/acpupdate"
 	"inflight/internal/text"
-	"inflight/internal/transcript/acpupdate"
 	"inflight/model/wire"
 )
 

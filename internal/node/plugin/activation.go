@@ -11,7 +11,7 @@ import (
 
 	"inflight/internal/config"
 	"inflight/internal/node/proc"
-	"inflight/internal/node/wake"
+	"inflight/internal/wake"
 	"inflight/model/wire"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"inflight/internal/node/wake"
+	"inflight/internal/wake"
 	"inflight/model/wire"
 )
 

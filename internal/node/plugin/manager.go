@@ -30,8 +30,8 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"inflight/internal/config"
-	"inflight/internal/node/wake"
 	"inflight/internal/text"
+	"inflight/internal/wake"
 	"inflight/model/wire"
 )
 

@@ -10,6 +10,7 @@ import (
 
 	"inflight/internal/transport/hubclient"
 	"inflight/internal/transport/socket"
+	"inflight/internal/wake"
 	"inflight/model/wire"
 )
 
@@ -71,15 +72,7 @@ func (p *Primary) awaitReturningWorkers(ctx context.Context, s *hubclient.Sessio
 	p.mu.Lock()
 	justBack := p.connections > 1 && p.clock.Since(p.connectedAt) < redialWindow
 	p.mu.Unlock()
-	if !justBack || s.Grace() == 0 {
-		return false
-	}
-	select {
-	case <-p.clock.After(respawnPause):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	return justBack && s.Grace() > 0 && wake.Await(ctx, p.clock.After(respawnPause)) == nil
 }
 
 func (p *Primary) sendSpawn(ctx context.Context, s *hubclient.Session, op wire.SpawnOp, frame wire.Delegate, parent *parent) (none wire.SpawnedReply, err error) {

@@ -13,7 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/jonboulle/clockwork"
 
-	"inflight/internal/node/wake"
+	"inflight/internal/wake"
 	"inflight/model/wire"
 )
 

@@ -12,9 +12,9 @@ import (
 	"github.com/jonboulle/clockwork"
 	"pgregory.net/rapid"
 
+	"inflight/internal/rules/transcript"
 	"inflight/internal/testkit"
 	_ "inflight/internal/testkit/seedtest"
-	"inflight/internal/transcript"
 	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )

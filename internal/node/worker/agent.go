@@ -14,6 +14,7 @@ import (
 	"inflight/internal/node/proc"
 	"inflight/internal/rules/budget"
 	"inflight/internal/text"
+	"inflight/internal/wake"
 	"inflight/model/wire"
 )
 
@@ -88,7 +89,7 @@ func (j *job) offerTools(launch *plugin.Launch) {
 // watchProcesses reports whether the agent's processes are working while it says nothing.
 func (j *job) watchProcesses(ctx context.Context, meter *proc.Meter) {
 	idle := 0
-	for seen := j.progress.activityCount(); await(ctx, time.After(meterInterval)) == nil; {
+	for seen := j.progress.activityCount(); wake.Await(ctx, time.After(meterInterval)) == nil; {
 		if now := j.progress.activityCount(); now != seen {
 			seen, idle = now, 0
 			continue

@@ -9,8 +9,8 @@ import (
 
 	"inflight/internal/config"
 	"inflight/internal/node/proc"
+	"inflight/internal/rules/transcript/acpupdate"
 	"inflight/internal/testkit/acptest"
-	"inflight/internal/transcript/acpupdate"
 	"inflight/model/wire"
 )
 

@@ -7,6 +7,7 @@ import (
 
 	"inflight/internal/rules/budget"
 	"inflight/internal/text"
+	"inflight/internal/wake"
 	"inflight/model/wire"
 )
 
@@ -93,13 +94,13 @@ func (p *progress) overBudget() bool {
 // guardBudget interrupts the turn when the budget is reached, and returns when running ends.
 func (j *job) guardBudget(running context.Context) {
 	for !j.progress.overBudget() {
-		if await(running, j.progress.overspent) != nil {
+		if wake.Await(running, j.progress.overspent) != nil {
 			return
 		}
 	}
 	for range interruptTries {
 		j.agent.Interrupt()
-		if await(running, j.worker.options.Clock.After(interruptAgain)) != nil {
+		if wake.Await(running, j.worker.options.Clock.After(interruptAgain)) != nil {
 			return
 		}
 	}

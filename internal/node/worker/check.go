@@ -14,8 +14,8 @@ import (
 	"inflight/internal/config"
 	"inflight/internal/node/acp"
 	"inflight/internal/node/plugin"
-	"inflight/internal/node/wake"
 	"inflight/internal/text"
+	"inflight/internal/wake"
 	"inflight/model/wire"
 )
 

@@ -7,6 +7,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"inflight/internal/config"
+	"inflight/internal/wake"
 	"inflight/model/wire"
 )
 
@@ -39,7 +40,7 @@ func (j *job) watchDeadline() (stop func()) {
 	timer := clock.NewTimer(left())
 	j.worker.agents.run(func() {
 		defer timer.Stop()
-		for await(watching, timer.Chan()) == nil {
+		for wake.Await(watching, timer.Chan()) == nil {
 			if wait := left(); wait > 0 {
 				timer.Reset(wait)
 				continue

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"inflight/internal/wake"
 	"inflight/model/wire"
 )
 
@@ -27,9 +28,9 @@ func (j *job) awaitPredecessor() error {
 	j.worker.mu.Unlock()
 	switch {
 	case earlier != nil && earlier != j:
-		return await(j.ctx, earlier.gone)
+		return wake.Await(j.ctx, earlier.gone)
 	case j.Resume.Branch != "":
-		return await(j.ctx, j.worker.recovery.none())
+		return wake.Await(j.ctx, j.worker.recovery.none())
 	}
 	return nil
 }

@@ -10,8 +10,8 @@ import (
 
 	"inflight/internal/node/acp"
 	"inflight/internal/rules/hold"
-	"inflight/internal/transcript/acpupdate"
-	"inflight/internal/transcript/diff"
+	"inflight/internal/rules/transcript/acpupdate"
+	"inflight/internal/rules/transcript/diff"
 	"inflight/model/wire"
 )
 

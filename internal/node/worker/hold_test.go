@@ -14,8 +14,8 @@ import (
 
 	"inflight/internal/config"
 	"inflight/internal/node/acp"
+	"inflight/internal/rules/transcript/acpupdate"
 	"inflight/internal/testkit"
-	"inflight/internal/transcript/acpupdate"
 	"inflight/model/wire"
 )
 

@@ -3,8 +3,8 @@ package worker
 import (
 	"slices"
 
-	"inflight/internal/node/wake"
 	"inflight/internal/transport/peerwire"
+	"inflight/internal/wake"
 	"inflight/model/wire"
 )
 

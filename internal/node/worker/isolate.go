@@ -16,6 +16,7 @@ import (
 	"inflight/internal/node/proc"
 	"inflight/internal/node/worktree"
 	"inflight/internal/text"
+	"inflight/internal/wake"
 	"inflight/model/wire"
 )
 
@@ -149,7 +150,7 @@ func (j *job) runSetup(command string, spec proc.Spec) (err error) {
 // watchWorktree adds to the transcript each file whose patch is no longer what it was.
 func (j *job) watchWorktree(ctx context.Context) {
 	known := map[string]worktree.Change{}
-	for await(ctx, j.progress.toolEnded) == nil {
+	for wake.Await(ctx, j.progress.toolEnded) == nil {
 		began := time.Now()
 		if changes, err := j.tree.Changes(ctx); err == nil { // the next look, or the commit, makes up for one that fails
 			before := known
@@ -165,7 +166,7 @@ func (j *job) watchWorktree(ctx context.Context) {
 				j.transcript.Add(wire.Entry{Kind: wire.EntryFile, Path: path})
 			}
 		}
-		_ = await(ctx, time.After(max(shortestRest, restPerWork*time.Since(began))))
+		_ = wake.Await(ctx, time.After(max(shortestRest, restPerWork*time.Since(began))))
 	}
 }
 

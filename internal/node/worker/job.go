@@ -15,6 +15,7 @@ import (
 	"inflight/internal/node/worktree"
 	"inflight/internal/text"
 	"inflight/internal/transport/peerwire"
+	"inflight/internal/wake"
 	"inflight/model/wire"
 )
 
@@ -124,7 +125,7 @@ func (j *job) prepare(ticket chan struct{}) (launch plugin.Launch, err error) {
 	default:
 		j.progress.enter(wire.PhaseQueued)
 	}
-	if err := await(j.ctx, ticket); err != nil {
+	if err := wake.Await(j.ctx, ticket); err != nil {
 		return launch, err
 	}
 	if err := j.awaitPredecessor(); err != nil {

@@ -6,7 +6,7 @@ import (
 	"reflect"
 	"slices"
 
-	"inflight/internal/transcript/acpupdate"
+	"inflight/internal/rules/transcript/acpupdate"
 	"inflight/model/wire"
 )
 

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"inflight/internal/node/wake"
 	"inflight/internal/transport/hubclient"
+	"inflight/internal/wake"
 	"inflight/model/wire"
 )
 
@@ -61,7 +61,7 @@ func (w *Worker) Connected(session *hubclient.Session) {
 	w.slots.resize(w.capacityLocked())
 	w.links.Go(func() { w.reportReadiness(l) })
 	w.links.Go(func() {
-		_ = await(l.ctx, session.Done())
+		_ = wake.Await(l.ctx, session.Done())
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		l.drop()
@@ -123,7 +123,7 @@ func (w *Worker) stopWhenCutOff(l *link) {
 	left := func() time.Duration { return clock.Until(l.session.GraceEnds()) - min(stopMargin, grace/2) }
 	for wait := left(); wait > 0; wait = left() {
 		timer := clock.NewTimer(wait)
-		err := await(l.newest, timer.Chan())
+		err := wake.Await(l.newest, timer.Chan())
 		timer.Stop()
 		if err != nil {
 			return

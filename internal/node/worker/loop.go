@@ -7,7 +7,7 @@ import (
 	"hash/maphash"
 	"strings"
 
-	"inflight/internal/transcript/acpupdate"
+	"inflight/internal/rules/transcript/acpupdate"
 	"inflight/model/wire"
 )
 

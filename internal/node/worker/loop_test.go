@@ -9,7 +9,7 @@ import (
 	"github.com/jonboulle/clockwork"
 	"pgregory.net/rapid"
 
-	"inflight/internal/transcript/acpupdate"
+	"inflight/internal/rules/transcript/acpupdate"
 	"inflight/model/wire"
 )
 

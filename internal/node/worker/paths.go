@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"inflight/internal/transcript/acpupdate"
+	"inflight/internal/rules/transcript/acpupdate"
 )
 
 // maxReplacedBytes bounds a file that is read to show what an edit would replace.

@@ -6,7 +6,7 @@ import (
 
 	"inflight/internal/config"
 	"inflight/internal/node/acp"
-	"inflight/internal/transcript/acpupdate"
+	"inflight/internal/rules/transcript/acpupdate"
 	"inflight/model/wire"
 )
 

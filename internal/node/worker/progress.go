@@ -12,9 +12,9 @@ import (
 	"inflight/internal/node/acp"
 	"inflight/internal/node/proc"
 	"inflight/internal/node/scribe"
-	"inflight/internal/node/wake"
+	"inflight/internal/rules/transcript/acpupdate"
 	"inflight/internal/text"
-	"inflight/internal/transcript/acpupdate"
+	"inflight/internal/wake"
 	"inflight/model/wire"
 )
 

@@ -12,9 +12,9 @@ import (
 
 	"inflight/internal/config"
 	"inflight/internal/node/acp"
+	"inflight/internal/rules/transcript/acpupdate"
 	"inflight/internal/testkit/fieldguard"
 	"inflight/internal/testkit/peertest"
-	"inflight/internal/transcript/acpupdate"
 	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
 )

@@ -9,6 +9,7 @@ import (
 
 	"inflight/internal/text"
 	"inflight/internal/transport/hubclient"
+	"inflight/internal/wake"
 	"inflight/model/wire"
 )
 
@@ -52,7 +53,7 @@ func (w *Worker) reportReadiness(l *link) {
 				w.options.Log.Warn("the hub did not take a readiness report", "error", text.Line(err.Error()))
 			}
 		}
-		if await(l.ctx, time.After(pause)) != nil || await(l.ctx, l.stale) != nil {
+		if wake.Await(l.ctx, time.After(pause)) != nil || wake.Await(l.ctx, l.stale) != nil {
 			return
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"inflight/internal/text"
 	"inflight/internal/transport/hubclient"
 	"inflight/internal/transport/peerwire"
+	"inflight/internal/wake"
 	"inflight/model/wire"
 )
 
@@ -69,19 +70,19 @@ func (j *job) tellSession(ctx context.Context, s *hubclient.Session, again bool)
 	if reports {
 		j.reportProgress(ctx, s)
 	}
-	if err := await(ctx, j.ctx.Done()); err != nil {
+	if err := wake.Await(ctx, j.ctx.Done()); err != nil {
 		return err
 	}
 	if reports && j.progress.urgency() == vital { // so that the ending is never seen without its ledger
 		j.send(ctx, s, wire.MethodProgress, j.progress.report(j.Attempt))
 	}
 	answers := []<-chan error{j.send(ctx, s, wire.MethodResult, j.ending.result(j.Attempt))}
-	if err := await(ctx, j.gone); err != nil {
+	if err := wake.Await(ctx, j.gone); err != nil {
 		return err
 	}
 	if j.transcript != nil {
 		lead, stop := context.WithTimeout(ctx, transcriptLead)
-		_ = await(lead, j.transcript.Delivered())
+		_ = wake.Await(lead, j.transcript.Delivered())
 		stop()
 	}
 	if reports {
@@ -126,7 +127,7 @@ func (j *job) reportProgress(ctx context.Context, s *hubclient.Session) {
 		}
 		report := j.progress.report(j.Attempt)
 		last, gap = time.Now(), urgentGap+time.Duration(len(report.Ledger))*gapPerEntry
-		if await(j.ctx, j.send(ctx, s, wire.MethodProgress, report)) != nil {
+		if wake.Await(j.ctx, j.send(ctx, s, wire.MethodProgress, report)) != nil {
 			return
 		}
 	}

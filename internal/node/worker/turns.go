@@ -8,6 +8,7 @@ import (
 
 	"inflight/internal/node/acp"
 	"inflight/internal/text"
+	"inflight/internal/wake"
 	"inflight/model/wire"
 )
 
@@ -99,7 +100,7 @@ func (j *job) steer(running context.Context, deniedBefore int) {
 			return
 		}
 		if message == nil {
-			_ = await(running, j.progress.inbox.changed)
+			_ = wake.Await(running, j.progress.inbox.changed)
 			continue
 		}
 		taken, err := j.agent.Steer(j.ctx, message.text)
@@ -107,7 +108,7 @@ func (j *job) steer(running context.Context, deniedBefore int) {
 		case taken:
 			j.progress.steered(message)
 		case err == nil: // the agent is not yet in its turn, or no longer
-			_ = await(running, time.After(steerAgain))
+			_ = wake.Await(running, time.After(steerAgain))
 		default:
 			if j.ctx.Err() == nil {
 				j.log().Warn("a message will wait for the next turn", "error", text.Line(err.Error()))

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"inflight/internal/transport/hubclient"
+	"inflight/internal/wake"
 	"inflight/model/wire"
 )
 
@@ -52,7 +53,7 @@ func (u *uplink) deliver(send sender) {
 		if err == nil || !u.keepsWork || l.ctx.Err() == nil && !mayYetBeTaken(err) {
 			return
 		}
-		if await(l.ctx, time.After(pause)) == nil {
+		if wake.Await(l.ctx, time.After(pause)) == nil {
 			pause = min(2*pause, maxRetryPause)
 		}
 	}
@@ -88,7 +89,7 @@ func (u *uplink) linkNow(ctx context.Context) *link {
 // stillWanted reads all that the hub has sent so far, so that no agent starts with its cancel on the
 // way. For the same reason no agent starts while the link is down.
 func (j *job) stillWanted(earliest <-chan time.Time) error {
-	if err := await(j.ctx, earliest); err != nil {
+	if err := wake.Await(j.ctx, earliest); err != nil {
 		return err
 	}
 	for l := j.uplink.linkNow(j.ctx); l != nil; l = j.uplink.linkNow(j.ctx) {
@@ -98,7 +99,7 @@ func (j *job) stillWanted(earliest <-chan time.Time) error {
 		if !errors.Is(err, hubclient.ErrDisconnected) {
 			return j.ctx.Err()
 		}
-		_ = await(j.ctx, l.ctx.Done())
+		_ = wake.Await(j.ctx, l.ctx.Done())
 	}
 	<-j.ctx.Done() // an abandoned job is being ended
 	return j.ctx.Err()

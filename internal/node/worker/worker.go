@@ -25,6 +25,7 @@ import (
 	"inflight/internal/node/plugin"
 	"inflight/internal/node/proc"
 	"inflight/internal/node/scribe"
+	"inflight/internal/wake"
 	"inflight/model/wire"
 )
 
@@ -155,7 +156,7 @@ func (w *Worker) Drain(ctx context.Context) {
 	w.readinessChanged()
 
 	idle := w.agents.none()
-	_ = await(ctx, idle)
+	_ = wake.Await(ctx, idle)
 	w.mu.Lock()
 	w.endAllLocked(endf(wire.TargetDisconnected, "the worker shut down before the work was finished"))
 	patient := w.link != nil && w.link.session.Grace() > 0
@@ -167,7 +168,7 @@ func (w *Worker) Drain(ctx context.Context) {
 	case <-time.After(lastResultsWait):
 	}
 	if patient {
-		_ = await(ctx, told)
+		_ = wake.Await(ctx, told)
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"io"
 
-	"inflight/internal/transcript/diff"
+	"inflight/internal/rules/transcript/diff"
 )
 
 // Limits that let a whole diff fit in the end of a transcript. The branch has everything.

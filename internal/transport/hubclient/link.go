@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"inflight/internal/wake"
 	"inflight/model/wire"
 )
 
@@ -71,10 +72,7 @@ func (l *Link) Run(ctx context.Context, h Handler) {
 		// Armed before the handler hears of it, so a test may advance its clock straight away.
 		timer := clock.NewTimer(wait)
 		h.Disconnected(why, wait)
-		select {
-		case <-timer.Chan():
-		case <-round.Done():
-		}
+		_ = wake.Await(round, timer.Chan()) // a redial ends the round early
 		timer.Stop()
 		cancel()
 	}

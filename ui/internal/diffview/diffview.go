@@ -10,8 +10,8 @@ import (
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
 
+	"inflight/internal/rules/transcript/diff"
 	"inflight/internal/text"
-	"inflight/internal/transcript/diff"
 	"inflight/theme"
 	"inflight/ui/internal/draw"
 )

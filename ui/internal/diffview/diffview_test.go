@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"inflight/internal/transcript/diff"
+	"inflight/internal/rules/transcript/diff"
 	"inflight/theme"
 	"inflight/ui/internal/draw"
 )

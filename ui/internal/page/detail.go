@@ -9,7 +9,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"inflight/internal/export"
-	"inflight/internal/transcript"
+	"inflight/internal/rules/transcript"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/theme"

@@ -6,7 +6,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"inflight/internal/transcript"
+	"inflight/internal/rules/transcript"
 	"inflight/model/wire"
 	"inflight/theme"
 	"inflight/ui/internal/draw"

@@ -9,8 +9,8 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"inflight/internal/export"
+	"inflight/internal/rules/transcript"
 	"inflight/internal/text"
-	"inflight/internal/transcript"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/theme"

@@ -9,7 +9,7 @@ import (
 	"context"
 	"time"
 
-	"inflight/internal/transcript"
+	"inflight/internal/rules/transcript"
 	"inflight/model"
 	"inflight/model/wire"
 )

@@ -10,6 +10,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/jonboulle/clockwork"
 
+	"inflight/internal/wake"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/ui/internal/widget"
@@ -289,12 +290,7 @@ func (s *Session) Title() string { return cmp.Or(s.Name, string(s.Fleet.Link().N
 func Sleep(ctx context.Context, clock clockwork.Clock, d time.Duration) bool {
 	timer := clock.NewTimer(d)
 	defer timer.Stop()
-	select {
-	case <-timer.Chan():
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	return wake.Await(ctx, timer.Chan()) == nil
 }
 
 // Trouble is a lasting problem of the session itself, as a sentence, or "".

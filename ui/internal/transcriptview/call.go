@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"inflight/internal/rules/transcript"
+	"inflight/internal/rules/transcript/diff"
 	"inflight/internal/text"
-	"inflight/internal/transcript"
-	"inflight/internal/transcript/diff"
 	"inflight/model/wire"
 	"inflight/theme"
 	"inflight/ui/internal/diffview"

@@ -3,9 +3,9 @@ package transcriptview
 import (
 	"strings"
 
+	"inflight/internal/rules/transcript"
+	"inflight/internal/rules/transcript/diff"
 	"inflight/internal/text"
-	"inflight/internal/transcript"
-	"inflight/internal/transcript/diff"
 	"inflight/theme"
 	"inflight/ui/internal/diffview"
 	"inflight/ui/internal/draw"

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"inflight/internal/rules/transcript"
 	"inflight/internal/text"
-	"inflight/internal/transcript"
 	"inflight/model/wire"
 	"inflight/theme"
 	"inflight/ui/internal/describe"

@@ -8,9 +8,9 @@ import (
 
 	"pgregory.net/rapid"
 
+	"inflight/internal/rules/transcript"
 	"inflight/internal/testkit"
 	_ "inflight/internal/testkit/seedtest"
-	"inflight/internal/transcript"
 	"inflight/model/wire"
 	"inflight/theme"
 	"inflight/ui/internal/draw"

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"strings"
 
-	"inflight/internal/transcript/acpupdate"
+	"inflight/internal/rules/transcript/acpupdate"
 	"inflight/model/wire"
 )
 

@@ -1,4 +1,4 @@
-// Package wake lets a goroutine be told that it has something to look at.
+// Package wake lets a goroutine wait, and be told that it has something to look at.
 //
 // It promises that notifying never waits and is never missed. Notifications that arrive before the
 // goroutine has looked count as one.
@@ -23,6 +23,15 @@ func (s Signal) Notify() {
 	case s <- struct{}{}:
 	default:
 	}
+}
+
+// Await returns when event has come or ctx has ended, with the error of ctx in either case.
+func Await[T any](ctx context.Context, event <-chan T) error {
+	select {
+	case <-event:
+	case <-ctx.Done():
+	}
+	return ctx.Err()
 }
 
 // Sleep returns at until, when signal is notified, or when ctx ends. A zero time never comes, and

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"inflight/internal/rules/transcript/acpupdate"
+	"inflight/internal/rules/transcript/diff"
 	"inflight/internal/text"
-	"inflight/internal/transcript/acpupdate"
-	"inflight/internal/transcript/diff"
 	"inflight/model/wire"
 )
 

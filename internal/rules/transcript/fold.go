@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"inflight/internal/rules/transcript/acpupdate"
 	"inflight/internal/text"
-	"inflight/internal/transcript/acpupdate"
 	"inflight/model/wire"
 )
 

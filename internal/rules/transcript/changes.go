@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"inflight/internal/rules/transcript/diff"
 	"inflight/internal/text"
-	"inflight/internal/transcript/diff"
 	"inflight/model/wire"
 )
 
