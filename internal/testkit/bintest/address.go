@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime"
 	"syscall"
+	"testing"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,7 +15,7 @@ import (
 // A stock hub given port 0 does not say which port it got, and a restarted hub needs its old
 // one. Linux lets a socket that is bound but not listening share its port with a listener, and
 // meanwhile gives that port to no one else. Elsewhere the port is only likely to stay free.
-func ReserveAddress(t T) string {
+func ReserveAddress(t testing.TB) string {
 	t.Helper()
 	syscall.ForkLock.RLock()
 	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM, 0)

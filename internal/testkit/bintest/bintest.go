@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync/atomic"
+	"testing"
 
 	"inflight/internal/testkit"
 )
@@ -17,25 +18,16 @@ import (
 // Watchdog bounds every wait. It is far longer than any wait should be, for loaded machines.
 const Watchdog = testkit.Watchdog
 
-// T is the part of [testing.TB] that this package needs, so that a command can use it too.
-type T interface {
-	Helper()
-	Cleanup(func())
-	Failed() bool
-	Fatalf(format string, args ...any)
-	Logf(format string, args ...any)
-}
-
 // Fleet is a directory and the processes started in it.
 type Fleet struct {
 	Dir    string
-	t      T
+	t      testing.TB
 	files  *atomic.Int64
 	binary string // empty means this checkout's
 }
 
 // New makes an empty fleet, which t's clean-up stops and removes.
-func New(t T) *Fleet {
+func New(t testing.TB) *Fleet {
 	t.Helper()
 	// Not t.TempDir: a socket's path has room for about 100 bytes.
 	dir, err := os.MkdirTemp("", "fleet")

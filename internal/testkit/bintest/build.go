@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"testing"
 
 	"golang.org/x/sys/unix"
 )
@@ -41,7 +42,7 @@ var build = sync.OnceValues(func() (string, error) {
 })
 
 // Binary returns the path of inflight, built from this checkout.
-func Binary(t T) string {
+func Binary(t testing.TB) string {
 	t.Helper()
 	path, err := build()
 	if err != nil {
@@ -51,13 +52,13 @@ func Binary(t T) string {
 }
 
 // OurHub returns the command of the hub in this checkout.
-func OurHub(t T) []string {
+func OurHub(t testing.TB) []string {
 	t.Helper()
 	return []string{Binary(t), "hub"}
 }
 
 // GivenHub returns the command in [HubVariable], or else [OurHub].
-func GivenHub(t T) []string {
+func GivenHub(t testing.TB) []string {
 	t.Helper()
 	if command := strings.Fields(os.Getenv(HubVariable)); len(command) > 0 {
 		return command

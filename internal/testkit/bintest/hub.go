@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/pelletier/go-toml/v2"
@@ -119,7 +120,7 @@ func (h *Hub) Ready() bool {
 }
 
 // AwaitActive returns the index of the first of some hubs that is found to be ready.
-func AwaitActive(t T, hubs ...*Hub) (index int) {
+func AwaitActive(t testing.TB, hubs ...*Hub) (index int) {
 	t.Helper()
 	testkit.Eventually(t, "a hub is active", func() bool {
 		index = slices.IndexFunc(hubs, (*Hub).Ready)
