@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/hubtest"
 	"inflight/internal/transport/hubclient"
 	"inflight/model"
@@ -86,9 +87,7 @@ func joinHub(t *testing.T, h *hubtest.Hub, name wire.AgentName) scriptedPeer {
 		options.Register.Features = []wire.Feature{wire.FeatureProgress}
 	}
 	s, err := hubclient.Dial(t.Context(), options)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = s.Serve(t.Context(), func(frame wire.Frame) { s.Reply(frame, nil) }) })
 	t.Cleanup(serving.Wait)
@@ -105,9 +104,7 @@ func (p scriptedPeer) tryDelegate(id wire.DelegationID, to wire.AgentName) (wire
 func (p scriptedPeer) delegate(id wire.DelegationID, to wire.AgentName) wire.Attempt {
 	p.t.Helper()
 	attempt, err := p.tryDelegate(id, to)
-	if err != nil {
-		p.t.Fatal(err)
-	}
+	testkit.Must(p.t, err)
 	return attempt
 }
 

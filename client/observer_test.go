@@ -13,6 +13,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"inflight/internal/config"
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/fieldguard"
 	"inflight/internal/testkit/hubtest"
 	"inflight/internal/testkit/stocktest"
@@ -28,9 +29,7 @@ func TestObserverSeesEarlierWorkAndFollowsItsDetail(t *testing.T) {
 	if detail, err := o.Describe(t.Context(), wire.Ref{ID: "job"}); err != nil || detail.Prompt != "do job" {
 		t.Fatalf("before any Next: %+v, %v", detail, err)
 	}
-	if err := o.Sync(t.Context(), o.fleet); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, o.Sync(t.Context(), o.fleet))
 	row, _ := o.fleet.Find(wire.Ref{ID: "job"})
 	if counts := o.fleet.Counts(); !row.State.Live() || counts.Workers != 2 || counts.Offline != 1 {
 		t.Fatalf("row %+v, counts %+v", row, counts)

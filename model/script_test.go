@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/fieldguard"
 	"inflight/model/wire"
 )
@@ -97,9 +98,7 @@ func location(state wire.LocationState, plugins ...wire.Plugin) wire.Location {
 func filterOf[R Row](t testing.TB, source string) Filter[R] {
 	t.Helper()
 	filter, err := ParseFilter[R](source)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	return filter
 }
 

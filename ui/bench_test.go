@@ -14,6 +14,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/muesli/termenv"
 
+	"inflight/internal/testkit"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/ui/internal/page"
@@ -47,9 +48,7 @@ func benchApp(t testing.TB, changes []model.Change) *app {
 	hub := newFakeHub()
 	a, err := newApp(Options{Open: func(string) (Session, error) { return Session{Source: hub, Commands: hub}, nil }},
 		terminal{getenv: func(name string) string { return map[string]string{"COLORTERM": "truecolor"}[name] }})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	t.Cleanup(a.stop)
 	a.width, a.height, a.session.Access = 200, 50, hub.access
 	a.session.Apply(a, stamped(changes))

@@ -17,6 +17,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/google/go-cmp/cmp"
 
+	"inflight/internal/testkit"
 	"inflight/internal/text"
 	"inflight/model"
 	"inflight/model/wire"
@@ -92,9 +93,7 @@ func newDriver(t failer, setups ...setup) *driver {
 			return nil
 		},
 	})
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
+	testkit.Must(t, err)
 	d.run(d.app.Init())
 	d.resize(80, 24)
 	return d

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"inflight/internal/testkit"
 	"inflight/internal/text"
 	"inflight/model"
 	"inflight/ui/internal/page"
@@ -65,9 +66,7 @@ func staged(o *Options, s *Session) {
 func golden(d *driver, path, got string) {
 	d.t.Helper()
 	if *update {
-		if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
-			d.t.Fatalf("%v", err)
-		}
+		testkit.Must(d.t, os.WriteFile(path, []byte(got), 0o644))
 	}
 	want, err := os.ReadFile(path)
 	if diff := cmp.Diff(string(want), got); err != nil || diff != "" {

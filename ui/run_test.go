@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/ptytest"
 	"inflight/model"
 	"inflight/model/wire"
@@ -90,9 +91,7 @@ func askToCancel(terminal *ptytest.Terminal) {
 func TestTheTerminalIsRestoredAfterASignal(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP} {
 		terminal, finish := startChild(t, "plain", small)
-		if err := terminal.Process().Signal(signal); err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, terminal.Process().Signal(signal))
 		if log := finish(); log != "closed after 0 acts" || terminal.ExitCode() != 0 {
 			t.Errorf("%v: exit %d, %q", signal, terminal.ExitCode(), log)
 		}
@@ -151,9 +150,7 @@ func TestSuspendSaysWhenItCannot(t *testing.T) {
 		terminal, finish := startChild(t, role, small)
 		terminal.Type("\x1a")
 		terminal.See(want, "migrate-7f3a")
-		if err := terminal.Process().Signal(syscall.SIGTERM); err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, terminal.Process().Signal(syscall.SIGTERM))
 		finish()
 	}
 }

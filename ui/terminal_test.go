@@ -12,6 +12,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"inflight/internal/testkit"
 	"inflight/model"
 	"inflight/model/wire"
 	"inflight/theme"
@@ -114,9 +115,7 @@ func TestASCIIHasAStandInForEveryGlyph(t *testing.T) {
 	more, _ := filepath.Glob("internal/*/*.go")
 	for _, path := range append(sources, more...) {
 		source, err := os.ReadFile(path)
-		if err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, err)
 		for _, r := range string(source) {
 			if !strings.HasSuffix(path, "_test.go") && look.Glyph(r) >= utf8.RuneSelf {
 				t.Errorf("%s draws %c", path, r)

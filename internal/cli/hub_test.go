@@ -24,9 +24,7 @@ type hubProcess struct {
 func startHubProcess(t *testing.T, toml string) hubProcess {
 	t.Parallel()
 	program, err := exec.LookPath("inflight")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	return hubProcess{t: t, Hub: bintest.New(t).StartHub(bintest.HubOptions{
 		Command:    []string{program, "hub"},
 		Identities: []bintest.Identity{{Name: "planner", Type: wire.Primary}, {Name: "builder", Type: wire.Worker, Key: "first-key"}},
@@ -41,9 +39,7 @@ func (h hubProcess) join(name wire.AgentName, key string) (*hubclient.Session, <
 		Endpoint: hubclient.Endpoint{URL: h.URL(), Key: secret.Key(key)},
 		Register: wire.Register{Namespace: bintest.Namespace, Name: name, Type: h.Identity(name).Type, InstanceID: "1"},
 	})
-	if err != nil {
-		h.t.Fatal(err)
-	}
+	testkit.Must(h.t, err)
 	ended := make(chan *hubclient.Problem, 1)
 	go func() { ended <- session.Serve(h.t.Context(), func(wire.Frame) {}) }()
 	return session, ended
@@ -55,9 +51,7 @@ func (h hubProcess) delegate() (*hubclient.Session, wire.Ref) {
 	planner, _ := h.join("planner", h.Identity("planner").Key)
 	work := wire.Delegate{DelegationID: "job", Request: wire.Request{Target: wire.ByName("builder")}, Deadline: wire.At(time.Now().Add(20 * time.Minute))}
 	ack, err := hubclient.Call[wire.Admitted](h.t.Context(), planner, wire.MethodDelegate, work)
-	if err != nil {
-		h.t.Fatal(err)
-	}
+	testkit.Must(h.t, err)
 	return planner, ack.Ref(planner.Identity.Boot)
 }
 

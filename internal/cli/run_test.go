@@ -27,15 +27,11 @@ func TestARuntimeOutlivesTheReaderOfItsLog(t *testing.T) {
 	defer log.Close()
 	run := exec.CommandContext(t.Context(), "inflight", "run", "-c", file, "--socket", path)
 	run.Stderr = log
-	if err := run.Start(); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, run.Start())
 	testkit.Eventually(t, "the runtime to answer", func() bool {
 		_, err := socket.Call[wire.AgentsReply](t.Context(), path, wire.ListAgentsOp{})
 		return err == nil
 	})
 	_ = run.Process.Signal(syscall.SIGTERM)
-	if err := run.Wait(); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, run.Wait())
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"inflight/internal/config"
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/fieldguard"
 	"inflight/model/wire"
 )
@@ -56,9 +57,7 @@ func TestParseMoment(t *testing.T) {
 func TestSavedPrompts(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "prompts.json")
 	write := func(content string) {
-		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, os.WriteFile(path, []byte(content), 0o600))
 	}
 	write(`{"version":1,"prompts":["one\n\ttwo"]}`)
 	prompts, err := loadPrompts(path)

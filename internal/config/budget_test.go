@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"inflight/internal/testkit"
 	"inflight/model/wire"
 )
 
@@ -15,9 +16,7 @@ func TestAFileSetsABudgetOrHasNone(t *testing.T) {
 		"max_tool_calls = 300\nmax_cost = 0.5": {MaxToolCalls: 300, MaxCost: 0.5},
 	} {
 		path := filepath.Join(t.TempDir(), "worker.toml")
-		if err := os.WriteFile(path, []byte(aWorker+"[agent]\n"+lines), 0o600); err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, os.WriteFile(path, []byte(aWorker+"[agent]\n"+lines), 0o600))
 		if r, _, err := LoadRuntime(path); err != nil || r.Agent.Budget() != want {
 			t.Errorf("%q: got %+v, %v", lines, r.Agent.Budget(), err)
 		}

@@ -10,8 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/fieldguard"
 	"inflight/model/wire"
 )
@@ -25,26 +24,15 @@ const (
 func save(t testing.TB, content string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "f.toml")
-	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
 
 func mustLoad[T any](t *testing.T, load Loader[T], path string) T {
 	t.Helper()
 	value, _, err := load(path)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	return value
-}
-
-func same[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("-want +got:\n%s", diff)
-	}
 }
 
 func TestEveryHubKey(t *testing.T) {
@@ -65,8 +53,8 @@ func TestEveryHubKey(t *testing.T) {
 			{When: "is:stuck", Command: absolute("testdata/bin/page"), Args: []string{"--loud"}},
 		},
 	}
-	same(t, mustLoad(t, LoadHub, "testdata/hub.toml"), want)
-	same(t, fieldguard.Unset(want), []string{"History.URL", "Notify.Command", "Notify.Args"}) // a path rules out a URL, and the second rule has the others
+	testkit.Same(t, mustLoad(t, LoadHub, "testdata/hub.toml"), want)
+	testkit.Same(t, fieldguard.Unset(want), []string{"History.URL", "Notify.Command", "Notify.Args"}) // a path rules out a URL, and the second rule has the others
 }
 
 func TestEveryRuntimeKey(t *testing.T) {
@@ -79,20 +67,21 @@ func TestEveryRuntimeKey(t *testing.T) {
 		Plugins:      []wire.PluginSpec{{Name: "catalog", Kind: wire.PluginMCP, Command: "./catalog", Args: []string{"--stdio"}, TimeoutSecs: 10, Optional: true}},
 		Socket:       Socket{absolute("testdata/run/worker.sock")},
 	}
-	same(t, mustLoad(t, LoadRuntime, "testdata/runtime.toml"), want)
-	same(t, fieldguard.Unset(want), nil)
-	same(t, want.Dirs(), map[wire.LocationName]string{"default": "/home/me/src", "api": absolute("testdata/api")})
+	testkit.Same(t, mustLoad(t, LoadRuntime, "testdata/runtime.toml"), want)
+	testkit.Same(t, fieldguard.Unset(want), nil)
+	testkit.Same(t, want.Dirs(), map[wire.LocationName]string{"default": "/home/me/src", "api": absolute("testdata/api")})
 }
 
 func TestEveryDashboardKey(t *testing.T) {
 	t.Setenv("HOME", "/home/me")
 	prod := Context{"ws://hub.test:9800/cp", "prod", "café", "/home/me/prod.key", "", "oncall", absolute("testdata/oncall.key"), "/etc/ca.pem", true, true}
-	same(t, mustLoad(t, LoadDashboard, "testdata/dashboard-v1.toml"), Dashboard{
+	testkit.Same(t, mustLoad(t, LoadDashboard, "testdata/dashboard-v1.toml"), Dashboard{
 		1, "prod", absolute("testdata/themes/mine.toml"), true, true, true, false,
 		map[string]Strings{"cancel": {"X"}, "down": {"j", "ctrl+n"}},
 		map[string]Context{"prod": prod, "lab": {Socket: "/home/me/agent.sock"}},
 		"testdata/dashboard-v1.toml",
 	})
+
 	if unset := fieldguard.Unset(prod); len(unset) != 1 { // a context with an operator has no socket
 		t.Errorf("unset: %v", unset)
 	}
@@ -100,30 +89,32 @@ func TestEveryDashboardKey(t *testing.T) {
 
 func TestHubDefaultsAreOpenABs(t *testing.T) {
 	hub := mustLoad(t, LoadHub, save(t, "[namespaces.lab]\nmetadata_only = true\n"))
-	same(t, hub.Listen, "127.0.0.1:9800")
-	same(t, []Seconds{hub.HeartbeatIntervalSecs, hub.LeaseExpirySecs, hub.RegisterTimeoutSecs, hub.WriteTimeoutSecs,
+	testkit.Same(t, hub.Listen, "127.0.0.1:9800")
+	testkit.Same(t, []Seconds{hub.HeartbeatIntervalSecs, hub.LeaseExpirySecs, hub.RegisterTimeoutSecs, hub.WriteTimeoutSecs,
 		hub.ShutdownDrainSecs, hub.MaxDeadlineSecs, hub.StuckAfterSecs}, []Seconds{15, 45, 10, 30, 5, 1800, 120})
-	same(t, []int{hub.MaxFrameBytes, hub.MaxPromptBytes, hub.MaxResultBytes, hub.MaxOutboundQueueBytes, hub.MaxEventExcerptBytes,
+
+	testkit.Same(t, []int{hub.MaxFrameBytes, hub.MaxPromptBytes, hub.MaxResultBytes, hub.MaxOutboundQueueBytes, hub.MaxEventExcerptBytes,
 		hub.MaxConnectionsPerIdentity, hub.MaxObserversPerNamespace, hub.MaxInflightDelegations, int(hub.DefaultMaxDelegatedSessionsCap)},
 		[]int{1048576, 262144, 262144, 16777216, 4096, 8, 16, 4096, 16})
-	same(t, hub.Policy("lab"), Policy{MaxDepth: 1, MetadataOnly: true})
-	same(t, hub.Policy("other"), Policy{MaxDepth: 1})
-	same(t, DefaultHub().Validate(), nil)
+
+	testkit.Same(t, hub.Policy("lab"), Policy{MaxDepth: 1, MetadataOnly: true})
+	testkit.Same(t, hub.Policy("other"), Policy{MaxDepth: 1})
+	testkit.Same(t, DefaultHub().Validate(), nil)
 }
 
 func TestRuntimeDefaultsAreOpenABs(t *testing.T) {
 	t.Setenv("HOME", "")
 	t.Setenv("OPENAB_AGENT_COMMAND", "")
 	r := mustLoad(t, LoadRuntime, save(t, aWorker))
-	same(t, r.Agent, Agent{Command: "openab-agent", WorkingDir: "/tmp", Permissions: Allow})
-	same(t, r.Pool, Pool{10, 1800, 30, 120, 4, nil, 3600, 25})
-	same(t, r.ControlPlane.MaxDelegatedSessions, 1)
-	same(t, r.Validate(), nil)
+	testkit.Same(t, r.Agent, Agent{Command: "openab-agent", WorkingDir: "/tmp", Permissions: Allow})
+	testkit.Same(t, r.Pool, Pool{10, 1800, 30, 120, 4, nil, 3600, 25})
+	testkit.Same(t, r.ControlPlane.MaxDelegatedSessions, 1)
+	testkit.Same(t, r.Validate(), nil)
 
 	t.Setenv("OPENAB_AGENT_COMMAND", " kiro  acp --all ")
 	for section, want := range map[string][]string{"": {"kiro", "acp", "--all"}, `command = "x"`: {"x"}, `args = ["y"]`: {"kiro", "y"}} {
 		agent := mustLoad(t, LoadRuntime, save(t, aWorker+"[agent]\n"+section)).Agent
-		same(t, append([]string{agent.Command}, agent.Args...), want)
+		testkit.Same(t, append([]string{agent.Command}, agent.Args...), want)
 	}
 }
 
@@ -132,7 +123,7 @@ func TestVariablesGoIntoTheRawTextOnce(t *testing.T) {
 	t.Setenv("INNER", "${N}")
 	t.Setenv("A-B", "dash")
 	agent := mustLoad(t, LoadRuntime, save(t, aWorker+"[agent]\nargs = ['${INNER}', '$N', '${A-B}', '${N:-1}', 'a${N}${N}', '${N']")).Agent
-	same(t, agent.Args, []string{"${N}", "$N", "${A-B}", "${N:-1}", "a33", "${N"})
+	testkit.Same(t, agent.Args, []string{"${N}", "$N", "${A-B}", "${N:-1}", "a33", "${N"})
 	hub := mustLoad(t, LoadHub, save(t, "max_inflight_delegations = ${N}\n"+strings.Replace(oneAgent, `"w"`, `"${A-B}"`, 1)))
 	if hub.MaxInflightDelegations != 3 || hub.Agents[0].Name != "dash" {
 		t.Errorf("%+v", hub)
@@ -143,9 +134,7 @@ func warningsOf[T any](t *testing.T, load Loader[T], content string) (lines []st
 	t.Helper()
 	path := save(t, content)
 	_, warnings, err := load(path)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	for _, warning := range warnings {
 		lines = append(lines, strings.TrimPrefix(warning.Error(), path))
 	}
@@ -153,7 +142,7 @@ func warningsOf[T any](t *testing.T, load Loader[T], content string) (lines []st
 }
 
 func TestWhatOpenABIgnoresIsAWarning(t *testing.T) {
-	same(t, warningsOf(t, LoadRuntime, aWorker+`# ${IN_A_COMMENT}
+	testkit.Same(t, warningsOf(t, LoadRuntime, aWorker+`# ${IN_A_COMMENT}
 [discord]
 bot_token = "${secrets.discord}"
 channel = "${UNSET_CHANNEL}"
@@ -169,17 +158,19 @@ env = { TOKEN = "${UNSET_TOKEN}" }
 		":15: ${UNSET_TOKEN} is not set, so it reads as empty",
 		":16: unknown key pol is ignored; did you mean pool?",
 	})
-	same(t, warningsOf(t, LoadHub, "lease_expiry = 5\nLISTEN = 1\n"+oneAgent+"stuck_after_secs = 5\n[namespaces.lba]\n"), []string{
+
+	testkit.Same(t, warningsOf(t, LoadHub, "lease_expiry = 5\nLISTEN = 1\n"+oneAgent+"stuck_after_secs = 5\n[namespaces.lba]\n"), []string{
 		":1: unknown key lease_expiry is ignored; did you mean lease_expiry_secs?",
 		":2: unknown key LISTEN is ignored; did you mean listen?",
 		":8: unknown key agents.stuck_after_secs is ignored; it belongs at the top of the file, before any [section]",
 		`:9: no agent is in namespace "lba", so its policy has no effect`,
 	})
-	same(t, warningsOf(t, LoadHub, ""), []string{": there are no [[agents]], so nothing can connect"})
+
+	testkit.Same(t, warningsOf(t, LoadHub, ""), []string{": there are no [[agents]], so nothing can connect"})
 }
 
 func TestOperatorOnAWorkerIsAWarning(t *testing.T) {
-	same(t, warningsOf(t, LoadHub, oneAgent+"operator = true"), []string{":6: operator is ignored: only a primary can be one, and the type of lab/w is worker"})
+	testkit.Same(t, warningsOf(t, LoadHub, oneAgent+"operator = true"), []string{":6: operator is ignored: only a primary can be one, and the type of lab/w is worker"})
 }
 
 func TestAPaddedNameIsAWarning(t *testing.T) {
@@ -213,7 +204,7 @@ func TestChoosingAContext(t *testing.T) {
 	d.CurrentContext = "prod"
 	for asked, want := range map[string]string{"": "prod", "staging": "staging"} {
 		name, _, _ := d.Context(asked)
-		same(t, name, want)
+		testkit.Same(t, name, want)
 	}
 	if _, _, err := d.Context("stagin"); err == nil || !strings.Contains(err.Error(), "did you mean staging?") {
 		t.Error(err)
@@ -223,9 +214,9 @@ func TestChoosingAContext(t *testing.T) {
 func TestTheDashboardsPath(t *testing.T) {
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("XDG_CONFIG_HOME", "/xdg")
-	same(t, DashboardPath(), "/xdg/inflight/config.toml")
+	testkit.Same(t, DashboardPath(), "/xdg/inflight/config.toml")
 	t.Setenv("XDG_CONFIG_HOME", "")
-	same(t, DashboardPath(), os.Getenv("HOME")+"/.config/inflight/config.toml")
+	testkit.Same(t, DashboardPath(), os.Getenv("HOME")+"/.config/inflight/config.toml")
 	if _, _, err := LoadDashboard(DashboardPath()); !errors.Is(err, fs.ErrNotExist) {
 		t.Error(err)
 	}
@@ -235,11 +226,11 @@ func TestStrictest(t *testing.T) {
 	order := []Permissions{"", Allow, Ask, Deny}
 	for i, a := range order {
 		for j, b := range order {
-			same(t, slices.Index(order, a.Strictest(b)), max(i, j))
+			testkit.Same(t, slices.Index(order, a.Strictest(b)), max(i, j))
 		}
 	}
 }
 
 func TestADashboardMayAskForNotifications(t *testing.T) {
-	same(t, mustLoad(t, LoadDashboard, save(t, "notify = true\n")).Notify, true)
+	testkit.Same(t, mustLoad(t, LoadDashboard, save(t, "notify = true\n")).Notify, true)
 }

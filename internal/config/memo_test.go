@@ -10,6 +10,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"inflight/internal/testkit"
 )
 
 // watched is a hub's file with a memo that counts its reads.
@@ -99,26 +101,26 @@ func (w *watched) within(d time.Duration, want ...string) {
 	synctest.Wait()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	same(w.t, w.news, want)
+	testkit.Same(w.t, w.news, want)
 	w.news = nil
 }
 
 func TestAnUnchangedFileCostsOneStatAndNoRead(t *testing.T) {
 	w, stats := newWatched(t), 0
 	w.stat = func(path string) (fs.FileInfo, error) { stats++; return os.Stat(path) }
-	same(t, w.names(), "a b")
-	same(t, []int{w.reads, stats}, []int{1, 1})
+	testkit.Same(t, w.names(), "a b")
+	testkit.Same(t, []int{w.reads, stats}, []int{1, 1})
 	w.edit("broken")
-	same(t, []string{w.names(), w.names()}, []string{"", ""})
-	same(t, w.reads, 2)
+	testkit.Same(t, []string{w.names(), w.names()}, []string{"", ""})
+	testkit.Same(t, w.reads, 2)
 }
 
 func TestTheMemoSeesANewTimeOrSize(t *testing.T) {
 	w := newWatched(t)
 	w.edit(agents("a", "c"))
-	same(t, w.names(), "a c")
+	testkit.Same(t, w.names(), "a c")
 	w.rewrite(agents("a"))
-	same(t, w.names(), "a")
+	testkit.Same(t, w.names(), "a")
 }
 
 func TestARewriteOfTheSameTimeAndSizeIsSeenOnlyWhenForced(t *testing.T) {
@@ -127,10 +129,10 @@ func TestARewriteOfTheSameTimeAndSizeIsSeenOnlyWhenForced(t *testing.T) {
 		w.watch()
 		w.rewrite(agents("a", "c"))
 		w.within(time.Minute)
-		same(t, w.names(), "a b")
+		testkit.Same(t, w.names(), "a b")
 		w.force <- syscall.SIGHUP
 		w.within(0, "a c")
-		same(t, w.reads, 2)
+		testkit.Same(t, w.reads, 2)
 	})
 }
 
@@ -139,7 +141,7 @@ func TestAFailedStatStillYieldsAConfig(t *testing.T) {
 		w := newWatched(t)
 		w.stat = func(string) (fs.FileInfo, error) { return nil, syscall.EIO }
 		w.rewrite(agents("a", "c"))
-		same(t, w.names(), "a c")
+		testkit.Same(t, w.names(), "a c")
 		w.watch()
 		w.within(time.Minute + pollEvery/2)
 		w.rewrite(agents("a", "d"))
@@ -167,7 +169,7 @@ func TestEditsArriveWithinTwoSecondsAndBrokenOnesAreToldOnce(t *testing.T) {
 		w.within(time.Minute, ":2: listen must be text in quotes")
 		w.edit("# nothing")
 		w.within(time.Minute, ": it has no [[agents]], which would revoke every key")
-		same(t, os.Remove(w.path), nil)
+		testkit.Same(t, os.Remove(w.path), nil)
 		w.within(time.Minute, ": cannot read it: no such file or directory")
 		w.edit("\nodd = 1\n" + agents("a", "c"))
 		w.within(2*time.Second, "a c")
@@ -202,11 +204,11 @@ func TestASaveThatBeginsDuringTheReadRevokesNoOne(t *testing.T) {
 
 func TestAPipeIsReadOnce(t *testing.T) {
 	path := t.TempDir() + "/pipe"
-	same(t, syscall.Mkfifo(path, 0o600), nil)
+	testkit.Same(t, syscall.Mkfifo(path, 0o600), nil)
 	go func() { _ = os.WriteFile(path, []byte(agents("a")), 0o600) }()
 	memo := NewMemo(path, LoadHub)
 	hub, _, _ := memo.Get()
-	same(t, namesIn(hub), "a")
+	testkit.Same(t, namesIn(hub), "a")
 	memo.Watch(t.Context(), WatchOptions[Hub]{}) // returns at once
 }
 

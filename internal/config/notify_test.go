@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"inflight/internal/testkit"
 )
 
 const aRule = "[[notify]]\nwhen = \"is:stuck\"\nurl = \"https://example.com/" + theKey + "\"\n"
@@ -34,5 +36,5 @@ func TestRulesGetTheirDefaultsAndUniqueNames(t *testing.T) {
 	for _, rule := range hub.Rules() {
 		got = append(got, fmt.Sprintf("%s, %s, %s, %s", rule.Name, rule.On, rule.Format, rule.URL))
 	}
-	same(t, got, []string{"is:stuck, delegations, json, [hidden]", "is:stuck (3), delegations, json, [hidden]", "is:stuck (2), agents, json, [hidden]"})
+	testkit.Same(t, got, []string{"is:stuck, delegations, json, [hidden]", "is:stuck (3), delegations, json, [hidden]", "is:stuck (2), agents, json, [hidden]"})
 }

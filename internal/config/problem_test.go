@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"inflight/internal/testkit"
 	"inflight/internal/text"
 )
 
@@ -166,7 +167,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	content := swap(oneAgent, `"w"`, `"審查員"`)
 	want := mustLoad(t, LoadHub, save(t, content))
 	for name, saved := range asSaved(content) {
-		t.Run(name, func(t *testing.T) { same(t, mustLoad(t, LoadHub, save(t, saved)), want) })
+		t.Run(name, func(t *testing.T) { testkit.Same(t, mustLoad(t, LoadHub, save(t, saved)), want) })
 	}
 	for name, saved := range asSaved(theKey + "\n") {
 		if key, err := ReadKey(save(t, saved)); key != theKey {

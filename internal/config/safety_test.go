@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"inflight/internal/secret"
+	"inflight/internal/testkit"
 )
 
 func TestASlipThatWouldLoosenSafetyRefusesTheFile(t *testing.T) {
@@ -61,7 +62,7 @@ func TestAHugeTableIsRefusedBeforeItIsDecoded(t *testing.T) {
 		{"[a.b.c.d.e.f.g.h.i]\n" + many("k%d = 1\n"), maxTableKeys + 1, limit},
 	})
 	identities := many("[[agents]]\nkey = 'k%[1]d'\nnamespace = 'n'\nname = 'w%[1]d'\ntype = 'worker'\n")
-	same(t, len(mustLoad(t, LoadHub, save(t, identities)).Agents), 40_000)
+	testkit.Same(t, len(mustLoad(t, LoadHub, save(t, identities)).Agents), 40_000)
 }
 
 func TestEveryPasswordInADatabaseURLIsASecret(t *testing.T) {

@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"inflight/internal/testkit"
 )
 
 const promisedAPI = "testdata/api.txt"
@@ -37,9 +39,7 @@ func exportedAPI(t *testing.T) *surface {
 		sources, _ := filepath.Glob(filepath.Join(root, dir, "*.go"))
 		for _, source := range slices.DeleteFunc(sources, func(name string) bool { return strings.HasSuffix(name, "_test.go") }) {
 			file, err := parser.ParseFile(token.NewFileSet(), source, nil, parser.SkipObjectResolution)
-			if err != nil {
-				t.Fatal(err)
-			}
+			testkit.Must(t, err)
 			s.read(file)
 		}
 	}
@@ -141,9 +141,7 @@ func TestThePublicAPINamesOnlyItselfAndTheStandardLibrary(t *testing.T) {
 
 func TestWhatWasPromisedIsStillExported(t *testing.T) {
 	file, err := os.ReadFile(promisedAPI)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	promised, exported := strings.FieldsFunc(string(file), func(r rune) bool { return r == '\n' }), exportedAPI(t).lines
 	for _, line := range promised {
 		if !slices.Contains(exported, line) {
@@ -152,8 +150,6 @@ func TestWhatWasPromisedIsStillExported(t *testing.T) {
 	}
 	if *promiseAPI {
 		all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(promised, exported))))
-		if err := os.WriteFile(promisedAPI, []byte(strings.Join(all, "\n")+"\n"), 0o600); err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, os.WriteFile(promisedAPI, []byte(strings.Join(all, "\n")+"\n"), 0o600))
 	}
 }

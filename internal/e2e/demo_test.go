@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/bintest"
 	"inflight/internal/testkit/ptytest"
 )
@@ -59,9 +60,7 @@ func TestASignalRestoresTheTerminalAndEndsTheDemo(t *testing.T) {
 		f := bintest.New(t)
 		s := open(t, f, nil, "demo")
 		s.See(`psql -f 0042.sql`)
-		if err := s.Process().Signal(signal); err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, s.Process().Signal(signal))
 		s.Restored()
 		leftNothing(t, f)
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/bintest"
 	"inflight/internal/testkit/ptytest"
 )
@@ -18,9 +19,7 @@ type screen struct {
 // open runs inflight in a terminal, with a temporary directory of its own in the fleet's.
 func open(t *testing.T, f *bintest.Fleet, env []string, args ...string) screen {
 	t.Helper()
-	if err := os.MkdirAll(f.Path("tmp"), 0o700); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, os.MkdirAll(f.Path("tmp"), 0o700))
 	command := f.Command(args...)
 	command.Env = append(append(command.Env, "TMPDIR="+f.Path("tmp")), env...)
 	return screen{ptytest.Start(t, command, ptytest.Options{Width: 160, Height: 44}), t}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/fieldguard"
 	"inflight/internal/text"
 	"inflight/model"
@@ -22,18 +23,14 @@ var now = time.Date(2027, 3, 4, 9, 10, 0, 0, time.UTC)
 func written[R Row](t *testing.T, format Format, rows ...R) string {
 	t.Helper()
 	var out strings.Builder
-	if err := Write(&out, format, rows, now); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, Write(&out, format, rows, now))
 	return out.String()
 }
 
 func records(t *testing.T, file string) [][]string {
 	t.Helper()
 	all, err := csv.NewReader(strings.NewReader(file)).ReadAll()
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	return all
 }
 
@@ -132,9 +129,7 @@ func TestBatchesMakeOneDocumentAndStreamsMakeLines(t *testing.T) {
 		}
 	}
 	var out strings.Builder
-	if err := NewStream[model.Event](&out, JSON).Write(rows, now); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, NewStream[model.Event](&out, JSON).Write(rows, now))
 	if lines := strings.Split(out.String(), "\n"); len(lines) != 3 || !json.Valid([]byte(lines[0])) || !json.Valid([]byte(lines[1])) {
 		t.Errorf("lines: %q", lines)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/fieldguard"
 	"inflight/model/wire"
 )
@@ -37,9 +38,7 @@ func FuzzRequests(f *testing.F) {
 		oncall, builder, wall := hub.join("oncall"), hub.join("builder", ours), hub.watch(hub.join("wall"))
 		hub.delegate(oncall, hub.work(job.DelegationID, "builder"))
 		for _, p := range []*peer{builder, oncall} {
-			if err := p.WriteMessage(websocket.TextMessage, frame); err != nil {
-				t.Fatal(err)
-			}
+			testkit.Must(t, p.WriteMessage(websocket.TextMessage, frame))
 			p.drain()
 		}
 		wall.matchesHub()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"inflight/internal/config"
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/hubtest"
 	"inflight/model/wire"
 )
@@ -81,9 +82,7 @@ func TestTheDocsAndAlertsNameRealMetrics(t *testing.T) {
 	scrape := start(t, withMetrics).scrape()
 	read := func(path string) string {
 		text, err := os.ReadFile(path)
-		if err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, err)
 		return string(text)
 	}
 	page := read("../../docs/reference/metrics.md")

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"inflight/internal/hub"
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/openrpctest"
 	"inflight/internal/transport/peerwire"
 	"inflight/model/wire"
@@ -21,9 +22,7 @@ func check[P, R any](d *openrpctest.Document, method wire.Method) error {
 
 func TestTheDocumentDescribesWhatIsServed(t *testing.T) {
 	d, err := openrpctest.Parse(hub.Document())
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	checks := map[wire.Method]func(*openrpctest.Document, wire.Method) error{
 		wire.MethodRegister:       check[wire.Register, wire.Registered],
 		wire.MethodHeartbeat:      check[wire.Heartbeat, wire.OK],
@@ -63,16 +62,12 @@ func TestTheDocumentDescribesWhatIsServed(t *testing.T) {
 	for method, params := range map[wire.Method]any{wire.MethodDescribe: ref, wire.MethodHistory: wire.Empty{}, wire.MethodListAgents: nil, wire.MethodRecall: ref} {
 		problems = append(problems, d.Accepts(method, oncall.Exchange(method, params).Result))
 	}
-	if err := errors.Join(problems...); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, errors.Join(problems...))
 }
 
 func TestDiscoverReturnsTheFileByteForByte(t *testing.T) {
 	file, err := os.ReadFile("openrpc.json")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	if got := start(t).join("wall").Exchange(wire.MethodDiscover, nil).Result; string(got) != string(file) {
 		t.Errorf("got %d bytes for a file of %d; white space at its end cannot travel as JSON", len(got), len(file))
 	}

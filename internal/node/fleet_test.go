@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"strings"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -17,13 +16,6 @@ import (
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
-
-func wantError(t *testing.T, err error, part string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), part) {
-		t.Fatalf("got %v, want an error with %q", err, part)
-	}
-}
 
 func startHub(t *testing.T, options ...hubtest.Option) *hubtest.Hub {
 	return hubtest.Start(t, append(options, hubtest.Primary("desk"), hubtest.Operator("oncall"), hubtest.Worker("heron"))...)

@@ -61,7 +61,7 @@ func TestAnOperatorCancelsAnothersWorkAsTheSocketsUser(t *testing.T) {
 	cancel := wire.ActOp{Act: wire.Act{Kind: wire.ActCancel, Ref: spawned.Ref, Reason: "stuck", User: "forged"}}
 
 	_, err := try[wire.ActedReply](t, other, cancel)
-	wantError(t, err, "operator = true")
+	testkit.Mentions(t, err, "operator = true")
 	if whole := ask[wire.WholeReply](t, oncall, wire.RecallOp{Ref: spawned.Ref}); whole.Request.Prompt != "@hang" || whole.Outcome != nil {
 		t.Errorf("got %+v", whole)
 	}
@@ -145,10 +145,10 @@ func TestSettingsThatCannotWorkAreRefused(t *testing.T) {
 	primary, missingCA := settings, settings
 	primary.ControlPlane.Type = wire.Primary
 	missingCA.ControlPlane.CAFile = filepath.Join(t.TempDir(), "ca.pem")
-	wantError(t, heron.Reload(primary), "a running worker cannot become a primary")
-	wantError(t, heron.Reload(missingCA), "ca.pem")
+	testkit.Mentions(t, heron.Reload(primary), "a running worker cannot become a primary")
+	testkit.Mentions(t, heron.Reload(missingCA), "ca.pem")
 	_, err := Start(t.Context(), Options{Config: missingCA, Socket: sockettest.Path(t)})
-	wantError(t, err, "ca.pem")
+	testkit.Mentions(t, err, "ca.pem")
 	if !ask[wire.InfoReply](t, heron, wire.InfoOp{}).Connected {
 		t.Error("a refused edit cost the link")
 	}
@@ -184,5 +184,5 @@ func TestResultsOutlastTheHub(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 	_, err := try[wire.SpawnedReply](t, desk, spawnOp("hello"))
-	wantError(t, err, "control-plane client is not connected\nFix: the runtime keeps trying to reach its hub; its last attempt said: ")
+	testkit.Mentions(t, err, "control-plane client is not connected\nFix: the runtime keeps trying to reach its hub; its last attempt said: ")
 }

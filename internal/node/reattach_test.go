@@ -150,9 +150,9 @@ func TestLinkSettingsThatWouldLoseWorkWaitForIt(t *testing.T) {
 	inUse := f.settings.ControlPlane
 	mistyped, renamed, moved := inUse, inUse, inUse
 	mistyped.AuthKey, renamed.Name, moved.URL = "mistyped", "egret", elsewhere.URL()
-	wantError(t, f.heron.checkWorkCarriesOver(inUse, mistyped), "does not know this key")
-	wantError(t, f.heron.checkWorkCarriesOver(inUse, renamed), "the old name")
-	wantError(t, f.heron.checkWorkCarriesOver(inUse, moved), "another hub")
+	testkit.Mentions(t, f.heron.checkWorkCarriesOver(inUse, mistyped), "does not know this key")
+	testkit.Mentions(t, f.heron.checkWorkCarriesOver(inUse, renamed), "the old name")
+	testkit.Mentions(t, f.heron.checkWorkCarriesOver(inUse, moved), "another hub")
 	f.settings.ControlPlane = moved
 	f.relinking(func() { f.reload(); f.allFinishOnce() })
 	if info := ask[wire.InfoReply](t, f.heron, wire.InfoOp{}); info.URL != elsewhere.URL() {

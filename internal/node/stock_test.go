@@ -77,11 +77,11 @@ func TestAFleetOnAStockHub(t *testing.T) {
 	op := spawnOp("@hang")
 	op.RetryOf, op.Location = wire.Ref{ID: "old", Admission: 1}, "api"
 	_, err := try[wire.SpawnedReply](t, oncall, op)
-	wantError(t, err, "a stock hub drops profile and location")
+	testkit.Mentions(t, err, "a stock hub drops profile and location")
 	op.Location = ""
 	spawned := ask[wire.SpawnedReply](t, oncall, op)
 	_, err = try[wire.ActedReply](t, oncall, wire.ActOp{Act: wire.Act{Kind: wire.ActCordon, Agent: "heron"}})
-	wantError(t, err, "a stock hub cannot cordon")
+	testkit.Mentions(t, err, "a stock hub cannot cordon")
 	ask[wire.ActedReply](t, oncall, wire.ActOp{Act: wire.Act{Kind: wire.ActCancel, Ref: spawned.Ref}})
 	if whole := ask[wire.WholeReply](t, oncall, wire.RecallOp{Ref: spawned.Ref}); whole.Request.Prompt != "@hang" || whole.Outcome.Status != wire.Cancelled {
 		t.Errorf("got %+v", whole)

@@ -5,13 +5,13 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"inflight/internal/testkit"
 )
 
 func TestTheManualCoversEveryFieldAndItsExamplesParse(t *testing.T) {
 	page, err := os.ReadFile("../../docs/reference/filters.md")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	section := func(heading string) string {
 		_, rest, _ := strings.Cut(string(page), "\n## "+heading+"\n")
 		body, _, _ := strings.Cut(rest, "\n## ")

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"inflight/internal/testkit"
 	_ "inflight/internal/testkit/seedtest"
 )
 
@@ -151,9 +152,7 @@ func TestAQuotedValueMatchesItself(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		name := rapid.OneOf(rapid.StringN(0, 20, 60), rapid.StringMatching(`["'\\*,() aOR\n-]{0,6}`)).Draw(t, "name")
 		node, err := Parse(tiny, "to:"+Quote(name))
-		if err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, err)
 		self := func(s *string) string { return *s }
 		if !Compile(node, Reader[string]{Text: map[Name]func(*string) string{To: self, ToID: self}}).Match(&name, 0) {
 			t.Fatalf("%s gave %#v", Quote(name), node)

@@ -51,17 +51,17 @@ func TestFormat1PlaysWhole(t *testing.T) {
 	changes, problem := readAll(s)
 	testkit.Must(t, problem)
 	lines := slices.Collect(bytes.Lines(fixture(t)))[1:]
-	same(t, len(lines), len(changes))
+	testkit.Same(t, len(changes), len(lines))
 	for i, change := range changes[:len(changes)-1] { // a field that is no longer read would be missing here
 		again, err := wire.Marshal(change)
 		testkit.Must(t, err)
-		same(t, string(lines[i]), string(again)+"\n")
+		testkit.Same(t, string(again)+"\n", string(lines[i]))
 	}
-	same(t, at(500), s.Playback().End)
+	testkit.Same(t, s.Playback().End, at(500))
 	s.NextAttention()
 	s.catchUp()
 	row, _ := s.fleet.Find(wire.Ref{ID: "job"})
-	same(t, model.CauseSilent, row.Cause)
+	testkit.Same(t, row.Cause, model.CauseSilent)
 }
 
 func TestAFileCutAnywherePlaysUpToTheCutAndSaysSo(t *testing.T) {
@@ -72,13 +72,13 @@ func TestAFileCutAnywherePlaysUpToTheCutAndSaysSo(t *testing.T) {
 		part := file[:length]
 		s, err := tryReplay(t, part)
 		if length < bytes.IndexByte(file, '\n') {
-			same(t, true, err != nil)
+			testkit.Same(t, err != nil, true)
 			continue
 		}
 		testkit.Must(t, err)
 		lines := bytes.Count(file[:length+1], []byte("\n")) - 1 // a whole line needs no line break
 		midLine := file[length] != '\n' && file[length-1] != '\n'
-		same(t, midLine, s.Playback().Cut) // known before the index is
+		testkit.Same(t, s.Playback().Cut, midLine) // known before the index is
 		changes, problem := readAll(s)
 		if len(changes) != lines || lines > 0 && !reflect.DeepEqual(whole[:lines], changes) || (problem != nil) != midLine {
 			t.Fatalf("cut at %d: %d changes of %d, and %v", length, len(changes), lines, problem)
@@ -102,10 +102,10 @@ func TestADamagedLineEndsTheReplay(t *testing.T) {
 		s := replay(t, bytes.Join(slices.Insert(slices.Clone(lines), 4, []byte(bad+"\n")), nil))
 		changes, problem := readAll(s)
 		mentions(t, problem, says)
-		same(t, false, strings.Contains(problem.Error(), "\x1b"))
-		same(t, 3, len(changes))
-		same(t, at(10), s.Playback().End)
-		same(t, true, s.Playback().Cut)
+		testkit.Same(t, strings.Contains(problem.Error(), "\x1b"), false)
+		testkit.Same(t, len(changes), 3)
+		testkit.Same(t, s.Playback().End, at(10))
+		testkit.Same(t, s.Playback().Cut, true)
 	}
 }
 

@@ -61,7 +61,7 @@ func TestASessionOnARealHubReplaysAsItWasSeen(t *testing.T) {
 
 	file, err := os.ReadFile(path)
 	testkit.Must(t, err)
-	same(t, false, bytes.Contains(file, []byte(h.Key("screen"))))
+	testkit.Same(t, bytes.Contains(file, []byte(h.Key("screen"))), false)
 	s := replay(t, file)
 	s.Seek(s.Playback().End)
 	s.catchUp()

@@ -41,7 +41,7 @@ func TestReplayShowsWhatLiveDidHoweverItGotThere(t *testing.T) {
 			s.catchUp()
 			if want, got := liveAt(changes, s.Playback().Position), viewOf(s.fleet); !reflect.DeepEqual(want, got) {
 				t.Logf("seed %d, move %d", seed, move)
-				same(t, want, got)
+				testkit.Same(t, got, want)
 			}
 		}
 		if len(s.index.checkpoints) < 5 {
@@ -72,16 +72,16 @@ func story() []model.Change {
 
 func TestChangesComeAtTheirOwnPace(t *testing.T) {
 	s := replay(t, record(t, story(), at(500), false))
-	same(t, 2, s.next())
+	testkit.Same(t, s.next(), 2)
 	s.SetSpeed(4)
 	s.clock.Advance(2 * time.Second)
 	s.catchUp()
-	same(t, at(8), s.Playback().Position)
-	same(t, 0, s.fleet.Counts().Live)
+	testkit.Same(t, s.Playback().Position, at(8))
+	testkit.Same(t, s.fleet.Counts().Live, 0)
 
 	s.Pause(true)
 	s.clock.Advance(time.Hour)
-	same(t, at(8), s.Playback().Position)
+	testkit.Same(t, s.Playback().Position, at(8))
 	s.Pause(false)
 	select {
 	case <-s.woken: // so that Next waits only once
@@ -92,17 +92,17 @@ func TestChangesComeAtTheirOwnPace(t *testing.T) {
 			s.clock.Advance(time.Second / 2)
 		}
 	}()
-	same(t, 1, s.next())
-	same(t, 1, s.fleet.Counts().Live)
+	testkit.Same(t, s.next(), 1)
+	testkit.Same(t, s.fleet.Counts().Live, 1)
 
 	s.clock.Advance(time.Hour)
-	same(t, at(390), s.Playback().Position) // it waits for the change that it has not given
+	testkit.Same(t, s.Playback().Position, at(390)) // it waits for the change that it has not given
 	s.catchUp()
-	same(t, model.Playback{Start: at(0), End: at(500), Position: at(500), Paused: true, Speed: 4, Marks: []time.Time{at(130), at(400)}}, s.Playback())
+	testkit.Same(t, s.Playback(), model.Playback{Start: at(0), End: at(500), Position: at(500), Paused: true, Speed: 4, Marks: []time.Time{at(130), at(400)}})
 	s.Pause(false)
 	s.next()
-	same(t, at(0), s.Playback().Position)
-	same(t, 0, s.fleet.Counts().Live)
+	testkit.Same(t, s.Playback().Position, at(0))
+	testkit.Same(t, s.fleet.Counts().Live, 0)
 }
 
 func TestStepPlaysOneChangeAndPauses(t *testing.T) {
@@ -110,9 +110,9 @@ func TestStepPlaysOneChangeAndPauses(t *testing.T) {
 	s.next()
 	for _, seconds := range []float64{10, 390, 400, 410, 500} {
 		s.Step()
-		same(t, 1, s.next())
-		same(t, at(seconds), s.Playback().Position)
-		same(t, true, s.Playback().Paused)
+		testkit.Same(t, s.next(), 1)
+		testkit.Same(t, s.Playback().Position, at(seconds))
+		testkit.Same(t, s.Playback().Paused, true)
 	}
 }
 
@@ -122,12 +122,12 @@ func TestNextAttentionFindsWhatTimeAloneBrought(t *testing.T) {
 		s.NextAttention()
 		s.catchUp()
 		row, _ := s.fleet.Find(wire.Ref{ID: "job"})
-		same(t, want, row.Cause)
-		same(t, true, s.Playback().Paused)
+		testkit.Same(t, row.Cause, want)
+		testkit.Same(t, s.Playback().Paused, true)
 	}
 	s.NextAttention()
 	s.catchUp()
-	same(t, at(400), s.Playback().Position)
+	testkit.Same(t, s.Playback().Position, at(400))
 }
 
 func TestControlsStayWithinTheRecording(t *testing.T) {
@@ -136,11 +136,11 @@ func TestControlsStayWithinTheRecording(t *testing.T) {
 	for _, c := range [][2]time.Time{{at(1e6), at(500)}, {{}, at(0)}} {
 		s.Seek(c[0])
 		s.next()
-		same(t, c[1], s.Playback().Position)
+		testkit.Same(t, s.Playback().Position, c[1])
 	}
 	for _, c := range [][2]float64{{-1, minSpeed}, {math.Inf(1), maxSpeed}, {math.NaN(), maxSpeed}} {
 		s.SetSpeed(c[0])
-		same(t, c[1], s.Playback().Speed)
+		testkit.Same(t, s.Playback().Speed, c[1])
 	}
 }
 
@@ -151,7 +151,7 @@ func TestDescribeNeverKnowsTheFuture(t *testing.T) {
 	s.next()
 	detail, err := s.Describe(t.Context(), ref)
 	testkit.Must(t, err)
-	same(t, "migrate", detail.Prompt)
+	testkit.Same(t, detail.Prompt, "migrate")
 	s.Seek(at(409))
 	s.next()
 	_, err = s.Describe(t.Context(), ref)
@@ -165,8 +165,8 @@ func TestAClockThatWasSetBackIsUndone(t *testing.T) {
 	}
 	s := replay(t, record(t, changes, at(500-3600), false))
 	s.catchUp()
-	same(t, at(490), s.Playback().End) // only the 10 s in which it happened are lost
-	same(t, []time.Time{at(130), at(390)}, s.Playback().Marks)
+	testkit.Same(t, s.Playback().End, at(490)) // only the 10 s in which it happened are lost
+	testkit.Same(t, s.Playback().Marks, []time.Time{at(130), at(390)})
 }
 
 func TestCloseEndsAWaitingNext(t *testing.T) {
@@ -177,7 +177,7 @@ func TestCloseEndsAWaitingNext(t *testing.T) {
 		s.Close()
 	}()
 	_, err := s.Next(t.Context())
-	same(t, true, errors.Is(err, errClosed))
+	testkit.Same(t, errors.Is(err, errClosed), true)
 }
 
 func TestCheckpointsAreBoundedAndSpanTheFile(t *testing.T) {
@@ -196,8 +196,8 @@ func TestPlaybackSaysWhenTheFleetIsNotAtThePosition(t *testing.T) {
 	s := replay(t, record(t, story(), at(500), false))
 	s.next()
 	s.Seek(at(400))
-	same(t, true, s.Playback().Seeking)
+	testkit.Same(t, s.Playback().Seeking, true)
 	s.next()
-	same(t, false, s.Playback().Seeking)
-	same(t, 1, s.fleet.Counts().Attention)
+	testkit.Same(t, s.Playback().Seeking, false)
+	testkit.Same(t, s.fleet.Counts().Attention, 1)
 }

@@ -27,14 +27,14 @@ func TestEveryFieldComesBackFromAPrivateFile(t *testing.T) {
 	testkit.Must(t, r.Close())
 	info, err := os.Stat(path)
 	testkit.Must(t, err)
-	same(t, 0o600, info.Mode().Perm())
+	testkit.Same(t, info.Mode().Perm(), 0o600)
 
 	p, err := Open(path, nil)
 	testkit.Must(t, err)
 	defer p.Close()
 	got, err := p.Next(t.Context())
 	testkit.Must(t, err)
-	same(t, append(changes, model.Change{}), got)
+	testkit.Same(t, got, append(changes, model.Change{}))
 	testkit.Must(t, p.Problem())
 }
 
@@ -49,7 +49,7 @@ func TestAFileIsNeverReplaced(t *testing.T) {
 	}
 	kept, err := os.ReadFile(path)
 	testkit.Must(t, err)
-	same(t, "last night", string(kept))
+	testkit.Same(t, string(kept), "last night")
 	_, err = Create(filepath.Join(dir, "missing", "night.jsonl"), Options{})
 	mentions(t, err, "no such file or directory")
 }
@@ -63,9 +63,9 @@ func TestNoKeyIsWritten(t *testing.T) {
 	feed(t, r.Wrap(script{changes: []model.Change{{Link: link}, {Detail: &wire.Detail{Result: "INFLIGHT_KEY=" + string(key)}}}}, key, "down"))
 	testkit.Must(t, r.Close())
 	for text, want := range map[string]bool{string(key): false, "hunter2": false, `"wss://hub.example/cp"`: true, `"down"`: true} {
-		same(t, want, strings.Contains(file.String(), text))
+		testkit.Same(t, strings.Contains(file.String(), text), want)
 	}
-	same(t, true, strings.Contains(link.URL, "hunter2"))
+	testkit.Same(t, strings.Contains(link.URL, "hunter2"), true)
 }
 
 func TestAnotherContextBeginsWithAnEmptyFleet(t *testing.T) {
@@ -81,10 +81,10 @@ func TestAnotherContextBeginsWithAnEmptyFleet(t *testing.T) {
 	s := replay(t, file.Bytes())
 	s.Seek(at(449))
 	s.next()
-	same(t, liveAt(story(), at(449)), viewOf(s.fleet))
+	testkit.Same(t, viewOf(s.fleet), liveAt(story(), at(449)))
 	s.clock.Advance(time.Hour)
 	s.catchUp()
-	same(t, liveAt(other, at(600)), viewOf(s.fleet))
+	testkit.Same(t, viewOf(s.fleet), liveAt(other, at(600)))
 }
 
 // disk takes limits bytes, then stalls until stalled is closed, or is full if that is nil.
@@ -116,9 +116,9 @@ func TestAFullDiskStopsTheRecordingAndNotTheDashboard(t *testing.T) {
 	mentions(t, r.Err(), "night.jsonl stopped: no space left on device")
 	changes, err := source.Next(t.Context())
 	testkit.Must(t, err)
-	same(t, story(), changes)
+	testkit.Same(t, changes, story())
 	mentions(t, r.Close(), "no space left")
-	same(t, true, replay(t, file.Bytes()).Playback().Cut)
+	testkit.Same(t, replay(t, file.Bytes()).Playback().Cut, true)
 }
 
 func TestAStalledDiskNeverHoldsUpTheDashboard(t *testing.T) {
@@ -156,6 +156,6 @@ func TestCloseWaitsForADiskThatIsOnlySlow(t *testing.T) {
 		r.add(1, slices.Repeat([]model.Change{long}, 20))
 		began := time.Now()
 		testkit.Must(t, r.Close())
-		same(t, true, time.Since(began) > closeWait)
+		testkit.Same(t, time.Since(began) > closeWait, true)
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/fieldguard"
 	"inflight/model"
 	"inflight/model/wire"
@@ -65,7 +66,7 @@ func TestEveryTextIsRedactedOrListedAsSafe(t *testing.T) {
 	for i := range redacted {
 		redacted[i] = newRedactor().change(redacted[i])
 	}
-	same(t, original, shared) // what is on screen was not touched
+	testkit.Same(t, shared, original) // what is on screen was not touched
 
 	var before []any
 	texts(reflect.ValueOf(original), fieldName{}, func(_ fieldName, v reflect.Value) { before = append(before, v.Interface()) })
@@ -85,7 +86,7 @@ func TestEveryTextIsRedactedOrListedAsSafe(t *testing.T) {
 		}
 		before = before[1:]
 	})
-	same(t, content, slices.Sorted(maps.Keys(removed)))
+	testkit.Same(t, slices.Sorted(maps.Keys(removed)), content)
 	if len(unusedTypes)+len(unusedFields) > 0 {
 		t.Errorf("no change holds %v or %v", unusedTypes, unusedFields)
 	}
@@ -97,25 +98,25 @@ func TestARedactedRecordingTellsTheSameStoryWithoutItsTexts(t *testing.T) {
 		source := newSession(3, stock, 10*time.Second)
 		changes := source.take(600)
 		plain, redacted := record(t, changes, source.now, false), record(t, changes, source.now, true)
-		same(t, true, bytes.Contains(plain, []byte("PRIVATE")))
-		same(t, false, bytes.Contains(redacted, []byte("PRIVATE")) || bytes.Contains(redacted, []byte("/srv")))
+		testkit.Same(t, bytes.Contains(plain, []byte("PRIVATE")), true)
+		testkit.Same(t, bytes.Contains(redacted, []byte("PRIVATE")) || bytes.Contains(redacted, []byte("/srv")), false)
 		s := replay(t, redacted)
-		same(t, true, s.Redacted())
+		testkit.Same(t, s.Redacted(), true)
 		for i := 0; i < len(changes); i += 20 {
 			s.Seek(changes[i].At.Time)
 			s.next()
 			want, got := liveAt(changes, changes[i].At.Time), viewOf(s.fleet)
-			same(t, want.Counts, got.Counts)
+			testkit.Same(t, got.Counts, want.Counts)
 			for j, row := range want.Delegations {
-				same(t, [3]any{row.Ref, row.State, row.Cause}, [3]any{got.Delegations[j].Ref, got.Delegations[j].State, got.Delegations[j].Cause})
+				testkit.Same(t, [3]any{got.Delegations[j].Ref, got.Delegations[j].State, got.Delegations[j].Cause}, [3]any{row.Ref, row.State, row.Cause})
 				causes[row.Cause] = true
 			}
 		}
 	}
-	same(t, true, causes[model.CauseLooping])
+	testkit.Same(t, causes[model.CauseLooping], true)
 }
 
 func TestWhyAnAgentLeftIsKept(t *testing.T) {
 	event := &wire.Event{Reason: new(wire.ReasonLeaseExpired)}
-	same(t, event, newRedactor().change(model.Change{Event: event}).Event)
+	testkit.Same(t, newRedactor().change(model.Change{Event: event}).Event, event)
 }

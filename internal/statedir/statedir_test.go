@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 
+	"inflight/internal/testkit"
 	"inflight/model/wire"
 )
 
@@ -47,9 +48,7 @@ func TestAFileThatCannotBeReadIsNeverReplacedOrWritten(t *testing.T) {
 		{`{"version":1,"lines":[]}`, huge, "would pass the limit"},
 	} {
 		path := filepath.Join(t.TempDir(), "notes.json")
-		if err := os.WriteFile(path, []byte(c.content), 0o600); err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, os.WriteFile(path, []byte(c.content), 0o600))
 		err := add(path, c.line)
 		if after, _ := os.ReadFile(path); err == nil || !strings.Contains(err.Error(), path+" "+c.want) || string(after) != c.content {
 			t.Errorf("want %q, got %v and %.40s", c.want, err, after)

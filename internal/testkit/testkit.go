@@ -4,7 +4,11 @@ package testkit
 
 import (
 	"errors"
+	"slices"
+	"strings"
 	"time"
+
+	"github.com/google/go-cmp/cmp"
 )
 
 // Watchdog bounds every wait. It is far longer than any wait should be, for loaded machines.
@@ -21,6 +25,22 @@ func Must(t T, errs ...error) {
 	t.Helper()
 	if err := errors.Join(errs...); err != nil {
 		t.Fatalf("%v", err)
+	}
+}
+
+// Same ends the test unless got equals want.
+func Same[V any](t T, got, want V, options ...cmp.Option) {
+	t.Helper()
+	if diff := cmp.Diff(want, got, options...); diff != "" {
+		t.Fatalf("(-want +got):\n%s", diff)
+	}
+}
+
+// Mentions ends the test unless err is not nil, and says each of the phrases.
+func Mentions(t T, err error, phrases ...string) {
+	t.Helper()
+	if err == nil || slices.ContainsFunc(phrases, func(phrase string) bool { return !strings.Contains(err.Error(), phrase) }) {
+		t.Fatalf("got %v, want an error with %q", err, phrases)
 	}
 }
 

@@ -23,14 +23,10 @@ type example struct {
 func examples(t testing.TB, file string) (all []example) {
 	t.Helper()
 	data, err := os.ReadFile("testdata/" + file)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	for line := range bytes.Lines(data) {
 		var e example
-		if err := json.Unmarshal(line, &e); err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, json.Unmarshal(line, &e))
 		all = append(all, e)
 	}
 	return all

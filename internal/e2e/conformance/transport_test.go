@@ -17,9 +17,7 @@ func TestHTTP(t *testing.T) {
 	h := start(t, "")
 	get := func(path string) (int, string) {
 		response, err := http.Get("http://" + h.Address + path)
-		if err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, err)
 		defer response.Body.Close()
 		body, _ := io.ReadAll(response.Body)
 		return response.StatusCode, string(body)
@@ -92,9 +90,7 @@ func TestBinaryFrames(t *testing.T) {
 	h := start(t, "")
 	before, after := h.dial("planner"), h.join("triage")
 	for _, p := range []*peer{before, after} {
-		if err := p.WriteMessage(websocket.BinaryMessage, []byte(`{"jsonrpc":"2.0","id":9,"method":"cp/x"}`)); err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, p.WriteMessage(websocket.BinaryMessage, []byte(`{"jsonrpc":"2.0","id":9,"method":"cp/x"}`)))
 	}
 	before.dropped()
 	after.heartbeat()
@@ -104,9 +100,7 @@ func TestPingGetsAPong(t *testing.T) {
 	p := start(t, "").join("planner")
 	var pong string
 	p.SetPongHandler(func(data string) error { pong = data; return nil })
-	if err := p.WriteControl(websocket.PingMessage, []byte("marco"), time.Time{}); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, p.WriteControl(websocket.PingMessage, []byte("marco"), time.Time{}))
 	testkit.Eventually(t, "the pong arrives", func() bool { p.heartbeat(); return pong == "marco" })
 }
 

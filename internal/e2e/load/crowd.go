@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/bintest"
 	"inflight/model/wire"
 )
@@ -100,9 +101,7 @@ func (c *crowd) connectAll(identities []bintest.Identity) {
 			return err
 		})
 	}
-	if err := group.Wait(); err != nil {
-		c.t.Fatalf("%v", err)
-	}
+	testkit.Must(c.t, group.Wait())
 	for _, p := range c.peers {
 		go c.listen(p)
 	}

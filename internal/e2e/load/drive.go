@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/bintest"
 )
 
@@ -36,9 +37,7 @@ func (c cost) perSecond() float64     { return float64(c.trips) / c.wall.Seconds
 func usageOf(t testing.TB, pid int) bintest.Usage {
 	t.Helper()
 	usage, err := bintest.UsageOf(pid)
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
+	testkit.Must(t, err)
 	return usage
 }
 
@@ -46,9 +45,7 @@ func usageOf(t testing.TB, pid int) bintest.Usage {
 func cpuOf(t testing.TB, pid int) time.Duration {
 	t.Helper()
 	cpu, err := bintest.CPUOf(pid)
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
+	testkit.Must(t, err)
 	return cpu
 }
 
@@ -57,9 +54,7 @@ func (c *crowd) drive(p plan) cost {
 	c.t.Helper()
 	hubBefore, ownBefore, start := cpuOf(c.t, c.hub.PID()), cpuOf(c.t, os.Getpid()), time.Now()
 	trips, err := c.send(context.Background(), p)
-	if err != nil {
-		c.t.Fatalf("%v", err)
-	}
+	testkit.Must(c.t, err)
 	return cost{trips, time.Since(start), cpuOf(c.t, c.hub.PID()) - hubBefore, cpuOf(c.t, os.Getpid()) - ownBefore}
 }
 

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"inflight/internal/testkit"
 )
 
 const releasedCommit = "f7c467b5e2e4a646184e3939d3a937fb869f27b6"
@@ -57,7 +59,5 @@ func runIn(dir string, argv ...string) error {
 
 func TestAHistoryThatLacksTheReleaseIsAClearFailure(t *testing.T) {
 	err := buildRelease(strings.Repeat("1", len(releasedCommit)), t.TempDir())
-	if err == nil || !strings.Contains(err.Error(), "git fetch --unshallow") {
-		t.Errorf("got %v", err)
-	}
+	testkit.Mentions(t, err, "git fetch --unshallow")
 }

@@ -92,9 +92,7 @@ func (f *fleet) observer(url string) hubclient.Options {
 func (f *fleet) session(handle func(wire.Frame)) (session *hubclient.Session, end func()) {
 	f.t.Helper()
 	session, err := hubclient.Dial(f.t.Context(), f.observer(f.hub.URL()))
-	if err != nil {
-		f.t.Fatal(err)
-	}
+	testkit.Must(f.t, err)
 	served := make(chan struct{})
 	go func() {
 		defer close(served)

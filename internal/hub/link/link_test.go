@@ -11,6 +11,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"inflight/internal/testkit"
+
 	"github.com/gorilla/websocket"
 	"go.uber.org/goleak"
 )
@@ -30,9 +32,7 @@ func connect(t *testing.T, limits Limits, serve func(*Link)) (client *websocket.
 		}
 	}))
 	client, response, err := websocket.DefaultDialer.Dial("ws://"+server.Listener.Addr().String(), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	defer response.Body.Close()
 	t.Cleanup(func() {
 		_ = client.Close()

@@ -26,9 +26,10 @@ func TestRemoteTextStaysTextAndMentionsNoOne(t *testing.T) {
 	r.start("it's $(id)")
 	r.edit("it's $(id)", func(d *wire.Delegation) { d.Tool = "`<!channel> @here\n<@U1> & \x1b[2J" })
 	r.pass(15 * time.Second)
-	same(t, parse[slackMessage](r.receiver.take()[0]), slackMessage{Text: "🔴 *Firing* `is:stuck` in `prod`: `it's $(id)#1 on w1`\n" +
+	testkit.Same(t, parse[slackMessage](r.receiver.take()[0]), slackMessage{Text: "🔴 *Firing* `is:stuck` in `prod`: `it's $(id)#1 on w1`\n" +
 		"`silent 10s in: '&lt;!channel&gt; @\u200bhere &lt;@\u200bU1&gt; &amp; ␛[2J`\n" +
 		"Look: `inflight get delegations admission:1`"})
+
 }
 
 func TestAChatDigestListsAFewRows(t *testing.T) {
@@ -38,10 +39,11 @@ func TestAChatDigestListsAFewRows(t *testing.T) {
 	}
 	r.pass(15 * time.Second)
 	lines := strings.Split(parse[slackMessage](r.receiver.take()[0]).Text, "\n")
-	same(t, append(lines[:2], lines[1+maxChatRows:]...), []string{
+	testkit.Same(t, append(lines[:2], lines[1+maxChatRows:]...), []string{
 		"🔴 *Firing* `is:stuck` in `prod`: `12 delegations`", "• `job-0#1 on w1`: `silent 10s in: psql -f private.sql`",
 		"and 7 more", "Look: `inflight get delegations -- 'is:stuck'`",
 	})
+
 }
 
 func TestAFailureIsNamedWithoutTheAddress(t *testing.T) {
@@ -60,7 +62,7 @@ func TestAFailureIsNamedWithoutTheAddress(t *testing.T) {
 		untrusted.URL: "the receiver's certificate is not trusted",
 	} {
 		err := SendTest(t.Context(), config.Hub{}, config.NotifyRule{URL: secret.Key(address + secretPath)})
-		same(t, fmt.Sprint(err), want)
+		testkit.Same(t, fmt.Sprint(err), want)
 	}
 }
 
@@ -72,9 +74,9 @@ func TestRetryAfterIsHonoured(t *testing.T) {
 	})
 	r.start("job")
 	r.pass(41 * time.Second)
-	same(t, r.receiver.refusals, 1)
+	testkit.Same(t, r.receiver.refusals, 1)
 	r.pass(time.Second)
-	same(t, r.receiver.refusals, 2)
+	testkit.Same(t, r.receiver.refusals, 2)
 }
 
 func TestACommandGetsTheJSONOnStdinAndNoKey(t *testing.T) {
@@ -85,13 +87,13 @@ func TestACommandGetsTheJSONOnStdinAndNoKey(t *testing.T) {
 	r.start("job")
 	r.pass(15 * time.Second)
 	environment, body, _ := strings.Cut(string(testkit.Value(os.ReadFile(out))), "\n")
-	same(t, []any{environment, parse[Notification](body).Delegation.Cause}, []any{",its-own", model.CauseSilent})
+	testkit.Same(t, []any{environment, parse[Notification](body).Delegation.Cause}, []any{",its-own", model.CauseSilent})
 }
 
 func TestACommandsStderrIsKeptOutOfItsError(t *testing.T) {
 	err := SendTest(t.Context(), config.Hub{}, config.NotifyRule{Command: "sh", Args: []string{"-c", "echo token >&2; exit 3"}})
 	failure, _ := errors.AsType[*CommandError](err)
-	same(t, []string{failure.Error(), failure.Stderr}, []string{"the command failed: exit status 3", "token\n"})
+	testkit.Same(t, []string{failure.Error(), failure.Stderr}, []string{"the command failed: exit status 3", "token\n"})
 }
 
 func TestAReceiverThatHangsHoldsUpNeitherTheHubNorAnotherRule(t *testing.T) {
@@ -131,13 +133,14 @@ func TestATestIsMarkedAndResolvesItself(t *testing.T) {
 	testkit.Must(t, SendTest(t.Context(), r.cfg, r.cfg.Rules()[0]))
 	bodies := r.receiver.take()
 	firing, resolved := parse[Notification](bodies[0]), parse[Notification](bodies[1])
-	same(t, []any{firing.Event, firing.Test, firing.Agent.Name, resolved.Event, resolved.Test, resolved.ID},
+	testkit.Same(t, []any{firing.Event, firing.Test, firing.Agent.Name, resolved.Event, resolved.Test, resolved.ID},
 		[]any{Firing, true, wire.AgentName("test-worker"), Resolved, true, firing.ID})
+
 }
 
 func TestARecordLosesNoFieldInTheStore(t *testing.T) {
 	want := fieldguard.Full[record]()
 	want.RecordVersion, want.Kind, want.Agent = recordVersion, kindAlert, nil
 	want.Delegation.Depth, want.Delegation.Last = 0, false // a place in a tree
-	same(t, testkit.Value(parseRecord(encode(want))), &want)
+	testkit.Same(t, testkit.Value(parseRecord(encode(want))), &want)
 }

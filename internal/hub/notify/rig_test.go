@@ -15,7 +15,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/jonboulle/clockwork"
 	"go.uber.org/goleak"
 
@@ -221,14 +220,7 @@ func (r *rig) want(want ...string) {
 		h := parse[Header](body)
 		got = append(got, fmt.Sprintf("%s %s: %s", h.Event, h.Subject, h.Reason))
 	}
-	same(r.t, got, want)
-}
-
-func same[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Fatalf("-want +got:\n%s", diff)
-	}
+	testkit.Same(r.t, got, want)
 }
 
 func lacks(t *testing.T, what, text, word string) {

@@ -24,15 +24,16 @@ func TestARowFiresOnceAndIsResolvedOnce(t *testing.T) {
 	r.end("job", wire.StateCancelled)
 	r.pass(time.Minute)
 	bodies := r.receiver.take()
-	same(t, len(bodies), 2)
+	testkit.Same(t, len(bodies), 2)
 	firing, resolved := parse[Notification](bodies[0]), parse[Notification](bodies[1])
-	same(t, firing.Header, Header{
+	testkit.Same(t, firing.Header, Header{
 		Version: 1, Event: Firing, Rule: "is:stuck", Namespace: "prod", At: r.rows["job"].Started.Shifted(10 * time.Second),
 		Subject: "job#1 on w1", Reason: "silent 10s in: psql -f private.sql", Command: "inflight describe 'job#1'",
 	})
-	same(t, []any{resolved.Event, resolved.ID, resolved.Reason}, []any{Resolved, firing.ID, "cancelled after 1m00s"})
-	same(t, resolved.Delegation.Delegation, r.rows["job"])
-	same(t, r.store.bodies, map[string]string{})
+
+	testkit.Same(t, []any{resolved.Event, resolved.ID, resolved.Reason}, []any{Resolved, firing.ID, "cancelled after 1m00s"})
+	testkit.Same(t, resolved.Delegation.Delegation, r.rows["job"])
+	testkit.Same(t, r.store.bodies, map[string]string{})
 }
 
 func TestARowThatFlickersStaysFiring(t *testing.T) {
@@ -72,7 +73,7 @@ func TestAnEndingFiresOnceAndIsNeverCalledResolved(t *testing.T) {
 	r.restart()
 	r.pass(2 * endedWindow)
 	r.want("firing job#2 on w1: timeout after 0s")
-	same(t, r.store.bodies, map[string]string{})
+	testkit.Same(t, r.store.bodies, map[string]string{})
 }
 
 func TestWorkThatEndsIsResolvedThoughItStillMatches(t *testing.T) {
@@ -89,8 +90,8 @@ func TestARestartWithTheReceiverDownLosesAndRepeatsNothing(t *testing.T) {
 	r.receiver.answerWith(unavailable)
 	r.start("job")
 	r.pass(time.Minute)
-	same(t, r.Trouble("prod"), "is:stuck: the receiver answered 503 Service Unavailable; 1 waiting")
-	same(t, r.receiver.refusals, 6) // after 0, 1, 3, 7, 15 and 31 seconds
+	testkit.Same(t, r.Trouble("prod"), "is:stuck: the receiver answered 503 Service Unavailable; 1 waiting")
+	testkit.Same(t, r.receiver.refusals, 6) // after 0, 1, 3, 7, 15 and 31 seconds
 	lacks(t, "the log", r.log.String(), secretPath)
 	lacks(t, "the store", fmt.Sprint(r.store.bodies), secretPath)
 
@@ -98,7 +99,7 @@ func TestARestartWithTheReceiverDownLosesAndRepeatsNothing(t *testing.T) {
 	r.receiver.answerWith(nil)
 	r.pass(time.Minute)
 	r.want(wentSilent)
-	same(t, r.Trouble("prod"), "")
+	testkit.Same(t, r.Trouble("prod"), "")
 
 	clear(r.rows)
 	r.restart()
@@ -162,7 +163,7 @@ func TestAStormIsADigest(t *testing.T) {
 		"resolved 1,000 delegations: have ended or no longer match is:stuck",
 	)
 	digest := parse[Digest](bodies[0])
-	same(t, []any{digest.Count, len(digest.IDs), len(digest.First), digest.Command}, []any{600, 600, 20, "inflight get delegations -- 'is:stuck'"})
+	testkit.Same(t, []any{digest.Count, len(digest.IDs), len(digest.First), digest.Command}, []any{600, 600, 20, "inflight get delegations -- 'is:stuck'"})
 }
 
 func TestRowsPastTheBoundAreReportedAndFireWhenThereIsRoom(t *testing.T) {
@@ -174,11 +175,11 @@ func TestRowsPastTheBoundAreReportedAndFireWhenThereIsRoom(t *testing.T) {
 	r.step(time.Minute)
 	r.step(time.Minute)
 	r.want("firing 10,000 delegations: now match is:stuck")
-	same(t, r.Trouble("prod"), "is:stuck: more than 10,000 rows match, and the rest are not reported")
+	testkit.Same(t, r.Trouble("prod"), "is:stuck: more than 10,000 rows match, and the rest are not reported")
 	r.end("job-0", wire.StateCompleted)
 	r.step(time.Minute)
 	r.step(time.Minute)
-	same(t, []any{len(r.receiver.take()), r.Trouble("prod")}, []any{2, ""})
+	testkit.Same(t, []any{len(r.receiver.take()), r.Trouble("prod")}, []any{2, ""})
 }
 
 func TestEachRowAlternatesThroughOutagesAndRestarts(t *testing.T) {
@@ -225,11 +226,11 @@ func TestEachRowAlternatesThroughOutagesAndRestarts(t *testing.T) {
 func alternate(t *testing.T, open map[string]AlertID, n Notification) (fired int) {
 	t.Helper()
 	if n.Event == Resolved {
-		same(t, open[n.Subject], n.ID)
+		testkit.Same(t, open[n.Subject], n.ID)
 		delete(open, n.Subject)
 		return 0
 	}
-	same(t, open[n.Subject], "")
+	testkit.Same(t, open[n.Subject], "")
 	open[n.Subject] = n.ID
 	return 1
 }
@@ -257,14 +258,14 @@ func TestAnEditKeepsTheStateOfARuleThatKeepsItsName(t *testing.T) {
 	r := newRig(t, config.NotifyRule{Name: "page", When: "is:stuck", Command: "false"}, config.NotifyRule{Name: "gone", When: "is:stuck", Command: "false"})
 	r.start("job")
 	r.pass(13 * time.Second)
-	same(t, r.Trouble("prod"), "page: the command failed: exit status 1; 1 waiting (and 1 more)")
+	testkit.Same(t, r.Trouble("prod"), "page: the command failed: exit status 1; 1 waiting (and 1 more)")
 	r.setRules(config.NotifyRule{Name: "page", When: "is:silent"})
 	r.pass(time.Second)
 	r.want(wentSilent)
-	same(t, []any{len(r.store.bodies), r.Trouble("prod")}, []any{1, ""})
+	testkit.Same(t, []any{len(r.store.bodies), r.Trouble("prod")}, []any{1, ""})
 	r.setRules()
 	r.pass(time.Second)
-	same(t, []any{len(r.store.bodies), r.Covers("prod")}, []any{0, false})
+	testkit.Same(t, []any{len(r.store.bodies), r.Covers("prod")}, []any{0, false})
 }
 
 func TestARuleSeesAndTroublesOnlyItsNamespace(t *testing.T) {
@@ -272,7 +273,7 @@ func TestARuleSeesAndTroublesOnlyItsNamespace(t *testing.T) {
 	r.start("job")
 	r.pass(13 * time.Second)
 	r.want()
-	same(t, []bool{r.Trouble("lab") != "", r.Trouble("prod") != ""}, []bool{false, true})
+	testkit.Same(t, []bool{r.Trouble("lab") != "", r.Trouble("prod") != ""}, []bool{false, true})
 }
 
 func TestABrokenStoreDoesNotStopNotifications(t *testing.T) {
@@ -281,7 +282,7 @@ func TestABrokenStoreDoesNotStopNotifications(t *testing.T) {
 	r.start("job")
 	r.pass(15 * time.Second)
 	r.want(wentSilent)
-	same(t, r.Trouble("prod"), "they cannot be stored, so a restart may repeat or lose some")
+	testkit.Same(t, r.Trouble("prod"), "they cannot be stored, so a restart may repeat or lose some")
 	r.store.broken = false
 	r.pass(storeRetry)
 	r.restart()
@@ -295,7 +296,7 @@ func TestWhatIsNotTakenForADayIsDroppedAndSaidSo(t *testing.T) {
 	r.start("job")
 	r.pass(15 * time.Second)
 	r.step(giveUpAfter)
-	same(t, r.Trouble("prod"), "is:stuck: the receiver answered 503 Service Unavailable; gave up after a day")
+	testkit.Same(t, r.Trouble("prod"), "is:stuck: the receiver answered 503 Service Unavailable; gave up after a day")
 }
 
 func TestVersion1RecordsLoadAndOthersAreLeftAlone(t *testing.T) {
@@ -309,7 +310,7 @@ func TestVersion1RecordsLoadAndOthersAreLeftAlone(t *testing.T) {
 	r.restart()
 	r.pass(time.Minute)
 	r.want(wentSilent, "resolved job#1 on w1: lost: outcome unknown: the hub no longer knows it")
-	same(t, r.store.bodies, later)
+	testkit.Same(t, r.store.bodies, later)
 }
 
 func TestCloseSendsWhatIsDueWithoutWaitingForMore(t *testing.T) {
@@ -320,7 +321,7 @@ func TestCloseSendsWhatIsDueWithoutWaitingForMore(t *testing.T) {
 	r.offerSnapshot()
 	r.Close(t.Context())
 	r.want(wentSilent)
-	same(t, len(r.store.bodies), 1)
+	testkit.Same(t, len(r.store.bodies), 1)
 }
 
 func TestAHubThatMayHaveBeenReplacedNeitherFiresNorSends(t *testing.T) {
@@ -338,6 +339,6 @@ func TestAHubThatMayHaveBeenReplacedNeitherFiresNorSends(t *testing.T) {
 	r.deposed = false
 	r.pass(5 * time.Second)
 	bodies := r.receiver.take()
-	same(t, len(bodies), 1)
-	same(t, parse[Notification](bodies[0]).Delegation.ID, "fired")
+	testkit.Same(t, len(bodies), 1)
+	testkit.Same(t, parse[Notification](bodies[0]).Delegation.ID, "fired")
 }

@@ -13,6 +13,7 @@ import (
 	"inflight/internal/hub/store"
 	"inflight/internal/hub/work"
 	"inflight/internal/testkit"
+	"inflight/internal/testkit/storetest"
 	"inflight/model/wire"
 )
 
@@ -125,7 +126,7 @@ func BenchmarkLoad(b *testing.B) {
 		testkit.Must(b, s.Close())
 		for b.Loop() {
 			s := db.open(store.Options{})
-			same(b, live+queued, len(testkit.Value(s.Load(b.Context())).Namespaces[prod].Open))
+			storetest.Same(b, len(testkit.Value(s.Load(b.Context())).Namespaces[prod].Open), live+queued)
 			testkit.Must(b, s.Close())
 		}
 	})

@@ -15,6 +15,7 @@ import (
 	"inflight/internal/hub/work"
 	"inflight/internal/query"
 	"inflight/internal/testkit"
+	"inflight/internal/testkit/storetest"
 	"inflight/model"
 	"inflight/model/wire"
 )
@@ -133,7 +134,7 @@ func TestHistorySelectsTheSameRowsAsTheScreen(t *testing.T) {
 			}
 			// Statistics take the database's word for a filter that it can test in full.
 			stats := wire.HistoryQuery{Filter: source, View: wire.HistoryStats}
-			same(t, testkit.Value(history.Answer(stats, rows, nil, now)), all(t, s, prod, stats))
+			storetest.Same(t, all(t, s, prod, stats), testkit.Value(history.Answer(stats, rows, nil, now)))
 			if len(want) > 0 && len(want) < len(rows) {
 				selective++
 			}
@@ -164,7 +165,7 @@ func TestADatabaseAndMemoryGiveTheSamePages(t *testing.T) {
 			for more := true; more; more = q.Cursor != "" {
 				got, err := s.Query(t.Context(), prod, q)
 				testkit.Must(t, err)
-				same(t, testkit.Value(history.Answer(q, rows, notes, now)), got)
+				storetest.Same(t, got, testkit.Value(history.Answer(q, rows, notes, now)))
 				q.Cursor = got.Next
 			}
 		}

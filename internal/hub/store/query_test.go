@@ -99,9 +99,9 @@ func TestASlowSearchGivesShortPagesThatMissNothing(t *testing.T) {
 		testkit.Must(t, s.Commit(t.Context(), batch))
 		for _, q := range []wire.HistoryQuery{{Filter: "priority:1", Limit: 2}, {Filter: "agent-1", Limit: 2, View: wire.HistoryNotes}} {
 			first := testkit.Value(s.Query(t.Context(), prod, q))
-			same(t, true, first.Next != "" && len(first.Delegations)+len(first.Notes) == 0)
+			storetest.Same(t, first.Next != "" && len(first.Delegations)+len(first.Notes) == 0, true)
 			joined := all(t, s, prod, q)
-			same(t, 2, len(joined.Delegations)+len(joined.Notes))
+			storetest.Same(t, len(joined.Delegations)+len(joined.Notes), 2)
 		}
 	})
 }
@@ -127,8 +127,8 @@ func TestPagesStayRightWhileRowsArrive(t *testing.T) {
 			defer commit(t, s, record(6+pages, wire.StateCompleted))
 			return s.Query(t.Context(), prod, q)
 		})
-		same(t, []int{6, 5, 4, 3, 2, 1}, admissions(joined))
-		same(t, 3, pages)
+		storetest.Same(t, admissions(joined), []int{6, 5, 4, 3, 2, 1})
+		storetest.Same(t, pages, 3)
 	})
 }
 
@@ -160,7 +160,7 @@ func TestEveryPageFitsAFrame(t *testing.T) {
 				}
 				return page, err
 			})
-			same(t, 30, len(joined.Delegations)+len(joined.Stats)+len(joined.Notes))
+			storetest.Same(t, len(joined.Delegations)+len(joined.Stats)+len(joined.Notes), 30)
 		}
 	})
 }
@@ -186,11 +186,14 @@ func TestStatsSumUpEachAgentsEndingsAndSayWhatWasNotReported(t *testing.T) {
 			rows = append(rows, r)
 		}
 		commit(t, s, rows...)
-		same(t, []wire.AgentStats{
-			{Agent: "prod/abroad", Ended: 3, Completed: 3, P50MS: 1000, P95MS: 1000, Usage: wire.Usage{Currency: "mixed"}, NoTokens: 3},
-			{Agent: "prod/db-1", Ended: 100, Completed: 96, Failed: 3, P50MS: 50_000, P95MS: 95_000,
-				Usage: wire.Usage{Tokens: 900, Cost: 1.8, Currency: "USD"}, NoTokens: 10, NoCost: 10},
-		}, all(t, s, prod, wire.HistoryQuery{View: wire.HistoryStats}).Stats)
+		storetest.Same(t,
+
+			all(t, s, prod, wire.HistoryQuery{View: wire.HistoryStats}).Stats, []wire.AgentStats{
+				{Agent: "prod/abroad", Ended: 3, Completed: 3, P50MS: 1000, P95MS: 1000, Usage: wire.Usage{Currency: "mixed"}, NoTokens: 3},
+				{Agent: "prod/db-1", Ended: 100, Completed: 96, Failed: 3, P50MS: 50_000, P95MS: 95_000,
+					Usage: wire.Usage{Tokens: 900, Cost: 1.8, Currency: "USD"}, NoTokens: 10, NoCost: 10},
+			})
+
 	})
 }
 
@@ -210,8 +213,8 @@ func TestABadQueryIsRefusedAndNeverMatchesEverything(t *testing.T) {
 			_, fromDatabase := s.Query(t.Context(), prod, q)
 			_, fromMemory := history.Answer(q, nil, nil, epoch)
 			for _, err := range []error{fromDatabase, fromMemory} {
-				storetest.Mentions(t, err, says)
-				same(t, true, errors.Is(err, store.ErrBadQuery))
+				testkit.Mentions(t, err, says)
+				storetest.Same(t, errors.Is(err, store.ErrBadQuery), true)
 			}
 		}
 	})
@@ -247,17 +250,17 @@ func TestRetentionByAgeKeepsOpenWorkCordonsAndAdmissions(t *testing.T) {
 
 		// Rows within a minute of the limit may wait for the next round.
 		kept := admissions(all(t, s, prod, wire.HistoryQuery{}))
-		same(t, []int{700, 699, 2}, []int{kept[0], kept[1], kept[len(kept)-1]})
+		storetest.Same(t, []int{kept[0], kept[1], kept[len(kept)-1]}, []int{700, 699, 2})
 		if notes := all(t, s, prod, wire.HistoryQuery{View: wire.HistoryNotes}).Notes; len(kept) > 63 || len(notes) > 62 || len(notes) < 2 {
 			t.Errorf("%d rows and %d notes are left", len(kept), len(notes))
 		}
 		for n, want := range map[int]int{1: 0, 2: 1, 3: 0, 700: 1} {
-			same(t, want, len(testkit.Value(s.ChunkSpans(ctx, prod, record(n, "").Ref))))
+			storetest.Same(t, len(testkit.Value(s.ChunkSpans(ctx, prod, record(n, "").Ref))), want)
 		}
 		clock.Advance(24 * time.Hour)
 		testkit.Must(t, s.CatchUp(ctx))
-		same(t, store.Recovered{Admission: 700, Open: []*work.Record{new(record(2, wire.StateRunning))}, Cordons: batch.Cordons},
-			testkit.Value(s.Load(ctx)).Namespaces[prod])
+		storetest.Same(t, testkit.Value(s.Load(ctx)).Namespaces[prod], store.Recovered{Admission: 700, Open: []*work.Record{new(record(2, wire.StateRunning))}, Cordons: batch.Cordons})
+
 	})
 }
 

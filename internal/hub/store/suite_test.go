@@ -62,8 +62,3 @@ var (
 	all        = storetest.All
 	admissions = storetest.Admissions
 )
-
-func same[T any](t testing.TB, want, got T) {
-	t.Helper()
-	storetest.Same(t, want, got)
-}

@@ -38,9 +38,12 @@ func TestAHubLoadsEveryFieldThatTheLastOneLeft(t *testing.T) {
 		if id := s.Tenure().Store; id == "" || id != next.Tenure().Store {
 			t.Errorf("store %q is now %q", id, next.Tenure().Store)
 		}
-		same(t, store.Loaded{Written: wire.At(epoch), Namespaces: map[wire.Namespace]store.Recovered{prod: {
-			Admission: 900, Open: []*work.Record{&full, &stopping}, Recent: ended[len(ended)-256:], Notes: []wire.Note{note}, Cordons: []store.Cordon{kept},
-		}}}, testkit.Value(next.Load(t.Context())))
+		storetest.Same(t,
+
+			testkit.Value(next.Load(t.Context())), store.Loaded{Written: wire.At(epoch), Namespaces: map[wire.Namespace]store.Recovered{prod: {
+				Admission: 900, Open: []*work.Record{&full, &stopping}, Recent: ended[len(ended)-256:], Notes: []wire.Note{note}, Cordons: []store.Cordon{kept},
+			}}})
+
 	})
 }
 
@@ -62,7 +65,7 @@ func TestTheLatestRecordWinsAndKeepsItsWholeText(t *testing.T) {
 			r.Whole = step.put
 			commit(t, s, r)
 			r.Whole = step.want
-			same(t, r, testkit.Value(s.Get(t.Context(), prod, r.Ref)))
+			storetest.Same(t, testkit.Value(s.Get(t.Context(), prod, r.Ref)), r)
 		}
 	})
 }
@@ -92,8 +95,8 @@ func TestABatchIsWrittenWholeOrNotAtAll(t *testing.T) {
 		s := db.open(store.Options{})
 		beyond := record(2, wire.StateRunning)
 		beyond.Admission = 1 << 50
-		storetest.Mentions(t, s.Commit(t.Context(), store.Batch{Namespace: prod, Records: []work.Record{record(1, wire.StateRunning), beyond}}), "used up")
-		same(t, nil, admissions(all(t, s, prod, wire.HistoryQuery{})))
+		testkit.Mentions(t, s.Commit(t.Context(), store.Batch{Namespace: prod, Records: []work.Record{record(1, wire.StateRunning), beyond}}), "used up")
+		storetest.Same(t, admissions(all(t, s, prod, wire.HistoryQuery{})), nil)
 	})
 }
 
@@ -104,7 +107,7 @@ func TestANoteThatIsCommittedAgainIsReplacedInItsPlace(t *testing.T) {
 		testkit.Must(t, s.Commit(t.Context(), store.Batch{Namespace: prod, Notes: notes}))
 		notes[0].TooLate = true
 		testkit.Must(t, s.Commit(t.Context(), store.Batch{Namespace: prod, Notes: notes[:1]}))
-		same(t, notes, testkit.Value(s.Load(t.Context())).Namespaces[prod].Notes)
+		storetest.Same(t, testkit.Value(s.Load(t.Context())).Namespaces[prod].Notes, notes)
 	})
 }
 
@@ -126,7 +129,7 @@ func TestGetAndByKeyFindExactlyTheAttemptNamed(t *testing.T) {
 					t.Errorf("%+v: got admission %d and %v, want %d", ref, got.Admission, err, want)
 				}
 			}
-			same(t, 3, testkit.Value(s.ByKey(t.Context(), prod, "prod/planner", "key-3")).Admission)
+			storetest.Same(t, testkit.Value(s.ByKey(t.Context(), prod, "prod/planner", "key-3")).Admission, 3)
 			if _, err := s.ByKey(t.Context(), prod, "prod/another", "key-3"); !errors.Is(err, store.ErrNotFound) {
 				t.Errorf("another initiator's key: %v", err)
 			}
@@ -160,7 +163,7 @@ func TestNamespacesAreApartAndMayCommitAtOnce(t *testing.T) {
 				t.Errorf("%s sees %v, %v and %v", namespace, rows, notes, stats)
 			}
 		}
-		same(t, wire.HistoryPage{}, all(t, s, "unknown", wire.HistoryQuery{}))
+		storetest.Same(t, all(t, s, "unknown", wire.HistoryQuery{}), wire.HistoryPage{})
 		if _, err := s.Get(t.Context(), "unknown", wire.Ref{ID: "job-1", Admission: 1}); !errors.Is(err, store.ErrNotFound) {
 			t.Errorf("got %v from another namespace", err)
 		}
@@ -170,7 +173,7 @@ func TestNamespacesAreApartAndMayCommitAtOnce(t *testing.T) {
 func TestAClosedStoreIsLost(t *testing.T) {
 	onEach(t, func(t *testing.T, db database) {
 		s := db.open(store.Options{})
-		same(t, true, s.Held())
+		storetest.Same(t, s.Held(), true)
 		testkit.Must(t, s.Close())
 		_, reading := s.Query(t.Context(), prod, wire.HistoryQuery{})
 		writing := s.Commit(t.Context(), store.Batch{Namespace: prod})
@@ -190,13 +193,13 @@ func TestChunksComeBackInOrderAndTheirMiddleCanBeCut(t *testing.T) {
 		testkit.Must(t, s.PutChunks(ctx, []store.Chunk{chunks[4], {Namespace: prod, Ref: ref, First: 1, Last: 2}}), s.PutChunks(ctx, chunks[:4]), s.Close())
 
 		s = db.open(store.Options{})
-		same(t, chunks, testkit.Value(s.Chunks(ctx, prod, ref, 0, 1<<20)))
-		same(t, chunks[1:3], testkit.Value(s.Chunks(ctx, prod, ref, 15, 11)))
-		same(t, chunks[2:3], testkit.Value(s.Chunks(ctx, prod, ref, 20, 0)))
-		same(t, nil, testkit.Value(s.Chunks(ctx, "dev", ref, 0, 1<<20)))
-		same(t, nil, testkit.Value(s.Chunks(ctx, prod, wire.Ref{Boot: "other", ID: ref.ID, Admission: 1}, 0, 1<<20)))
+		storetest.Same(t, testkit.Value(s.Chunks(ctx, prod, ref, 0, 1<<20)), chunks)
+		storetest.Same(t, testkit.Value(s.Chunks(ctx, prod, ref, 15, 11)), chunks[1:3])
+		storetest.Same(t, testkit.Value(s.Chunks(ctx, prod, ref, 20, 0)), chunks[2:3])
+		storetest.Same(t, testkit.Value(s.Chunks(ctx, "dev", ref, 0, 1<<20)), nil)
+		storetest.Same(t, testkit.Value(s.Chunks(ctx, prod, wire.Ref{Boot: "other", ID: ref.ID, Admission: 1}, 0, 1<<20)), nil)
 		testkit.Must(t, s.DropChunks(ctx, prod, ref, 5, 45))
-		same(t, []store.ChunkSpan{{First: 1, Last: 10, Bytes: 10}, {First: 41, Last: 50, Bytes: 10}}, testkit.Value(s.ChunkSpans(ctx, prod, ref)))
+		storetest.Same(t, testkit.Value(s.ChunkSpans(ctx, prod, ref)), []store.ChunkSpan{{First: 1, Last: 10, Bytes: 10}, {First: 41, Last: 50, Bytes: 10}})
 	})
 }
 
@@ -207,6 +210,6 @@ func TestNoticesOutliveAHubAndRetention(t *testing.T) {
 		testkit.Must(t,
 			s.SaveNotices(ctx, []store.Notice{{Key: "gone", Body: []byte("x")}, {Key: "a\x00b", Body: []byte("first")}}, nil),
 			s.SaveNotices(ctx, want, []string{"gone", "never there"}), s.CatchUp(ctx), s.Close())
-		same(t, want, testkit.Value(db.open(store.Options{}).Notices(ctx)))
+		storetest.Same(t, testkit.Value(db.open(store.Options{}).Notices(ctx)), want)
 	})
 }

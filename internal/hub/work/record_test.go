@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"inflight/internal/hub/work"
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/fieldguard"
 	"inflight/model/wire"
 )
@@ -24,9 +25,7 @@ func TestAnEndingIsFinalAndNamesItsAttempt(t *testing.T) {
 	if err := r.Move(wire.Attempt{DelegationID: "job", Admission: 1}, wire.StateFailed, now); !errors.Is(err, work.ErrOtherAttempt) {
 		t.Fatalf("an earlier attempt's ending: %v", err)
 	}
-	if err := r.Move(r.Attempt(), wire.StateCompleted, now); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, r.Move(r.Attempt(), wire.StateCompleted, now))
 	if err := r.Move(r.Attempt(), wire.StateTimeout, now); !errors.Is(err, work.ErrEnded) {
 		t.Fatalf("a second ending: %v", err)
 	}

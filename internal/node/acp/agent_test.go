@@ -18,6 +18,7 @@ import (
 
 	"inflight/internal/node/proc"
 	"inflight/internal/rules/transcript/acpupdate"
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/acptest"
 	_ "inflight/internal/testkit/seedtest"
 	"inflight/model/wire"
@@ -47,9 +48,7 @@ func openWith(t *testing.T, l Listener, s Session, agentFlags ...string) *Agent 
 	command := acptest.Command(agentFlags...)
 	a := New(Options{Process: proc.Spec{Command: command[0], Args: command[1:], Dir: t.TempDir()}, Listener: l})
 	t.Cleanup(func() { a.Close() })
-	if err := a.Open(t.Context(), s); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, a.Open(t.Context(), s))
 	return a
 }
 

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"inflight/internal/node/proc"
+	"inflight/internal/testkit"
 	"inflight/model/wire"
 )
 
@@ -45,7 +46,5 @@ func FuzzOpencodeAgentList(f *testing.F) {
 
 func TestAnEndlessAgentListIsRefusedAtItsLimit(t *testing.T) {
 	_, err := opencodeAgentList(t.Context(), proc.Spec{Command: "/bin/sh", Args: []string{"-c", "cat /dev/zero", "sh", "acp"}, Env: os.Environ()})
-	if err == nil || !strings.Contains(err.Error(), "more than 8 MiB") {
-		t.Errorf("got %v", err)
-	}
+	testkit.Mentions(t, err, "more than 8 MiB")
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"inflight/internal/config"
+	"inflight/internal/testkit"
 	"inflight/model/wire"
 )
 
@@ -18,13 +19,13 @@ func TestLine1AGenerationIsWholeAndALeaseKeepsIt(t *testing.T) {
 		first := r.delegate()
 		r.SetFile(fileWith(spec("c"), spec("d")), nil)
 		r.pass("c")
-		same(t, r.delegate().got(), "a b")
+		testkit.Same(t, r.delegate().got(), "a b")
 		r.fail("d")
-		same(t, r.delegate().got(), "a b")
+		testkit.Same(t, r.delegate().got(), "a b")
 		r.after(firstBackoff)
 		r.pass("c", "d")
-		same(t, r.delegate().got(), "c d")
-		same(t, first.got(), "a b")
+		testkit.Same(t, r.delegate().got(), "c d")
+		testkit.Same(t, first.got(), "a b")
 	})
 }
 
@@ -34,15 +35,15 @@ func TestLine2AFreshLocationHoldsWorkUntilItIsQuiet(t *testing.T) {
 		r.settle(r.Add(spec("b"))) // during the activation, and after the work came
 		r.pass("a")
 		r.after(time.Second)
-		same(t, w.waiting(), true)
+		testkit.Same(t, w.waiting(), true)
 		r.pass("a", "b")
 		r.after(quietPeriod - 1)
 		r.SetFile(fileWith(spec("c")), nil)
 		r.pass("c", "b")
 		r.after(quietPeriod - 1)
-		same(t, w.waiting(), true)
+		testkit.Same(t, w.waiting(), true)
 		r.after(1)
-		same(t, w.got(), "c b")
+		testkit.Same(t, w.got(), "c b")
 	})
 }
 
@@ -51,11 +52,11 @@ func TestLine2HoldsAgainAfterAnEviction(t *testing.T) {
 		r.boot("a")
 		r.after(idleTime)
 		w := r.delegate()
-		same(t, r.state(), "activating 0/1 a=activating")
+		testkit.Same(t, r.state(), "activating 0/1 a=activating")
 		r.pass("a")
-		same(t, w.waiting(), true)
+		testkit.Same(t, w.waiting(), true)
 		r.after(quietPeriod)
-		same(t, w.got(), "a")
+		testkit.Same(t, w.got(), "a")
 	})
 }
 
@@ -63,7 +64,7 @@ func TestLine2WithNoPluginsCostsOnlyTheQuietPeriod(t *testing.T) {
 	gated(t, fileWith(), func(t *testing.T, r *rig) {
 		w := r.delegate()
 		r.after(quietPeriod)
-		same(t, w.launch(""), Launch{Profile: defaultProfile, Command: "agent", Args: []string{"acp"}, Env: []string{}, Permissions: config.Allow})
+		testkit.Same(t, w.launch(""), Launch{Profile: defaultProfile, Command: "agent", Args: []string{"acp"}, Env: []string{}, Permissions: config.Allow})
 	})
 }
 
@@ -82,13 +83,13 @@ func TestLine3LaterWorkNeverGetsAnOlderGeneration(t *testing.T) {
 			revision, err := c.change() // returns with every gate shut
 			r.settle(revision, err)
 			w := r.delegate()
-			same(t, w.waiting(), true)
+			testkit.Same(t, w.waiting(), true)
 			if lease, err := r.Acquire(t.Context(), "", earlier); err != nil || lease.Revision != revision-1 {
 				t.Fatalf("work received before the change: %+v, %v", lease, err)
 			}
 			r.pass(strings.Fields(c.then)...)
-			same(t, w.got(), c.then)
-			same(t, w.lease.Revision, revision)
+			testkit.Same(t, w.got(), c.then)
+			testkit.Same(t, w.lease.Revision, revision)
 		}
 	})
 }
@@ -97,17 +98,17 @@ func TestLine4EditsApplyInTheBackgroundAndConflate(t *testing.T) {
 	gated(t, fileWith(spec("a")), func(t *testing.T, r *rig) {
 		r.boot("a")
 		r.SetFile(fileWith(spec("a")), nil)
-		same(t, r.state(), "ready 1/1 a=ready")
+		testkit.Same(t, r.state(), "ready 1/1 a=ready")
 		r.SetFile(fileWith(spec("b")), nil)
-		same(t, r.state(), "ready 1/2 b=activating")
+		testkit.Same(t, r.state(), "ready 1/2 b=activating")
 		for i := range 1000 {
 			r.SetFile(fileWith(spec(fmt.Sprint("v", i))), nil)
 		}
-		same(t, r.Required(), 0)
-		same(t, r.delegate().got(), "a")
+		testkit.Same(t, r.Required(), 0)
+		testkit.Same(t, r.delegate().got(), "a")
 		r.pass("b", "v999")
-		same(t, r.state(), "ready 1002/1002 v999=ready")
-		same(t, r.started.Load(), 3)
+		testkit.Same(t, r.state(), "ready 1002/1002 v999=ready")
+		testkit.Same(t, r.started.Load(), 3)
 	})
 }
 
@@ -119,18 +120,18 @@ func TestLine5EvictionFreesOnlyItsOwnAndSparesWhatIsInUse(t *testing.T) {
 		r.boot("a", "a")
 		busy := r.delegateTo("api")
 		r.after(3 * idleTime)
-		same(t, r.state(), "ready 2/2 a=ready | evicted 0/2 a=pending")
-		same(t, busy.lease.Dir, "/api")
+		testkit.Same(t, r.state(), "ready 2/2 a=ready | evicted 0/2 a=pending")
+		testkit.Same(t, busy.lease.Dir, "/api")
 		busy.lease.Release()
 		busy.lease.Release()
 		r.after(idleTime - 1)
-		same(t, r.state(), "ready 2/2 a=ready | evicted 0/2 a=pending")
+		testkit.Same(t, r.state(), "ready 2/2 a=ready | evicted 0/2 a=pending")
 		r.after(1)
 		r.settle(r.Add(spec("b")))
-		same(t, r.state(), "evicted 0/3 a=pending b=pending | evicted 0/3 a=pending b=pending")
+		testkit.Same(t, r.state(), "evicted 0/3 a=pending b=pending | evicted 0/3 a=pending b=pending")
 		w := r.delegate()
 		r.boot("a", "b")
-		same(t, w.got(), "a b")
+		testkit.Same(t, w.got(), "a b")
 	})
 }
 
@@ -141,7 +142,7 @@ func TestLine6AMissingProfileIsNeverReplaced(t *testing.T) {
 		w := r.delegate()
 		r.print("a", `{"profiles": {"review": {}}}`)
 		r.after(quietPeriod)
-		same(t, w.launch("review").Profile, "review")
+		testkit.Same(t, w.launch("review").Profile, "review")
 		for _, name := range []wire.ProfileName{"strict", ""} {
 			_, err := w.lease.Resolve(name)
 			wantError(t, err, wire.ErrorAgentNotFound, `"strict"`, "default, review", "not loaded: late")
@@ -157,16 +158,16 @@ func TestLine7AFailureFailsWorkAtOnceAndRetriesWithBackoff(t *testing.T) {
 			r.fail("a")
 			wantError(t, w.err, wire.ErrorPluginFailed, `"a"`, "boom")
 			r.after(seconds*time.Second - 1)
-			same(t, len(r.atGates()), 0)
+			testkit.Same(t, len(r.atGates()), 0)
 			r.after(1)
-			same(t, r.state(), "failed 0/1 a=failed b=pending")
+			testkit.Same(t, r.state(), "failed 0/1 a=failed b=pending")
 			w = r.delegate()
 		}
 		r.pass("a")
-		same(t, r.state(), "activating 0/1 a=ready b=activating")
+		testkit.Same(t, r.state(), "activating 0/1 a=ready b=activating")
 		w = r.delegate()
 		r.boot("b")
-		same(t, w.got(), "a b")
+		testkit.Same(t, w.got(), "a b")
 	})
 }
 
@@ -191,13 +192,13 @@ func TestLine7AFailedReloadKeepsTheLastGoodGeneration(t *testing.T) {
 		r.fail("bad")
 		wantError(t, w.err, wire.ErrorPluginFailed, `"bad"`)
 		r.after(2 * idleTime) // an eviction would hide the failure
-		same(t, r.state(), "degraded 1/2 bad=failed")
+		testkit.Same(t, r.state(), "degraded 1/2 bad=failed")
 		wantError(t, r.delegate().err, wire.ErrorPluginFailed, `"bad"`)
 		if lease, err := r.Acquire(t.Context(), "", earlier); err != nil || lease.Revision != 1 {
 			t.Fatalf("%+v, %v", lease, err)
 		}
 		r.settle(r.Remove("bad"))
-		same(t, r.state(), "ready 3/3")
+		testkit.Same(t, r.state(), "ready 3/3")
 	})
 }
 
@@ -207,7 +208,7 @@ func TestLine7RemovingAHungPluginFreesTheWorkThatWaits(t *testing.T) {
 		r.settle(r.Add(spec("hung")))
 		w := r.delegate()
 		r.settle(r.Remove("hung"))
-		same(t, w.got(), "")
+		testkit.Same(t, w.got(), "")
 	})
 }
 
@@ -219,7 +220,7 @@ func TestLine7AnOlderRevisionsFailureIsNotLaterWorks(t *testing.T) {
 		r.fail("a")
 		wantError(t, before.err, wire.ErrorPluginFailed)
 		r.boot("a")
-		same(t, after.got(), "a")
+		testkit.Same(t, after.got(), "a")
 	})
 }
 
@@ -228,16 +229,16 @@ func TestLine7AnOptionalPluginNeverBlocks(t *testing.T) {
 		w := r.delegate()
 		r.boot("a")
 		r.fail("slow")
-		same(t, r.state(), "ready 1/1 slow=failed a=ready")
+		testkit.Same(t, r.state(), "ready 1/1 slow=failed a=ready")
 		r.after(firstBackoff)
 		r.pass("slow")
-		same(t, r.delegate().got(), "slow a")
-		same(t, w.got(), "a")
+		testkit.Same(t, r.delegate().got(), "slow a")
+		testkit.Same(t, w.got(), "a")
 
 		r.settle(r.Reload())
 		r.pass("a")
 		r.settle(r.Reload())
-		same(t, len(r.atGates()), 2) // the first run of slow has been stopped
+		testkit.Same(t, len(r.atGates()), 2) // the first run of slow has been stopped
 	})
 }
 
@@ -252,10 +253,10 @@ func TestLine8AWaiterThatLeavesEndsOnlyItsWait(t *testing.T) {
 			t.Fatalf("%v, %v", cancelled.err, err)
 		}
 		r.boot("a")
-		same(t, r.state(), "ready 1/1 a=ready")
-		same(t, r.started.Load(), 1)
+		testkit.Same(t, r.state(), "ready 1/1 a=ready")
+		testkit.Same(t, r.started.Load(), 1)
 		r.after(idleTime)
-		same(t, r.state(), "evicted 0/1 a=pending") // so neither kept a lease
+		testkit.Same(t, r.state(), "evicted 0/1 a=pending") // so neither kept a lease
 	})
 }
 
@@ -263,7 +264,7 @@ func TestLine9ObservingNeverWaitsOrMisleads(t *testing.T) {
 	gated(t, fileWith(spec("a"), spec("b")), func(t *testing.T, r *rig) {
 		shows := func(state, waitingOn string) {
 			t.Helper()
-			same(t, []string{r.state(), r.WaitingOn("")}, []string{state, waitingOn})
+			testkit.Same(t, []string{r.state(), r.WaitingOn("")}, []string{state, waitingOn})
 			if r.changes.Swap(0) == 0 {
 				t.Fatalf("no OnChange for %s", state)
 			}
@@ -272,8 +273,9 @@ func TestLine9ObservingNeverWaitsOrMisleads(t *testing.T) {
 		r.after(2 * time.Second)
 		r.print("a", `{"env": {"TOKEN": "value"}, "profiles": {"p": {}}, "mcp_servers": {"s": {"command": "x"}}}`)
 		shows("activating 0/1 a=ready b=activating", "1/2: b")
-		same(t, r.Readiness()[0].Plugins[0], wire.Plugin{Name: "a", Kind: wire.PluginExec, State: wire.PluginReady, DurationMS: 2000,
+		testkit.Same(t, r.Readiness()[0].Plugins[0], wire.Plugin{Name: "a", Kind: wire.PluginExec, State: wire.PluginReady, DurationMS: 2000,
 			Contributed: wire.Contributed{Env: []string{"TOKEN"}, Profiles: []wire.ProfileName{"p"}, MCPServers: []string{"s"}}})
+
 		r.settle(r.Add(spec("c")))
 		shows("activating 0/2 a=ready b=activating c=pending", "1/3: b")
 		r.pass("b", "a", "b")

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"inflight/internal/config"
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/fieldguard"
 	"inflight/model/wire"
 )
@@ -26,9 +27,9 @@ func TestTheLaterPluginWinsExceptOverAStricterMode(t *testing.T) {
 		w := r.delegate()
 		want := Launch{Profile: "p", Command: "new", Env: []string{"A=a", "X=b"}, Instructions: "one\n\ntwo\n\nthree",
 			Permissions: config.Deny, MCPServers: []MCPServer{{Name: "s", Transport: Stdio, Command: "/home/b"}}}
-		same(t, w.launch("p"), want)
+		testkit.Same(t, w.launch("p"), want)
 		want.Profile, want.Command, want.Args, want.Instructions, want.Permissions = "loose", "agent", []string{}, "one\n\ntwo", config.Ask
-		same(t, w.launch("loose"), want)
+		testkit.Same(t, w.launch("loose"), want)
 	})
 }
 
@@ -38,7 +39,7 @@ func TestAStricterModeInTheFileDoesNotWaitForPlugins(t *testing.T) {
 		r.boot("a")
 		file.Agent.Permissions = config.Deny
 		r.SetFile(file, nil)
-		same(t, r.delegate().launch("").Permissions, config.Deny)
+		testkit.Same(t, r.delegate().launch("").Permissions, config.Deny)
 	})
 }
 
@@ -52,18 +53,18 @@ func TestEditsToLocations(t *testing.T) {
 			return edited
 		}
 		r.SetFile(listing("/api"), nil)
-		same(t, r.state(), "activating 0/1 a=activating | ready 1/1 a=ready")
+		testkit.Same(t, r.state(), "activating 0/1 a=activating | ready 1/1 a=ready")
 		r.boot("a")
 		r.SetFile(listing("/moved"), nil)
 		before := r.delegateTo("api")
 		r.pass("a", "a")
-		same(t, []string{before.lease.Dir, r.delegateTo("api").lease.Dir}, []string{"/api", "/moved"})
+		testkit.Same(t, []string{before.lease.Dir, r.delegateTo("api").lease.Dir}, []string{"/api", "/moved"})
 		r.settle(r.Reload())
 		waiter := r.delegateTo("api")
 		r.SetFile(file, nil)
-		same(t, len(r.atGates()), 1)
+		testkit.Same(t, len(r.atGates()), 1)
 		wantError(t, waiter.err, wire.ErrorLocationNotFound, `"api"`)
-		same(t, before.got(), "a")
+		testkit.Same(t, before.got(), "a")
 		before.lease.Release()
 	})
 }
@@ -75,7 +76,7 @@ func TestARunTimePluginStandsInForTheFilesOfThatName(t *testing.T) {
 		r.pass("patched", "b")
 		r.settle(r.Remove("a"))
 		r.pass("a", "b")
-		same(t, r.delegate().got(), "a b")
+		testkit.Same(t, r.delegate().got(), "a b")
 	})
 }
 
@@ -93,11 +94,9 @@ func TestRefusedChangesRaiseNoRevision(t *testing.T) {
 			"worker's file":       errorOf(r.Remove("a")),
 			"are: p0, p1":         errorOf(r.Remove("none")),
 		} {
-			if err == nil || !strings.Contains(err.Error(), words) {
-				t.Errorf("want %q, got %v", words, err)
-			}
+			testkit.Mentions(t, err, words)
 		}
-		same(t, r.Required(), before)
+		testkit.Same(t, r.Required(), before)
 	})
 }
 
@@ -105,10 +104,10 @@ func TestCloseEndsWaitsAndPlugins(t *testing.T) {
 	gated(t, fileWith(optional("o"), spec("a")), func(t *testing.T, r *rig) {
 		w := r.delegate()
 		r.Close()
-		same(t, len(r.atGates()), 0)
+		testkit.Same(t, len(r.atGates()), 0)
 		_, err := r.Reload()
 		for _, err := range []error{w.err, r.delegate().err, err} {
-			same(t, errors.Is(err, ErrClosed), true)
+			testkit.Same(t, errors.Is(err, ErrClosed), true)
 		}
 	})
 }
@@ -143,24 +142,24 @@ func TestARemovedPluginRunsNoFurther(t *testing.T) {
 			r.settle(r.Add(added))
 		}
 		r.pass("a", "a")
-		same(t, len(r.atGates()), 2)
+		testkit.Same(t, len(r.atGates()), 2)
 		started := r.started.Load()
 		for _, name := range []wire.PluginName{"running", "next", "last"} {
 			r.settle(r.Remove(name))
 		}
-		same(t, len(r.atGates()), 1)
+		testkit.Same(t, len(r.atGates()), 1)
 		w := r.delegate()
 		r.pass("b")
 		r.boot("a", "b")
-		same(t, w.got(), "a b")
-		same(t, r.started.Load()-started, 2)
+		testkit.Same(t, w.got(), "a b")
+		testkit.Same(t, r.started.Load()-started, 2)
 	})
 }
 
 func TestAPluginsRowCanSetEveryField(t *testing.T) {
 	gave, err := parseOutput([]byte(`{"profiles": {"p": {}}, "mcp_servers": {"s": {"command": "c"}}, "env": {"A": "b"}, "instructions": "i"}`))
-	same(t, err, nil)
+	testkit.Same(t, err, nil)
 	gave.tools = 1
 	s := step{spec: fieldguard.Full[wire.PluginSpec](), state: wire.PluginFailed, err: errBoom, took: time.Second, gave: gave}
-	same(t, strings.Join(fieldguard.Unset(s.describe()), " "), "")
+	testkit.Same(t, strings.Join(fieldguard.Unset(s.describe()), " "), "")
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"inflight/internal/config"
+	"inflight/internal/testkit"
 	"inflight/model/wire"
 )
 
@@ -48,11 +49,12 @@ func TestBadOutputNamesTheCauseAndNoValue(t *testing.T) {
 func TestServersMayBeAnObjectOrACPsArray(t *testing.T) {
 	for _, output := range serverForms {
 		gave, err := parseOutput([]byte(output))
-		same(t, err, nil)
-		same(t, gave.Servers, servers{
+		testkit.Same(t, err, nil)
+		testkit.Same(t, gave.Servers, servers{
 			"db":  {Name: "db", Transport: Stdio, Command: "x", Env: pairs{"A": "1"}},
 			"web": {Name: "web", Transport: HTTP, URL: "u", Headers: pairs{"H": "2"}},
 		})
+
 	}
 }
 

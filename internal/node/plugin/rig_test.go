@@ -12,10 +12,10 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"go.uber.org/goleak"
 
 	"inflight/internal/config"
+	"inflight/internal/testkit"
 	"inflight/model/wire"
 )
 
@@ -26,21 +26,7 @@ func TestMain(m *testing.M) {
 
 const idleTime = time.Hour
 
-// reporter is what testing's T and rapid's have in common.
-type reporter interface {
-	Helper()
-	Fatal(args ...any)
-	Fatalf(format string, args ...any)
-}
-
-func same[T any](t reporter, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Fatalf("-want +got:\n%s", diff)
-	}
-}
-
-func wantError(t reporter, err error, kind wire.ErrorKind, words ...string) {
+func wantError(t testkit.T, err error, kind wire.ErrorKind, words ...string) {
 	t.Helper()
 	typed, ok := errors.AsType[*Error](err)
 	if !ok || typed.Kind != kind || !strings.HasPrefix(err.Error(), string(kind)+": ") ||
@@ -71,7 +57,7 @@ func optional(name string) wire.PluginSpec {
 // rig is a manager, in virtual time, whose plugins run until the test opens their gates.
 type rig struct {
 	*Manager
-	t reporter
+	t testkit.T
 
 	started, changes atomic.Int32
 
@@ -92,7 +78,7 @@ func gated(t *testing.T, file config.Runtime, test func(t *testing.T, r *rig)) {
 	})
 }
 
-func newRig(t reporter, file config.Runtime) *rig {
+func newRig(t testkit.T, file config.Runtime) *rig {
 	r := &rig{t: t}
 	r.Manager = newManager(Options{Config: file, OnChange: func() { r.changes.Add(1) }}, r.hold)
 	synctest.Wait()
@@ -169,9 +155,7 @@ func (r *rig) boot(commands ...string) {
 
 func (r *rig) settle(_ wire.Revision, err error) {
 	r.t.Helper()
-	if err != nil {
-		r.t.Fatal(err)
-	}
+	testkit.Must(r.t, err)
 	synctest.Wait()
 }
 
@@ -191,7 +175,7 @@ func (r *rig) state() string {
 
 // work is a delegation as a worker would bring it.
 type work struct {
-	t      reporter
+	t      testkit.T
 	cancel context.CancelFunc
 	done   chan struct{}
 	lease  *Lease
@@ -227,9 +211,7 @@ func (w *work) launch(profile wire.ProfileName) Launch {
 		w.t.Fatalf("the work was not admitted: %v", w.err)
 	}
 	launch, err := w.lease.Resolve(profile)
-	if err != nil {
-		w.t.Fatal(err)
-	}
+	testkit.Must(w.t, err)
 	return launch
 }
 

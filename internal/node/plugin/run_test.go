@@ -15,6 +15,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"inflight/internal/node/proc"
+	"inflight/internal/testkit"
 	"inflight/model/wire"
 )
 
@@ -51,21 +52,21 @@ func started(t *testing.T, clock clockwork.Clock, specs ...wire.PluginSpec) (*Ma
 func TestRealPluginsContribute(t *testing.T) {
 	t.Setenv("WITHHELD", "no")
 	self, err := os.Executable()
-	same(t, err, nil)
+	testkit.Same(t, err, nil)
 	m, dir := started(t, nil,
 		script(wire.PluginExec, `cat; touch here; echo log >&2; echo "{\"env\": {\"TOOLS\": \"a b c\"}, \"instructions\": \"$GIVEN$WITHHELD\"}"`),
 		wire.PluginSpec{Name: "silent", Command: "true"},
 		wire.PluginSpec{Name: "tools", Kind: wire.PluginMCP, Command: self, Args: []string{serveArgument}},
 	)
 	lease, err := m.Acquire(t.Context(), "", 0)
-	same(t, err, nil)
+	testkit.Same(t, err, nil)
 	launch, err := lease.Resolve("")
-	same(t, err, nil)
-	same(t, launch.Instructions, "yes")
-	same(t, launch.MCPServers, []MCPServer{{Name: "tools", Transport: Stdio, Command: self, Args: []string{serveArgument}}})
-	same(t, m.Readiness()[0].Plugins[2].Contributed, wire.Contributed{MCPServers: []string{"tools"}, Tools: 3})
+	testkit.Same(t, err, nil)
+	testkit.Same(t, launch.Instructions, "yes")
+	testkit.Same(t, launch.MCPServers, []MCPServer{{Name: "tools", Transport: Stdio, Command: self, Args: []string{serveArgument}}})
+	testkit.Same(t, m.Readiness()[0].Plugins[2].Contributed, wire.Contributed{MCPServers: []string{"tools"}, Tools: 3})
 	_, err = os.Stat(filepath.Join(dir, "here"))
-	same(t, err, nil)
+	testkit.Same(t, err, nil)
 }
 
 func TestRealFailuresKeepTheirCause(t *testing.T) {
@@ -95,10 +96,10 @@ func TestRealFailuresKeepTheirCause(t *testing.T) {
 func TestAHungPluginIsStoppedWithItsChildren(t *testing.T) {
 	for _, kind := range []wire.PluginKind{wire.PluginExec, wire.PluginMCP} {
 		fifo, clock := filepath.Join(t.TempDir(), "pid"), clockwork.NewFakeClock()
-		same(t, syscall.Mkfifo(fifo, 0o600), nil)
+		testkit.Same(t, syscall.Mkfifo(fifo, 0o600), nil)
 		m, _ := started(t, clock, script(kind, `trap '' TERM; echo waiting for the lock >&2; sleep 600 & echo $! >`+fifo+`; wait`))
 		written, err := os.ReadFile(fifo)
-		same(t, err, nil)
+		testkit.Same(t, err, nil)
 		clock.Advance(time.Minute)
 		_, err = m.Acquire(t.Context(), "", 0)
 		wantError(t, err, wire.ErrorPluginFailed, "timed out", "waiting for the lock")
@@ -111,6 +112,6 @@ func TestAHungPluginIsStoppedWithItsChildren(t *testing.T) {
 
 func TestABareServerCommandIsFoundOnTheAgentsPath(t *testing.T) {
 	dir := t.TempDir()
-	same(t, os.WriteFile(filepath.Join(dir, "server"), nil, 0o700), nil)
-	same(t, MCPServer{Command: "server"}.located("/", []string{"PATH=.:/none:" + dir}).Command, filepath.Join(dir, "server"))
+	testkit.Same(t, os.WriteFile(filepath.Join(dir, "server"), nil, 0o700), nil)
+	testkit.Same(t, MCPServer{Command: "server"}.located("/", []string{"PATH=.:/none:" + dir}).Command, filepath.Join(dir, "server"))
 }

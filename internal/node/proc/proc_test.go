@@ -16,6 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"inflight/internal/node/proc"
+	"inflight/internal/testkit"
 	"inflight/model/wire"
 )
 
@@ -24,9 +25,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 func start(t testing.TB, spec proc.Spec) *proc.Process {
 	t.Helper()
 	p, err := proc.Start(spec)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	t.Cleanup(func() { p.Stop() })
 	return p
 }
@@ -119,13 +118,9 @@ func TestStopEndsABlockedWrite(t *testing.T) {
 func TestStartNamesTheCause(t *testing.T) {
 	dir := t.TempDir()
 	for name, content := range map[string]string{"crlf": "#!/bin/sh\r\n", "bare": "echo hi\n"} {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o700); err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o700))
 	}
-	if err := os.WriteFile(filepath.Join(dir, "plain"), nil, 0o600); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, os.WriteFile(filepath.Join(dir, "plain"), nil, 0o600))
 	for _, c := range []struct {
 		spec     proc.Spec
 		want     string
@@ -172,9 +167,7 @@ func BenchmarkStartAndStop(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		p, err := proc.Start(spec)
-		if err != nil {
-			b.Fatal(err)
-		}
+		testkit.Must(b, err)
 		p.Stop()
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"inflight/internal/node/proc"
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/acptest"
 )
 
@@ -55,9 +56,7 @@ func TestKilledParentLeavesNoDescendant(t *testing.T) {
 	parent := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
 	parent.Env, parent.SysProcAttr = append(os.Environ(), "PLAY_THE_PARENT_IN="+t.TempDir()), &syscall.SysProcAttr{Setpgid: true}
 	stdout, _ := parent.StdoutPipe()
-	if err := parent.Start(); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, parent.Start())
 	out := bufio.NewReader(stdout)
 	child, leader := readPid(t, out), readPid(t, out)
 	if err := syscall.Kill(-parent.Process.Pid, syscall.SIGKILL); err != nil { // its whole group, as a shell would

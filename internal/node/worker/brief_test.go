@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"inflight/internal/testkit"
 	"inflight/internal/testkit/acptest"
 	"inflight/internal/version"
 	"inflight/model/wire"
@@ -45,9 +46,7 @@ func TestAgentHearsWhatOpenABWouldSay(t *testing.T) {
 	parse := func(lines []string) (frames []map[string]any) {
 		for _, line := range lines {
 			var frame map[string]any
-			if err := wire.Unmarshal([]byte(line), &frame); err != nil {
-				t.Fatal(err)
-			}
+			testkit.Must(t, wire.Unmarshal([]byte(line), &frame))
 			delete(frame, "jsonrpc")
 			frames = append(frames, frame)
 		}

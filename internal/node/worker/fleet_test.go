@@ -40,9 +40,7 @@ func newFleet(t *testing.T) *fleet {
 		Endpoint: hubclient.Endpoint{URL: hub.URL(), Key: secret.Key(hub.Identity("eye").Key)},
 		Register: wire.Register{Namespace: bintest.Namespace, Name: "eye", Type: wire.Observer, InstanceID: "eye"},
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	var served sync.WaitGroup
 	served.Go(func() { _ = f.observer.Serve(t.Context(), func(wire.Frame) {}) })
 	t.Cleanup(served.Wait)

@@ -105,9 +105,7 @@ func (r *rig) connect() {
 		Owner: hubclient.NewOwner(func() (serving, _ []wire.Ref) { return r.worker.Serving(), nil }), Readiness: r.worker.Readiness,
 		Register: wire.Register{Namespace: "prod", Name: "w1", Type: wire.Worker, InstanceID: "i1", Features: r.worker.Features()},
 	})
-	if err != nil {
-		r.t.Fatal(err)
-	}
+	testkit.Must(r.t, err)
 	r.worker.Connected(session)
 	var served sync.WaitGroup
 	served.Go(func() {
@@ -135,9 +133,7 @@ func onFakeClock(t *testing.T, changes ...func(*setup)) (*rig, *clockwork.FakeCl
 func (r *rig) path(name string) string { return filepath.Join(r.dir, name) }
 
 func (r *rig) touch(name string) {
-	if err := os.WriteFile(r.path(name), nil, 0o600); err != nil {
-		r.t.Fatal(err)
-	}
+	testkit.Must(r.t, os.WriteFile(r.path(name), nil, 0o600))
 }
 
 func (r *rig) exists(name string) bool {
@@ -157,9 +153,7 @@ func (r *rig) assignment(id wire.DelegationID, lines ...string) wire.Assignment 
 
 func (r *rig) send(a wire.Assignment) wire.Attempt {
 	r.t.Helper()
-	if err := r.hub.Call(wire.MethodDelegate, a); err != nil {
-		r.t.Fatal(err)
-	}
+	testkit.Must(r.t, r.hub.Call(wire.MethodDelegate, a))
 	return a.Attempt
 }
 
@@ -170,9 +164,7 @@ func (r *rig) assign(id wire.DelegationID, lines ...string) wire.Attempt {
 
 func (r *rig) cancel(a wire.Attempt) {
 	r.t.Helper()
-	if err := r.hub.Call(wire.MethodCancel, wire.Cancel{Attempt: a}); err != nil {
-		r.t.Fatal(err)
-	}
+	testkit.Must(r.t, r.hub.Call(wire.MethodCancel, wire.Cancel{Attempt: a}))
 }
 
 // expect waits for an ending, and returns its result or error, which must hold each of parts.
@@ -199,9 +191,7 @@ func (r *rig) run(lines ...string) string {
 func (r *rig) seen(a wire.Assignment) (seen acptest.Seen) {
 	r.t.Helper()
 	a.Prompt = "@seen"
-	if err := wire.Unmarshal([]byte(r.expect(r.send(a), wire.Completed)), &seen); err != nil {
-		r.t.Fatal(err)
-	}
+	testkit.Must(r.t, wire.Unmarshal([]byte(r.expect(r.send(a), wire.Completed)), &seen))
 	return seen
 }
 

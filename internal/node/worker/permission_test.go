@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"inflight/internal/config"
+	"inflight/internal/testkit"
 	"inflight/model/wire"
 )
 
@@ -76,17 +77,13 @@ func TestAskHoldsForOneExactDecision(t *testing.T) {
 	}
 	tooLate("another request", r.decide(a, "other", true))
 	tooLate("another admission", r.decide(wire.Attempt{DelegationID: "d", Admission: 99}, apply, true))
-	if err := r.decide(a, apply, true); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, r.decide(a, apply, true))
 	remove := r.held(a, "kubectl delete")
 	tooLate("a second approval", r.decide(a, apply, true))
 	if !strings.Contains(remove.Output, "permission: once") {
 		t.Errorf("the approval was not for one call: %q", remove.Output)
 	}
-	if err := r.decide(a, remove.Hold.Request, false); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, r.decide(a, remove.Hold.Request, false))
 	r.expect(a, wire.Completed, "permission: reject", "and said: not tonight")
 	want := []string{"completed edit Edit plan.md @plan.md", "completed execute kubectl apply", "failed execute kubectl delete"}
 	if final := r.final(a); !slices.Equal(lines(final.Ledger), want) || final.Hold != nil || final.Denied != 1 || strings.Contains(final.Output, "[permission denied") {
@@ -99,9 +96,7 @@ func TestRequestsAreHeldOneAtATime(t *testing.T) {
 	r := newRig(t, mode(config.Ask))
 	a := r.assign("d", "@raw "+permissionLine("1", "one", offering("allow_once")), "@raw "+permissionLine("2", "two", offering("allow_always")), "@hang")
 	earlier := r.report(a, func(got wire.Report) bool { return got.Hold != nil }).Hold
-	if err := r.decide(a, earlier.Request, true); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, r.decide(a, earlier.Request, true))
 	r.held(a, map[string]string{"one": "two", "two": "one"}[earlier.Title])
 	if input := r.held(a, "two").Hold.Input; !strings.Contains(input, "every call like this one") {
 		t.Errorf("a lasting approval is not disclosed: %q", input)

@@ -28,9 +28,7 @@ func TestReservedAddressCanBeListenedOnAgain(t *testing.T) {
 	}
 	for range 2 {
 		listener, err := net.Listen("tcp", address)
-		if err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, err)
 		listener.Close()
 	}
 }

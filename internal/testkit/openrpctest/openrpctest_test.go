@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"inflight/internal/testkit"
 	"inflight/model/wire"
 )
 
@@ -48,9 +49,7 @@ func check(document string) error {
 }
 
 func TestATrueDocumentPasses(t *testing.T) {
-	if err := check(sample); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, check(sample))
 }
 
 func TestEachKindOfDriftIsCaught(t *testing.T) {

@@ -3,11 +3,9 @@ package storetest
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"inflight/internal/hub/store"
@@ -79,19 +77,7 @@ func Admissions(page wire.HistoryPage) (numbers []int) {
 }
 
 // Same ends the test unless two values are equal. JSON does not tell an empty list from none.
-func Same[T any](t testing.TB, want, got T) {
+func Same[T any](t testing.TB, got, want T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
-		t.Fatalf("(-want +got):\n%s", diff)
-	}
-}
-
-// Mentions ends the test unless err says each of the words.
-func Mentions(t testing.TB, err error, words ...string) {
-	t.Helper()
-	for _, word := range words {
-		if err == nil || !strings.Contains(err.Error(), word) {
-			t.Fatalf("got error %v, want one that says %q", err, word)
-		}
-	}
+	testkit.Same(t, got, want, cmpopts.EquateEmpty())
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"inflight/internal/testkit"
 	"inflight/model/wire"
 )
 
@@ -73,9 +74,7 @@ func TestTLSTrustsOnlyTheGivenCA(t *testing.T) {
 	server.StartTLS()
 	defer server.Close()
 	ca := filepath.Join(t.TempDir(), "ca.pem")
-	if err := os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
 	_, err := Dial(t.Context(), Options{Endpoint: Endpoint{URL: server.URL}})
 	wantProblem(t, err, Unreachable, "not trusted")
 	_, err = Dial(t.Context(), Options{Endpoint: Endpoint{URL: server.URL, CAFile: ca}})

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"inflight/internal/testkit"
 	"inflight/model/wire"
 )
 
@@ -111,9 +112,7 @@ func TestWithheldRepliesExpireOnOurOwnTimer(t *testing.T) {
 	_, s, p := h.connected(t, wire.Registered{ProtocolVersion: 1, HeartbeatSecs: math.MaxUint64 - 1, LeaseSecs: math.MaxUint64})
 	failures := make(chan error, MaxPendingCalls)
 	for range MaxPendingCalls {
-		if err := Send(t.Context(), s, wire.MethodCancel, wire.Empty{}, func(_ wire.OK, err error) { failures <- err }); err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, Send(t.Context(), s, wire.MethodCancel, wire.Empty{}, func(_ wire.OK, err error) { failures <- err }))
 		p.Expect(wire.MethodCancel)
 	}
 	gone, leave := context.WithCancel(t.Context())
@@ -178,9 +177,7 @@ func TestAFrameThatIsStillArrivingIsASignOfLife(t *testing.T) {
 	h := newFakeHub(t, wire.Observer)
 	r, s, p := h.connected(t, usual)
 	frame, err := p.NextWriter(websocket.TextMessage)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	_, _ = frame.Write([]byte(`{"method":"cp/event"`))
 	for range 3 {
 		h.clock.Advance(s.HeartbeatInterval())
@@ -192,9 +189,7 @@ func TestAFrameThatIsStillArrivingIsASignOfLife(t *testing.T) {
 		}
 	}
 	_, _ = frame.Write([]byte("}"))
-	if err := frame.Close(); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, frame.Close())
 	<-r.frames
 }
 

@@ -7,21 +7,18 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"inflight/internal/testkit"
 	"inflight/model/wire"
 )
 
 func TestAnUpgradeThatHangsTimesOutAndShutdownInterruptsIt(t *testing.T) {
 	mute, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	defer mute.Close()
 	o := Options{Endpoint: Endpoint{URL: "ws://" + mute.Addr().String(), Key: "k"}, dialTimeout: time.Hour}
 	r := run(t, o)
 	conn, err := mute.Accept()
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	defer conn.Close()
 	_, _ = conn.Read(make([]byte, 1))
 	r.stop()

@@ -28,7 +28,7 @@ func TestDialErrorsGiveTheCauseAndTheFix(t *testing.T) {
 		strings.Repeat("s", 120): "choose another path",
 	} {
 		_, err := Dial(t.Context(), filepath.Join(home, name))
-		wantError(t, err, "cannot connect to "+filepath.Join(home, name), want)
+		testkit.Mentions(t, err, "cannot connect to "+filepath.Join(home, name), want)
 	}
 }
 
@@ -74,12 +74,12 @@ func TestAnOversizedRequestIsRefusedBeforeItIsSent(t *testing.T) {
 	huge := plainSpawn
 	huge.Prompt = strings.Repeat("\x01", wire.MaxFrameBytes/6)
 	_, err := Spawn(t.Context(), serve(t, Options{}, echo).Path(), huge, true)
-	wantError(t, err, "invalid request: ", "limit is 1048576", "shorten the prompt")
+	testkit.Mentions(t, err, "invalid request: ", "limit is 1048576", "shorten the prompt")
 }
 
 func TestAnUnexpectedReplyIsAnError(t *testing.T) {
 	_, err := Spawn(t.Context(), serve(t, Options{}, echo).Path(), plainSpawn, true)
-	wantError(t, err, `unexpected reply "running" to spawn`)
+	testkit.Mentions(t, err, `unexpected reply "running" to spawn`)
 }
 
 func TestAContextEndsACall(t *testing.T) {
@@ -90,7 +90,7 @@ func TestAContextEndsACall(t *testing.T) {
 		giveUp(errors.New("no patience"))
 	}()
 	_, err := Call[wire.SocketReply](ctx, serve(t, Options{}, w.handle).Path(), wire.AwaitOp{})
-	wantError(t, err, "no patience")
+	testkit.Mentions(t, err, "no patience")
 	receive(t, w.left)
 }
 
@@ -107,7 +107,7 @@ func TestASpawnGivesUpShortlyAfterItsDeadlineWithoutCancelling(t *testing.T) {
 		return w.handle(ctx, peer, request)
 	})
 	_, err := Spawn(t.Context(), server.Path(), brief, false)
-	wantError(t, err, "timed out after 6s waiting for d, which was not cancelled", "inflight describe d")
+	testkit.Mentions(t, err, "timed out after 6s waiting for d, which was not cancelled", "inflight describe d")
 }
 
 func TestAWriteThatGetsNoReplyHasAnUnknownOutcome(t *testing.T) {

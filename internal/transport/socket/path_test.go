@@ -16,15 +16,6 @@ import (
 	"inflight/internal/testkit/sockettest"
 )
 
-func wantError(t *testing.T, err error, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if err == nil || !strings.Contains(err.Error(), part) {
-			t.Fatalf("got %v, want an error with %q", err, part)
-		}
-	}
-}
-
 func modeOf(t *testing.T, path string) fs.FileMode {
 	t.Helper()
 	info, err := os.Lstat(path)
@@ -101,7 +92,7 @@ func TestUnsafePlacesAreRefusedAndLeftAlone(t *testing.T) {
 			testkit.Must(t, c.prepare(node))
 			before := modeOf(t, node)
 			_, err := Listen(filepath.Join(home, c.path), Options{})
-			wantError(t, err, "cannot listen on", c.want)
+			testkit.Mentions(t, err, "cannot listen on", c.want)
 			if after := modeOf(t, node); after != before {
 				t.Errorf("mode went from %v to %v", before, after)
 			}
@@ -127,7 +118,7 @@ func TestAnotherUsersNodesAreRefused(t *testing.T) {
 	for _, node := range []string{path, filepath.Dir(path)} {
 		testkit.Must(t, os.Lchown(node, 54321, 54321))
 		_, err := Listen(path, Options{})
-		wantError(t, err, "belongs to another user")
+		testkit.Mentions(t, err, "belongs to another user")
 		testkit.Must(t, os.Lchown(node, 0, 0))
 	}
 }
@@ -180,9 +171,9 @@ func TestAListenerThatAcceptsNothingIsNeitherWaitedForNorRemoved(t *testing.T) {
 	testkit.Must(t, err, syscall.Bind(fd, &syscall.SockaddrUnix{Name: path}), syscall.Listen(fd, 0))
 	defer syscall.Close(fd)
 	_, err = Listen(path, Options{})
-	wantError(t, err, "another runtime")
+	testkit.Mentions(t, err, "another runtime")
 	if runtime.GOOS == "linux" { // the first probe filled its backlog; macOS reports that as a refusal
 		_, err = Listen(path, Options{})
-		wantError(t, err, "another runtime")
+		testkit.Mentions(t, err, "another runtime")
 	}
 }

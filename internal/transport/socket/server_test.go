@@ -158,7 +158,7 @@ func TestAFloodPastTheCapIsToldWhyAndTakesNoSlot(t *testing.T) {
 		wantLines(t, sockettest.Dial(t, path), `{"kind":"error","message":"too many connections: the socket serves 64 at once"}`, "")
 	}
 	_, err := Discover(t.Context(), path)
-	wantError(t, err, "too many connections", "Fix: ")
+	testkit.Mentions(t, err, "too many connections", "Fix: ")
 
 	testkit.Must(t, admitted[0].CloseWrite())
 	wantLines(t, admitted[0], "")
@@ -181,7 +181,7 @@ func TestWaitersAreBoundedApartAndKeepNobodyOut(t *testing.T) {
 		receive(t, w.entered)
 	}
 	_, err = Call[wire.SocketReply](t.Context(), server.Path(), wire.AwaitOp{Handle: "h"})
-	wantError(t, err, "too many connections: 74 are already waiting", "Fix: the work goes on")
+	testkit.Mentions(t, err, "too many connections: 74 are already waiting", "Fix: the work goes on")
 	_, err = Call[wire.SocketReply](t.Context(), server.Path(), wire.CancelOp{Handle: "h"})
 	testkit.Must(t, err)
 
@@ -255,7 +255,7 @@ func TestThePeerComesFromTheKernel(t *testing.T) {
 		return nil, fmt.Errorf("%d %d", peer.PID, peer.UID)
 	})
 	_, err := Call[wire.SocketReply](t.Context(), server.Path(), wire.InfoOp{})
-	wantError(t, err, fmt.Sprintf("%d %d", os.Getpid(), os.Geteuid()))
+	testkit.Mentions(t, err, fmt.Sprintf("%d %d", os.Getpid(), os.Geteuid()))
 	if root, nobody := (Peer{}).User(), (Peer{UID: 1234567}).User(); root != "root" || nobody != "uid 1234567" {
 		t.Errorf("got %q and %q", root, nobody)
 	}

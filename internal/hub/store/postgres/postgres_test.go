@@ -109,7 +109,7 @@ func TestOfHubsThatStartAtOnceOnAnEmptyDatabaseOneIsActive(t *testing.T) {
 		})
 	}
 	hubs.Wait()
-	storetest.Same(t, 1, len(taken))
+	storetest.Same(t, len(taken), 1)
 	testkit.Must(t, (<-taken).Close())
 }
 
@@ -119,7 +119,7 @@ func TestClosingHandsOverAtOnceUnderAHigherEpoch(t *testing.T) {
 	commit(t, first, record(1, wire.StateRunning))
 	_, err := standby.Take(t.Context(), "second", store.Options{})
 	held, _ := errors.AsType[*HeldError](err)
-	storetest.Same(t, &HeldError{"first", first.Tenure().Since}, held)
+	storetest.Same(t, held, &HeldError{"first", first.Tenure().Since})
 
 	testkit.Must(t, first.Close())
 	second := testkit.Value(standby.Take(t.Context(), "second", store.Options{}))
@@ -127,7 +127,7 @@ func TestClosingHandsOverAtOnceUnderAHigherEpoch(t *testing.T) {
 	if a, b := first.Tenure(), second.Tenure(); a.Store == "" || a.Store != b.Store || b.Epoch <= a.Epoch {
 		t.Errorf("%+v is followed by %+v", a, b)
 	}
-	storetest.Same(t, []int{1}, stored(t, second))
+	storetest.Same(t, stored(t, second), []int{1})
 }
 
 func TestAHubThatWasTakenOverFromWritesNothing(t *testing.T) {
@@ -147,9 +147,9 @@ func TestAHubThatWasTakenOverFromWritesNothing(t *testing.T) {
 		}
 		<-frozen.Lost()
 		testkit.Must(t, frozen.Close()) // which must not end the next hub's lease
-		storetest.Same(t, []int{1}, stored(t, next))
-		storetest.Same(t, 0, server.Count(t, name, "(SELECT FROM inflight.chunks UNION ALL SELECT FROM inflight.notices) AS written"))
-		storetest.Same(t, 2, server.Count(t, name, "inflight.owners WHERE holder = 'next' AND expires > now()"))
+		storetest.Same(t, stored(t, next), []int{1})
+		storetest.Same(t, server.Count(t, name, "(SELECT FROM inflight.chunks UNION ALL SELECT FROM inflight.notices) AS written"), 0)
+		storetest.Same(t, server.Count(t, name, "inflight.owners WHERE holder = 'next' AND expires > now()"), 2)
 	}
 }
 
@@ -167,8 +167,8 @@ func TestAHubThatFreezesInsideATransactionBlocksNoTakeover(t *testing.T) {
 	next := take(t, open(t, server.Address, name, longLease), "next")
 	commit(t, next, record(1, wire.StateCancelled))
 	relay.Release()
-	storetest.Same(t, true, errors.Is(<-outcome, store.ErrLost))
-	storetest.Same(t, []int{1}, storetest.Admissions(storetest.All(t, next, prod, wire.HistoryQuery{Filter: "is:cancelled OR is:done"})))
+	storetest.Same(t, errors.Is(<-outcome, store.ErrLost), true)
+	storetest.Same(t, storetest.Admissions(storetest.All(t, next, prod, wire.HistoryQuery{Filter: "is:cancelled OR is:done"})), []int{1})
 }
 
 func TestHalfAWriteThatArrivesAfterTheLeaseBlocksNoTakeover(t *testing.T) {
@@ -184,8 +184,8 @@ func TestHalfAWriteThatArrivesAfterTheLeaseBlocksNoTakeover(t *testing.T) {
 
 	next := take(t, open(t, server.Address, name, longLease), "next")
 	relay.Release()
-	storetest.Same(t, true, errors.Is(<-outcome, store.ErrLost))
-	storetest.Same(t, []int{1}, stored(t, next))
+	storetest.Same(t, errors.Is(<-outcome, store.ErrLost), true)
+	storetest.Same(t, stored(t, next), []int{1})
 }
 
 // expireBehindItsBack ends the lease of the whole, whose row a namespace's write does not lock.
@@ -202,8 +202,8 @@ func TestACommitWhoseAnswerIsLostIsFoundOut(t *testing.T) {
 	testkit.Eventually(t, "it is committed or stuck", func() bool { return relay.Holding(relaytest.Replies) })
 	relay.CutClients(0)
 	testkit.Must(t, <-outcome)
-	storetest.Same(t, []int{2, 1}, stored(t, s))
-	storetest.Same(t, "", s.Fault())
+	storetest.Same(t, stored(t, s), []int{2, 1})
+	storetest.Same(t, s.Fault(), "")
 }
 
 func TestACommitIsNotAcknowledgedBeforeASynchronousReplicaHasIt(t *testing.T) {
@@ -245,7 +245,7 @@ func TestAWriteThatIsSentAgainOrArrivesLateIsNotApplied(t *testing.T) {
 	before := server.Count(t, name, sessions)
 	relay.Release()
 	testkit.Eventually(t, "the dead connection is read to its end", func() bool { return server.Count(t, name, sessions) < before })
-	storetest.Same(t, wire.StateHeld, testkit.Value(s.Get(t.Context(), prod, record(1, "").Ref)).State)
+	storetest.Same(t, testkit.Value(s.Get(t.Context(), prod, record(1, "").Ref)).State, wire.StateHeld)
 }
 
 func TestADatabaseThatLostCommitsIsLoadedAfresh(t *testing.T) {
@@ -254,8 +254,8 @@ func TestADatabaseThatLostCommitsIsLoadedAfresh(t *testing.T) {
 	commit(t, s, record(1, wire.StateRunning))
 	commit(t, s, record(2, wire.StateRunning))
 	testkit.Must(t, server.Exec(name, "UPDATE inflight.lanes SET write = write - 1"))
-	storetest.Same(t, true, errors.Is(s.Commit(t.Context(), batchOf()), store.ErrLost))
-	storetest.Mentions(t, errors.New(s.Fault()), "lost commits", "synchronous replication")
+	storetest.Same(t, errors.Is(s.Commit(t.Context(), batchOf()), store.ErrLost), true)
+	testkit.Mentions(t, errors.New(s.Fault()), "lost commits", "synchronous replication")
 }
 
 func TestAHubThatIsCutOffLetsGoBeforeAStandbyTakesOver(t *testing.T) {
@@ -265,11 +265,11 @@ func TestAHubThatIsCutOffLetsGoBeforeAStandbyTakesOver(t *testing.T) {
 	outcome := commitInBackground(t, cut, batchOf(record(1, wire.StateRunning)))
 	read := loadInBackground(t, cut)
 	next := take(t, open(t, server.Address, name, longLease), "next")
-	storetest.Same(t, false, cut.Held())
-	storetest.Same(t, true, errors.Is(<-read, store.ErrLost))
-	storetest.Same(t, true, errors.Is(<-outcome, store.ErrLost))
+	storetest.Same(t, cut.Held(), false)
+	storetest.Same(t, errors.Is(<-read, store.ErrLost), true)
+	storetest.Same(t, errors.Is(<-outcome, store.ErrLost), true)
 	relay.Release()
-	storetest.Same(t, nil, stored(t, next))
+	storetest.Same(t, stored(t, next), nil)
 }
 
 func TestCommitsAndReadsWaitOutARestartOfTheDatabase(t *testing.T) {
@@ -283,12 +283,12 @@ func TestCommitsAndReadsWaitOutARestartOfTheDatabase(t *testing.T) {
 	read := loadInBackground(t, s)
 	testkit.Eventually(t, "the fault names the cause", func() bool { return strings.Contains(s.Fault(), "refuses connections") })
 	testkit.Must(t, own.Start(), <-outcome, <-read)
-	storetest.Same(t, "", s.Fault())
-	storetest.Same(t, []int{2, 1}, stored(t, s))
+	storetest.Same(t, s.Fault(), "")
+	storetest.Same(t, stored(t, s), []int{2, 1})
 
 	testkit.Must(t, s.Close(), own.RestartAsReplica())
 	_, err := open(t, own.Address, name, longLease).Take(t.Context(), "hub", store.Options{})
-	storetest.Mentions(t, err, "replica", "name the primary")
+	testkit.Mentions(t, err, "replica", "name the primary")
 }
 
 func TestEachFaultOfSetupGetsItsCauseAndFixAndNeverThePassword(t *testing.T) {
@@ -318,7 +318,7 @@ func TestEachFaultOfSetupGetsItsCauseAndFixAndNeverThePassword(t *testing.T) {
 			_, err = d.Take(t.Context(), "hub", store.Options{})
 			d.Close()
 		}
-		storetest.Mentions(t, err, says...)
+		testkit.Mentions(t, err, says...)
 		if _, setup := errors.AsType[*SetupError](err); !setup || strings.Contains(err.Error(), pgtest.Password) {
 			t.Errorf("%s: %#v", url, err)
 		}
@@ -330,11 +330,11 @@ func TestAListOfServersIsNamedWholeAndWaitedForWhileNoneTakesWrites(t *testing.T
 	url := pgtest.URL(server.Address+","+relay.Address(), name, name) + "&target_session_attrs=read-write&default_transaction_read_only=on"
 	d := testkit.Value(Open(url))
 	defer d.Close()
-	storetest.Same(t, name+" at "+server.Address+" or "+relay.Address(), d.String())
+	storetest.Same(t, d.String(), name+" at "+server.Address+" or "+relay.Address())
 	_, err := d.Take(t.Context(), "hub", store.Options{})
-	storetest.Mentions(t, err, "takes writes", "promote a replica")
+	testkit.Mentions(t, err, "takes writes", "promote a replica")
 	_, setup := errors.AsType[*SetupError](err)
-	storetest.Same(t, false, setup)
+	storetest.Same(t, setup, false)
 }
 
 func TestThePasswordMayComeFromAPasswordFile(t *testing.T) {
@@ -360,14 +360,14 @@ func TestACopyOfEachSQLiteFormatAnswersAsTheFileDoes(t *testing.T) {
 		_, err := d.CopyFrom(ctx, source)
 		testkit.Must(t, err)
 		_, err = d.CopyFrom(ctx, source)
-		storetest.Mentions(t, err, "has a history already")
+		testkit.Mentions(t, err, "has a history already")
 		columnsAreAllCopied(t, source)
 		testkit.Must(t, source.Close())
 
 		s := take(t, d, "hub")
-		storetest.Same(t, want, testkit.Value(s.Load(ctx)))
-		storetest.Same(t, notices, testkit.Value(s.Notices(ctx)))
-		storetest.Same(t, true, testkit.Value(s.Get(ctx, prod, wire.Ref{ID: "migrate-7f3a"})).Whole != nil)
+		storetest.Same(t, testkit.Value(s.Load(ctx)), want)
+		storetest.Same(t, testkit.Value(s.Notices(ctx)), notices)
+		storetest.Same(t, testkit.Value(s.Get(ctx, prod, wire.Ref{ID: "migrate-7f3a"})).Whole != nil, true)
 		testkit.Must(t, s.Commit(ctx, store.Batch{Namespace: prod, Notes: []wire.Note{{Boot: "next"}}}))
 	}
 }
@@ -385,7 +385,7 @@ func columnsAreAllCopied(t *testing.T, source sqlstore.Backend) {
 	for _, c := range copied {
 		got[c.table] = c.columns
 	}
-	storetest.Same(t, want, got)
+	storetest.Same(t, got, want)
 }
 
 func TestACopyThatArrivesChangedIsNotCommitted(t *testing.T) {
@@ -397,6 +397,6 @@ func TestACopyThatArrivesChangedIsNotCommitted(t *testing.T) {
 	source := testkit.Value(sqlite.OpenToCopy(path))
 	defer source.Close()
 	_, err := d.CopyFrom(t.Context(), source)
-	storetest.Mentions(t, err, "wholes did not arrive whole")
-	storetest.Same(t, 0, server.Count(t, name, "inflight.delegations"))
+	testkit.Mentions(t, err, "wholes did not arrive whole")
+	storetest.Same(t, server.Count(t, name, "inflight.delegations"), 0)
 }

@@ -19,14 +19,14 @@ func TestSchema1OpensWhole(t *testing.T) {
 	s := take(t, open(t, server.Address, name, longLease), "hub")
 
 	past := testkit.Value(s.Load(ctx)).Namespaces[prod]
-	storetest.Same(t, []int{3, 1, 2, 1, 1}, []int{int(past.Admission), len(past.Open), len(past.Recent), len(past.Notes), len(past.Cordons)})
-	storetest.Same(t, record(2, wire.StateRunning).Delegation, past.Open[0].Delegation)
+	storetest.Same(t, []int{int(past.Admission), len(past.Open), len(past.Recent), len(past.Notes), len(past.Cordons)}, []int{3, 1, 2, 1, 1})
+	storetest.Same(t, past.Open[0].Delegation, record(2, wire.StateRunning).Delegation)
 	first := testkit.Value(s.ByKey(ctx, prod, past.Recent[0].From, past.Recent[0].Custody.Key))
-	storetest.Same(t, true, first.Whole.Request.Prompt != "" && first.Whole.Outcome != nil)
-	storetest.Same(t, "{}\n{}\n", string(testkit.Value(s.Chunks(ctx, prod, first.Ref, 0, 1<<20))[0].Data))
-	storetest.Same(t, []store.Notice{{Key: "rule/1", Body: []byte(`{"version":1}`)}}, testkit.Value(s.Notices(ctx)))
-	storetest.Same(t, []int{1}, storetest.Admissions(storetest.All(t, s, prod, wire.HistoryQuery{Filter: "MIGRATION label:team=storage cost:>0"})))
+	storetest.Same(t, first.Whole.Request.Prompt != "" && first.Whole.Outcome != nil, true)
+	storetest.Same(t, string(testkit.Value(s.Chunks(ctx, prod, first.Ref, 0, 1<<20))[0].Data), "{}\n{}\n")
+	storetest.Same(t, testkit.Value(s.Notices(ctx)), []store.Notice{{Key: "rule/1", Body: []byte(`{"version":1}`)}})
+	storetest.Same(t, storetest.Admissions(storetest.All(t, s, prod, wire.HistoryQuery{Filter: "MIGRATION label:team=storage cost:>0"})), []int{1})
 
 	commit(t, s, record(4, wire.StateCompleted))
-	storetest.Same(t, []int{4, 3, 2, 1}, stored(t, s))
+	storetest.Same(t, stored(t, s), []int{4, 3, 2, 1})
 }

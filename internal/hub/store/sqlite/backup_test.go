@@ -29,14 +29,14 @@ func TestABackupOfABusyHubFinishesWholeAndPrivate(t *testing.T) {
 	stop()
 	hub.Wait()
 	testkit.Must(t, err)
-	same(t, fileMode, testkit.Value(os.Stat(copied)).Mode().Perm())
+	storetest.Same(t, testkit.Value(os.Stat(copied)).Mode().Perm(), fileMode)
 	mentions(t, Backup(t.Context(), path, copied), "exists")
 
 	restored := open(t, copied, store.Options{})
 	if rows := all(t, restored, prod, wire.HistoryQuery{View: wire.HistoryStats}).Stats[0].Ended; rows < 2000 || rows%10 != 0 {
 		t.Errorf("the copy has %d rows", rows)
 	}
-	same(t, []int{1234}, admissions(all(t, restored, prod, wire.HistoryQuery{Filter: "id:job-1234"})))
+	storetest.Same(t, admissions(all(t, restored, prod, wire.HistoryQuery{Filter: "id:job-1234"})), []int{1234})
 }
 
 func TestAFailedBackupLeavesNoFile(t *testing.T) {
@@ -44,5 +44,5 @@ func TestAFailedBackupLeavesNoFile(t *testing.T) {
 	testkit.Must(t, os.WriteFile(path, make([]byte, 4096), 0o600))
 	mentions(t, Backup(t.Context(), path, copied), "corrupt")
 	_, err := os.Stat(copied)
-	same(t, true, os.IsNotExist(err))
+	storetest.Same(t, os.IsNotExist(err), true)
 }

@@ -46,14 +46,14 @@ func TestAHubStartsOnALockedFileAndWritesOnceItIsFree(t *testing.T) {
 	release := lockOut(t, path)
 	changes := make(chan struct{}, 16)
 	s := open(t, path, store.Options{OnFault: func() { changes <- struct{}{} }})
-	same(t, 3, testkit.Value(s.Load(t.Context())).Namespaces[prod].Admission)
+	storetest.Same(t, testkit.Value(s.Load(t.Context())).Namespaces[prod].Admission, 3)
 	mentions(t, s.Commit(t.Context(), batchOf(record(4, wire.StateCompleted))), "locked")
 	<-changes
 	release()
 	<-changes
-	same(t, "", s.Fault())
+	storetest.Same(t, s.Fault(), "")
 	commit(t, s, record(5, wire.StateCompleted))
-	same(t, []int{5, 3, 2, 1}, admissions(all(t, s, prod, wire.HistoryQuery{})))
+	storetest.Same(t, admissions(all(t, s, prod, wire.HistoryQuery{})), []int{5, 3, 2, 1})
 }
 
 // inOwnProcess runs the calling test again in a child, and reports whether this is that child.
@@ -93,12 +93,12 @@ func TestAHubStartsOnAFullDisk(t *testing.T) {
 		free := fillDisk(t)
 		s := open(t, path, store.Options{})
 		awaitFault(t, s, "space")
-		same(t, rows, len(testkit.Value(s.Load(t.Context())).Namespaces[prod].Recent))
+		storetest.Same(t, len(testkit.Value(s.Load(t.Context())).Namespaces[prod].Recent), rows)
 		mentions(t, s.Commit(t.Context(), batchOf()), "space")
 		free()
 		awaitFault(t, s, "")
 		commit(t, s, record(9, wire.StateCompleted))
-		same(t, rows+1, len(all(t, s, prod, wire.HistoryQuery{}).Delegations))
+		storetest.Same(t, len(all(t, s, prod, wire.HistoryQuery{}).Delegations), rows+1)
 	}
 }
 
@@ -114,7 +114,7 @@ func TestAdmissionsSkipAfterAHubThatStoppedWithAFault(t *testing.T) {
 	_ = s.Close() // it may fail to fold the WAL in
 	free()
 	past := testkit.Value(open(t, path, store.Options{}).Load(t.Context())).Namespaces[prod]
-	same(t, store.Recovered{Admission: 1 + crashGap, Recent: storetest.Completed(1, 1)}, past)
+	storetest.Same(t, past, store.Recovered{Admission: 1 + crashGap, Recent: storetest.Completed(1, 1)})
 }
 
 func TestFormat1IsLeftAsItIsOnAFullDisk(t *testing.T) {
@@ -144,7 +144,7 @@ func TestAMovedFileIsAFaultUntilItIsBack(t *testing.T) {
 		awaitFault(t, s, "")
 		commit(t, s, record(3, wire.StateCompleted))
 		testkit.Must(t, s.Close())
-		same(t, []int{3, 1}, admissions(all(t, open(t, path, store.Options{}), prod, wire.HistoryQuery{})))
+		storetest.Same(t, admissions(all(t, open(t, path, store.Options{}), prod, wire.HistoryQuery{})), []int{3, 1})
 	}
 }
 
@@ -156,7 +156,7 @@ func TestADeletedLockLetsNoSecondHubIn(t *testing.T) {
 		t.Fatalf("a second hub got %v", err)
 	}
 	commit(t, s, record(1, wire.StateCompleted))
-	same(t, fileMode, testkit.Value(os.Stat(path+".lock")).Mode().Perm())
+	storetest.Same(t, testkit.Value(os.Stat(path+".lock")).Mode().Perm(), fileMode)
 }
 
 func TestEachCommitIsSyncedToTheDisk(t *testing.T) {
@@ -167,7 +167,7 @@ func TestEachCommitIsSyncedToTheDisk(t *testing.T) {
 		return w.conn.QueryRowContext(t.Context(), "PRAGMA synchronous").Scan(&synchronous)
 	}))
 	const full = 2
-	same(t, full, synchronous)
+	storetest.Same(t, synchronous, full)
 }
 
 func TestAWithheldRecordsWholeTextIsNeverWritten(t *testing.T) {
@@ -180,7 +180,7 @@ func TestAWithheldRecordsWholeTextIsNeverWritten(t *testing.T) {
 	}
 	testkit.Must(t, s.Close())
 	file := testkit.Value(os.ReadFile(path))
-	same(t, [2]bool{true, false}, [2]bool{bytes.Contains(file, []byte("shown-text")), bytes.Contains(file, []byte("withheld-text"))})
+	storetest.Same(t, [2]bool{bytes.Contains(file, []byte("shown-text")), bytes.Contains(file, []byte("withheld-text"))}, [2]bool{true, false})
 }
 
 func TestRetentionGivesSpaceBackToTheDisk(t *testing.T) {

@@ -48,15 +48,18 @@ type format1 struct {
 func opensAsFormat1(t *testing.T, path string, want format1) {
 	t.Helper()
 	s, ended := open(t, path, store.Options{}), work.FromDetail(want.Details[0])
-	same(t, store.Loaded{Written: wire.At(storetest.Epoch.Add(time.Hour)), Namespaces: map[wire.Namespace]store.Recovered{prod: {
-		Admission: 300, Open: []*work.Record{new(work.FromDetail(want.Details[1]))}, Recent: []work.Record{ended},
-		Notes: []wire.Note{want.Note}, Cordons: []store.Cordon{{Agent: "db-1", InstanceID: "i-1", By: &want.Cordon}},
-	}}}, testkit.Value(s.Load(t.Context())))
+	storetest.Same(t,
+
+		testkit.Value(s.Load(t.Context())), store.Loaded{Written: wire.At(storetest.Epoch.Add(time.Hour)), Namespaces: map[wire.Namespace]store.Recovered{prod: {
+			Admission: 300, Open: []*work.Record{new(work.FromDetail(want.Details[1]))}, Recent: []work.Record{ended},
+			Notes: []wire.Note{want.Note}, Cordons: []store.Cordon{{Agent: "db-1", InstanceID: "i-1", By: &want.Cordon}},
+		}}})
+
 	ended.Whole = &want.Whole
-	same(t, ended, testkit.Value(s.Get(t.Context(), prod, ended.Ref)))
+	storetest.Same(t, testkit.Value(s.Get(t.Context(), prod, ended.Ref)), ended)
 	testkit.Must(t, s.CatchUp(t.Context()))
 	for _, filter := range fixtureFilters {
-		same(t, []wire.Delegation{ended.Delegation}, all(t, s, prod, wire.HistoryQuery{Filter: filter}).Delegations)
+		storetest.Same(t, all(t, s, prod, wire.HistoryQuery{Filter: filter}).Delegations, []wire.Delegation{ended.Delegation})
 	}
 	testkit.Must(t, s.Close())
 }
@@ -71,7 +74,7 @@ func TestAdmissionsSkipAfterAKilledHubOfFormat1(t *testing.T) {
 	path, _ := fixture[format1](t, "format-1")
 	run(t, path, "UPDATE meta SET clean = 0, floor = 7")
 	loaded := testkit.Value(open(t, path, store.Options{}).Load(t.Context()))
-	same(t, [2]wire.Admission{300 + crashGap, 7 + crashGap}, [2]wire.Admission{loaded.Namespaces[prod].Admission, loaded.Floor})
+	storetest.Same(t, [2]wire.Admission{loaded.Namespaces[prod].Admission, loaded.Floor}, [2]wire.Admission{300 + crashGap, 7 + crashGap})
 }
 
 const migratingEnv = "INFLIGHT_TEST_MIGRATING"
@@ -101,12 +104,12 @@ func TestAKillInMidMigrationLosesNothing(t *testing.T) {
 	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestAKillInMidMigration")
 	child.Env = append(os.Environ(), migratingEnv+"="+path)
 	mentions(t, child.Run(), "killed")
-	same(t, true, testkit.Value(os.Stat(path+"-wal")).Size() > 1<<20)
-	same(t, 1, testkit.Value(inspect(path)).version)
+	storetest.Same(t, testkit.Value(os.Stat(path+"-wal")).Size() > 1<<20, true)
+	storetest.Same(t, testkit.Value(inspect(path)).version, 1)
 
 	s := open(t, path, store.Options{})
-	same(t, copies, all(t, s, "dev", wire.HistoryQuery{View: wire.HistoryStats}).Stats[0].Ended)
-	same(t, want.Whole, *testkit.Value(s.Get(t.Context(), prod, want.Details[0].Ref)).Whole)
+	storetest.Same(t, all(t, s, "dev", wire.HistoryQuery{View: wire.HistoryStats}).Stats[0].Ended, copies)
+	storetest.Same(t, *testkit.Value(s.Get(t.Context(), prod, want.Details[0].Ref)).Whole, want.Whole)
 }
 
 type format2 struct {
@@ -154,15 +157,18 @@ func TestFormat2OpensWhole(t *testing.T) {
 	}
 	path, want := fixture[format2](t, "format-2")
 	s, ctx := open(t, path, store.Options{}), t.Context()
-	same(t, store.Loaded{Written: wire.At(storetest.Epoch), Namespaces: map[wire.Namespace]store.Recovered{prod: {
-		Admission: 3, Open: []*work.Record{new(want.withWhole(1))}, Recent: []work.Record{want.Records[0], want.Records[2]},
-		Notes: []wire.Note{want.Note}, Cordons: []store.Cordon{{Agent: "db-1", By: &want.Cordon}},
-	}}}, testkit.Value(s.Load(ctx)))
+	storetest.Same(t,
+
+		testkit.Value(s.Load(ctx)), store.Loaded{Written: wire.At(storetest.Epoch), Namespaces: map[wire.Namespace]store.Recovered{prod: {
+			Admission: 3, Open: []*work.Record{new(want.withWhole(1))}, Recent: []work.Record{want.Records[0], want.Records[2]},
+			Notes: []wire.Note{want.Note}, Cordons: []store.Cordon{{Agent: "db-1", By: &want.Cordon}},
+		}}})
+
 	first := want.withWhole(0)
-	same(t, first, testkit.Value(s.ByKey(ctx, prod, first.From, first.Custody.Key)))
-	same(t, want.chunks(), testkit.Value(s.Chunks(ctx, prod, first.Ref, 0, 1<<20)))
-	same(t, fixtureNotices, testkit.Value(s.Notices(ctx)))
+	storetest.Same(t, testkit.Value(s.ByKey(ctx, prod, first.From, first.Custody.Key)), first)
+	storetest.Same(t, testkit.Value(s.Chunks(ctx, prod, first.Ref, 0, 1<<20)), want.chunks())
+	storetest.Same(t, testkit.Value(s.Notices(ctx)), fixtureNotices)
 	for _, filter := range fixtureFilters {
-		same(t, []int{1}, admissions(all(t, s, prod, wire.HistoryQuery{Filter: filter})))
+		storetest.Same(t, admissions(all(t, s, prod, wire.HistoryQuery{Filter: filter})), []int{1})
 	}
 }

@@ -21,13 +21,8 @@ var (
 	commit     = storetest.Commit
 	all        = storetest.All
 	admissions = storetest.Admissions
-	mentions   = storetest.Mentions
+	mentions   = testkit.Mentions
 )
-
-func same[T any](t testing.TB, want, got T) {
-	t.Helper()
-	storetest.Same(t, want, got)
-}
 
 func tempPath(t testing.TB) string { return filepath.Join(t.TempDir(), "history.db") }
 

@@ -94,7 +94,7 @@ func TestAFileThatIsNotOursIsRefusedAndLeftAsItIs(t *testing.T) {
 			_, err := Open(path, store.Options{})
 			mentions(t, err, path, c.says, "left as it is")
 			after := contents(t, filepath.Dir(path))
-			same(t, len(before), len(after))
+			storetest.Same(t, len(after), len(before))
 			for name, content := range before {
 				if !bytes.Equal(content, after[name]) {
 					t.Errorf("%s changed", name)
@@ -102,7 +102,7 @@ func TestAFileThatIsNotOursIsRefusedAndLeftAsItIs(t *testing.T) {
 			}
 			info, err := os.Stat(path)
 			testkit.Must(t, err)
-			same(t, 0o644, info.Mode().Perm())
+			storetest.Same(t, info.Mode().Perm(), 0o644)
 		})
 	}
 }
@@ -124,7 +124,7 @@ func TestASecondHubIsRefusedUnderAnyName(t *testing.T) {
 	}
 	commit(t, first, record(1, wire.StateCompleted))
 	testkit.Must(t, first.Close())
-	same(t, []int{1}, admissions(all(t, open(t, link, store.Options{}), prod, wire.HistoryQuery{})))
+	storetest.Same(t, admissions(all(t, open(t, link, store.Options{}), prod, wire.HistoryQuery{})), []int{1})
 }
 
 func TestEveryFileIsPrivate(t *testing.T) {
@@ -135,10 +135,10 @@ func TestEveryFileIsPrivate(t *testing.T) {
 		for _, suffix := range []string{"", "-wal", "-shm", ".lock"} {
 			info, err := os.Stat(path + suffix)
 			testkit.Must(t, err)
-			same(t, 0o600, info.Mode().Perm())
+			storetest.Same(t, info.Mode().Perm(), 0o600)
 		}
 		testkit.Must(t, s.Close())
-		same(t, 1, len(contents(t, filepath.Dir(path))))
+		storetest.Same(t, len(contents(t, filepath.Dir(path))), 1)
 		testkit.Must(t, os.Chmod(path, 0o644)) // as a restore from a backup may leave it
 	}
 }

@@ -21,5 +21,5 @@ func TestAPlanFindsRowsThatAreIndexedAfterItWasMade(t *testing.T) {
 	indexed.SQL = plan.Select(&indexed, sqlstore.Indexed, sqlstore.Keys{Last: 1 << 62}, 10)
 	found := 0
 	testkit.Must(t, f.Read(ctx, indexed, func(sqlstore.Row) error { found++; return nil }))
-	same(t, 3, found)
+	storetest.Same(t, found, 3)
 }

@@ -5,14 +5,14 @@ import (
 	"os/exec"
 	"slices"
 	"testing"
+
+	"inflight/internal/testkit"
 )
 
 // Most kernels list a task's children, so nothing else reaches the scan.
 func TestScanFindsAChild(t *testing.T) {
 	child := exec.Command("sleep", "600")
-	if err := child.Start(); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, child.Start())
 	found := scannedChildren()(os.Getpid())
 	_ = child.Process.Kill()
 	_ = child.Wait()
