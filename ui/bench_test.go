@@ -161,12 +161,3 @@ func BenchmarkFrameWithAFullQueue(b *testing.B) {
 	}
 	b.ReportMetric(float64(churn(a, 0, 0))/1e6, "MB")
 }
-
-func BenchmarkHeapOverAMillionEvents(b *testing.B) {
-	for b.Loop() {
-		a := benchApp(b, largeFleet(1000, 4096, 10_000))
-		page.OpenRow(a)
-		b.ReportMetric(float64(churn(a, 100_000, 100_000))/1e6, "MB-after-100k")
-		b.ReportMetric(float64(churn(a, 200_000, 900_000))/1e6, "MB-after-1M")
-	}
-}
