@@ -106,7 +106,7 @@ func (m meter) dashboardKeys() {
 
 // dashboardIdle measures the dashboard over the same while as an empty Bubble Tea program, and as
 // one that shows a still copy of its screen. When an update leaves the frame as it was, Bubble Tea
-// copies that frame on every tick from then on, so the still copy is what the library alone costs.
+// copies that frame on every tick from then on, so the still copy shows what that costs with no other work.
 func (m meter) dashboardIdle() {
 	c := gather(m, setup{command: m.hub, workers: m.size(200), dashboard: true})
 	screen, _ := m.openDashboard(c)
