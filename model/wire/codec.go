@@ -29,7 +29,13 @@ func (r *Raw) UnmarshalJSON(data []byte) error {
 var writeOptions = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 
 // Marshal returns value as compact JSON.
-func Marshal[T any](value T) ([]byte, error) { return json.Marshal(&value, writeOptions) }
+func Marshal[T any](value T) ([]byte, error) {
+	data, err := json.Marshal(&value, writeOptions)
+	if err != nil {
+		return nil, err // and not the part that the library had written
+	}
+	return data, nil
+}
 
 // Unmarshal reads JSON into a value. It holds a struct's own fields to the rules in the
 // package comment; nested objects may leave fields out.

@@ -51,10 +51,16 @@ func TestMarshalWritesNoNullAndNoHTMLEscapes(t *testing.T) {
 	}
 }
 
-func TestRawResultKeepsItsBytes(t *testing.T) {
+func TestRawPayloadsKeepTheirBytes(t *testing.T) {
 	document := Raw("{\n  \"a\": \"<\\u0041>\"\n}")
-	if got := testkit.Value(ParseFrame(testkit.Value(EncodeResult(1, document)))).Result; string(got) != string(document) {
-		t.Errorf("got %s", got)
+	testkit.Same(t, testkit.Value(ParseFrame(testkit.Value(EncodeResult(1, document)))).Result, document)
+	testkit.Same(t, string(testkit.Value(EncodeRequest(0, "m", document))), `{"jsonrpc":"2.0","id":0,"method":"m","params":`+string(document)+`}`)
+	testkit.Same(t, string(testkit.Value(EncodeNotification("m", document))), `{"jsonrpc":"2.0","method":"m","params":`+string(document)+`}`)
+}
+
+func TestAFailedEncodingGivesNoPartOfAFrame(t *testing.T) {
+	if frame, err := EncodeRequest(1, "m", []Raw{Raw("{")}); frame != nil || err == nil {
+		t.Errorf("got %q, %v", frame, err)
 	}
 }
 

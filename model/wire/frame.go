@@ -74,20 +74,33 @@ type response[R any] struct {
 
 // EncodeRequest returns the frame that calls method.
 func EncodeRequest[P any](id CallID, method Method, params P) ([]byte, error) {
-	return Marshal(call[P]{Version, &id, method, params})
+	return encodeCall(&id, method, params)
 }
 
 // EncodeNotification returns a frame that expects no response.
 func EncodeNotification[P any](method Method, params P) ([]byte, error) {
-	return Marshal(call[P]{Version, nil, method, params})
+	return encodeCall(nil, method, params)
+}
+
+func encodeCall[P any](id *CallID, method Method, params P) ([]byte, error) {
+	if raw, ok := any(params).(Raw); ok {
+		return withRaw(Frame{Version: Version, ID: id, Method: &method}, "params", raw), nil
+	}
+	return Marshal(call[P]{Version, id, method, params})
 }
 
 // EncodeResult returns a response. A [Raw] result is written byte for byte.
 func EncodeResult[R any](id CallID, result R) ([]byte, error) {
-	if raw, ok := any(result).(Raw); ok { // the library would take its white space out
-		return fmt.Appendf(nil, `{"jsonrpc":%q,"id":%d,"result":%s}`, Version, id, raw), nil
+	if raw, ok := any(result).(Raw); ok {
+		return withRaw(Frame{Version: Version, ID: &id}, "result", raw), nil
 	}
 	return Marshal(response[R]{Version, id, result})
+}
+
+// withRaw adds a member byte for byte, where the library would rewrite its white space and escapes.
+func withRaw(frame Frame, member string, value Raw) []byte {
+	head, _ := Marshal(frame) // two strings and a number always encode
+	return fmt.Appendf(head[:len(head)-len("}")], `,%q:%s}`, member, value)
 }
 
 // EncodeError returns an error response.
