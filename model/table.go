@@ -106,7 +106,7 @@ func put[M ~map[K]V, K comparable, V any](m *M, key K, value V) {
 }
 
 // groups lists slots by key, in the order that they joined. The zero key stands for no group.
-// A loop over a group may not move any slot.
+// A loop over a group may not move any slot. Leaving one scans it, which takes microseconds even for a full queue.
 type groups[G comparable] map[G][]slot
 
 func (g groups[G]) has(key G) bool { return len(g[key]) > 0 }

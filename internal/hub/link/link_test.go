@@ -11,10 +11,10 @@ import (
 	"testing/synctest"
 	"time"
 
-	"inflight/internal/testkit"
-
 	"github.com/gorilla/websocket"
 	"go.uber.org/goleak"
+
+	"inflight/internal/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -29,7 +29,6 @@ func TestRemoteTextStaysTextAndMentionsNoOne(t *testing.T) {
 	testkit.Same(t, parse[slackMessage](r.receiver.take()[0]), slackMessage{Text: "🔴 *Firing* `is:stuck` in `prod`: `it's $(id)#1 on w1`\n" +
 		"`silent 10s in: '&lt;!channel&gt; @\u200bhere &lt;@\u200bU1&gt; &amp; ␛[2J`\n" +
 		"Look: `inflight get delegations admission:1`"})
-
 }
 
 func TestAChatDigestListsAFewRows(t *testing.T) {
@@ -43,7 +42,6 @@ func TestAChatDigestListsAFewRows(t *testing.T) {
 		"🔴 *Firing* `is:stuck` in `prod`: `12 delegations`", "• `job-0#1 on w1`: `silent 10s in: psql -f private.sql`",
 		"and 7 more", "Look: `inflight get delegations -- 'is:stuck'`",
 	})
-
 }
 
 func TestAFailureIsNamedWithoutTheAddress(t *testing.T) {
@@ -135,7 +133,6 @@ func TestATestIsMarkedAndResolvesItself(t *testing.T) {
 	firing, resolved := parse[Notification](bodies[0]), parse[Notification](bodies[1])
 	testkit.Same(t, []any{firing.Event, firing.Test, firing.Agent.Name, resolved.Event, resolved.Test, resolved.ID},
 		[]any{Firing, true, wire.AgentName("test-worker"), Resolved, true, firing.ID})
-
 }
 
 func TestARecordLosesNoFieldInTheStore(t *testing.T) {

@@ -187,13 +187,11 @@ func TestStatsSumUpEachAgentsEndingsAndSayWhatWasNotReported(t *testing.T) {
 		}
 		commit(t, s, rows...)
 		storetest.Same(t,
-
 			all(t, s, prod, wire.HistoryQuery{View: wire.HistoryStats}).Stats, []wire.AgentStats{
 				{Agent: "prod/abroad", Ended: 3, Completed: 3, P50MS: 1000, P95MS: 1000, Usage: wire.Usage{Currency: "mixed"}, NoTokens: 3},
 				{Agent: "prod/db-1", Ended: 100, Completed: 96, Failed: 3, P50MS: 50_000, P95MS: 95_000,
 					Usage: wire.Usage{Tokens: 900, Cost: 1.8, Currency: "USD"}, NoTokens: 10, NoCost: 10},
 			})
-
 	})
 }
 
@@ -260,7 +258,6 @@ func TestRetentionByAgeKeepsOpenWorkCordonsAndAdmissions(t *testing.T) {
 		clock.Advance(24 * time.Hour)
 		testkit.Must(t, s.CatchUp(ctx))
 		storetest.Same(t, testkit.Value(s.Load(ctx)).Namespaces[prod], store.Recovered{Admission: 700, Open: []*work.Record{new(record(2, wire.StateRunning))}, Cordons: batch.Cordons})
-
 	})
 }
 

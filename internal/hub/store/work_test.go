@@ -39,11 +39,9 @@ func TestAHubLoadsEveryFieldThatTheLastOneLeft(t *testing.T) {
 			t.Errorf("store %q is now %q", id, next.Tenure().Store)
 		}
 		storetest.Same(t,
-
 			testkit.Value(next.Load(t.Context())), store.Loaded{Written: wire.At(epoch), Namespaces: map[wire.Namespace]store.Recovered{prod: {
 				Admission: 900, Open: []*work.Record{&full, &stopping}, Recent: ended[len(ended)-256:], Notes: []wire.Note{note}, Cordons: []store.Cordon{kept},
 			}}})
-
 	})
 }
 

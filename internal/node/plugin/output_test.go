@@ -54,7 +54,6 @@ func TestServersMayBeAnObjectOrACPsArray(t *testing.T) {
 			"db":  {Name: "db", Transport: Stdio, Command: "x", Env: pairs{"A": "1"}},
 			"web": {Name: "web", Transport: HTTP, URL: "u", Headers: pairs{"H": "2"}},
 		})
-
 	}
 }
 

@@ -49,7 +49,6 @@ func opensAsFormat1(t *testing.T, path string, want format1) {
 	t.Helper()
 	s, ended := open(t, path, store.Options{}), work.FromDetail(want.Details[0])
 	storetest.Same(t,
-
 		testkit.Value(s.Load(t.Context())), store.Loaded{Written: wire.At(storetest.Epoch.Add(time.Hour)), Namespaces: map[wire.Namespace]store.Recovered{prod: {
 			Admission: 300, Open: []*work.Record{new(work.FromDetail(want.Details[1]))}, Recent: []work.Record{ended},
 			Notes: []wire.Note{want.Note}, Cordons: []store.Cordon{{Agent: "db-1", InstanceID: "i-1", By: &want.Cordon}},
@@ -158,7 +157,6 @@ func TestFormat2OpensWhole(t *testing.T) {
 	path, want := fixture[format2](t, "format-2")
 	s, ctx := open(t, path, store.Options{}), t.Context()
 	storetest.Same(t,
-
 		testkit.Value(s.Load(ctx)), store.Loaded{Written: wire.At(storetest.Epoch), Namespaces: map[wire.Namespace]store.Recovered{prod: {
 			Admission: 3, Open: []*work.Record{new(want.withWhole(1))}, Recent: []work.Record{want.Records[0], want.Records[2]},
 			Notes: []wire.Note{want.Note}, Cordons: []store.Cordon{{Agent: "db-1", By: &want.Cordon}},
