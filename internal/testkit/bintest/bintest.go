@@ -29,8 +29,7 @@ type Fleet struct {
 // New makes an empty fleet, which t's clean-up stops and removes.
 func New(t testing.TB) *Fleet {
 	t.Helper()
-	// Not t.TempDir: a socket's path has room for about 100 bytes.
-	dir, err := os.MkdirTemp("", "fleet")
+	dir, err := os.MkdirTemp("", "fleet") //nolint:usetesting // t.TempDir can be too long for a socket's path, which has about 100 bytes
 	if err != nil {
 		t.Fatalf("making the fleet's directory: %v", err)
 	}
