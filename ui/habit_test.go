@@ -131,6 +131,22 @@ func TestBackFromASpawnTheCursorIsOnItUnlessTheUserChoseARow(t *testing.T) {
 	}
 }
 
+func TestAWriterIsNamedOnlyOnceItCanWrite(t *testing.T) {
+	screenTest(t, func(d *driver) {
+		d.resize(160, 44)
+		d.hub.locked(func() { d.hub.access.Info.Connected = false })
+		d.connect()
+		d.see("● live")
+		d.seeNo("as oncall")
+
+		d.hub.locked(func() { d.hub.access.Info.Connected = true })
+		d.wait(session.AccessEvery)
+		d.see("prod · as oncall")
+		d.press("n")
+		d.see("New delegation")
+	})
+}
+
 func TestAMissingSocketShowsItsFix(t *testing.T) {
 	screenTest(t, func(d *driver) {
 		d.hub.locked(func() {

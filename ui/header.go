@@ -160,10 +160,11 @@ func rates(s *session.Session, room int) []figure {
 	return []figure{sparkline, perMinute, p95, failed, spent}
 }
 
-// linkSummary says which hub is on screen, and as whom it would be written to.
+// linkSummary says which hub is on screen, and as whom it would be written to. A live screen
+// looks ready for use, so it names no writer that would be refused.
 func (a *app) linkSummary() string {
 	s, writer := a.session, ""
-	if s.Access.Socket == model.SocketOurs {
+	if s.Access.Socket == model.SocketOurs && (!s.Live() || s.Fleet.CanWrite(s.Access) == nil) {
 		writer = "as " + string(s.Access.Info.Name)
 	}
 	return text.Joined(" · ", s.Fleet.Link().URL, string(s.Fleet.Link().Namespace), writer)

@@ -28,7 +28,7 @@ func open(t *testing.T, f *bintest.Fleet, env []string, args ...string) screen {
 // spawn sends the form, and returns the new delegation's id once its page is open.
 func (s screen) spawn(target, prompt string) string {
 	s.t.Helper()
-	s.Type("n")
+	s.Act("n", "the form", func(shown string) bool { return strings.Contains(shown, "New delegation") })
 	if !strings.Contains(s.See(`New delegation`, `Target +\S`, `ctrl\+s send`), "a worker's name") { // it has a default, so it starts in Prompt
 		s.Type("\x1b[Z")
 	}

@@ -135,6 +135,5 @@ func (r *reader) start(command string) {
 // look types a key, if there is one, and waits for the screen that the guide shows.
 func (r *reader) look(key, shown string) {
 	r.t.Helper()
-	r.latest.Type(key)
-	r.latest.Until("\n"+shown, func(screen string) bool { return matchScreen(shown, r.asShown(screen)) })
+	r.latest.Act(key, "\n"+shown, func(screen string) bool { return matchScreen(shown, r.asShown(screen)) })
 }

@@ -181,15 +181,10 @@ func (h home) open(b build, args ...string) screen {
 	return screen{ptytest.Start(h.t, h.as(b).Command(args...), ptytest.Options{Width: 200, Height: 44}), h.t, b}
 }
 
-// beginAct presses an act's key until its dialog opens. A dashboard refuses acts until its socket has
-// answered and that runtime has reached the hub, and nothing else on screen shows when that is.
+// beginAct presses an act's key, and waits for its dialog.
 func (s screen) beginAct(key, dialog string) {
 	s.t.Helper()
-	notYet := regexp.MustCompile(`checking the socket|not connected to its hub`)
-	for s.Type(key); notYet.MatchString(s.See(dialog + `|` + notYet.String())); s.Type(key) {
-		s.Type("\x1b")
-		s.Until("no refusal", func(shown string) bool { return !notYet.MatchString(shown) })
-	}
+	s.Act(key, dialog, regexp.MustCompile(dialog).MatchString)
 }
 
 // openForm opens the form for a new delegation, whose target is by default the only worker.

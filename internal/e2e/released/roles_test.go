@@ -81,7 +81,7 @@ func TestEitherBuildsDashboardWorksOnAnyFleet(t *testing.T) {
 			handle := f.spawn(id, "@ask drop table orders")
 			s := f.open(b, f.acting()...)
 			s.See(`● live`, `as oncall`, `db-1 .*ready`, fmt.Sprintf(`▌.*held +%s .*drop table orders`, id))
-			s.Type("a")
+			s.beginAct("a", `Approve `)
 			s.See(`Approve `, `drop table orders`, `y approve`)
 			s.Type("y")
 			f.wantEnding(handle, wire.Completed, "permission: once")
