@@ -57,7 +57,7 @@ func (p *Pager) Search(text string) {
 func (p *Pager) NextMatch(direction int) {
 	p.origin = nil
 	if p.pattern != nil && !p.empty() {
-		p.seek(p.valid(p.match), direction)
+		p.seek(p.match, direction)
 	}
 }
 
@@ -82,9 +82,10 @@ func (p *Pager) matchesAt(at Place) (found []Place) {
 	return found
 }
 
+// seek goes to the nearest match beyond from, which may be past the end if the content has shrunk.
 func (p *Pager) seek(from Place, direction int) {
 	p.found = false
-	for at, wrapped := from, false; !p.found; {
+	for at, wrapped := p.valid(from), false; !p.found; {
 		matches := p.matchesAt(at)
 		if direction < 0 {
 			slices.Reverse(matches)

@@ -42,3 +42,14 @@ func TestADocumentIsSearchedFromItsFirstLine(t *testing.T) {
 	p.NextMatch(-1)
 	expect(t, &p, 12, "match 4 of 4")
 }
+
+func TestTheMatchBeforeOneThatHasGoneMayBeOnTheLastLine(t *testing.T) {
+	var p DocumentPager
+	expect(t, &p, 15, "item 1")
+	p.Search("item 1")
+	p.NextMatch(-1)
+	expect(t, &p, 15, "match 7 of 7")
+	expect(t, &p, 12, "item 8")
+	p.NextMatch(-1)
+	expect(t, &p, 12, "match 4 of 4")
+}
