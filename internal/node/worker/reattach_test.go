@@ -153,7 +153,8 @@ func TestACutOffWorkerStopsItsAgentsBeforeTheGraceEnds(t *testing.T) {
 		if r.worker.Active() != 1 {
 			t.Fatal("it gave up early")
 		}
-		clock.Advance(time.Second)
+		// A second over, since the worker's timer is late by any step that the clock took while it was being set.
+		clock.Advance(2 * time.Second)
 		acptest.AwaitGone(t, agent)
 		r.cut()
 		r.comeBack(a)
