@@ -84,7 +84,7 @@ func (r *Relay) carry(client net.Conn, serverAddress string) {
 	}
 	p := &pipe{client: client, server: server}
 	r.edit(func() {
-		r.pipes[p] = true
+		r.pipes[p], p.stalledTo = true, r.refusesTo // a partition may have begun during the dial
 		if !r.holdsNew {
 			p.release()
 		}
@@ -163,11 +163,19 @@ func (r *Relay) each(do func(*pipe)) {
 	})
 }
 
-// Stall freezes the open connections for a while. New ones flow.
+// Stall freezes the open connections for a while, or leaves them frozen for longer. New ones flow.
 func (r *Relay) Stall(length time.Duration) {
 	until := time.Now().Add(length)
-	r.each(func(p *pipe) { p.stalledTo = until })
-	time.AfterFunc(length, func() { r.edit(func() {}) }) // wakes the pumps
+	r.each(func(p *pipe) {
+		if until.After(p.stalledTo) {
+			p.stalledTo = until
+		}
+	})
+	r.wakePumpsAfter(length)
+}
+
+func (r *Relay) wakePumpsAfter(length time.Duration) {
+	time.AfterFunc(length, func() { r.edit(func() {}) })
 }
 
 // Stalled reports whether a stall or a partition is still going on.
@@ -181,8 +189,10 @@ func (r *Relay) Cut() { r.each((*pipe).close) }
 
 // Partition stalls the open connections for a while, and takes no new ones meanwhile. A length of 0 ends it.
 func (r *Relay) Partition(length time.Duration) {
-	r.edit(func() { r.refusesTo = time.Now().Add(length) })
-	r.Stall(length)
+	until := time.Now().Add(length)
+	r.edit(func() { r.refusesTo = until })
+	r.each(func(p *pipe) { p.stalledTo = until })
+	r.wakePumpsAfter(length)
 }
 
 func (r *Relay) refusing() bool {
