@@ -72,6 +72,7 @@ func (m meter) dashboardStart() {
 
 // dashboardKeys times keys that change the whole screen, from the write to the frame's last box.
 func (m meter) dashboardKeys() {
+	m.Setenv("INFLIGHT_LOG", "debug") // for [crowd.reconnects]
 	c := m.busyFleet()
 	screen, _ := m.openDashboard(c)
 	c.awaitAll(screen)
@@ -99,6 +100,7 @@ func (m meter) dashboardKeys() {
 		m.Fatal(storm.Wait())
 	}
 	m.report(figure{what: "events sent", value: float64(trips*eventsPerTrip) / took.Seconds(), unit: "events/s", atLeast: 0.99 * stormRate})
+	m.report(figure{what: "connections; it is spared events between two", value: float64(1 + c.reconnects()), unit: "times", atMost: 1})
 	m.report(figure{what: "dashboard CPU", value: 100 * cpu.Seconds() / took.Seconds(), unit: "%core"})
 	m.report(figure{what: "key to frame, median", value: median(waits, milliseconds), unit: "ms"})
 	m.report(figure{what: "key to frame, p99", value: milliseconds(quantile(waits, 0.99)), unit: "ms", atMost: 50})

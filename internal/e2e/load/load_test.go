@@ -67,7 +67,7 @@ func TestAMissIsReportedAsAMiss(t *testing.T) {
 	}
 }
 
-// A scenario sets its own length, and runs once whatever b.N is.
+// A scenario sets its own length, and ignores b.N. Go repeats one that takes under a second.
 func BenchmarkScenario(b *testing.B) {
 	needLinux(b)
 	if !(*scale > 0 && *scale <= maxScale) {

@@ -18,7 +18,9 @@ type meter struct {
 
 func (m meter) span(full time.Duration) time.Duration { return time.Duration(float64(full) * m.scale) }
 func (m meter) count(full int) int                    { return max(1, int(float64(full)*min(1, m.scale))) }
-func (m meter) repeats(full int) int                  { return min(full, max(1, m.count(3*full))) }
+
+// repeats shrinks only below a third of the full scale, since a median needs several rounds.
+func (m meter) repeats(full int) int { return min(full, m.count(3*full)) }
 
 func (m meter) size(full int) int {
 	if m.tiny {
