@@ -45,7 +45,7 @@ func (s screen) back() {
 // cancel cancels what is selected, after checking what the confirmation shows.
 func (s screen) cancel(id string, shown ...string) {
 	s.t.Helper()
-	s.Type("x")
+	s.Act("x", "the confirmation", func(shown string) bool { return strings.Contains(shown, "Cancel "+id) })
 	s.See(append(shown, `Cancel `+id+`#\d+\?`)...)
 	s.Type("y")
 }

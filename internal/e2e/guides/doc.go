@@ -7,7 +7,7 @@
 //	                 A command that only reads is repeated until it does. cd and export carry over.
 //	sh               Each line is started in a terminal of its own. A line that is running already is
 //	                 first stopped with ctrl+c.
-//	text [key=K]     The key is typed into the terminal that was started last, which must then show the lines.
+//	text [key=K]     The keys are typed into the terminal that was started last, which must then show the lines.
 //	toml append=FILE The block is added to the end of FILE.
 //
 // In what a guide shows, "..." stands for any text in a line, or on a line of its own for any lines.

@@ -207,6 +207,11 @@ func (s screen) spawn(target, prompt string) wire.DelegationID {
 func (s screen) quit() {
 	s.t.Helper()
 	s.Type("q")
+	// The release asks if its socket has yet to tell it of an ending that the screen already shows.
+	asks := func(shown string) bool { return strings.Contains(shown, "Quit?") }
+	if s.build == released && asks(s.Until("a question, or no dashboard", func(shown string) bool { return asks(shown) || !strings.Contains(shown, "1 Overview") })) {
+		s.Type("y")
+	}
 	s.Restored()
 	if code := s.ExitCode(); code != 0 {
 		s.t.Errorf("exit code %d:\n%s", code, s.Screen())

@@ -168,18 +168,20 @@ func (s *Terminal) See(patterns ...string) string {
 }
 
 // tooSoon is how a dashboard refuses an act while its socket's runtime is still reaching the hub.
-var tooSoon = regexp.MustCompile(`(?im)^\W*(still checking the socket|the socket's runtime is (not connected|on another hub))`)
+var tooSoon = regexp.MustCompile(`(?im)^\W*(still checking the socket|the socket's runtime is (not connected|on another hub)).*`)
 
 // Act types a dashboard's key and waits for a screen that satisfies ok. A test can type within
 // milliseconds of the start, so the key is typed again for as long as it comes too soon.
 func (s *Terminal) Act(key, what string, ok func(screen string) bool) {
 	s.t.Helper()
 	const unbound = "\x1b[24~" // f12; any key clears a refusal
-	testkit.Eventually(s.t, "the dashboard to take "+key, func() bool {
+	testkit.Eventually(s.t, "the dashboard takes "+key, func() bool {
 		s.Type(key)
-		if ok(s.Until(what, func(screen string) bool { return ok(screen) || tooSoon.MatchString(screen) })) {
+		screen := s.Until(what, func(screen string) bool { return ok(screen) || tooSoon.MatchString(screen) })
+		if ok(screen) {
 			return true
 		}
+		s.t.Logf("%s was refused: %s", key, strings.TrimSpace(tooSoon.FindString(screen)))
 		s.Type(unbound)
 		s.Until("no refusal", func(screen string) bool { return !tooSoon.MatchString(screen) })
 		return false
