@@ -223,3 +223,21 @@ func TestObserverOptionsReachTheDial(t *testing.T) {
 		t.Errorf("dropped: %v", unset)
 	}
 }
+
+func TestEachFrameOfChangesHasRowsOfItsOwn(t *testing.T) {
+	frames := []wire.Changes{
+		{Agents: []wire.Agent{{Type: wire.Worker, Online: true}}, Delegations: []wire.Delegation{{Summary: "first", Conclusion: "done"}, {Summary: "second"}}},
+		{Agents: []wire.Agent{{Type: wire.Primary, Operator: true}}, Delegations: []wire.Delegation{{Summary: "third"}}, Synced: true},
+		{},
+	}
+	var w watcher
+	var decoded []wire.Changes
+	for _, frame := range frames {
+		changes, err := w.decodeChanges(testkit.Value(wire.Marshal(frame)))
+		testkit.Must(t, err)
+		decoded = append(decoded, *changes)
+	}
+	if got, want := testkit.Value(wire.Marshal(decoded)), testkit.Value(wire.Marshal(frames)); string(got) != string(want) {
+		t.Errorf("got %s\nwant %s", got, want)
+	}
+}

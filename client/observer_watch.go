@@ -23,6 +23,7 @@ type watcher struct {
 	heard     time.Time
 	dropped   atomic.Pointer[hubclient.Problem] // why we closed the session ourselves
 	refreshes sync.WaitGroup
+	scratch   wire.Changes // room to decode one frame's rows in
 }
 
 func (w *watcher) emit(s *hubclient.Session, change model.Change, frameBytes int) {
@@ -86,8 +87,8 @@ func (w *watcher) Handle(s *hubclient.Session, frame wire.Frame) {
 		}
 		w.wanted.Notify()
 	case method == wire.MethodChanges && !w.stock:
-		changes := new(wire.Changes)
-		if err := wire.Unmarshal(frame.Params, changes); err != nil {
+		changes, err := w.decodeChanges(frame.Params)
+		if err != nil {
 			w.drop(s, "the hub sent changes that cannot be read: "+err.Error(), "run the same version of inflight on both sides")
 			return
 		}
@@ -102,6 +103,22 @@ func (w *watcher) Handle(s *hubclient.Session, frame wire.Frame) {
 	default:
 		s.Reply(frame, wire.Errorf(wire.CodeMethodNotFound, "an observer serves no methods"))
 	}
+}
+
+// decodeChanges reads rows into slices that it keeps, and copies them out. Rows are large, so
+// growing new slices for each frame would be most of a busy dashboard's garbage.
+func (w *watcher) decodeChanges(params wire.Raw) (*wire.Changes, error) {
+	w.scratch = wire.Changes{Agents: w.scratch.Agents[:0], Delegations: w.scratch.Delegations[:0]}
+	err := wire.Unmarshal(params, &w.scratch)
+	changes := w.scratch
+	changes.Agents, changes.Delegations = moveOut(changes.Agents), moveOut(changes.Delegations)
+	return &changes, err
+}
+
+// moveOut returns a copy of rows, or nil for none, and zeroes them.
+func moveOut[R any](rows []R) []R {
+	defer clear(rows)
+	return append([]R(nil), rows...)
 }
 
 func concerns(changes *wire.Changes, ref wire.Ref) bool {
