@@ -124,7 +124,7 @@ func TestTheHistoryOfAReleasedUpIsFoundToday(t *testing.T) {
 	id := s.spawn("worker-1", "@reply from the release")
 	s.See(`done`, `(?s)Result.*from the release`)
 	s.Type("\x1b")
-	s.See(`done +` + string(id))
+	s.See(`done +`+string(id), `running 0`)
 	s.quit()
 
 	h.wantIn(h.succeed(today, "describe", string(id)), "from the release")
