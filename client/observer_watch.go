@@ -106,7 +106,7 @@ func (w *watcher) Handle(s *hubclient.Session, frame wire.Frame) {
 }
 
 // decodeChanges reads rows into slices that it keeps, and copies them out. Rows are large, so
-// growing new slices for each frame would be most of a busy dashboard's garbage.
+// growing new slices for each frame would be two fifths of a busy dashboard's garbage.
 func (w *watcher) decodeChanges(params wire.Raw) (*wire.Changes, error) {
 	w.scratch = wire.Changes{Agents: w.scratch.Agents[:0], Delegations: w.scratch.Delegations[:0]}
 	err := wire.Unmarshal(params, &w.scratch)

@@ -19,7 +19,7 @@ import (
 )
 
 // frameRate is how often Bubble Tea looks for a new frame. Its ticker costs CPU all day, so this is
-// the lowest rate tried at which a quick machine shows each key within 50 ms in a storm of events.
+// the lowest rate tried at which a quick machine shows 99 keys in 100 within 50 ms in a storm of events.
 const frameRate = 50
 
 const saveTitle, restoreTitle = "\x1b[22;2t", "\x1b[23;2t"
